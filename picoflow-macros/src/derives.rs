@@ -1,0 +1,44 @@
+//! Derives through the runtime's own serde and schemars, so that users need neither.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote};
+use syn::punctuated::Punctuated;
+use syn::{Attribute, Meta, Path, Token};
+
+use crate::common::private;
+
+/// Those of `traits` that the item does not derive itself.
+pub fn missing<'a>(traits: &[&'a str], attributes: &[Attribute]) -> Vec<&'a str> {
+    let derives = attributes.iter().filter(|attribute| attribute.path().is_ident("derive"));
+    let paths = derives.flat_map(|derive| derive.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)).flatten();
+    let derived: Vec<_> = paths.filter_map(|path| path.segments.last().map(|segment| segment.ident.to_string())).collect();
+    traits.iter().copied().filter(|name| !derived.iter().any(|derived| derived == name)).collect()
+}
+
+/// Whether the item has `#[serde(option)]` or `#[serde(option = ..)]`.
+pub fn has_serde_option(attributes: &[Attribute], option: &str) -> bool {
+    let serde = attributes.iter().filter(|attribute| attribute.path().is_ident("serde"));
+    let options = serde.flat_map(|serde| serde.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated));
+    options.flatten().any(|meta| meta.path().is_ident(option))
+}
+
+/// `#[derive(..)]` of `traits`, with the attributes that tell those derives where their crates are.
+pub fn prefix(traits: &[&str]) -> TokenStream {
+    let private = private();
+    let paths = traits.iter().map(|name| {
+        let ident = format_ident!("{name}");
+        match *name {
+            "Serialize" | "Deserialize" => quote!(#private::serde::#ident),
+            "JsonSchema" => quote!(#private::schemars::#ident),
+            _ => quote!(::core::prelude::v1::#ident),
+        }
+    });
+    let locate = |helper: &str, needed: bool| {
+        let helper = format_ident!("{helper}");
+        let path = quote!(#private::#helper).into_token_stream().to_string().replace(' ', "");
+        needed.then(|| quote!(#[#helper(crate = #path)]))
+    };
+    let serde = locate("serde", traits.contains(&"Serialize") || traits.contains(&"Deserialize"));
+    let schemars = locate("schemars", traits.contains(&"JsonSchema"));
+    quote!(#[derive(#(#paths),*)] #serde #schemars)
+}

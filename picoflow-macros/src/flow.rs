@@ -1,0 +1,91 @@
+//! `#[flow]` on a struct and on an impl.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::parse::{Parse, ParseStream, Parser};
+use syn::spanned::Spanned;
+use syn::{Attribute, Error, Fields, Ident, ItemImpl, ItemStruct, LitInt, LitStr, Result, Type};
+
+use crate::common::{Errors, list, no_generics, no_options, private, runtime, stored_name, text_of, type_key};
+use crate::impl_block::{ImplBlock, Receiver};
+
+/// An entry of `steps(..)`, which may have a `#[cfg]`.
+struct Listed(Vec<Attribute>, Type);
+
+impl Parse for Listed {
+    fn parse(input: ParseStream) -> Result<Self> {
+        Ok(Self(input.call(Attribute::parse_outer)?, input.parse()?))
+    }
+}
+
+pub fn expand_struct(options: TokenStream, item: ItemStruct) -> Result<TokenStream> {
+    no_generics(&item.generics, "a flow")?;
+    if !matches!(item.fields, Fields::Unit) {
+        return Err(Error::new_spanned(&item.fields, "a flow is a unit struct: keep state in steps, and dependencies in services"));
+    }
+    let (flow, mut errors) = (&item.ident, Errors::default());
+    let (mut id, mut aliases, mut steps, mut version) = (text_of(flow), Vec::<LitStr>::new(), Vec::<Listed>::new(), 1u32);
+    let parser = syn::meta::parser(|option| {
+        match option.path.get_ident().map(Ident::to_string).as_deref() {
+            Some("steps") => steps.extend(list(&option)?),
+            Some("id") => id = stored_name(&option)?,
+            Some("aliases") => aliases.extend(list(&option)?),
+            Some("version") => version = option.value()?.parse::<LitInt>()?.base10_parse()?,
+            _ => return Err(option.error("expected `steps`, `id`, `aliases` or `version`")),
+        }
+        Ok(())
+    });
+    let is_parsed = errors.keep(parser.parse2(options)).is_some();
+
+    let (runtime, private, key) = (runtime(), private(), type_key(&flow.to_string()));
+    let visits: Vec<_> = steps.iter().map(|Listed(cfgs, step)| quote!(#(#cfgs)* _visitor.visit::<#step>();)).collect();
+    let steps = steps.iter().map(|Listed(cfgs, step)| quote_spanned!(step.span()=> #(#cfgs)* <#step as #runtime::RegisteredStep>::DEF));
+    let check = is_parsed.then(|| quote_spanned!(flow.span()=> const _: () = #private::check_flow::<{ #private::table_size(FLOW) }>(FLOW);));
+    let def = quote_spanned!(flow.span()=> const FLOW: &#private::FlowDef = <#flow as #runtime::RegisteredFlow>::DEF;);
+    Ok(quote! {
+        #errors
+        #item
+
+        #[automatically_derived]
+        impl #runtime::FlowSteps for #flow {
+            const INFO: &'static #private::FlowInfo =
+                &#private::FlowInfo { key: #key, id: #id, aliases: &[#(#aliases),*], version: #version, steps: &[#(#steps),*] };
+
+            fn visit_steps(_visitor: &mut impl #private::StepVisitor) {
+                #(#visits)*
+            }
+        }
+
+        #[automatically_derived]
+        impl #private::Caller for #flow {}
+
+        const _: () = {
+            #def
+            #check
+            #private::inventory::submit!(#private::Discovered(FLOW));
+        };
+    })
+}
+
+pub fn expand_impl(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
+    no_generics(&item.generics, "a flow")?;
+    let mut block = ImplBlock::parse(item);
+    block.errors.keep(no_options(options, "options go in the #[flow(..)] of the struct"));
+    let (runtime, private, flow) = (runtime(), private(), block.item.self_ty.clone());
+    if block.trait_name().as_deref() != Some("Flow") {
+        block.errors.add(&flow, "#[flow] goes on `impl Flow`");
+        return Ok(quote!(#block));
+    }
+    for tool in block.tools.iter().filter(|tool| !tool.defines()) {
+        block.errors.add(&tool.ident, "a flow only defines tools. Put this handler in a step or a #[tool_set]");
+    }
+    let info = block.info(Receiver::Unit);
+    Ok(quote! {
+        #block
+
+        #[automatically_derived]
+        impl #runtime::RegisteredFlow for #flow {
+            const DEF: &'static #private::FlowDef = &#private::FlowDef::new(&Self, #info);
+        }
+    })
+}

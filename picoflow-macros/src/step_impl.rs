@@ -1,0 +1,53 @@
+//! `#[step]` on an impl.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Error, ImplItem, ItemImpl, Result, parse_quote};
+
+use crate::common::{no_generics, no_options, private, runtime};
+use crate::impl_block::{ImplBlock, Receiver};
+
+pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
+    no_generics(&item.generics, "a step")?;
+    let mut block = ImplBlock::parse(item);
+    block.errors.keep(no_options(options, "options go in the #[step(..)] of the struct"));
+    let (runtime, private, step) = (runtime(), private(), block.item.self_ty.clone());
+    let is_output = |member: &ImplItem| matches!(member, ImplItem::Type(output) if output.ident == "Output");
+
+    let (kind, returns, toolless) = match block.trait_name().as_deref() {
+        Some("Step") => {
+            if !block.item.items.iter().any(is_output) {
+                block.item.items.push(parse_quote!(type Output = ::std::string::String;));
+            }
+            (quote!(Chat), quote!(<Self as #runtime::Step>::Output), None)
+        }
+        Some(other @ ("LogicStep" | "DecisionStep")) => {
+            for tool in std::mem::take(&mut block.tools) {
+                block.errors.add(&tool.ident, format!("a {other} has no tools. Move this to a chat `Step`, or to the flow"));
+            }
+            for output in block.item.items.extract_if(.., |member| is_output(member)) {
+                block.errors.add(output, format!("a {other} has no structured output. Only a chat `Step` has"));
+            }
+            let message = format!("a {other} has no tools: remove `use_tools`, `mcp_tools` and `include` from its struct");
+            let toolless = quote_spanned!(step.span()=> const _: () = ::core::assert!(#private::offers_no_tools::<#step>(), #message););
+            (if other == "LogicStep" { quote!(Logic) } else { quote!(Decision) }, quote!(::std::string::String), Some(toolless))
+        }
+        _ => {
+            let error = Error::new_spanned(&step, "#[step] goes on `impl Step`, `impl LogicStep` or `impl DecisionStep`");
+            return Ok([error.into_compile_error(), quote!(#block)].into_iter().collect());
+        }
+    };
+    let info = block.info(Receiver::State);
+    Ok(quote! {
+        #block
+        #toolless
+
+        #[automatically_derived]
+        impl #runtime::RegisteredStep for #step {
+            type Returns = #returns;
+            const DEF: &'static #private::StepDef =
+                &#private::StepDef::new::<#step>(#private::Kind::#kind(&#private::#kind::<#step>(::core::marker::PhantomData)), #info);
+        }
+    })
+}

@@ -1,0 +1,172 @@
+//! `#[step]` on a struct: its derives, and the table of its names and fields.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::parse::Parser;
+use syn::spanned::Spanned;
+use syn::{Attribute, Error, Field, Fields, Ident, ItemStruct, LitStr, Path, Result};
+
+use crate::common::{Errors, cfgs, list, name, no_generics, private, runtime, stored_name, text_of, type_key};
+use crate::derives;
+
+const SUPPLIED: [&str; 4] = ["Default", "Clone", "Serialize", "Deserialize"];
+
+#[derive(Default)]
+struct Options {
+    id: Option<LitStr>,
+    aliases: Vec<LitStr>,
+    memory: Option<LitStr>,
+    use_tools: Vec<LitStr>,
+    mcp_tools: Vec<LitStr>,
+    includes: Vec<Path>,
+    manual: Vec<Ident>,
+}
+
+impl Options {
+    fn parse(&mut self, tokens: TokenStream) -> Result<()> {
+        let parser = syn::meta::parser(|option| {
+            match option.path.get_ident().map(Ident::to_string).as_deref() {
+                Some("id") => self.id = Some(stored_name(&option)?),
+                Some("memory") => self.memory = Some(stored_name(&option)?),
+                Some("aliases") => self.aliases.extend(list(&option)?),
+                Some("use_tools") => self.use_tools.extend(list(&option)?),
+                Some("mcp_tools") => self.mcp_tools.extend(list(&option)?),
+                Some("include") => self.includes.extend(list(&option)?),
+                Some("manual") => self.manual.extend(list(&option)?),
+                _ => return Err(option.error("expected `id`, `aliases`, `memory`, `use_tools`, `include`, `mcp_tools` or `manual`")),
+            }
+            Ok(())
+        });
+        parser.parse2(tokens)?;
+        match self.manual.iter().find(|name| !SUPPLIED.iter().any(|supplied| name == supplied)) {
+            Some(name) => Err(Error::new(name.span(), "expected `Default`, `Clone`, `Serialize` or `Deserialize`")),
+            None => Ok(()),
+        }
+    }
+}
+
+pub fn expand(tokens: TokenStream, mut item: ItemStruct) -> TokenStream {
+    let (mut errors, mut options) = (Errors::default(), Options::default());
+    errors.keep(options.parse(tokens));
+    if let Fields::Unnamed(fields) = &item.fields {
+        errors.add(fields, "a step's fields need names, since they are stored by name");
+    }
+    if errors.keep(no_generics(&item.generics, "a step")).is_none() {
+        return quote!(#errors #item);
+    }
+    let ident = item.ident.clone();
+    let fields: Vec<_> = item.fields.iter_mut().filter_map(|field| field_entry(&ident, field, &mut errors)).collect();
+    let (prefix, unit_serde) = supply_traits(&mut item, &options.manual);
+
+    let (runtime, private, type_name) = (runtime(), private(), text_of(&ident));
+    let Options { id, aliases, memory, use_tools, mcp_tools, includes, .. } = &options;
+    let (id, key) = (name(id.as_ref().unwrap_or(&type_name)), type_key(&type_name.value()));
+    let (aliases, use_tools) = (aliases.iter().map(name), use_tools.iter().map(name));
+    let memory = memory.as_ref().map_or(quote!(None), |memory| quote!(Some(#memory)));
+    let includes = includes.iter().map(|set| quote_spanned!(set.span()=> <#set as #private::ToolSet>::DEF));
+    quote! {
+        #errors
+        #prefix
+        #item
+        #unit_serde
+
+        #[automatically_derived]
+        impl #runtime::StepState for #ident {
+            const INFO: &'static #private::StateInfo = &#private::StateInfo {
+                id: #id,
+                aliases: &[#(#aliases),*],
+                key: #key,
+                type_name: #type_name,
+                memory: ::core::option::Option::#memory,
+                use_tools: &[#(#use_tools),*],
+                mcp_tools: &[#(#mcp_tools),*],
+                fields: &[#(#fields),*],
+            };
+            const INCLUDES: &'static [&'static #private::ToolSetDef] = &[#(#includes),*];
+        }
+
+        #[automatically_derived]
+        impl #private::Caller for #ident {
+            fn snapshot(&self) -> ::core::option::Option<::std::sync::Arc<dyn #private::DynState>> {
+                ::core::option::Option::Some(#private::DynState::duplicate(self))
+            }
+        }
+    }
+}
+
+/// The attributes that go before the struct, and the impls that go after it.
+fn supply_traits(item: &mut ItemStruct, manual: &[Ident]) -> (TokenStream, TokenStream) {
+    let is_manual = |name: &str| manual.iter().any(|manual| manual == name);
+    let mut traits = derives::missing(&SUPPLIED, &item.attrs);
+    traits.retain(|name| !is_manual(name));
+    let (private, ident) = (private(), &item.ident);
+    let mut impls = TokenStream::new();
+    match item.fields {
+        // Stored as `{}` and not as `null`, so that it can gain a field later.
+        Fields::Unit => {
+            if traits.contains(&"Serialize") {
+                impls.extend(quote! {
+                    impl #private::serde::Serialize for #ident {
+                        fn serialize<S: #private::serde::Serializer>(&self, serializer: S) -> ::core::result::Result<S::Ok, S::Error> {
+                            serializer.collect_map(::core::iter::empty::<((), ())>())
+                        }
+                    }
+                });
+            }
+            if traits.contains(&"Deserialize") {
+                impls.extend(quote! {
+                    impl<'de> #private::serde::Deserialize<'de> for #ident {
+                        fn deserialize<D: #private::serde::Deserializer<'de>>(deserializer: D) -> ::core::result::Result<Self, D::Error> {
+                            deserializer.deserialize_ignored_any(#private::serde::de::IgnoredAny).map(|_| Self)
+                        }
+                    }
+                });
+            }
+            traits.retain(|name| !name.ends_with("erialize"));
+        }
+        Fields::Named(_) if !is_manual("Deserialize") && !derives::has_serde_option(&item.attrs, "default") => {
+            item.attrs.push(syn::parse_quote!(#[serde(default)]));
+        }
+        _ => {}
+    }
+    (derives::prefix(&traits), impls)
+}
+
+/// Also takes `#[reduce]` off the field.
+fn field_entry(step: &Ident, field: &mut Field, errors: &mut Errors) -> Option<TokenStream> {
+    let reducers: Vec<_> = field.attrs.extract_if(.., |attribute| attribute.path().is_ident("reduce")).collect();
+    if let Some(second) = reducers.get(1) {
+        errors.add(second, "a field has one reducer");
+    }
+    let (private, cfgs, ident) = (private(), cfgs(&field.attrs), field.ident.as_ref()?);
+    let of_mut = |state: TokenStream| quote!(&mut #private::downcast_mut::<#step>(#state).#ident);
+    let of = |state: TokenStream| quote!(&#private::downcast::<#step>(#state).#ident);
+    let arguments = [of_mut(quote!(total)), of(quote!(before)), of(quote!(after))];
+    let reducer = match reducers.first().and_then(|attribute| errors.keep(reducer_call(attribute, &arguments))) {
+        Some(call) => quote!(Some(|total, before, after| #call)),
+        None => quote!(None),
+    };
+    let (name, left, right) = (text_of(ident), of_mut(quote!(left)), of_mut(quote!(right)));
+    Some(quote! {
+        #(#cfgs)*
+        #private::Field { name: #name, swap: |left, right| ::core::mem::swap(#left, #right), reducer: ::core::option::Option::#reducer }
+    })
+}
+
+fn reducer_call(attribute: &Attribute, arguments: &[TokenStream]) -> Result<TokenStream> {
+    const EXPECTED: &str = "expected `sum`, `append`, `merge` or `with = path`";
+    let (private, mut call) = (private(), None);
+    attribute.parse_nested_meta(|option| {
+        let path = &option.path;
+        call = Some(match path.get_ident().map(Ident::to_string).as_deref() {
+            Some("sum" | "append" | "merge") => quote_spanned!(path.span()=> #private::reducers::#path(#(#arguments),*)),
+            Some("with") => {
+                let function: Path = option.value()?.parse()?;
+                quote!({ let () = #function(#(#arguments),*); ::core::result::Result::Ok(()) })
+            }
+            _ => return Err(option.error(EXPECTED)),
+        });
+        Ok(())
+    })?;
+    call.ok_or_else(|| Error::new_spanned(attribute, EXPECTED))
+}

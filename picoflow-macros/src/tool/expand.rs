@@ -1,0 +1,114 @@
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Ident, ImplItemFn, ReturnType, Type};
+
+use super::{Parameter, ParameterKind, Role, Tool};
+use crate::common::{cfgs, name, private};
+use crate::impl_block::Receiver;
+use crate::{derives, targets};
+
+/// How the calls become the method's arguments.
+struct Arguments {
+    /// The struct that named parameters are gathered into.
+    definition: TokenStream,
+    schemas: Vec<TokenStream>,
+    /// Statements that bind each parameter from `calls`.
+    bindings: TokenStream,
+}
+
+/// The glue's own variables, which cannot clash with a parameter's name.
+fn local(name: &str) -> Ident {
+    Ident::new(name, Span::mixed_site())
+}
+
+/// The `Method` expression.
+pub fn expand(tool: &Tool, owner: &Type, receiver: Receiver) -> TokenStream {
+    let (private, calls, cfgs, names) = (private(), local("calls"), &tool.cfgs, tool.names.iter().map(name));
+    let Arguments { definition, schemas, bindings } = arguments(tool, &calls);
+    let some = |value: Option<TokenStream>| value.map_or(quote!(::core::option::Option::None), |value| quote!(::core::option::Option::Some(#value)));
+    let role = match &tool.role {
+        Role::Defines { description, approval } => {
+            let decide = some(approval.as_ref().map(|condition| quote!(|#calls| { #bindings ::core::result::Result::Ok(#condition) })));
+            quote!(Defines { description: #description, needs_approval: #decide })
+        }
+        Role::Handles => quote!(Handles),
+        Role::Group => quote!(Group),
+    };
+    let handler = some(tool.method.as_ref().map(|method| handler(tool, method, owner, receiver, &bindings)));
+    let targets = tool.method.as_ref().map(|method| targets::find(method, owner));
+    quote! {
+        #(#cfgs)*
+        {
+            #definition
+            #[allow(unused_variables, clippy::used_underscore_binding)]
+            let method = #private::Method {
+                role: #private::MethodRole::#role,
+                tools: &[#(#names),*],
+                schemas: &[#(#schemas),*],
+                handler: #handler,
+                targets: const { &[#targets] },
+            };
+            method
+        }
+    }
+}
+
+fn arguments(tool: &Tool, calls: &Ident) -> Arguments {
+    let private = private();
+    let parameters: Vec<_> = tool.arguments().collect();
+    let (mut definition, mut schemas, mut bindings) = (TokenStream::new(), Vec::new(), TokenStream::new());
+    match parameters[..] {
+        _ if matches!(tool.role, Role::Group) => {
+            for (Parameter { ident, ty, .. }, name) in parameters.iter().zip(&tool.names) {
+                schemas.push(quote_spanned!(ty.span()=> #private::argument_schema::<<#ty as #private::GroupParameter>::Arguments>));
+                bindings.extend(quote_spanned!(ty.span()=> let #ident: #ty = #calls.all(#name)?;));
+            }
+        }
+        [Parameter { kind: ParameterKind::Whole, ident, ty, .. }] => {
+            schemas.push(quote_spanned!(ty.span()=> #private::argument_schema::<#ty>));
+            bindings = quote_spanned!(ty.span()=> let #ident: #ty = #calls.one()?;);
+        }
+        _ => {
+            let derives = derives::prefix(&["Deserialize", "JsonSchema"]);
+            let fields = parameters.iter().map(|Parameter { attributes, ident, ty, .. }| quote!(#(#attributes)* #ident: #ty));
+            let patterns = parameters.iter().map(|Parameter { attributes, ident, .. }| {
+                let cfgs = cfgs(attributes);
+                quote!(#(#cfgs)* #ident)
+            });
+            definition = quote!(#derives #[allow(dead_code)] struct __Arguments { #(#fields),* });
+            schemas.push(quote!(#private::argument_schema::<__Arguments>));
+            bindings = quote!(let __Arguments { #(#patterns),* } = #calls.one()?;);
+        }
+    }
+    Arguments { definition, schemas, bindings }
+}
+
+fn handler(tool: &Tool, method: &ImplItemFn, owner: &Type, receiver: Receiver, bindings: &TokenStream) -> TokenStream {
+    let (private, ident) = (private(), &tool.ident);
+    let [state, cx, calls, returned] = ["state", "cx", "calls", "returned"].map(local);
+    let this = match receiver {
+        Receiver::State => quote!(let #state = #private::downcast_mut::<#owner>(#state);),
+        Receiver::Unit => quote!(let #state = &#owner {};),
+    };
+    let passed = tool.parameters.iter().map(|Parameter { kind, ident, is_borrowed, attributes, .. }| {
+        let (cfgs, borrow) = (cfgs(attributes), is_borrowed.then(|| quote!(&)));
+        if *kind == ParameterKind::Cx { quote!(#(#cfgs)* #cx) } else { quote!(#(#cfgs)* #borrow #ident) }
+    });
+    let wait = method.sig.asyncness.map(|_| quote!(.await));
+    let output = match &method.sig.output {
+        ReturnType::Type(_, ty) => ty.span(),
+        ReturnType::Default => ident.span(),
+    };
+    let route = quote_spanned!(output=> #private::Returned(#private::Returned(#returned).success()?).route());
+    // Spanned, so that an error about `Send` points at the method.
+    let future = quote_spanned! {ident.span()=>
+        ::std::boxed::Box::pin(async move {
+            #[allow(unused_imports)]
+            use #private::PlainData as _;
+            let #returned = <#owner>::#ident(#state, #(#passed),*)#wait;
+            #route
+        })
+    };
+    quote!(|#state, #cx, #calls| { #bindings #this ::core::result::Result::Ok(#future) })
+}

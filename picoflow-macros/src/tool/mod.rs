@@ -1,0 +1,58 @@
+//! `#[tool]` and `#[tools]` methods: their model, its parsing, its checks and its expansion.
+
+mod check;
+mod expand;
+mod parse;
+
+use proc_macro2::TokenStream;
+use syn::{Attribute, Expr, Ident, ImplItemFn, LitStr, Type};
+
+pub use check::check_together;
+pub use expand::expand;
+pub use parse::parse;
+
+pub struct Tool {
+    pub ident: Ident,
+    /// The method as it is emitted. A bare definition has none.
+    pub method: Option<ImplItemFn>,
+    cfgs: Vec<Attribute>,
+    role: Role,
+    /// One name, or a group's.
+    names: Vec<LitStr>,
+    parameters: Vec<Parameter>,
+}
+
+enum Role {
+    Defines { description: TokenStream, approval: Option<Expr> },
+    Handles,
+    Group,
+}
+
+struct Parameter {
+    kind: ParameterKind,
+    ident: Ident,
+    /// The owned type that is deserialised, also when the method borrows it.
+    ty: Type,
+    is_borrowed: bool,
+    /// Doc comments, `cfg`s, and options for serde and schemars.
+    attributes: Vec<Attribute>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum ParameterKind {
+    Cx,
+    /// One argument.
+    Field,
+    /// All of a call's arguments, as a struct.
+    Whole,
+}
+
+impl Tool {
+    pub fn defines(&self) -> bool {
+        matches!(self.role, Role::Defines { .. })
+    }
+
+    fn arguments(&self) -> impl Iterator<Item = &Parameter> {
+        self.parameters.iter().filter(|parameter| parameter.kind != ParameterKind::Cx)
+    }
+}

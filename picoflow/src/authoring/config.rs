@@ -1,0 +1,114 @@
+//! What a flow, or the application that runs it, can override.
+
+use std::any::TypeId;
+use std::collections::BTreeMap;
+
+use super::policy::{CallPolicy, DecisionPolicy};
+use super::tables::StepState;
+use crate::provider::Model;
+
+/// A flow's overrides. See [`Flow::configure`](crate::Flow::configure) and
+/// [`EngineBuilder::flow_with`](crate::EngineBuilder::flow_with).
+///
+/// ```
+/// use picoflow::{EndSession, FlowConfig, Model, Retention};
+///
+/// fn configure(config: &mut FlowConfig) {
+///     let small = Model::new("openai", "gpt-4o-mini");
+///     config.step::<EndSession>().memory("desk").model(small.clone());
+///     config.retain("desk", Retention::summary(small, 24, 8));
+/// }
+/// ```
+#[derive(Debug)]
+pub struct FlowConfig {
+    pub(crate) model: Model,
+    pub(crate) steps: BTreeMap<TypeId, StepConfig>,
+    pub(crate) retention: BTreeMap<String, Retention>,
+}
+
+impl FlowConfig {
+    pub(crate) fn new(model: Model) -> Self {
+        Self { model, steps: BTreeMap::new(), retention: BTreeMap::new() }
+    }
+
+    /// Replaces [`Flow::model`](crate::Flow::model).
+    pub fn model(&mut self, model: Model) -> &mut Self {
+        self.model = model;
+        self
+    }
+
+    /// The overrides of step `S`, which the flow must list.
+    pub fn step<S: StepState>(&mut self) -> &mut StepConfig {
+        self.steps.entry(TypeId::of::<S>()).or_insert_with(|| StepConfig::new(S::INFO.id.text))
+    }
+
+    /// Bounds a memory namespace, which otherwise keeps every message.
+    pub fn retain(&mut self, namespace: impl Into<String>, retention: Retention) -> &mut Self {
+        self.retention.insert(namespace.into(), retention);
+        self
+    }
+}
+
+/// One flow's overrides of a step's own settings.
+#[derive(Debug)]
+pub struct StepConfig {
+    pub(crate) step: &'static str,
+    pub(crate) memory: Option<String>,
+    pub(crate) model: Option<Model>,
+    pub(crate) call_policy: CallPolicy,
+    pub(crate) decision_policy: DecisionPolicy,
+}
+
+impl StepConfig {
+    pub(crate) fn new(step: &'static str) -> Self {
+        Self { step, memory: None, model: None, call_policy: CallPolicy::new(), decision_policy: DecisionPolicy::new() }
+    }
+
+    /// Sets the memory namespace.
+    pub fn memory(&mut self, namespace: impl Into<String>) -> &mut Self {
+        self.memory = Some(namespace.into());
+        self
+    }
+
+    /// Sets the model of a chat or decision step.
+    pub fn model(&mut self, model: Model) -> &mut Self {
+        self.model = Some(model);
+        self
+    }
+
+    /// Overrides settings of a chat step's policy.
+    pub fn call_policy(&mut self, policy: CallPolicy) -> &mut Self {
+        self.call_policy = policy;
+        self
+    }
+
+    /// Overrides settings of a decision step's policy.
+    pub fn decision_policy(&mut self, policy: DecisionPolicy) -> &mut Self {
+        self.decision_policy = policy;
+        self
+    }
+}
+
+/// How a namespace is kept short. It applies before a step of the namespace runs.
+///
+/// The cut always falls before a user's message, so that no exchange is split. A few more
+/// messages than asked for may therefore stay.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Retention {
+    pub(crate) summariser: Option<Model>,
+    pub(crate) after: usize,
+    pub(crate) keep: usize,
+}
+
+impl Retention {
+    /// Keeps the newest `keep` messages, and drops the rest.
+    pub fn window(keep: usize) -> Self {
+        Self { summariser: None, after: keep, keep }
+    }
+
+    /// Once there are more than `after` messages, has `model` summarise all but the newest `keep`.
+    /// If that fails, the history stays and the session records a warning.
+    pub fn summary(model: Model, after: usize, keep: usize) -> Self {
+        Self { summariser: Some(model), after, keep }
+    }
+}

@@ -1,0 +1,82 @@
+use std::pin::pin;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Cx;
+use crate::data::digest;
+use crate::data::document::EffectRecord;
+use crate::error::{Error, ErrorCode, Result};
+use crate::json;
+
+/// What the action of [`Cx::once`] is told.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Effect {
+    idempotency_key: String,
+    is_retry: bool,
+}
+
+impl Effect {
+    /// 32 hex digits that are the same for every attempt at this effect in this session. Hand them
+    /// to the outside service.
+    pub fn idempotency_key(&self) -> &str {
+        &self.idempotency_key
+    }
+
+    /// Whether an earlier attempt began and left no result, so that its outcome is unknown.
+    pub fn is_retry(&self) -> bool {
+        self.is_retry
+    }
+}
+
+impl Cx {
+    /// Runs an outside effect, such as a booking or a payment, until it has succeeded once for this
+    /// `key` in this session. After that it returns the stored result, and `action` does not run.
+    ///
+    /// The intent is saved first, with a revision check, so a turn that lost a race never starts
+    /// the action. The result is saved before this returns. If the process dies between the two
+    /// saves, or the action fails, the next call runs it again with the same
+    /// [idempotency key](Effect::idempotency_key) and [`is_retry`](Effect::is_retry) set.
+    ///
+    /// Cancellation waits for a running action, which has [`Limits::tool_timeout`](crate::Limits::tool_timeout).
+    ///
+    /// ```
+    /// # use picoflow::prelude::*;
+    /// # async fn charge(cents: u64, idempotency_key: &str) -> std::io::Result<String> { Ok("receipt".into()) }
+    /// async fn pay(cx: &Cx, order: u32, cents: u64) -> Result<String> {
+    ///     let key = format!("pay order {order}");
+    ///     Ok(cx.once(&key, |effect| async move { Ok(charge(cents, effect.idempotency_key()).await?) }).await?)
+    /// }
+    /// ```
+    pub async fn once<T, Action>(&self, key: &str, action: impl FnOnce(Effect) -> Action) -> Result<T, Error>
+    where
+        T: Serialize + DeserializeOwned,
+        Action: Future<Output = Result<T>>,
+    {
+        let site = format!("Effect '{key}'");
+        // Branches may ask for one effect together. The later ones wait for its result.
+        let gate = Arc::clone(self.turn.effect_gates.lock().entry(key.to_owned()).or_default());
+        let _turn_at_gate = gate.lock().await;
+        let is_retry = match self.turn.ledger.document().effects.get(key) {
+            Some(EffectRecord::Finished(result)) => return json::decode(result.get(), format_args!("The result of effect '{key}'")),
+            started => started.is_some(),
+        };
+        self.interrupts.check(&site)?;
+        let _shield = self.interrupts.shield();
+        self.save_effect(key, EffectRecord::Started).await?;
+
+        let effect = Effect { idempotency_key: digest(&[&self.session_id().to_string(), key]), is_retry };
+        let interrupts = self.interrupts.only_timeout(self.limits().tool_timeout);
+        let result = interrupts.run(&site, pin!(async { action(effect).await })).await?;
+        let encoded = json::encode(&result.map_err(|error| error.into_error(ErrorCode::EffectFailed, &site))?, &site)?;
+        // Decoded again, so that the first call returns exactly what later ones will.
+        self.save_effect(key, EffectRecord::Finished(encoded.clone())).await?;
+        json::decode(encoded.get(), format_args!("The result of effect '{key}'"))
+    }
+
+    async fn save_effect(&self, key: &str, record: EffectRecord) -> Result<(), Error> {
+        self.turn.ledger.document().effects.insert(key.to_owned(), record);
+        self.save().await
+    }
+}

@@ -1,0 +1,101 @@
+//! Cancellation, deadlines and panics around users' code.
+
+use std::fmt::Display;
+use std::future::{pending, poll_fn};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
+use std::time::Duration;
+
+use futures_util::future::select;
+use tokio::time::{Instant, sleep_until};
+
+use crate::cancel::CancelToken;
+use crate::error::{Error, ErrorCode};
+
+#[derive(Clone, Default)]
+pub(crate) struct Interrupts {
+    pub cancel: Option<CancelToken>,
+    /// That of the outermost tool call that is running.
+    deadline: Option<Instant>,
+    /// The children and effects that are running. Code above them is not dropped: they stop
+    /// themselves, clean up, and return the error through it.
+    shields: Arc<AtomicUsize>,
+}
+
+pub(crate) struct Shield(Arc<AtomicUsize>);
+
+impl Drop for Shield {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
+}
+
+impl Interrupts {
+    pub fn shield(&self) -> Shield {
+        self.shields.fetch_add(1, Relaxed);
+        Shield(Arc::clone(&self.shields))
+    }
+
+    /// For a parallel branch, whose shields are its own.
+    pub fn fork(&self) -> Self {
+        Self { shields: Arc::default(), ..self.clone() }
+    }
+
+    pub fn with_timeout(&self, timeout: Duration) -> Self {
+        Self { deadline: self.deadline.or_else(|| Instant::now().checked_add(timeout)), ..self.clone() }
+    }
+
+    /// For work that must finish although the turn is cancelled or late.
+    pub fn only_timeout(&self, timeout: Duration) -> Self {
+        Self { cancel: None, deadline: Instant::now().checked_add(timeout), shields: Arc::clone(&self.shields) }
+    }
+
+    pub fn check(&self, site: impl Display) -> Result<(), Error> {
+        if self.cancel.as_ref().is_some_and(CancelToken::is_cancelled) {
+            Err(Error::cancelled())
+        } else if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            Err(Error::new(ErrorCode::ToolTimeout, format!("{site} went past Limits::tool_timeout")))
+        } else {
+            Ok(())
+        }
+    }
+
+    async fn fired(&self) {
+        let cancelled = async {
+            match &self.cancel {
+                Some(token) => token.cancelled().await,
+                None => pending().await,
+            }
+        };
+        let late = async {
+            match self.deadline {
+                Some(deadline) => sleep_until(deadline).await,
+                None => pending().await,
+            }
+        };
+        select(pin!(cancelled), pin!(late)).await;
+    }
+
+    /// Runs `work` until it ends, panics or is interrupted.
+    pub async fn run<T>(&self, site: impl Display, mut work: impl Future<Output = T> + Unpin) -> Result<T, Error> {
+        let shields = self.shields.load(Relaxed);
+        // Most work is done at its first poll, and then needs no timer.
+        let mut fired = None;
+        let outcome = poll_fn(|task| match catch_unwind(AssertUnwindSafe(|| pin!(&mut work).poll(task))) {
+            Ok(Poll::Pending) if self.shields.load(Relaxed) > shields => Poll::Pending,
+            Ok(Poll::Pending) if self.cancel.is_none() && self.deadline.is_none() => Poll::Pending,
+            Ok(Poll::Pending) => fired.get_or_insert_with(|| Box::pin(self.fired())).as_mut().poll(task).map(|()| None),
+            Ok(Poll::Ready(value)) => Poll::Ready(Some(Ok(value))),
+            Err(panic) => Poll::Ready(Some(Err(panic))),
+        });
+        match outcome.await {
+            Some(Ok(value)) => Ok(value),
+            Some(Err(panic)) => Err(Error::panicked(site, &*panic)),
+            None => Err(self.check(site).err().unwrap_or_else(Error::cancelled)),
+        }
+    }
+}

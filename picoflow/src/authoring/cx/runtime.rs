@@ -1,0 +1,43 @@
+//! What an engine shares among all of its turns.
+
+use std::any::{Any, TypeId};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use crate::error::Error;
+use crate::limits::Limits;
+use crate::provider::{DynDecisionProvider, DynProvider, Model};
+use crate::store::AnyStore;
+
+pub(crate) struct Runtime {
+    pub providers: Providers,
+    pub services: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
+    pub store: AnyStore,
+    pub limits: Limits,
+    pub traces_content: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Providers {
+    pub chat: BTreeMap<String, Arc<dyn DynProvider>>,
+    pub deciders: BTreeMap<String, Arc<dyn DynDecisionProvider>>,
+    /// A test's mock, which answers under any other name.
+    pub fallback: Option<(Arc<dyn DynProvider>, Arc<dyn DynDecisionProvider>)>,
+}
+
+impl Providers {
+    pub fn chat(&self, model: &Model, user: &str) -> Result<&dyn DynProvider, Error> {
+        find(&self.chat, self.fallback.as_ref().map(|(chat, _)| chat), model, user)
+    }
+
+    pub fn decider(&self, model: &Model, user: &str) -> Result<&dyn DynDecisionProvider, Error> {
+        find(&self.deciders, self.fallback.as_ref().map(|(_, decider)| decider), model, user)
+    }
+}
+
+fn find<'a, P: ?Sized>(providers: &'a BTreeMap<String, Arc<P>>, fallback: Option<&'a Arc<P>>, model: &Model, user: &str) -> Result<&'a P, Error> {
+    let name = model.provider();
+    providers.get(name).or(fallback).map(|provider| &**provider).ok_or_else(|| {
+        Error::config(format!("'{user}' uses model {model}, but the engine has no provider '{name}'. Add it with .provider(\"{name}\", ..)"))
+    })
+}

@@ -1,0 +1,113 @@
+//! The steps' states during one turn.
+
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
+
+use crate::authoring::plan::Plan;
+use crate::authoring::tables::DynState;
+use crate::data::SessionId;
+use crate::data::document::Envelope;
+use crate::error::{Error, ErrorCode};
+
+/// Each state is shared until it is written, which makes forks and rollbacks cheap.
+#[derive(Clone)]
+pub(crate) struct States {
+    slots: Vec<OnceLock<Arc<dyn DynState>>>,
+    /// What was written since the last commit, with the value before.
+    written: Vec<(usize, Arc<dyn DynState>)>,
+    /// The steps whose hook or tool holds `&mut self`, innermost last.
+    pub running: Vec<Running>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Running {
+    pub step: usize,
+    /// The step as it was when it started a child.
+    pub snapshot: Option<Arc<dyn DynState>>,
+}
+
+impl States {
+    pub fn new(plan: &Plan) -> Self {
+        Self { slots: vec![OnceLock::new(); plan.steps.len()], written: Vec::new(), running: Vec::new() }
+    }
+
+    /// Decodes every stored state now, so that one that no longer fits fails before anything is saved.
+    pub fn load(plan: &Plan, envelope: &Envelope, session: SessionId) -> Result<Self, Error> {
+        let mut states = Self::new(plan);
+        for stored in &envelope.steps {
+            let Some(index) = plan.find_name(&stored.name) else { continue };
+            let state = (plan.steps[index].def.state.decode)(stored.state.get()).map_err(|cause| {
+                let what = format!("The state of step '{}' in session {session} needs a migration", stored.name);
+                Error::caused_by(ErrorCode::SessionUnreadable, what, cause)
+            })?;
+            states.slots[index] = state.into();
+        }
+        Ok(states)
+    }
+
+    /// The state as of the step's last finished hook.
+    pub fn settled(&self, plan: &Plan, step: usize) -> &Arc<dyn DynState> {
+        self.slots[step].get_or_init(plan.steps[step].def.state.new)
+    }
+
+    pub fn read(&self, plan: &Plan, step: usize) -> Result<&dyn DynState, Error> {
+        match self.running.iter().find(|running| running.step == step) {
+            None => Ok(&**self.settled(plan, step)),
+            Some(running) => running.snapshot.as_deref().ok_or_else(|| in_use(plan, step)),
+        }
+    }
+
+    pub fn ensure_idle(&self, plan: &Plan, step: usize) -> Result<(), Error> {
+        if self.running.iter().any(|running| running.step == step) { Err(in_use(plan, step)) } else { Ok(()) }
+    }
+
+    pub fn write(&mut self, plan: &Plan, step: usize) -> Result<&mut dyn DynState, Error> {
+        self.ensure_idle(plan, step)?;
+        let state = self.settled(plan, step);
+        if Arc::strong_count(state) > 1 || self.written.iter().all(|(written, _)| *written != step) {
+            self.replace(plan, step, state.duplicate());
+        }
+        Ok(self.slots[step].get_mut().and_then(Arc::get_mut).expect("the state was just made unique"))
+    }
+
+    pub fn replace(&mut self, plan: &Plan, step: usize, state: Arc<dyn DynState>) {
+        if self.written.iter().all(|(written, _)| *written != step) {
+            self.written.push((step, Arc::clone(self.settled(plan, step))));
+        }
+        self.slots[step] = state.into();
+    }
+
+    /// Puts what was written into the envelope: all of it or, if any cannot be stored, none.
+    pub fn commit(&mut self, plan: &Plan, envelope: &mut Envelope) -> Result<(), Error> {
+        let encode = |&(step, _): &(usize, _)| {
+            let id = plan.steps[step].def.id();
+            let encoded = self.settled(plan, step).encode().map_err(|cause| {
+                Error::caused_by(ErrorCode::InvalidData, format_args!("The state of step '{id}' cannot be stored"), cause)
+            });
+            Ok((id, encoded?))
+        };
+        let encoded: Result<Vec<_>, Error> = self.written.iter().map(encode).collect();
+        for (id, state) in encoded.inspect_err(|_| self.roll_back())? {
+            envelope.set_state(id, state);
+        }
+        self.written.clear();
+        Ok(())
+    }
+
+    pub fn roll_back(&mut self) {
+        for (step, before) in self.written.drain(..) {
+            self.slots[step] = before.into();
+        }
+    }
+}
+
+/// A state that nothing else holds yet, as `duplicate` returns it.
+pub(crate) fn unique(state: &mut Arc<dyn DynState>) -> &mut dyn Any {
+    Arc::get_mut(state).expect("a fresh copy has one owner")
+}
+
+fn in_use(plan: &Plan, step: usize) -> Error {
+    let step = plan.steps[step].def.id();
+    let message = format!("Step '{step}' is running a hook or tool. There, use `self`; its children can read it, but not change or run it");
+    Error::new(ErrorCode::StateInUse, message)
+}

@@ -1,0 +1,90 @@
+use super::config::FlowConfig;
+use super::cx::Cx;
+use super::policy::{CallPolicy, DecisionPolicy};
+use super::recovery::{DecisionError, Fallback, LlmError, Recovery, Refusal, Retry};
+use super::restore::{Restore, StoredSession};
+use super::route::StepRef;
+use super::tables::{FlowSteps, StepState};
+use crate::error::{Error, Result};
+use crate::provider::Model;
+
+/// A set of steps that share one session, with their defaults. Put [`#[flow]`](macro@crate::flow)
+/// on the unit struct and on this impl.
+///
+/// `#[tool]` methods in the impl are offered by the steps that name them in `use_tools`. The
+/// recovery hooks run when a step's hook of the same name delegates.
+#[allow(unused_variables)]
+pub trait Flow: FlowSteps {
+    /// The model of every step that has none of its own.
+    fn model(&self) -> Model;
+
+    /// Overrides steps' defaults, and sets how memory is kept. It runs once, when the engine is built.
+    fn configure(&self, config: &mut FlowConfig) {}
+
+    /// The policy of every chat step, under the step's own settings.
+    fn call_policy(&self) -> CallPolicy {
+        CallPolicy::new()
+    }
+
+    /// The policy of every decision step, under the step's own settings.
+    fn decision_policy(&self) -> DecisionPolicy {
+        DecisionPolicy::new()
+    }
+
+    /// Where a new session begins: [`start_at`] a step, or by default the first one listed.
+    fn initial_step(&self, cx: &Cx) -> Result<InitialStep> {
+        Ok(InitialStep::default())
+    }
+
+    /// Migrates or rejects a stored session, before any state is decoded. Aliases are already
+    /// resolved. If it fails, the stored session is untouched.
+    fn restore(&self, session: &mut StoredSession) -> impl Future<Output = Result<Restore>> + Send {
+        async { Ok(Restore::Resume) }
+    }
+
+    /// See [`Step::should_retry_llm_error`](crate::Step::should_retry_llm_error). Delegating
+    /// retries the errors that are [retryable](crate::provider::ProviderError::is_retryable).
+    fn should_retry_llm_error(&self, cx: &Cx, error: &LlmError) -> Retry {
+        Retry::Delegate
+    }
+
+    /// See [`Step::on_llm_error`](crate::Step::on_llm_error). Delegating fails the turn.
+    fn on_llm_error(&self, cx: &mut Cx, error: &LlmError) -> impl Future<Output = Result<Recovery>> + Send {
+        async { Ok(Recovery::Delegate) }
+    }
+
+    /// See [`Step::on_llm_blocked`](crate::Step::on_llm_blocked). Delegating fails the turn.
+    fn on_llm_blocked(&self, cx: &mut Cx, refusal: &Refusal) -> impl Future<Output = Result<Fallback>> + Send {
+        async { Ok(Fallback::Delegate) }
+    }
+
+    /// See [`DecisionStep::on_decision_error`](crate::DecisionStep::on_decision_error). Delegating
+    /// fails the turn.
+    fn on_decision_error(&self, cx: &mut Cx, error: &DecisionError) -> impl Future<Output = Result<Fallback>> + Send {
+        async { Ok(Fallback::Delegate) }
+    }
+
+    /// What becomes of the session after a turn fails. The caller gets the error either way.
+    fn on_turn_error(&self, cx: &Cx, error: &Error) -> AfterError {
+        AfterError::Resume
+    }
+}
+
+/// The choice of [`Flow::initial_step`]. The default is the first step listed.
+#[derive(Clone, Debug, Default)]
+pub struct InitialStep(pub(crate) Option<StepRef>);
+
+/// Begins the session at step `S`.
+pub fn start_at<S: StepState>() -> InitialStep {
+    InitialStep(Some(StepRef::of::<S>()))
+}
+
+/// The choice of [`Flow::on_turn_error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AfterError {
+    /// The next turn carries on from the current step.
+    Resume,
+    /// The session ends, and its id starts a new one.
+    Abort,
+}

@@ -1,0 +1,17 @@
+//! What users write flows with, and the tables that the macros build from their code.
+
+pub(crate) mod config;
+pub(crate) mod cx;
+pub(crate) mod decision;
+pub(crate) mod flow;
+pub(crate) mod parallel;
+pub(crate) mod plan;
+pub(crate) mod policy;
+pub(crate) mod questions;
+pub(crate) mod recovery;
+pub(crate) mod reducers;
+pub(crate) mod restore;
+pub(crate) mod route;
+pub(crate) mod step;
+pub(crate) mod tables;
+pub(crate) mod terminal;

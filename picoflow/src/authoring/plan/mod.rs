@@ -1,0 +1,150 @@
+//! A flow as the engine runs it: its tables joined with its configuration, validated, and with
+//! every schema compiled. It is built once.
+
+mod aliases;
+mod diagram;
+mod output;
+mod toolbox;
+
+use std::any::TypeId;
+use std::collections::{BTreeMap, HashMap};
+
+pub use diagram::{Diagram, DiagramEdge, DiagramStep, EdgeKind, StepKind};
+pub(crate) use output::OutputShape;
+pub(crate) use toolbox::{Binding, ExternalTool, Implementation, Registry, Toolbox};
+
+use super::config::{FlowConfig, Retention, StepConfig};
+use super::cx::Providers;
+use super::policy::{Budget, CallPolicy, DecisionPolicy};
+use super::route::StepRef;
+use super::tables::{ChatHooks, DecisionHooks, DynState, FlowDef, Kind, StepDef};
+use crate::error::{Error, ErrorCode};
+use crate::provider::{Model, Question};
+use crate::schema::Schema;
+
+pub(crate) struct Plan {
+    pub def: FlowDef,
+    pub steps: Vec<StepPlan>,
+    pub retention: BTreeMap<String, Retention>,
+    model: Model,
+    call_policy: CallPolicy,
+    decision_policy: DecisionPolicy,
+    by_type: HashMap<TypeId, usize>,
+    by_name: HashMap<&'static str, usize>,
+}
+
+pub(crate) struct StepPlan {
+    pub def: StepDef,
+    pub namespace: String,
+    pub tools: Toolbox,
+    pub output: Option<OutputShape>,
+    pub questions: Option<(Vec<Question>, Schema)>,
+    config: StepConfig,
+}
+
+impl Plan {
+    pub fn build(def: FlowDef, steps: &[StepDef], mut config: FlowConfig, external: &[ExternalTool]) -> Result<Self, Error> {
+        let registry = Registry::build(&def, steps, external)?;
+        let plan_step = |(index, step): (usize, &StepDef)| {
+            let overrides = config.steps.remove(&step.state.id).unwrap_or_else(|| StepConfig::new(step.id()));
+            StepPlan::build(*step, registry.toolbox(index, step)?, overrides)
+        };
+        let steps: Vec<_> = steps.iter().enumerate().map(plan_step).collect::<Result<_, _>>()?;
+        if let Some(unlisted) = config.steps.values().next() {
+            return Err(Error::config(format!("Flow '{}' configures step '{}' but does not list it", def.info.id, unlisted.step)));
+        }
+        let names = steps.iter().enumerate().flat_map(|(index, step)| {
+            std::iter::once(&step.def.info.id).chain(step.def.info.aliases).map(move |name| (name.text, index))
+        });
+        let (call_policy, decision_policy) = def.hooks.policies();
+        Ok(Self {
+            by_name: names.collect(),
+            by_type: steps.iter().enumerate().map(|(index, step)| (step.def.state.id, index)).collect(),
+            def,
+            steps,
+            retention: config.retention,
+            model: config.model,
+            call_policy,
+            decision_policy,
+        })
+    }
+
+    /// Finds what would otherwise fail in the middle of a conversation.
+    pub fn validate(&self, providers: &Providers) -> Result<(), Error> {
+        self.call_policy.budget(self.id())?;
+        for step in &self.steps {
+            let state = (step.def.state.new)();
+            match step.def.kind {
+                Kind::Chat(hooks) => drop(providers.chat(&self.chat_settings(step, hooks, &*state)?.0, step.def.id())?),
+                Kind::Decision(hooks) => drop(providers.decider(&self.decision_settings(step, hooks, &*state)?.0, step.def.id())?),
+                Kind::Logic(_) => {}
+            }
+        }
+        for (namespace, retention) in &self.retention {
+            let problem = match retention {
+                _ if self.steps.iter().all(|step| step.namespace != *namespace) => "no step uses that namespace",
+                Retention { keep: 0, .. } => "it must keep at least 1 message",
+                Retention { summariser: Some(_), after, keep } if after <= keep => "`after` must be more than `keep`",
+                Retention { summariser: Some(model), .. } => {
+                    providers.chat(model, namespace)?;
+                    continue;
+                }
+                Retention { summariser: None, .. } => continue,
+            };
+            return Err(Error::config(format!("Flow '{}' sets a retention for '{namespace}', but {problem}", self.id())));
+        }
+        Ok(())
+    }
+
+    pub fn id(&self) -> &'static str {
+        self.def.info.id
+    }
+
+    pub fn find(&self, step: &StepRef) -> Result<usize, Error> {
+        let index = match step {
+            StepRef::Type(id, _) => self.by_type.get(id).copied(),
+            StepRef::Name(name) => self.find_name(name),
+        };
+        index.ok_or_else(|| {
+            let message = format!("Flow '{}' does not list step '{}'. Add it to #[flow(steps(..))]", self.id(), step.name());
+            Error::new(ErrorCode::StepNotFound, message)
+        })
+    }
+
+    pub fn find_name(&self, id_or_alias: &str) -> Option<usize> {
+        self.by_name.get(id_or_alias).copied()
+    }
+
+    pub fn chat_settings(&self, step: &StepPlan, hooks: &dyn ChatHooks, state: &dyn DynState) -> Result<(Model, Budget), Error> {
+        let model = step.config.model.clone().or_else(|| hooks.model(state)).unwrap_or_else(|| self.model.clone());
+        let policy = step.config.call_policy.over(hooks.call_policy(state)).over(self.call_policy);
+        Ok((model, policy.budget(step.def.id())?))
+    }
+
+    pub fn decision_settings(&self, step: &StepPlan, hooks: &dyn DecisionHooks, state: &dyn DynState) -> Result<(Model, Budget), Error> {
+        let policy = step.config.decision_policy.clone().over(&hooks.decision_policy(state)).over(&self.decision_policy);
+        let budget = policy.budget(self.call_policy, step.def.id())?;
+        Ok((step.config.model.clone().or(policy.model).unwrap_or_else(|| self.model.clone()), budget))
+    }
+
+    pub fn summary_budget(&self) -> Result<Budget, Error> {
+        self.call_policy.budget(self.id())
+    }
+}
+
+impl StepPlan {
+    fn build(def: StepDef, tools: Toolbox, config: StepConfig) -> Result<Self, Error> {
+        let namespace = def.namespace(Some(&config)).to_owned();
+        let (mut output, mut questions) = (None, None);
+        match def.kind {
+            Kind::Chat(hooks) => output = hooks.output_schema().map(|schema| OutputShape::new(schema, def.id())).transpose()?,
+            Kind::Decision(hooks) => {
+                let all = Question::all_in(&hooks.answers_schema());
+                let schema = Schema::compile(Question::schema_of(&all), def.id())?;
+                questions = Some((all, schema));
+            }
+            Kind::Logic(_) => {}
+        }
+        Ok(Self { def, namespace, tools, output, questions, config })
+    }
+}

@@ -1,0 +1,183 @@
+//! Definition, exposure and dispatch: the flow's registry of tools, and each step's share of it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+
+use crate::authoring::tables::{FlowDef, Handler, ImplInfo, Kind, Method, MethodRole, NeedsApproval, StepDef};
+use crate::error::{BoxError, Error};
+use crate::provider::ToolSpec;
+use crate::schema::Schema;
+
+type ExternalHandler = Arc<dyn Fn(Value) -> BoxFuture<'static, Result<String, BoxError>> + Send + Sync>;
+
+/// A tool that is known only at run time, as an MCP server's are.
+#[derive(Clone)]
+pub(crate) struct ExternalTool {
+    pub spec: ToolSpec,
+    pub source: String,
+    pub needs_approval: bool,
+    pub handler: ExternalHandler,
+}
+
+#[derive(Clone)]
+pub(crate) enum Implementation {
+    /// A method of the step with this index or, with none, of a flow or tool set.
+    Method(Handler, Option<usize>),
+    External(ExternalHandler),
+}
+
+pub(crate) struct Binding {
+    pub spec: ToolSpec,
+    pub needs_approval: Option<NeedsApproval>,
+    pub implementation: Implementation,
+}
+
+pub(crate) struct Group {
+    pub tools: Vec<&'static str>,
+    pub implementation: Implementation,
+}
+
+/// The tools that one step exposes.
+pub(crate) struct Toolbox {
+    pub specs: Arc<[ToolSpec]>,
+    pub bindings: Vec<Binding>,
+    /// The step's own come before those of its tool sets, and so override them.
+    pub groups: Vec<Group>,
+}
+
+struct Definition {
+    spec: ToolSpec,
+    owner: String,
+    needs_approval: Option<NeedsApproval>,
+    implementation: Option<Implementation>,
+}
+
+pub(crate) struct Registry {
+    flow: &'static str,
+    definitions: HashMap<Arc<str>, Definition>,
+}
+
+impl Registry {
+    pub fn build(flow: &FlowDef, steps: &[StepDef], external: &[ExternalTool]) -> Result<Self, Error> {
+        let mut registry = Self { flow: flow.info.id, definitions: HashMap::new() };
+        let mut sets = Vec::new();
+        for (index, step) in steps.iter().enumerate() {
+            registry.define_all(&step.body, format!("step '{}'", step.info.type_name), Some(index))?;
+            for set in step.includes {
+                if !sets.contains(&set.key) {
+                    sets.push(set.key);
+                    registry.define_all(&set.body, format!("tool set '{}'", set.name), None)?;
+                }
+            }
+        }
+        registry.define_all(&flow.body, format!("flow '{}'", flow.info.id), None)?;
+        for tool in external {
+            registry.define(Definition {
+                spec: tool.spec.clone(),
+                owner: tool.source.clone(),
+                needs_approval: tool.needs_approval.then_some(|_| Ok(true)),
+                implementation: Some(Implementation::External(Arc::clone(&tool.handler))),
+            })?;
+        }
+        Ok(registry)
+    }
+
+    fn define_all(&mut self, body: &ImplInfo, owner: String, step: Option<usize>) -> Result<(), Error> {
+        for method in body.methods {
+            let (&MethodRole::Defines { description, needs_approval }, [tool], [schema]) = (&method.role, method.tools, method.schemas) else {
+                continue;
+            };
+            let schema = schema();
+            if schema["type"] != "object" && schema["anyOf"].is_null() {
+                return Err(Error::config(format!("The #[args] of tool '{}' must be a struct with named fields", tool.text)));
+            }
+            let schema = Schema::compile(schema, format_args!("tool '{}'", tool.text))?;
+            let spec = ToolSpec { name: tool.text.into(), description: description.into(), schema };
+            self.define(Definition { spec, owner: owner.clone(), needs_approval, implementation: implement(method, step) })?;
+        }
+        Ok(())
+    }
+
+    fn define(&mut self, definition: Definition) -> Result<(), Error> {
+        let (name, second) = (Arc::clone(&definition.spec.name), definition.owner.clone());
+        match self.definitions.insert(Arc::clone(&name), definition) {
+            None => Ok(()),
+            Some(Definition { owner: first, .. }) => {
+                Err(Error::config(format!("Duplicate tool '{name}' registered in flow '{}': {first} and {second} both define it", self.flow)))
+            }
+        }
+    }
+
+    fn definition(&self, tool: &str, step: &StepDef) -> Result<&Definition, Error> {
+        self.definitions.get(tool).ok_or_else(|| {
+            let (flow, step) = (self.flow, step.info.type_name);
+            Error::config(format!("Flow '{flow}' has no tool '{tool}', which step '{step}' names. Give the engine an MCP server that lists it"))
+        })
+    }
+
+    pub fn toolbox(&self, index: usize, step: &StepDef) -> Result<Toolbox, Error> {
+        let (mut exposed, mut groups) = (Vec::new(), Vec::new());
+        // By tool, the nearest handler: the step's own, then a set's.
+        let mut handlers = HashMap::new();
+        for (position, body) in step.bodies().enumerate() {
+            for method in body.methods {
+                let Some(implementation) = implement(method, (position == 0).then_some(index)) else { continue };
+                self.check_parameters(method, step)?;
+                let tools: Vec<_> = method.tools.iter().map(|tool| tool.text).collect();
+                exposed.extend_from_slice(&tools);
+                if let [only] = tools[..] {
+                    handlers.entry(only).or_insert_with(|| (position, implementation.clone()));
+                }
+                let is_overridden = matches!(tools[..], [only] if handlers[only].0 < position);
+                if matches!(method.role, MethodRole::Group) && !is_overridden {
+                    groups.push(Group { tools, implementation });
+                }
+            }
+        }
+        if let Kind::Chat(_) = step.kind {
+            exposed.extend(step.info.use_tools.iter().map(|tool| tool.text).chain(step.info.mcp_tools.iter().copied()));
+        }
+
+        let mut bindings: Vec<Binding> = Vec::new();
+        for tool in exposed {
+            if bindings.iter().any(|binding| binding.spec.name() == tool) {
+                continue;
+            }
+            let definition = self.definition(tool, step)?;
+            let own = handlers.remove(tool).map(|(_, implementation)| implementation);
+            let implementation = own.or_else(|| definition.implementation.clone()).ok_or_else(|| {
+                Error::config(format!("Step '{}' exposes tool '{tool}', which has no handler", step.info.type_name))
+            })?;
+            bindings.push(Binding { spec: definition.spec.clone(), needs_approval: definition.needs_approval, implementation });
+        }
+        Ok(Toolbox { specs: bindings.iter().map(|binding| binding.spec.clone()).collect(), bindings, groups })
+    }
+
+    /// A handler whose parameters differ from the definition's would refuse every valid call.
+    fn check_parameters(&self, method: &Method, step: &StepDef) -> Result<(), Error> {
+        if matches!(method.role, MethodRole::Defines { .. }) {
+            return Ok(());
+        }
+        for (tool, taken) in method.tools.iter().zip(method.schemas) {
+            let (defined, taken) = (self.definition(tool.text, step)?.spec.parameters(), taken());
+            let is_required = |schema: &Value, name: &str| schema["required"].as_array().is_some_and(|all| all.iter().any(|each| each == name));
+            let mismatch = taken["properties"].as_object().into_iter().flatten().find(|(name, parameter)| {
+                let defined_as = &defined["properties"][name];
+                let is_retyped = parameter["type"].is_string() && defined_as["type"].is_string() && parameter["type"] != defined_as["type"];
+                defined_as.is_null() || is_retyped || is_required(&taken, name) && !is_required(defined, name)
+            });
+            if let Some((name, _)) = mismatch {
+                let (step, tool) = (step.info.type_name, tool.text);
+                return Err(Error::config(format!("Step '{step}' handles tool '{tool}' with a parameter `{name}` that does not match the tool's definition")));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn implement(method: &Method, step: Option<usize>) -> Option<Implementation> {
+    method.handler.map(|handler| Implementation::Method(handler, step))
+}

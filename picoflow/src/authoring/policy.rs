@@ -1,0 +1,145 @@
+//! Attempt budgets, timeouts and backoff.
+
+use std::time::Duration;
+
+use crate::error::Error;
+use crate::provider::{Model, ProviderError};
+
+/// How a chat step calls its model. A setting that is left out is inherited: a step's from its
+/// flow, and a flow's from the defaults.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let patient = picoflow::CallPolicy::new().attempts(5).timeout(Duration::from_secs(300));
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct CallPolicy {
+    attempts: Option<u32>,
+    timeout: Option<Duration>,
+    backoff: Option<Duration>,
+    max_wait: Option<Duration>,
+}
+
+impl CallPolicy {
+    /// A policy that inherits everything.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Attempts at one answer, the first included. The default is 3.
+    pub fn attempts(mut self, attempts: u32) -> Self {
+        self.attempts = Some(attempts);
+        self
+    }
+
+    /// Time for one attempt. The default is 2 minutes.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    /// The wait after a provider's first error. It doubles after each further one, and a random
+    /// part of up to half is taken off. The default is 500 ms.
+    pub fn backoff(mut self, backoff: Duration) -> Self {
+        self.backoff = Some(backoff);
+        self
+    }
+
+    /// The longest wait between attempts, even if `Retry-After` asks for more. The default is 20 s.
+    pub fn max_wait(mut self, max_wait: Duration) -> Self {
+        self.max_wait = Some(max_wait);
+        self
+    }
+
+    pub(crate) fn over(self, inherited: Self) -> Self {
+        Self {
+            attempts: self.attempts.or(inherited.attempts),
+            timeout: self.timeout.or(inherited.timeout),
+            backoff: self.backoff.or(inherited.backoff),
+            max_wait: self.max_wait.or(inherited.max_wait),
+        }
+    }
+
+    pub(crate) fn budget(self, owner: &str) -> Result<Budget, Error> {
+        let budget = Budget {
+            attempts: self.attempts.unwrap_or(3),
+            timeout: self.timeout.unwrap_or(Duration::from_secs(120)),
+            backoff: self.backoff.unwrap_or(Duration::from_millis(500)),
+            max_wait: self.max_wait.unwrap_or(Duration::from_secs(20)),
+        };
+        match budget {
+            Budget { attempts: 0, .. } => Err(Error::config(format!("The policy of '{owner}' needs at least 1 attempt"))),
+            Budget { timeout: Duration::ZERO, .. } => Err(Error::config(format!("The policy of '{owner}' has a timeout of zero"))),
+            _ => Ok(budget),
+        }
+    }
+}
+
+/// How a decision step calls its provider. A setting that is left out is inherited: a step's from
+/// its flow, and a flow's from the defaults. Waits follow the flow's [`CallPolicy`].
+#[derive(Clone, Debug, Default, PartialEq)]
+#[must_use]
+pub struct DecisionPolicy {
+    pub(crate) model: Option<Model>,
+    retries: Option<u32>,
+    timeout: Option<Duration>,
+}
+
+impl DecisionPolicy {
+    /// A policy that inherits everything.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The model that decides. The default is the flow's.
+    pub fn model(mut self, model: Model) -> Self {
+        self.model = Some(model);
+        self
+    }
+
+    /// Attempts after the first. Invalid answers are never retried. The default is 2.
+    pub fn retries(mut self, retries: u32) -> Self {
+        self.retries = Some(retries);
+        self
+    }
+
+    /// Time for one attempt. The default is that of the flow's [`CallPolicy`].
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    pub(crate) fn over(self, inherited: &Self) -> Self {
+        Self {
+            model: self.model.or_else(|| inherited.model.clone()),
+            retries: self.retries.or(inherited.retries),
+            timeout: self.timeout.or(inherited.timeout),
+        }
+    }
+
+    pub(crate) fn budget(&self, waits: CallPolicy, owner: &str) -> Result<Budget, Error> {
+        let attempts = Some(self.retries.unwrap_or(2).saturating_add(1));
+        CallPolicy { attempts, timeout: self.timeout, ..CallPolicy::new() }.over(waits).budget(owner)
+    }
+}
+
+/// A policy with every setting resolved and valid.
+#[derive(Clone, Copy)]
+pub(crate) struct Budget {
+    pub attempts: u32,
+    pub timeout: Duration,
+    backoff: Duration,
+    max_wait: Duration,
+}
+
+impl Budget {
+    pub fn wait_after(&self, attempt: u32, error: &ProviderError) -> Duration {
+        if let Some(asked) = error.retry_after() {
+            return asked.min(self.max_wait);
+        }
+        let full = self.backoff.saturating_mul(2u32.saturating_pow(attempt - 1)).min(self.max_wait);
+        full - (full / 2).mul_f64(fastrand::f64())
+    }
+}

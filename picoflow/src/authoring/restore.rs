@@ -1,0 +1,87 @@
+use std::time::SystemTime;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::data::SessionId;
+use crate::data::document::{Document, Visit};
+use crate::error::Error;
+use crate::json;
+
+/// The choice of [`Flow::restore`](crate::Flow::restore).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Restore {
+    /// Carry on. The session is saved with the flow's present version.
+    Resume,
+    /// Leave the stored session as it is, and start a new one.
+    Reject,
+}
+
+/// A session as it was stored, for [`Flow::restore`](crate::Flow::restore) to migrate. Steps are
+/// named by id, since their old types may be gone.
+#[derive(Debug)]
+pub struct StoredSession(pub(crate) Document);
+
+impl StoredSession {
+    /// The session's id.
+    pub fn id(&self) -> SessionId {
+        self.0.id
+    }
+
+    /// The flow's `version` when the session was last saved.
+    pub fn version(&self) -> u32 {
+        self.0.flow.version
+    }
+
+    /// When the session was last saved.
+    pub fn updated_at(&self) -> SystemTime {
+        self.0.updated_at.into()
+    }
+
+    /// The id of the step that takes the turn.
+    pub fn current_step(&self) -> &str {
+        &self.0.flow.current_step
+    }
+
+    /// Moves the cursor without running hooks. It drops a pending approval, and what the last
+    /// route set for its visit.
+    pub fn set_current_step(&mut self, step: impl Into<String>) {
+        let flow = &mut self.0.flow;
+        (flow.current_step, flow.visit, flow.approval) = (step.into(), Visit::default(), None);
+    }
+
+    /// A step's stored state as any type, such as its old struct or `serde_json::Value`.
+    /// A step that was never touched has none.
+    pub fn state<T: DeserializeOwned>(&self, step: &str) -> Result<Option<T>, Error> {
+        let stored = self.0.flow.state(step);
+        stored.map(|state| json::decode(state.get(), format_args!("The state of '{step}'"))).transpose()
+    }
+
+    /// Replaces a step's stored state.
+    pub fn set_state(&mut self, step: &str, state: &impl Serialize) -> Result<(), Error> {
+        self.0.flow.set_state(step, json::encode(state, format_args!("The state of '{step}'"))?);
+        Ok(())
+    }
+
+    /// Forgets a step's stored state, so that it reads as its default.
+    pub fn remove_state(&mut self, step: &str) {
+        self.0.flow.steps.retain(|stored| stored.name != step);
+    }
+
+    /// The context as any type.
+    pub fn context<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        json::decode(self.0.flow.context_json(), "The context")
+    }
+
+    /// Replaces the context.
+    pub fn set_context(&mut self, context: &impl Serialize) -> Result<(), Error> {
+        self.0.flow.context = Some(json::encode(context, "The context")?);
+        Ok(())
+    }
+
+    /// Moves the messages of namespace `from` in front of those of `to`.
+    pub fn rename_memory(&mut self, from: &str, to: &str) {
+        self.0.flow.rename_memory(from, to);
+    }
+}

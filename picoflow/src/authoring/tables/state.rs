@@ -1,0 +1,86 @@
+//! A step's struct, with its type erased.
+
+use std::any::{Any, TypeId};
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use super::{Name, ToolSetDef};
+use crate::error::BoxError;
+use crate::json;
+
+/// A struct with [`#[step]`](macro@crate::step), which implements this. Its fields are durable state.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a step", note = "put `#[step]` on the struct")]
+pub trait StepState: Default + Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
+    #[doc(hidden)]
+    const INFO: &'static StateInfo;
+    /// Apart from `INFO`, since a set's tools may route to the step that includes it.
+    #[doc(hidden)]
+    const INCLUDES: &'static [&'static ToolSetDef];
+}
+
+pub struct StateInfo {
+    pub id: Name,
+    pub aliases: &'static [Name],
+    pub key: u64,
+    pub type_name: &'static str,
+    pub memory: Option<&'static str>,
+    pub use_tools: &'static [Name],
+    pub mcp_tools: &'static [&'static str],
+    pub fields: &'static [Field],
+}
+
+type Reducer = fn(total: &mut dyn Any, before: &dyn Any, after: &dyn Any) -> serde_json::Result<()>;
+
+/// One field, as the join of parallel branches handles it.
+pub struct Field {
+    pub name: &'static str,
+    pub swap: fn(&mut dyn Any, &mut dyn Any),
+    pub reducer: Option<Reducer>,
+}
+
+type Decoded = Result<Arc<dyn DynState>, BoxError>;
+
+#[derive(Clone, Copy)]
+pub struct StateType {
+    pub(crate) id: TypeId,
+    pub(crate) new: fn() -> Arc<dyn DynState>,
+    pub(crate) decode: fn(&str) -> Decoded,
+}
+
+impl StateType {
+    pub const fn of<S: StepState>() -> Self {
+        Self { id: TypeId::of::<S>(), new: || Arc::new(S::default()), decode: |json| Ok(Arc::new(json::from_str::<S>(json)?)) }
+    }
+}
+
+pub trait DynState: Any + Send + Sync {
+    fn duplicate(&self) -> Arc<dyn DynState>;
+
+    /// JSON that is known to decode again. Without that check, a NaN would strand the session.
+    fn encode(&self) -> Result<Box<RawValue>, BoxError>;
+}
+
+impl<S: StepState> DynState for S {
+    fn duplicate(&self) -> Arc<dyn DynState> {
+        Arc::new(self.clone())
+    }
+
+    fn encode(&self) -> Result<Box<RawValue>, BoxError> {
+        let encoded = serde_json::value::to_raw_value(self)?;
+        json::from_str::<S>(encoded.get())?;
+        Ok(encoded)
+    }
+}
+
+const MATCHED_BY_TYPE: &str = "a step's table is only given that step's state";
+
+pub fn downcast<S: Any>(state: &dyn Any) -> &S {
+    state.downcast_ref().expect(MATCHED_BY_TYPE)
+}
+
+pub fn downcast_mut<S: Any>(state: &mut dyn Any) -> &mut S {
+    state.downcast_mut().expect(MATCHED_BY_TYPE)
+}

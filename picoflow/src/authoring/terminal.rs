@@ -1,0 +1,34 @@
+use crate::{Cx, Fallback, LlmError, Recovery, Refusal, Result, Route, Step, finish, step};
+
+const PLAIN_GOODBYE: &str = "Goodbye.";
+
+/// The built-in last step: it completes the session, and has the model say goodbye.
+///
+/// List it in the flow and `go` to it. Use [`with_prompt`](Route::with_prompt) to choose the
+/// words. If the model fails, the reply is a plain "Goodbye."
+#[step]
+#[derive(Debug)]
+pub struct EndSession;
+
+#[step]
+impl Step for EndSession {
+    fn prompt(&self, _cx: &Cx) -> &str {
+        "The conversation is over. Thank the user and say goodbye in one short sentence. Ask nothing."
+    }
+
+    fn on_enter(&mut self, cx: &mut Cx) -> Result<()> {
+        Ok(cx.complete()?)
+    }
+
+    fn on_response(&mut self, _cx: &mut Cx, goodbye: String) -> Result<Route> {
+        Ok(finish(goodbye))
+    }
+
+    fn on_llm_error(&mut self, _cx: &mut Cx, _error: &LlmError) -> Result<Recovery> {
+        Ok(finish(PLAIN_GOODBYE).into())
+    }
+
+    fn on_llm_blocked(&mut self, _cx: &mut Cx, _refusal: &Refusal) -> Result<Fallback> {
+        Ok(finish(PLAIN_GOODBYE).into())
+    }
+}

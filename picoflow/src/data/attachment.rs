@@ -1,0 +1,81 @@
+use std::fmt;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// An image or a file in a [`Message`](crate::Message). The session stores its bytes as base64.
+///
+/// ```
+/// use picoflow::{Attachment, Message};
+///
+/// let invoice = Attachment::new("application/pdf", b"%PDF-1.7".as_slice()).with_name("may.pdf");
+/// let message = Message::user("What do I owe?").with_attachment(invoice);
+/// assert_eq!(message.attachments()[0].name(), Some("may.pdf"));
+/// ```
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Attachment {
+    media_type: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    #[serde(serialize_with = "to_base64", deserialize_with = "from_base64")]
+    data: Arc<[u8]>,
+}
+
+impl Attachment {
+    /// Bytes of the given media type, such as `image/png`.
+    pub fn new(media_type: impl Into<String>, data: impl Into<Arc<[u8]>>) -> Self {
+        Self { media_type: media_type.into(), name: None, data: data.into() }
+    }
+
+    /// Sets the file name that the model is shown.
+    #[must_use]
+    pub fn with_name(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// The media type.
+    pub fn media_type(&self) -> &str {
+        &self.media_type
+    }
+
+    /// The file name.
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// The content.
+    pub fn data(&self) -> &[u8] {
+        &self.data
+    }
+
+    /// The content as a `data:` URL, which is how most providers take it.
+    pub fn to_data_url(&self) -> String {
+        format!("data:{};base64,{}", self.media_type, BASE64_STANDARD.encode(&self.data))
+    }
+
+    pub(crate) fn stored_bytes(&self) -> usize {
+        self.media_type.len() + self.name().map_or(0, str::len) + self.data.len().div_ceil(3) * 4
+    }
+}
+
+impl fmt::Debug for Attachment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Attachment")
+            .field("media_type", &self.media_type)
+            .field("name", &self.name)
+            .field("bytes", &self.data.len())
+            .finish()
+    }
+}
+
+fn to_base64<S: Serializer>(data: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&BASE64_STANDARD.encode(data))
+}
+
+fn from_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arc<[u8]>, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    BASE64_STANDARD.decode(text).map(Arc::from).map_err(serde::de::Error::custom)
+}

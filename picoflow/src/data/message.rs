@@ -1,0 +1,185 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Attachment;
+
+/// Who a [`Message`] is from. The system prompt is never a message: it is built for each pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// The person, or the flow speaking in their place.
+    User,
+    /// The model, or a direct reply.
+    Assistant,
+    /// The result of a tool call.
+    Tool,
+}
+
+/// One entry of a conversation's history. A string converts to a user's message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Message {
+    role: Role,
+    pub(crate) text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    attachments: Vec<Attachment>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) calls: Vec<ToolCall>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    call_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    provider_data: Option<Box<ProviderData>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct ProviderData {
+    provider: String,
+    data: Value,
+}
+
+impl Message {
+    fn new(role: Role, text: String) -> Self {
+        Self { role, text, attachments: Vec::new(), calls: Vec::new(), call_id: None, provider_data: None }
+    }
+
+    /// A message from the user.
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::new(Role::User, text.into())
+    }
+
+    /// A message from the assistant.
+    pub fn assistant(text: impl Into<String>) -> Self {
+        Self::new(Role::Assistant, text.into())
+    }
+
+    pub(crate) fn tool_result(call_id: &str, text: &str) -> Self {
+        Self { call_id: Some(call_id.to_owned()), ..Self::new(Role::Tool, text.to_owned()) }
+    }
+
+    /// Adds an image or a file. Providers take them in users' messages only.
+    #[must_use]
+    pub fn with_attachment(mut self, attachment: Attachment) -> Self {
+        self.attachments.push(attachment);
+        self
+    }
+
+    pub(crate) fn with_provider_data(mut self, provider: &str, data: Option<Value>) -> Self {
+        self.provider_data = data.map(|data| Box::new(ProviderData { provider: provider.to_owned(), data }));
+        self
+    }
+
+    /// Who it is from.
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
+    /// Its text, which may be empty beside calls or attachments.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Its images and files.
+    pub fn attachments(&self) -> &[Attachment] {
+        &self.attachments
+    }
+
+    /// The tool calls of an assistant's message.
+    pub fn calls(&self) -> &[ToolCall] {
+        &self.calls
+    }
+
+    /// The call that a tool result answers.
+    pub fn call_id(&self) -> Option<&str> {
+        self.call_id.as_deref()
+    }
+
+    /// What the provider registered as `provider` kept with this message, such as reasoning.
+    /// Other providers get `None`.
+    pub fn provider_data(&self, provider: &str) -> Option<&Value> {
+        self.provider_data.as_ref().filter(|kept| kept.provider == provider).map(|kept| &kept.data)
+    }
+
+    /// Whether it has no calls, no attachments, and only white space for text.
+    pub fn is_empty(&self) -> bool {
+        self.text.trim().is_empty() && self.calls.is_empty() && self.attachments.is_empty()
+    }
+
+    pub(crate) fn stored_bytes(&self) -> usize {
+        self.text.len() + self.attachments.iter().map(Attachment::stored_bytes).sum::<usize>()
+    }
+}
+
+impl From<&str> for Message {
+    fn from(text: &str) -> Self {
+        Self::user(text)
+    }
+}
+
+impl From<&String> for Message {
+    fn from(text: &String) -> Self {
+        Self::user(text)
+    }
+}
+
+impl From<String> for Message {
+    fn from(text: String) -> Self {
+        Self::user(text)
+    }
+}
+
+/// One line of a transcript, such as `user: Hello`.
+impl fmt::Display for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.role {
+            Role::User => "user:",
+            Role::Assistant => "assistant:",
+            Role::Tool => "tool:",
+        })?;
+        if !self.text.is_empty() {
+            write!(f, " {}", self.text)?;
+        }
+        for attachment in &self.attachments {
+            write!(f, " [{}]", attachment.name().unwrap_or(attachment.media_type()))?;
+        }
+        self.calls.iter().try_for_each(|call| write!(f, " {call}"))
+    }
+}
+
+/// A model's request to run a tool.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) arguments: String,
+}
+
+impl ToolCall {
+    /// A call with its arguments as the model wrote them, valid JSON or not.
+    /// The engine replaces an id that is empty or already in use.
+    pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: impl Into<String>) -> Self {
+        Self { id: id.into(), name: name.into(), arguments: arguments.into() }
+    }
+
+    /// The id that pairs the call with its result.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The tool's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The arguments as JSON text. In a stored message they are always an object.
+    pub fn arguments(&self) -> &str {
+        &self.arguments
+    }
+}
+
+impl fmt::Display for ToolCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}({})", self.name, self.arguments)
+    }
+}

@@ -1,0 +1,21 @@
+//! What a session holds: messages, usage, diagnostics, and the document around them.
+
+mod approval;
+mod attachment;
+mod content_type;
+pub(crate) mod document;
+pub(crate) mod history;
+mod id;
+mod message;
+mod records;
+mod reply;
+
+pub use approval::Approval;
+pub use attachment::Attachment;
+pub use content_type::ContentType;
+pub use id::{ApprovalId, SessionId};
+pub(crate) use id::digest;
+pub use message::{Message, Role, ToolCall};
+pub use records::{Diagnostic, SequenceEntry, Status, Usage};
+pub(crate) use records::{Timestamp, keep_newest};
+pub use reply::Reply;

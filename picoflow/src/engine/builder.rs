@@ -1,0 +1,155 @@
+use std::any::{Any, TypeId};
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Core, Engine};
+use crate::authoring::config::FlowConfig;
+use crate::authoring::cx::{Providers, Runtime};
+use crate::authoring::plan::{ExternalTool, Plan};
+use crate::authoring::tables::{Discovered, FlowDef, RegisteredFlow, StepDef};
+use crate::error::Error;
+use crate::limits::Limits;
+use crate::provider::{ChatDecider, DecisionProvider, DynProvider, Provider};
+use crate::store::{AnyStore, MemoryStore, Store};
+
+/// Sets up an [`Engine`].
+#[derive(Default)]
+#[must_use]
+pub struct EngineBuilder {
+    pub(crate) flows: Vec<FlowEntry>,
+    pub(crate) external_tools: Vec<ExternalTool>,
+    discovers: bool,
+    pub(crate) providers: Providers,
+    services: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
+    store: Option<AnyStore>,
+    limits: Limits,
+    traces_content: bool,
+    /// Names that were given twice, which `build` reports.
+    repeated: Vec<String>,
+}
+
+pub(crate) struct FlowEntry {
+    pub def: FlowDef,
+    pub steps: Vec<StepDef>,
+    pub config: FlowConfig,
+}
+
+impl FlowEntry {
+    fn new(def: &FlowDef) -> Self {
+        Self { def: *def, steps: def.info.steps.iter().map(|step| **step).collect(), config: def.hooks.config() }
+    }
+}
+
+impl EngineBuilder {
+    /// Adds a flow.
+    pub fn flow<F: RegisteredFlow>(self) -> Self {
+        self.flow_with::<F>(|_| {})
+    }
+
+    /// Adds a flow, with overrides on top of its own [`configure`](crate::Flow::configure): a model
+    /// from the environment, say.
+    pub fn flow_with<F: RegisteredFlow>(mut self, configure: impl FnOnce(&mut FlowConfig)) -> Self {
+        let mut entry = FlowEntry::new(F::DEF);
+        configure(&mut entry.config);
+        self.flows.push(entry);
+        self
+    }
+
+    /// Also adds every other `#[flow]` that is linked into the program.
+    pub fn discover_flows(mut self) -> Self {
+        self.discovers = true;
+        self
+    }
+
+    /// Adds a chat provider, under the name that [`Model::new`](crate::Model::new) takes. It also
+    /// answers decision steps, unless a decision provider has the same name.
+    pub fn provider(mut self, name: impl Into<String>, provider: impl Provider) -> Self {
+        let name = name.into();
+        let provider: Arc<dyn DynProvider> = Arc::new(provider);
+        if self.providers.chat.insert(name.clone(), provider).is_some() {
+            self.repeated.push(format!("provider '{name}'"));
+        }
+        self
+    }
+
+    /// Adds a provider for decision steps only.
+    pub fn decision_provider(mut self, name: impl Into<String>, provider: impl DecisionProvider) -> Self {
+        let name = name.into();
+        if self.providers.deciders.insert(name.clone(), Arc::new(provider)).is_some() {
+            self.repeated.push(format!("decision provider '{name}'"));
+        }
+        self
+    }
+
+    /// Adds a value that hooks and tools get by its type from [`Cx::service`](crate::Cx::service).
+    pub fn service<T: Send + Sync + 'static>(mut self, service: T) -> Self {
+        if self.services.insert(TypeId::of::<T>(), Arc::new(service)).is_some() {
+            self.repeated.push(format!("service `{}`", std::any::type_name::<T>()));
+        }
+        self
+    }
+
+    /// Sets where sessions are kept. The default is a new [`MemoryStore`].
+    pub fn store(mut self, store: impl Store) -> Self {
+        self.store = Some(AnyStore::new(store));
+        self
+    }
+
+    /// Sets the limits.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Puts prompts, messages, and tools' arguments and results into `tracing` spans.
+    pub fn trace_content(mut self) -> Self {
+        self.traces_content = true;
+        self
+    }
+
+    /// Builds every schema, and checks what the compiler could not: providers, policies, retention,
+    /// and the tools of MCP servers.
+    pub fn build(mut self) -> Result<Engine, Error> {
+        if let Some(repeated) = self.repeated.first() {
+            return Err(Error::config(format!("The engine was given {repeated} twice")));
+        }
+        if self.discovers {
+            let is_listed = |found: &&Discovered| self.flows.iter().any(|entry| entry.def.info.key == found.0.info.key);
+            let found: Vec<_> = inventory::iter::<Discovered>().filter(|found| !is_listed(found)).collect();
+            self.flows.extend(found.into_iter().map(|found| FlowEntry::new(found.0)));
+        }
+        if self.flows.is_empty() {
+            return Err(Error::config("The engine has no flows. Add one with .flow::<F>()"));
+        }
+        for (name, provider) in &self.providers.chat {
+            self.providers.deciders.entry(name.clone()).or_insert_with(|| Arc::new(ChatDecider(Arc::clone(provider))));
+        }
+
+        let mut flows = BTreeMap::new();
+        for FlowEntry { def, steps, config } in self.flows {
+            let plan = Arc::new(Plan::build(def, &steps, config, &self.external_tools)?);
+            plan.validate(&self.providers)?;
+            for name in std::iter::once(&def.info.id).chain(def.info.aliases) {
+                if flows.insert(*name, Arc::clone(&plan)).is_some() {
+                    return Err(Error::config(format!("Two flows have the id or alias '{name}'")));
+                }
+            }
+        }
+        let runtime = Runtime {
+            providers: self.providers,
+            services: self.services,
+            store: self.store.unwrap_or_else(|| AnyStore::new(MemoryStore::new())),
+            limits: self.limits,
+            traces_content: self.traces_content,
+        };
+        Ok(Engine(Arc::new(Core { flows, runtime: Arc::new(runtime), locks: Default::default(), turns: Default::default() })))
+    }
+}
+
+impl fmt::Debug for EngineBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let flows: Vec<_> = self.flows.iter().map(|entry| entry.def.info.id).collect();
+        f.debug_struct("EngineBuilder").field("flows", &flows).field("limits", &self.limits).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,126 @@
+//! Takes a turn from request to saved reply: lock, load, run, save.
+
+mod admission;
+mod boundary;
+mod builder;
+mod locks;
+mod session;
+mod stream;
+mod turn;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use tokio_util::task::TaskTracker;
+use tracing::Instrument;
+
+pub use builder::EngineBuilder;
+pub(crate) use builder::FlowEntry;
+pub use session::Session;
+pub use stream::TurnStream;
+pub use turn::Turn;
+
+use crate::authoring::cx::Runtime;
+use crate::authoring::plan::{Diagram, Plan};
+use crate::data::document::Document;
+use crate::data::{Reply, SessionId};
+use crate::error::{Error, ErrorCode};
+use crate::event::EventQueue;
+use crate::store::{AnyStore, Store, StoreError};
+use crate::telemetry;
+
+/// Runs turns of its flows. Build one for the process: clones share it.
+#[derive(Clone)]
+pub struct Engine(Arc<Core>);
+
+struct Core {
+    /// By id, and by each alias.
+    flows: BTreeMap<&'static str, Arc<Plan>>,
+    runtime: Arc<Runtime>,
+    locks: locks::Locks,
+    turns: TaskTracker,
+}
+
+impl Engine {
+    /// Starts an engine with no flows, whose sessions are in memory.
+    pub fn builder() -> EngineBuilder {
+        EngineBuilder::default()
+    }
+
+    /// Runs one turn, and returns its reply once the session is saved.
+    ///
+    /// A turn that fails is recorded in the session, and the next one resumes it. Dropping the
+    /// future leaves the session unlocked, as of its last save.
+    pub async fn run(&self, turn: Turn) -> Result<Reply, Error> {
+        self.run_with(turn, None).await
+    }
+
+    /// Runs one turn as a stream of [`Event`](crate::Event)s, which ends with the reply or an error.
+    pub fn stream(&self, turn: Turn) -> TurnStream {
+        TurnStream::new(self.clone(), turn)
+    }
+
+    async fn run_with(&self, turn: Turn, events: Option<Arc<EventQueue>>) -> Result<Reply, Error> {
+        let _in_flight = self.0.turns.token();
+        if self.0.turns.is_closed() {
+            return Err(Error::new(ErrorCode::ShuttingDown, "The engine is shutting down"));
+        }
+        let plan = self.0.plan(&turn.flow)?;
+        let span = telemetry::turn(plan.id());
+        let request = admission::Request::new(&self.0, plan, turn, events, &span);
+        let reply = async { Box::pin(request?.run()).await }.instrument(span.clone()).await;
+        reply.inspect_err(|error| telemetry::record_error(&span, error.code()))
+    }
+
+    /// A stored session, whoever owns it. No hook runs, so it is not migrated.
+    pub async fn session(&self, id: SessionId) -> Result<Option<Session>, Error> {
+        let Some(json) = self.store().load(id).await.map_err(StoreError::into_error)? else { return Ok(None) };
+        let mut document = Document::decode(id, &json)?;
+        if let Some(plan) = self.0.flows.get(&*document.flow.name) {
+            plan.resolve_aliases(&mut document);
+        }
+        Ok(Some(Session::new(document)))
+    }
+
+    /// The store, to list, delete and purge sessions through [`Store`].
+    pub fn store(&self) -> &AnyStore {
+        &self.0.runtime.store
+    }
+
+    /// The ids of the flows, in alphabetical order.
+    pub fn flows(&self) -> impl Iterator<Item = &'static str> {
+        self.0.flows.iter().filter(|(name, plan)| **name == plan.id()).map(|(name, _)| *name)
+    }
+
+    /// The diagram of a flow.
+    pub fn diagram(&self, flow: &str) -> Result<Diagram, Error> {
+        Ok(self.0.plan(flow)?.diagram())
+    }
+
+    /// Refuses new turns, and waits until those that have begun are done.
+    pub async fn shutdown(&self) {
+        self.0.turns.close();
+        self.0.turns.wait().await;
+    }
+
+    #[cfg(feature = "server")]
+    pub(crate) fn is_shutting_down(&self) -> bool {
+        self.0.turns.is_closed()
+    }
+}
+
+impl Core {
+    fn plan(&self, flow: &str) -> Result<&Arc<Plan>, Error> {
+        self.flows.get(flow).ok_or_else(|| {
+            let known: Vec<_> = self.flows.keys().copied().collect();
+            Error::new(ErrorCode::FlowNotFound, format!("There is no flow '{flow:.64}'. The flows are: {}", known.join(", ")))
+        })
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Engine").field("flows", &self.flows().collect::<Vec<_>>()).finish_non_exhaustive()
+    }
+}

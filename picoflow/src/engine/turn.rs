@@ -1,0 +1,87 @@
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use crate::cancel::CancelToken;
+use crate::data::{ApprovalId, Message, SessionId};
+use crate::error::Error;
+use crate::json;
+use crate::runner::Decision;
+
+/// One request to a flow.
+///
+/// ```
+/// let turn = picoflow::Turn::new("Booking").message("A table for two").request_id("0b6f3c1e-91d7");
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Turn {
+    pub(super) flow: String,
+    pub(super) session: Option<SessionId>,
+    pub(super) message: Option<Message>,
+    pub(super) context: Result<Option<Box<RawValue>>, Error>,
+    pub(super) owner: Option<String>,
+    pub(super) request_id: Option<String>,
+    pub(super) decision: Option<Decision>,
+    pub(super) cancel: Option<CancelToken>,
+}
+
+impl Turn {
+    /// A turn of the flow with this id or alias. With no message, the flow speaks first.
+    pub fn new(flow: impl Into<String>) -> Self {
+        let flow = flow.into();
+        Self { flow, session: None, message: None, context: Ok(None), owner: None, request_id: None, decision: None, cancel: None }
+    }
+
+    /// Continues a session. With `None`, or an id that is missing, completed, aborted or rejected
+    /// by the flow, a new one starts.
+    pub fn session(mut self, id: impl Into<Option<SessionId>>) -> Self {
+        self.session = id.into();
+        self
+    }
+
+    /// Sets what the user says. White space alone counts as no message.
+    pub fn message(mut self, message: impl Into<Message>) -> Self {
+        self.message = Some(message.into()).filter(|message| !message.is_empty());
+        self
+    }
+
+    /// Sets the session's [context](crate::Cx::context). Only a session's first turn can.
+    pub fn context(mut self, context: &impl Serialize) -> Self {
+        self.context = json::encode(context, "The context").map(Some);
+        self
+    }
+
+    /// Names who is asking. A session that starts with an owner looks absent to every other turn.
+    pub fn owner(mut self, owner: impl Into<String>) -> Self {
+        self.owner = Some(owner.into());
+        self
+    }
+
+    /// Makes the turn safe to repeat: the same id returns the stored reply, or resumes the turn if
+    /// it did not finish. The same id with other content is an error.
+    ///
+    /// It has 1 to 255 bytes. Use a random one, such as a UUID: on a first turn with no
+    /// [owner](Self::owner), whoever repeats the id and the content gets the session.
+    pub fn request_id(mut self, id: impl Into<String>) -> Self {
+        self.request_id = Some(id.into());
+        self
+    }
+
+    /// Runs the calls of a pending [`Approval`](crate::Approval). Such a turn has no message.
+    pub fn approve(mut self, approval: ApprovalId) -> Self {
+        self.decision = Some(Decision { approval, denial: None });
+        self
+    }
+
+    /// Refuses the calls of a pending [`Approval`](crate::Approval). The model is told the reason.
+    pub fn deny(mut self, approval: ApprovalId, reason: impl Into<String>) -> Self {
+        self.decision = Some(Decision { approval, denial: Some(reason.into()) });
+        self
+    }
+
+    /// Stops the turn when `token` is cancelled.
+    pub fn cancel_on(mut self, token: CancelToken) -> Self {
+        self.cancel = Some(token);
+        self
+    }
+}

@@ -1,0 +1,132 @@
+//! Durable, multi-step LLM conversations, checked at compile time.
+//!
+//! A [`Flow`] lists steps. Each [`Step`] is a struct whose fields are its durable state, with a
+//! prompt and `#[tool]` methods that return a [`Route`]. An [`Engine`] runs one [`Turn`] at a time,
+//! and saves the session before it replies.
+//!
+//! ```
+//! use picoflow::prelude::*;
+//!
+//! #[step]
+//! struct AskName {
+//!     name: String,
+//! }
+//!
+//! #[step]
+//! impl Step for AskName {
+//!     fn prompt(&self, _cx: &Cx) -> &str {
+//!         "Ask for the guest's name, then call save_name."
+//!     }
+//!
+//!     /// Save the guest's name.
+//!     #[tool]
+//!     fn save_name(&mut self, name: String) -> Route {
+//!         self.name = name;
+//!         go::<EndSession>()
+//!     }
+//! }
+//!
+//! #[flow(steps(AskName, EndSession))]
+//! struct Welcome;
+//!
+//! #[flow]
+//! impl Flow for Welcome {
+//!     fn model(&self) -> Model {
+//!         Model::new("openai", "gpt-4o")
+//!     }
+//! }
+//!
+//! async fn greet(provider: impl picoflow::provider::Provider) -> Result<()> {
+//!     let engine = Engine::builder().flow::<Welcome>().provider("openai", provider).build()?;
+//!     let reply = engine.run(Turn::new("Welcome").message("Hello")).await?;
+//!     engine.run(Turn::new("Welcome").session(reply.session()).message("I'm Ada")).await?;
+//!     Ok(())
+//! }
+//! ```
+//!
+//! # Features
+//!
+//! None is on by default.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `openai` | `provider::OpenAi`, for OpenAI, Azure and compatible servers |
+//! | `sqlite` | `store::SqliteStore` |
+//! | `postgres` | `store::PostgresStore` |
+//! | `server` | `server`: an HTTP API and a playground, as axum routers |
+//! | `mcp` | `mcp`: tools of MCP servers |
+
+#![warn(missing_docs)]
+
+// The macros name this crate `picoflow`, also when they are used inside it.
+extern crate self as picoflow;
+
+mod authoring;
+mod cancel;
+mod data;
+mod engine;
+mod error;
+mod event;
+mod hook;
+mod json;
+mod limits;
+#[doc(hidden)]
+#[path = "private/mod.rs"]
+pub mod __private;
+#[cfg(feature = "mcp")]
+pub mod mcp;
+pub mod provider;
+mod runner;
+mod schema;
+#[cfg(feature = "server")]
+pub mod server;
+pub mod store;
+mod telemetry;
+#[cfg(any(feature = "openai", feature = "postgres", feature = "mcp"))]
+mod tls;
+
+pub use picoflow_macros::{data, flow, questions, step, tool, tool_set, tools};
+
+pub use authoring::config::{FlowConfig, Retention, StepConfig};
+pub use authoring::cx::{Cx, Effect};
+pub use authoring::decision::DecisionStep;
+pub use authoring::flow::{AfterError, Flow, InitialStep, start_at};
+pub use authoring::parallel::{Branch, BranchResult, Parallel, branch};
+pub use authoring::policy::{CallPolicy, DecisionPolicy};
+pub use authoring::questions::{Probability, Questions, Score};
+pub use authoring::recovery::{DecisionError, DecisionErrorKind, Fallback, LlmError, LlmErrorKind, Recovery, Refusal, Retry};
+pub use authoring::restore::{Restore, StoredSession};
+pub use authoring::route::{Route, direct, finish, go, go_named, stay};
+pub use authoring::step::{IntoPrompt, LogicStep, Start, Step, Streaming, Verdict};
+pub use authoring::tables::{FlowSteps, RegisteredFlow, RegisteredStep, StepState};
+pub use authoring::terminal::EndSession;
+pub use cancel::CancelToken;
+pub use data::{
+    Approval, ApprovalId, Attachment, ContentType, Diagnostic, Message, Reply, Role, SequenceEntry, SessionId, Status, ToolCall, Usage,
+};
+pub use engine::{Engine, EngineBuilder, Session, Turn, TurnStream};
+pub use error::{Error, ErrorCode, HookError, Result};
+pub use event::Event;
+pub use hook::Hook;
+pub use limits::Limits;
+#[doc(inline)]
+pub use provider::Model;
+pub use runner::RunSteps;
+
+/// The picture of a flow, from [`Engine::diagram`].
+pub mod diagram {
+    pub use crate::authoring::plan::{Diagram, DiagramEdge, DiagramStep, EdgeKind, StepKind};
+}
+
+/// What a file of steps and flows needs: `use picoflow::prelude::*;`
+pub mod prelude {
+    #[doc(no_inline)]
+    pub use crate::provider::ModelResponse;
+    #[doc(no_inline)]
+    pub use crate::{
+        AfterError, CallPolicy, ContentType, Cx, DecisionError, DecisionPolicy, DecisionStep, EndSession, Engine, Fallback, Flow,
+        FlowConfig, InitialStep, LlmError, LogicStep, Message, Model, Parallel, Probability, Recovery, Refusal, Restore, Result,
+        Retention, Retry, Route, RunSteps, Score, Start, Step, StoredSession, Streaming, Turn, Verdict, branch, data, direct, finish,
+        flow, go, go_named, questions, start_at, stay, step, tool, tool_set, tools,
+    };
+}

@@ -1,0 +1,77 @@
+use std::time::Duration;
+
+use crate::error::{Error, ErrorCode};
+
+macro_rules! limits {
+    ($($(#[$doc:meta])* $name:ident: $type:ty = $default:expr,)*) => {
+        /// Bounds on what one turn or session may use. The time for a model call is part of
+        /// [`CallPolicy`](crate::CallPolicy).
+        ///
+        /// ```
+        /// use picoflow::{Engine, Limits};
+        ///
+        /// let builder = Engine::builder().limits(Limits::default().model_calls(20));
+        /// ```
+        #[derive(Clone, Debug)]
+        #[must_use]
+        pub struct Limits {
+            $(pub(crate) $name: $type,)*
+        }
+
+        impl Default for Limits {
+            fn default() -> Self {
+                Self { $($name: $default,)* }
+            }
+        }
+
+        impl Limits {
+            $(
+                $(#[$doc])*
+                pub fn $name(mut self, limit: $type) -> Self {
+                    self.$name = limit;
+                    self
+                }
+            )*
+        }
+    };
+}
+
+const MIB: usize = 1 << 20;
+
+limits! {
+    /// Model calls a turn, retries included. Parallel branches each count on from the fork.
+    /// The default is 64.
+    model_calls: usize = 64,
+    /// Transitions a turn. A logic step that stays counts as one. The default is 64.
+    transitions: usize = 64,
+    /// Children nested in one another. The default is 16.
+    nesting_depth: usize = 16,
+    /// Parallel branches a turn. The default is 1,000.
+    branches: usize = 1000,
+    /// Bytes of a turn's message with its encoded attachments, and of its context.
+    /// The default is 8 MiB.
+    message_bytes: usize = 8 * MIB,
+    /// Bytes of one tool result. The default is 1 MiB.
+    tool_result_bytes: usize = MIB,
+    /// Bytes of a session document. The default is 64 MiB.
+    document_bytes: usize = 64 * MIB,
+    /// Turns that wait behind the running turn of a session. The default is 32.
+    queued_turns: usize = 32,
+    /// Time for one tool call, with any children that it runs. The default is 10 minutes.
+    tool_timeout: Duration = Duration::from_secs(600),
+    /// Newest warnings, and newest errors, that a session keeps. The default is 50.
+    kept_diagnostics: usize = 50,
+    /// Newest entries of the sequence that a session keeps. The default is 500.
+    kept_sequence: usize = 500,
+    /// Newest request ids whose replies a session keeps. The default is 100.
+    kept_requests: usize = 100,
+}
+
+/// Fails when `used` is past `limit`, naming the [`Limits`] method that raises it.
+pub(crate) fn within(used: usize, limit: usize, setting: &str) -> Result<(), Error> {
+    if used <= limit {
+        return Ok(());
+    }
+    let message = format!("The turn went past Limits::{setting}, which is {limit}");
+    Err(Error::new(ErrorCode::LimitExceeded, message))
+}

@@ -1,0 +1,156 @@
+//! What the testkit needs of the engine's insides.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::future::ready;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use serde_json::{Value, json};
+
+use crate::authoring::plan::ExternalTool;
+use crate::authoring::tables::{FlowDef, FlowInfo, ImplInfo, Kind, LogicHooks, MethodRole, SharedHooks, StepDef};
+use crate::data::document::{Arrival, Document, Envelope};
+use crate::engine::FlowEntry;
+use crate::provider::{ChatDecider, DynProvider, Provider, ToolSpec};
+use crate::schema::Schema;
+use crate::store::{SessionRecord, SessionSummary};
+use crate::{Cx, EngineBuilder, Error, Flow, FlowSteps, Model, RegisteredFlow, Result, Route, SessionId, direct, json};
+
+/// Has `provider` answer under every name that the engine was not given.
+pub fn with_fallback_provider(mut builder: EngineBuilder, provider: impl Provider) -> EngineBuilder {
+    let provider: Arc<dyn DynProvider> = Arc::new(provider);
+    builder.providers.fallback = Some((Arc::clone(&provider), Arc::new(ChatDecider(provider))));
+    builder
+}
+
+/// Each step's memory namespace in flow `F`, in the order that they are listed.
+pub fn namespaces<F: RegisteredFlow>() -> Vec<String> {
+    let config = F::DEF.hooks.config();
+    F::INFO.steps.iter().map(|step| step.namespace(config.steps.get(&step.state.id)).to_owned()).collect()
+}
+
+/// A flow of one real step. Every other step keeps its state and has its hooks replaced.
+#[derive(Clone)]
+pub struct Isolated {
+    steps: Vec<StepDef>,
+    envelope: Envelope,
+    children: Children,
+    tool_results: HashMap<String, String>,
+}
+
+/// By step, what it returns as a child or fails with.
+#[derive(Clone, Default)]
+struct Children(HashMap<&'static str, Result<String, String>>);
+
+/// The hooks of every step but the one under test. As a route's target it ends the turn.
+struct StandIn;
+
+impl LogicHooks for StandIn {
+    fn run<'a>(&self, _: &'a mut dyn Any, cx: &'a mut Cx) -> BoxFuture<'a, Result<Route>> {
+        Box::pin(async {
+            match cx.service::<Children>()?.0.get(cx.step_id()) {
+                _ if !cx.is_child() => Ok(direct("")),
+                Some(result) => Ok(direct(result.clone()?)),
+                None => Err(format!("it has no stub. Add .child::<{}>(..) to the test", cx.step().def.info.type_name).into()),
+            }
+        })
+    }
+}
+
+impl SharedHooks for StandIn {}
+
+struct StepTest;
+
+impl FlowSteps for StepTest {
+    const INFO: &'static FlowInfo = &FlowInfo { key: 0, id: Isolated::FLOW, aliases: &[], version: 1, steps: &[] };
+
+    fn visit_steps(_: &mut impl super::StepVisitor) {}
+}
+
+impl Flow for StepTest {
+    fn model(&self) -> Model {
+        Model::new("mock", "mock")
+    }
+}
+
+impl Isolated {
+    pub const FLOW: &str = "StepTest";
+
+    pub fn new(step: &StepDef) -> Self {
+        let envelope = Envelope { name: Self::FLOW.into(), version: 1, current_step: step.id().into(), ..Envelope::default() };
+        let mut isolated = Self { steps: vec![*step], envelope, children: Children::default(), tool_results: HashMap::new() };
+        step.bodies().flat_map(ImplInfo::all_targets).for_each(|target| isolated.list((target.def)()));
+        isolated
+    }
+
+    fn list(&mut self, step: &StepDef) {
+        if self.steps.iter().all(|listed| listed.state.id != step.state.id) {
+            self.steps.push(StepDef { includes: &[], body: ImplInfo::default(), kind: Kind::Logic(&StandIn), ..*step });
+        }
+    }
+
+    pub fn seed(&mut self, step: &StepDef, state: &impl serde::Serialize) -> Result<(), Error> {
+        self.list(step);
+        self.envelope.set_state(step.id(), json::encode(state, "The state")?);
+        Ok(())
+    }
+
+    pub fn stub_child(&mut self, step: &StepDef, result: Result<String, String>) {
+        self.list(step);
+        self.children.0.insert(step.id(), result);
+    }
+
+    pub fn stub_tool(&mut self, tool: String, result: String) {
+        self.tool_results.insert(tool, result);
+    }
+
+    pub fn set_context(&mut self, context: &impl serde::Serialize) -> Result<(), Error> {
+        self.envelope.context = Some(json::encode(context, "The context")?);
+        Ok(())
+    }
+
+    pub fn start_fresh(&mut self) {
+        self.envelope.arrival = Some(Arrival::Start);
+    }
+
+    /// The stored session that the test's first turn resumes.
+    pub fn session(&self) -> Result<SessionRecord, Error> {
+        let mut document = Document::new(SessionId::random(), None, Envelope::default());
+        document.revision = 1;
+        let summary = SessionSummary::new(document.id, Self::FLOW, self.steps[0].id(), document.status, document.updated_at.into());
+        Ok(SessionRecord::new(summary, 1, document.encode(&self.envelope, 0)?))
+    }
+
+    pub fn install(&self, mut builder: EngineBuilder) -> Result<EngineBuilder, Error> {
+        let def = FlowDef::new(&StepTest, ImplInfo::default());
+        builder.flows.push(FlowEntry { def, steps: self.steps.clone(), config: def.hooks.config() });
+        for (name, schema) in self.tools_from_elsewhere() {
+            let result = self.tool_results.get(name).cloned().ok_or_else(|| format!("it is defined elsewhere. Add .tool(\"{name}\", ..) to the test"));
+            builder.external_tools.push(ExternalTool {
+                spec: ToolSpec { name: name.into(), description: name.into(), schema: Schema::compile(schema, name)? },
+                source: "the test".into(),
+                needs_approval: false,
+                handler: Arc::new(move |_| Box::pin(ready(result.clone().map_err(Into::into)))),
+            });
+        }
+        Ok(builder.service(self.children.clone()))
+    }
+
+    /// Each with the schema that the step's own handler takes, or else with one that takes anything.
+    fn tools_from_elsewhere(&self) -> HashMap<&'static str, Value> {
+        let step = &self.steps[0];
+        let named = step.info.use_tools.iter().map(|tool| tool.text).chain(step.info.mcp_tools.iter().copied());
+        let mut tools: HashMap<_, _> = named.map(|name| (name, json!({ "type": "object" }))).collect();
+        let methods = || step.bodies().flat_map(|body| body.methods);
+        tools.extend(methods().flat_map(|method| method.tools.iter().zip(method.schemas)).map(|(tool, schema)| (tool.text, schema())));
+        for method in methods().filter(|method| matches!(method.role, MethodRole::Defines { .. })) {
+            tools.remove(method.tools[0].text);
+        }
+        tools
+    }
+}
+
+pub fn to_text(value: &impl serde::Serialize) -> Result<String, Error> {
+    json::to_text(value, "The value")
+}

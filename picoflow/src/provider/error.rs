@@ -1,0 +1,121 @@
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::ErrorCode;
+
+/// The kinds of [`ProviderError`], which decide whether the engine retries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum ProviderErrorKind {
+    /// No connection, or it broke. Retried.
+    Unreachable,
+    /// No answer in time. Retried.
+    Timeout,
+    /// Too many requests for now. Retried.
+    RateLimited,
+    /// The provider failed. Retried.
+    Server,
+    /// The reply could not be understood, or was cut short. Retried.
+    MalformedResponse,
+    /// The key is missing, wrong or not allowed.
+    Unauthorized,
+    /// The account has no credit left.
+    QuotaExhausted,
+    /// The provider refuses the request as it is.
+    InvalidRequest,
+    /// The request does not fit the model's context window.
+    ContextOverflow,
+    /// A safety filter refused the request. It takes the path of a refusal.
+    Blocked,
+    /// A fault that no recovery hook may hide, such as a mock whose script ran out.
+    Fatal,
+}
+
+/// A failed attempt to call a provider.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ProviderError {
+    kind: ProviderErrorKind,
+    message: String,
+    status: Option<u16>,
+    retry_after: Option<Duration>,
+}
+
+impl ProviderError {
+    /// A failure with the provider's own message. It must not contain a key.
+    pub fn new(kind: ProviderErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), status: None, retry_after: None }
+    }
+
+    /// Sets the HTTP status.
+    #[must_use]
+    pub fn with_status(mut self, status: u16) -> Self {
+        self.status = Some(status);
+        self
+    }
+
+    /// Sets how long the provider asked to be left alone.
+    #[must_use]
+    pub fn with_retry_after(mut self, wait: Duration) -> Self {
+        self.retry_after = Some(wait);
+        self
+    }
+
+    /// The kind of failure.
+    pub fn kind(&self) -> ProviderErrorKind {
+        self.kind
+    }
+
+    /// The provider's message.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// The HTTP status.
+    pub fn status(&self) -> Option<u16> {
+        self.status
+    }
+
+    /// How long the provider asked to be left alone.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.retry_after
+    }
+
+    /// Whether the engine tries again when no hook decides.
+    pub fn is_retryable(&self) -> bool {
+        use ProviderErrorKind::*;
+        matches!(self.kind, Unreachable | Timeout | RateLimited | Server | MalformedResponse)
+    }
+
+    /// Local servers take any word as a key, and hiding such a word would only garble the message.
+    #[cfg(feature = "openai")]
+    pub(crate) fn without(mut self, key: &str) -> Self {
+        if key.len() >= 8 {
+            self.message = self.message.replace(key, "[key]");
+        }
+        self
+    }
+
+    pub(crate) fn code(&self) -> ErrorCode {
+        match self.kind {
+            ProviderErrorKind::Timeout => ErrorCode::ModelTimeout,
+            ProviderErrorKind::ContextOverflow => ErrorCode::ContextOverflow,
+            ProviderErrorKind::Blocked => ErrorCode::ModelBlocked,
+            _ => ErrorCode::ModelFailed,
+        }
+    }
+}
+
+impl fmt::Display for ProviderError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(status) = self.status {
+            write!(f, "HTTP {status}: ")?;
+        }
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for ProviderError {}

@@ -1,0 +1,100 @@
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// A model of a registered provider, with its parameters. It is cheap to clone.
+///
+/// ```
+/// use picoflow::Model;
+///
+/// let model = Model::new("openai", "gpt-4o").with_temperature(0.2).with_param("seed", 7);
+/// assert_eq!(model.to_string(), "openai/gpt-4o");
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+#[must_use]
+pub struct Model(Arc<Settings>);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Settings {
+    provider: String,
+    name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    temperature: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    max_tokens: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    reasoning_effort: Option<String>,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    params: Map<String, Value>,
+}
+
+impl Model {
+    /// The model `name` of the provider that the engine knows as `provider`.
+    pub fn new(provider: impl Into<String>, name: impl Into<String>) -> Self {
+        Self(Arc::new(Settings { provider: provider.into(), name: name.into(), ..Settings::default() }))
+    }
+
+    /// Sets the sampling temperature.
+    pub fn with_temperature(mut self, temperature: f64) -> Self {
+        Arc::make_mut(&mut self.0).temperature = Some(temperature);
+        self
+    }
+
+    /// Limits the tokens of one answer.
+    pub fn with_max_tokens(mut self, tokens: u32) -> Self {
+        Arc::make_mut(&mut self.0).max_tokens = Some(tokens);
+        self
+    }
+
+    /// Sets the reasoning effort in the provider's own words, such as `low`. They differ by model.
+    pub fn with_reasoning_effort(mut self, effort: impl Into<String>) -> Self {
+        Arc::make_mut(&mut self.0).reasoning_effort = Some(effort.into());
+        self
+    }
+
+    /// Adds a parameter that the provider passes through unchanged. Null takes out one that it would send.
+    pub fn with_param(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        Arc::make_mut(&mut self.0).params.insert(name.into(), value.into());
+        self
+    }
+
+    /// The name that the provider is registered under.
+    pub fn provider(&self) -> &str {
+        &self.0.provider
+    }
+
+    /// The provider's name for the model.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// The sampling temperature, if set.
+    pub fn temperature(&self) -> Option<f64> {
+        self.0.temperature
+    }
+
+    /// The limit on an answer's tokens, if set.
+    pub fn max_tokens(&self) -> Option<u32> {
+        self.0.max_tokens
+    }
+
+    /// The reasoning effort, if set.
+    pub fn reasoning_effort(&self) -> Option<&str> {
+        self.0.reasoning_effort.as_deref()
+    }
+
+    /// The parameters to pass through.
+    pub fn params(&self) -> &Map<String, Value> {
+        &self.0.params
+    }
+}
+
+impl fmt::Display for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.provider(), self.name())
+    }
+}

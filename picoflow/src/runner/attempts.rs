@@ -1,0 +1,93 @@
+//! Calls a chat model until an answer is accepted or the budget is spent.
+
+use super::{compaction, hooks, model_call};
+use crate::authoring::cx::{Cx, TurnScope};
+use crate::authoring::policy::Budget;
+use crate::authoring::recovery::{LlmError, LlmErrorKind, Refusal, Retry};
+use crate::authoring::step::{Streaming, Verdict};
+use crate::authoring::tables::ChatHooks;
+use crate::error::Error;
+use crate::hook::Hook;
+use crate::provider::{FinishReason, ModelRequest, ModelResponse, ProviderErrorKind};
+
+pub(super) enum Attempts {
+    Accepted(ModelResponse),
+    Blocked(Refusal),
+    Failed(LlmError),
+}
+
+pub(super) async fn run(cx: &mut Cx, turn: &TurnScope, chat: &dyn ChatHooks, mut request: ModelRequest, budget: Budget) -> Result<Attempts, Error> {
+    let streams = request.output.is_none() && chat.streaming(cx.own_state()) == Streaming::Live;
+    let (mut attempts, mut may_compact) = (0, true);
+    loop {
+        let kind = match model_call::complete(cx, &request, budget, streams).await? {
+            Ok(response) if response.finish_reason() == FinishReason::Blocked => {
+                discard_text(cx);
+                return Ok(Attempts::Blocked(Refusal { model: request.model, reason: response.text }));
+            }
+            Ok(mut response) => match judge(cx, chat, &mut response)? {
+                None => return Ok(Attempts::Accepted(response)),
+                Some(kind) => kind,
+            },
+            Err(cause) if cause.kind() == ProviderErrorKind::Blocked => {
+                discard_text(cx);
+                return Ok(Attempts::Blocked(Refusal { model: request.model, reason: cause.message().into() }));
+            }
+            Err(cause) => LlmErrorKind::Provider(cause),
+        };
+        discard_text(cx);
+
+        let overflowed = matches!(&kind, LlmErrorKind::Provider(cause) if cause.kind() == ProviderErrorKind::ContextOverflow);
+        if overflowed && std::mem::take(&mut may_compact) && Box::pin(compaction::compact_now(cx, turn)).await? {
+            request.messages = cx.history().share();
+            continue;
+        }
+        attempts += 1;
+        let error = LlmError { kind, model: request.model.clone(), attempts, is_alternate: cx.frame.alternate.is_some() };
+        let has_attempts = attempts < budget.attempts;
+        match &error.kind {
+            LlmErrorKind::Provider(cause) if should_retry(cx, chat, &error).unwrap_or(cause.is_retryable()) && has_attempts => {
+                model_call::back_off(cx, budget, attempts, cause).await?;
+            }
+            LlmErrorKind::Empty | LlmErrorKind::Rejected(_) | LlmErrorKind::Truncated if has_attempts => {}
+            _ => return Ok(Attempts::Failed(error)),
+        }
+    }
+}
+
+pub(super) fn discard_text(cx: &Cx) {
+    if let Some(reader) = cx.text_reader() {
+        reader.discard();
+    }
+}
+
+/// What is wrong with a response, if anything. Structured output is left as the output type's JSON.
+fn judge(cx: &Cx, chat: &dyn ChatHooks, response: &mut ModelResponse) -> Result<Option<LlmErrorKind>, Error> {
+    let (is_blank, has_calls) = (response.text.trim().is_empty(), !response.calls.is_empty());
+    let shape = cx.step().output.as_ref().filter(|_| !has_calls);
+    if response.finish_reason() == FinishReason::Length && (has_calls || is_blank || shape.is_some()) {
+        return Ok(Some(LlmErrorKind::Truncated));
+    }
+    if is_blank && !has_calls {
+        return Ok(Some(LlmErrorKind::Empty));
+    }
+    match shape.map(|shape| shape.accept(&response.text, chat)) {
+        Some(Ok(output)) => response.text = output,
+        Some(Err(reason)) => return Ok(Some(LlmErrorKind::Rejected(reason))),
+        None => {}
+    }
+    Ok(match hooks::query(cx, Hook::CheckResponse, |state| chat.check_response(state, cx, response))? {
+        Verdict::Accept => None,
+        Verdict::Reject(reason) => Some(LlmErrorKind::Rejected(reason)),
+    })
+}
+
+/// The step's choice or else the flow's, if either makes one.
+fn should_retry(cx: &Cx, chat: &dyn ChatHooks, error: &LlmError) -> Option<bool> {
+    let chosen = |retry| (retry != Retry::Delegate).then_some(retry == Retry::Again);
+    hooks::reach(cx, Hook::ShouldRetryLlmError);
+    chosen(chat.should_retry_llm_error(cx.own_state(), cx, error)).or_else(|| {
+        hooks::reach_flow(cx, Hook::ShouldRetryLlmError);
+        chosen(cx.turn.plan.def.hooks.should_retry_llm_error(cx, error))
+    })
+}

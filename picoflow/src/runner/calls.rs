@@ -1,0 +1,65 @@
+//! Tool calls in the transcript: what is stored for each, and the results that the engine words.
+
+use serde_json::Value;
+
+use crate::authoring::cx::Cx;
+use crate::authoring::plan::StepPlan;
+use crate::data::{Message, ToolCall};
+use crate::event::Event;
+use crate::json;
+use crate::provider::{Model, ModelResponse, ToolSpec};
+
+pub(super) const DONE: &str = "Done.";
+pub(super) const NOT_RUN: &str = "Not run: an earlier call ended this step or this turn.";
+pub(super) const GROUP_NOT_RUN: &str = "Not run: another call of this response has invalid arguments. Send all of them again.";
+pub(super) const UNFINISHED: &str = "No result: the call is still running, or was interrupted. It may have taken effect.";
+pub(super) const FAILED: &str = "The tool failed. It may have taken effect.";
+
+/// A call's arguments, or what to tell the model about them.
+pub(super) type Arguments = Result<Value, String>;
+
+/// Stores a response's calls in a form that every provider takes back, and parses their arguments.
+pub(super) fn record(cx: &mut Cx, response: ModelResponse, model: &Model) -> (Vec<ToolCall>, Vec<Arguments>) {
+    let ModelResponse { text, mut calls, provider_data, .. } = response;
+    let history = cx.history();
+    for index in 0..calls.len() {
+        let id = &calls[index].id;
+        if id.trim().is_empty() || history.has_call(id) || calls[..index].iter().any(|earlier| earlier.id == *id) {
+            // Nine letters and digits is the one form that no provider refuses.
+            calls[index].id = std::iter::repeat_with(fastrand::alphanumeric).take(9).collect();
+        }
+    }
+    let arguments = calls.iter_mut().map(repair).collect();
+    let mut message = Message::assistant(text).with_provider_data(model.provider(), provider_data);
+    message.calls = calls.clone();
+    history.push_calls(message, NOT_RUN);
+    for call in &calls {
+        cx.emit(|| Event::ToolCalled { step: cx.step_id(), call: call.clone() });
+    }
+    (calls, arguments)
+}
+
+pub(super) fn repair(call: &mut ToolCall) -> Arguments {
+    call.name = ToolSpec::valid_name(&call.name);
+    let arguments = match json::from_model(&call.arguments) {
+        Ok(object @ Value::Object(_)) => return Ok(object),
+        Ok(Value::Null) => Ok(Value::Object(Default::default())),
+        Err(_) if call.arguments.trim().is_empty() => Ok(Value::Object(Default::default())),
+        Ok(_) => Err("they must be a JSON object".to_owned()),
+        Err(cause) => Err(format!("they are not valid JSON ({cause})")),
+    };
+    call.arguments = "{}".into();
+    arguments
+}
+
+pub(super) fn invalid(tool: &str, problem: &str) -> String {
+    format!("Invalid arguments for {tool}: {problem}. Fix them and call it again.")
+}
+
+/// Sets the result of each call, in the namespace of the step that made it.
+pub(super) fn answer(cx: &mut Cx, step: &StepPlan, calls: &[ToolCall], result: &str) {
+    for call in calls {
+        cx.envelope.history_mut(&step.namespace).set_result(&call.id, result);
+        cx.emit(|| Event::ToolReturned { step: step.def.id(), call: call.clone(), result: result.to_owned() });
+    }
+}

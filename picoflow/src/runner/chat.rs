@@ -1,0 +1,126 @@
+//! One pass of a chat step: prepare the request, get an answer, and act on it.
+
+use std::sync::Arc;
+
+use super::attempts::{self, Attempts};
+use super::routing::{self, Source};
+use super::tools::Round;
+use super::{Outcome, calls, hooks};
+use crate::authoring::cx::{Cx, TurnScope};
+use crate::authoring::policy::Budget;
+use crate::authoring::recovery::{Fallback, LlmError, LlmErrorKind, Recovery, Refusal};
+use crate::authoring::tables::ChatHooks;
+use crate::data::document::Answer;
+use crate::data::{ContentType, Message};
+use crate::error::Error;
+use crate::hook::Hook;
+use crate::provider::{FinishReason, Model, ModelRequest, ModelResponse, ProviderErrorKind, ToolSpec};
+
+const START: &str = "Start";
+
+pub(super) async fn pass(cx: &mut Cx, turn: &TurnScope, chat: &'static dyn ChatHooks) -> Outcome {
+    let (request, budget) = prepare(cx, chat)?;
+    let (model, offered) = (request.model.clone(), Arc::clone(&request.tools));
+    match attempts::run(cx, turn, chat, request, budget).await? {
+        Attempts::Accepted(response) if response.calls.is_empty() => respond(cx, chat, response, &model).await,
+        Attempts::Accepted(response) => {
+            attempts::discard_text(cx);
+            let (calls, arguments) = calls::record(cx, response, &model);
+            let round = Round { step: &turn.plan.steps[cx.frame.step], offered: &offered, calls: &calls, is_approved: false };
+            Box::pin(round.dispatch(cx, arguments)).await
+        }
+        Attempts::Blocked(refusal) => Box::pin(recover_from_block(cx, chat, refusal)).await,
+        Attempts::Failed(error) => Box::pin(recover_from_error(cx, chat, error)).await,
+    }
+}
+
+fn prepare(cx: &mut Cx, chat: &dyn ChatHooks) -> Result<(ModelRequest, Budget), Error> {
+    if !cx.history().awaits_model() {
+        cx.remember(START);
+    }
+    let messages = cx.history().share();
+    let (step, id) = (cx.step(), cx.step_id());
+    let (configured, mut budget) = cx.turn.plan.chat_settings(step, chat, cx.own_state())?;
+    let model = cx.frame.alternate.as_ref().or(cx.envelope.models.get(id)).cloned().unwrap_or(configured);
+    if cx.frame.alternate.is_some() {
+        budget.attempts = 1;
+    }
+    let tools = if !step.tools.specs.is_empty() && hooks::reach(cx, Hook::Offers) {
+        let is_offered = |tool: &&ToolSpec| chat.offers(cx.own_state(), cx, tool.name());
+        step.tools.specs.iter().filter(is_offered).cloned().collect()
+    } else {
+        Arc::clone(&step.tools.specs)
+    };
+    let prompt = match &cx.visit().prompt {
+        Some(replaced) => replaced.clone(),
+        None => hooks::query(cx, Hook::Prompt, |state| chat.prompt(state, cx))?,
+    };
+    let output = step.output.as_ref().map(|shape| shape.schema.clone());
+    Ok((ModelRequest { model, step: id, prompt, messages, tools, output }, budget))
+}
+
+async fn respond(cx: &mut Cx, chat: &'static dyn ChatHooks, response: ModelResponse, model: &Model) -> Outcome {
+    if response.finish_reason() == FinishReason::Length {
+        cx.warn("The reply was cut at the token limit");
+    }
+    let ModelResponse { text, provider_data, .. } = response;
+    let said = Message::assistant(&text).with_provider_data(model.provider(), provider_data);
+    let Some(route) = hooks::call_if_overridden(cx, Hook::OnResponse, |state, cx| chat.on_response(state, cx, text.clone())).await? else {
+        cx.remember(said);
+        let natural = if cx.step().output.is_some() { ContentType::JSON } else { ContentType::TEXT };
+        return Ok(Some(Answer { text, content_type: routing::step_content_type(cx).unwrap_or(natural), ..Answer::default() }));
+    };
+    // A reply is stored by the route, in place of the model's own words.
+    if route.0.reply.is_none() {
+        attempts::discard_text(cx);
+        cx.remember(said);
+    }
+    Box::pin(routing::follow(cx, route, Source::Hook)).await
+}
+
+async fn recover_from_error(cx: &mut Cx, chat: &'static dyn ChatHooks, error: LlmError) -> Outcome {
+    let flow = cx.turn.plan.def.hooks;
+    let mut recovery = hooks::call_if_overridden(cx, Hook::OnLlmError, |state, cx| chat.on_llm_error(state, cx, error.clone())).await?;
+    if let None | Some(Recovery::Delegate) = recovery {
+        recovery = hooks::call_flow(cx, Hook::OnLlmError, |cx| flow.on_llm_error(cx, error.clone())).await?;
+    }
+    match recovery {
+        Some(Recovery::Route(route)) => routing::follow(cx, route, Source::Hook).await,
+        Some(Recovery::RetryWith(model)) if !error.is_alternate => {
+            cx.frame.alternate = Some(model);
+            Ok(None)
+        }
+        _ => {
+            use ProviderErrorKind::{ContextOverflow, InvalidRequest};
+            if matches!(&error.kind, LlmErrorKind::Provider(cause) if matches!(cause.kind(), ContextOverflow | InvalidRequest)) {
+                withdraw_incoming(cx);
+            }
+            Err(error.into_error(cx.step_id()))
+        }
+    }
+}
+
+async fn recover_from_block(cx: &mut Cx, chat: &'static dyn ChatHooks, refusal: Refusal) -> Outcome {
+    let flow = cx.turn.plan.def.hooks;
+    let mut fallback = hooks::call_if_overridden(cx, Hook::OnLlmBlocked, |state, cx| chat.on_llm_blocked(state, cx, refusal.clone())).await?;
+    if let None | Some(Fallback::Delegate) = fallback {
+        fallback = hooks::call_flow(cx, Hook::OnLlmBlocked, |cx| flow.on_llm_blocked(cx, refusal.clone())).await?;
+    }
+    if let Some(Fallback::Route(route)) = fallback {
+        return routing::follow(cx, route, Source::Hook).await;
+    }
+    withdraw_incoming(cx);
+    Err(refusal.into_error(cx.step_id()))
+}
+
+/// A message that the provider refuses would fail every later turn too, so it leaves the history.
+/// Its receipt goes with it, so that a repeat of the request adds it again.
+fn withdraw_incoming(cx: &mut Cx) {
+    if let Some(message) = cx.frame.incoming.take()
+        && cx.history().withdraw(&message)
+        && !cx.is_child()
+        && cx.user_message() == Some(&message)
+    {
+        cx.turn.ledger.document().requests.pop_if(|receipt| receipt.reply.is_none());
+    }
+}

@@ -1,0 +1,124 @@
+//! Runs a step inside another, without moving the cursor.
+
+use std::any::Any;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+
+use super::{drive, join, lifecycle};
+use crate::authoring::cx::{Cx, Frame, Interrupts, Site};
+use crate::authoring::parallel::{BranchResult, Parallel};
+use crate::authoring::route::StepRef;
+use crate::authoring::tables::{Caller, DynState, RegisteredStep, parse_output};
+use crate::data::Message;
+use crate::error::Error;
+use crate::event::Event;
+use crate::limits::within;
+
+/// Runs other steps as children, from a hook or tool of any step, flow or tool set.
+///
+/// A child runs `on_enter`, its whole model and tool loop, and then `on_exit`, also if it fails.
+/// It reads its caller's state as it is at the call. `stay` and `direct` work in it; `go`, `finish`
+/// and tools that need approval are errors.
+pub trait RunSteps: Caller {
+    /// Runs step `S` on `message`, and returns its reply or structured output. Its state and memory
+    /// are kept.
+    fn run_step<S: RegisteredStep>(
+        &self,
+        cx: &mut Cx,
+        message: impl Into<Message>,
+    ) -> impl Future<Output = Result<S::Returns, Error>> + Send {
+        let (message, caller) = (message.into(), self.snapshot());
+        async move {
+            let step = cx.turn.plan.find(&StepRef::of::<S>())?;
+            let text = run_child(Excursion::begin(cx, caller)?.cx, step, message).await?;
+            parse_output(text, S::INFO.id.text)
+        }
+    }
+
+    /// Runs branches concurrently, and returns their results in request order.
+    ///
+    /// Each branch works on private copies. At the join its memory is dropped, and if it succeeded,
+    /// the fields that it changed on its own step are published. Two branches may change one field
+    /// only if that has a `#[reduce(..)]`; otherwise nothing is published, and the error is
+    /// [`BranchConflict`](crate::ErrorCode::BranchConflict).
+    fn run_steps(&self, cx: &mut Cx, parallel: Parallel) -> impl Future<Output = Result<Vec<BranchResult>, Error>> + Send {
+        let caller = self.snapshot();
+        async move { Box::pin(join::fork_and_join(Excursion::begin(cx, caller)?.cx, parallel)).await }
+    }
+}
+
+impl<T: Caller> RunSteps for T {}
+
+/// Lends the caller's state to its children, and puts the frame back afterwards: also when users'
+/// code drops the future, as a timeout does.
+struct Excursion<'a> {
+    cx: &'a mut Cx,
+    frame: Option<Frame>,
+    interrupts: Interrupts,
+    running: usize,
+    lender: Option<usize>,
+}
+
+impl<'a> Excursion<'a> {
+    fn begin(cx: &'a mut Cx, caller: Option<Arc<dyn DynState>>) -> Result<Self, Error> {
+        // The child's failure must not roll back what the caller wrote to other steps.
+        cx.commit_states()?;
+        let caller_type = caller.as_deref().map(|state| (state as &dyn Any).type_id());
+        let steps = &cx.turn.plan.steps;
+        let lender = cx.states.running.iter().position(|running| running.snapshot.is_none() && Some(steps[running.step].def.state.id) == caller_type);
+        if let Some(lender) = lender {
+            cx.states.running[lender].snapshot = caller;
+        }
+        let stand_in = Frame::new(cx.frame.step, cx.frame.level);
+        let frame = Some(std::mem::replace(&mut cx.frame, stand_in));
+        Ok(Self { frame, interrupts: cx.interrupts.clone(), running: cx.states.running.len(), lender, cx })
+    }
+}
+
+impl Drop for Excursion<'_> {
+    fn drop(&mut self) {
+        let cx = &mut *self.cx;
+        if let Some(frame) = self.frame.take() {
+            cx.frame = frame;
+        }
+        std::mem::swap(&mut cx.interrupts, &mut self.interrupts);
+        cx.states.roll_back();
+        cx.states.running.truncate(self.running);
+        if let Some(lender) = self.lender {
+            cx.states.running[lender].snapshot = None;
+        }
+    }
+}
+
+/// Leaves the child's frame in `cx`.
+pub(super) fn run_child(cx: &mut Cx, step: usize, message: Message) -> BoxFuture<'_, Result<String, Error>> {
+    Box::pin(async move {
+        within(cx.frame.level, cx.limits().nesting_depth, "nesting_depth")?;
+        cx.states.ensure_idle(&cx.turn.plan, step)?;
+        cx.frame = Frame::new(step, cx.frame.level + 1);
+        let (id, branch) = (cx.step_id(), cx.branch_key().map(String::from));
+        cx.interrupts.check(Site::Step(id))?;
+        let _shield = cx.interrupts.shield();
+        cx.record_activation();
+        cx.emit(|| Event::ChildStarted { step: id, branch: branch.clone() });
+
+        let work = async {
+            lifecycle::enter(cx).await?;
+            lifecycle::hand_over(cx, Some(message));
+            drive(cx).await
+        };
+        let answer = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|panic| Err(Error::panicked(Site::Step(id), &*panic)));
+        cx.states.roll_back();
+        cx.interrupts = cx.interrupts.only_timeout(cx.limits().tool_timeout);
+        let exited = lifecycle::exit(cx).await;
+        if let (Err(_), Err(hidden)) = (&answer, &exited) {
+            cx.warn(hidden.to_string());
+        }
+        let text = answer.and_then(|answer| exited.map(|()| answer.text));
+        cx.emit(|| Event::ChildFinished { step: id, branch, succeeded: text.is_ok() });
+        text
+    })
+}

@@ -1,0 +1,134 @@
+//! The order of a turn: starting or restoring, crossing, and taking the user's input.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use super::approval::{self, Decision};
+use super::{drive, hooks};
+use crate::authoring::cx::{Cx, Site};
+use crate::authoring::step::Start;
+use crate::data::document::{Answer, Arrival, Receipt};
+use crate::data::{Message, keep_newest};
+use crate::error::{Error, ErrorCode};
+use crate::hook::Hook;
+
+/// What a turn brings, besides its message.
+pub(crate) struct Input {
+    pub decision: Option<Decision>,
+    pub receipt: Option<Receipt>,
+    /// An earlier attempt at this request stored its input, and did not finish.
+    pub is_stored: bool,
+}
+
+pub(crate) fn choose_initial_step(cx: &mut Cx) -> Result<(), Error> {
+    let plan = Arc::clone(&cx.turn.plan);
+    if hooks::reach_flow(cx, Hook::InitialStep) {
+        let site = Site::Hook(plan.id(), Hook::InitialStep);
+        let chosen = plan.def.hooks.initial_step(cx).map_err(|error| error.into_error(ErrorCode::HookFailed, site))?;
+        if let Some(step) = chosen.0 {
+            cx.move_cursor(plan.find(&step)?);
+        }
+    }
+    cx.record_activation();
+    Ok(())
+}
+
+pub(crate) async fn run_turn(cx: &mut Cx, input: Input) -> Result<Answer, Error> {
+    let shared = cx.step().def.shared_hooks();
+    let is_new = matches!(cx.envelope.arrival, Some(Arrival::Start));
+    if is_new {
+        Box::pin(start(cx)).await?;
+    } else {
+        hooks::call_if_overridden(cx, Hook::OnRestore, |state, cx| shared.on_restore(state, cx)).await?;
+        cross_if_owed(cx).await?;
+    }
+
+    let mut answer = None;
+    if input.is_stored {
+        cx.frame.incoming = cx.history().unanswered().cloned();
+    } else {
+        answer = take_input(cx, input).await?;
+    }
+    if is_new {
+        cx.checkpoint().await?;
+    }
+    let mut answer = match answer.or_else(|| approval::ask_again(cx)) {
+        Some(answer) => answer,
+        None => drive(cx).await?,
+    };
+    let shared = cx.step().def.shared_hooks();
+    answer.completed = hooks::query(cx, Hook::IsEnd, |state| Ok(shared.is_end(state, cx)))?;
+    Ok(answer)
+}
+
+async fn start(cx: &mut Cx) -> Result<(), Error> {
+    let shared = cx.step().def.shared_hooks();
+    let opening = match hooks::call_if_overridden(cx, Hook::OnStart, |state, cx| shared.on_start(state, cx)).await? {
+        Some(Start::Instead(message)) => message,
+        Some(Start::Enter) | None => {
+            enter(cx).await?;
+            cross(cx, None, None).await?
+        }
+    };
+    cx.envelope.arrival = None;
+    hand_over(cx, opening);
+    Ok(())
+}
+
+/// Stores the turn's input together with its receipt, so that a repeat of the request adds nothing.
+async fn take_input(cx: &mut Cx, input: Input) -> Result<Option<Answer>, Error> {
+    if let Some(receipt) = input.receipt {
+        let requests = &mut cx.turn.ledger.document().requests;
+        requests.push(receipt);
+        keep_newest(requests, cx.turn.runtime.limits.kept_requests);
+    }
+    let message = cx.turn.user_message.clone();
+    let approved = approval::settle(cx, input.decision, message.is_some());
+    // After a failed turn, people send the same message again.
+    if let Some(message) = &message {
+        cx.history().withdraw(message);
+    }
+    hand_over(cx, message);
+    match approved {
+        Some(calls) => Box::pin(approval::run(cx, calls)).await,
+        None => Ok(None),
+    }
+}
+
+/// Gives the executing step a message to answer.
+pub(super) fn hand_over(cx: &mut Cx, message: Option<Message>) {
+    if let Some(message) = message.filter(|message| !message.is_empty()) {
+        cx.frame.incoming = Some(message.clone());
+        cx.remember(message);
+    }
+}
+
+pub(super) async fn enter(cx: &mut Cx) -> Result<(), Error> {
+    let shared = cx.step().def.shared_hooks();
+    hooks::call_if_overridden(cx, Hook::OnEnter, |state, cx| shared.on_enter(state, cx)).await.map(drop)
+}
+
+pub(super) async fn exit(cx: &mut Cx) -> Result<(), Error> {
+    let shared = cx.step().def.shared_hooks();
+    hooks::call_if_overridden(cx, Hook::OnExit, |state, cx| shared.on_exit(state, cx)).await.map(drop)
+}
+
+pub(super) async fn cross_if_owed(cx: &mut Cx) -> Result<(), Error> {
+    if !cx.is_child()
+        && let Some(Arrival::Crossing { from, message }) = &cx.envelope.arrival
+    {
+        let message = cross(cx, message.as_deref().cloned(), Some(from)).await?;
+        cx.envelope.arrival = None;
+        hand_over(cx, message);
+    }
+    Ok(())
+}
+
+async fn cross(cx: &Cx, message: Option<Message>, from: Option<&str>) -> Result<Option<Message>, Error> {
+    if !hooks::reach(cx, Hook::OnCrossing) {
+        return Ok(message);
+    }
+    let site = Site::Hook(cx.step_id(), Hook::OnCrossing);
+    let work = cx.step().def.shared_hooks().on_crossing(cx.own_state(), cx, message, from);
+    cx.interrupts.run(site, pin!(work)).await?.map_err(|error| error.into_error(ErrorCode::HookFailed, site))
+}

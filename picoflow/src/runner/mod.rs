@@ -1,0 +1,58 @@
+//! Runs steps: the lifecycle, model calls, tools, routing and children.
+
+mod approval;
+mod attempts;
+mod calls;
+mod chat;
+mod children;
+mod compaction;
+mod decision;
+mod hooks;
+mod join;
+pub(crate) mod lifecycle;
+mod model_call;
+mod routing;
+mod tools;
+
+use std::sync::Arc;
+
+use tracing::Instrument;
+
+pub(crate) use approval::Decision;
+pub use children::RunSteps;
+
+use crate::authoring::cx::{Cx, Site};
+use crate::authoring::tables::Kind;
+use crate::data::document::Answer;
+use crate::error::Error;
+use crate::hook::Hook;
+use crate::telemetry;
+use routing::Source;
+
+/// The end of the turn or child, or `None` if another pass follows.
+type Outcome = Result<Option<Answer>, Error>;
+
+/// Runs passes of the executing step, and of those that it moves to, until one answers.
+async fn drive(cx: &mut Cx) -> Result<Answer, Error> {
+    let turn = Arc::clone(&cx.turn);
+    loop {
+        cx.interrupts.check(Site::Step(cx.step_id()))?;
+        lifecycle::cross_if_owed(cx).await?;
+        let span = telemetry::step(cx.step_id(), cx.frame.level);
+        let step = &turn.plan.steps[cx.frame.step];
+        let pass = async {
+            compaction::compact_if_due(cx, &turn).await?;
+            match step.def.kind {
+                Kind::Chat(hooks) => chat::pass(cx, &turn, hooks).await,
+                Kind::Decision(hooks) => Box::pin(decision::pass(cx, &turn, hooks)).await,
+                Kind::Logic(hooks) => {
+                    let route = hooks::call(cx, Hook::Run, |state, cx| hooks.run(state, cx)).await?;
+                    routing::follow(cx, route, Source::Hook).await
+                }
+            }
+        };
+        if let Some(answer) = pass.instrument(span).await? {
+            return Ok(answer);
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! One attempt to call a provider: its limit, timeout, usage, span and event.
+
+use std::pin::pin;
+
+use futures_util::future::BoxFuture;
+use tokio::time::{Instant, sleep, timeout};
+use tracing::{Instrument, Span};
+
+use crate::authoring::cx::{Cx, Site};
+use crate::authoring::policy::Budget;
+use crate::data::Usage;
+use crate::error::Error;
+use crate::event::Event;
+use crate::limits::within;
+use crate::provider::{DecisionRequest, DecisionResponse, Model, ModelRequest, ModelResponse, ProviderError, ProviderErrorKind, TextSink, ToolSpec};
+use crate::telemetry;
+
+/// The outer error ends the turn. The inner one is open to recovery.
+type Attempt<T> = Result<Result<T, ProviderError>, Error>;
+
+struct Call<'a> {
+    model: &'a Model,
+    prompt: &'a str,
+    tools: &'a [ToolSpec],
+    budget: Budget,
+    span: &'a Span,
+}
+
+pub(super) async fn complete(cx: &mut Cx, request: &ModelRequest, budget: Budget, streams: bool) -> Attempt<ModelResponse> {
+    spend(cx)?;
+    let reader = cx.text_reader().filter(|_| streams).map(|events| |text: &str| events.text(text));
+    let sink = reader.as_ref().map_or_else(TextSink::default, |reader| TextSink::new(reader));
+    let work = cx.turn.runtime.providers.chat(&request.model, request.step)?.complete_boxed(request, sink);
+    let span = telemetry::model_call("chat", &request.model, cx.session_id());
+    let call = Call { model: &request.model, prompt: &request.prompt, tools: &request.tools, budget, span: &span };
+    let response = call.run(cx, work, ModelResponse::usage).await?;
+    if let Ok(response) = &response {
+        cx.turn.ledger.document().usage += response.usage();
+    }
+    if cx.turn.runtime.traces_content {
+        telemetry::content::record_exchange(&span, request, response.as_ref().ok());
+    }
+    Ok(response)
+}
+
+pub(super) async fn decide(cx: &mut Cx, request: &DecisionRequest, budget: Budget) -> Attempt<DecisionResponse> {
+    spend(cx)?;
+    let work = cx.turn.runtime.providers.decider(&request.model, request.step)?.decide_boxed(request);
+    let span = telemetry::model_call("decide", &request.model, cx.session_id());
+    let call = Call { model: &request.model, prompt: &request.prompt, tools: &[], budget, span: &span };
+    Ok(call.run(cx, work, |response| response.usage).await?.inspect(|response| cx.turn.ledger.document().decision_usage += response.usage))
+}
+
+pub(super) async fn back_off(cx: &Cx, budget: Budget, attempt: u32, error: &ProviderError) -> Result<(), Error> {
+    cx.interrupts.run(Site::Step(cx.step_id()), Box::pin(sleep(budget.wait_after(attempt, error)))).await
+}
+
+fn spend(cx: &mut Cx) -> Result<(), Error> {
+    cx.interrupts.check(Site::Step(cx.step_id()))?;
+    cx.spent.model_calls += 1;
+    within(cx.spent.model_calls, cx.limits().model_calls, "model_calls")
+}
+
+impl Call<'_> {
+    async fn run<T>(&self, cx: &Cx, work: BoxFuture<'_, Result<T, ProviderError>>, usage_of: fn(&T) -> Usage) -> Attempt<T> {
+        let started = cx.turn.events.as_ref().map(|_| Instant::now());
+        let work = pin!(timeout(self.budget.timeout, work).instrument(self.span.clone()));
+        let result = cx.interrupts.run(Site::Step(cx.step_id()), work).await?.unwrap_or_else(|_| {
+            Err(ProviderError::new(ProviderErrorKind::Timeout, format!("no answer within {:?}", self.budget.timeout)))
+        });
+
+        let usage = result.as_ref().map(usage_of).unwrap_or_default();
+        match &result {
+            Ok(_) => telemetry::record_usage(self.span, usage),
+            Err(error) => telemetry::record_error(self.span, error.code()),
+        }
+        cx.emit_detail(|| Event::ModelCalled {
+            step: cx.step_id(),
+            model: self.model.clone(),
+            prompt: self.prompt.to_owned(),
+            tools: self.tools.iter().map(|tool| tool.name().to_owned()).collect(),
+            usage,
+            elapsed: started.map(|started| started.elapsed()).unwrap_or_default(),
+            error: result.as_ref().err().map(ToString::to_string),
+        });
+        match result {
+            Err(cause) if cause.kind() == ProviderErrorKind::Fatal => {
+                Err(Error::caused_by(cause.code(), format_args!("Model {} failed in step '{}'", self.model, cx.step_id()), cause))
+            }
+            result => Ok(result),
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! JSON Schemas: built once from Rust types, advertised to models, and enforced on their output.
+
+mod portable;
+#[cfg(feature = "openai")]
+pub(crate) mod strict;
+
+use std::fmt;
+use std::sync::Arc;
+
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{ValidationError, Validator};
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde_json::Value;
+
+pub(crate) use portable::{UnknownFields, make_portable};
+
+use crate::error::{Error, ErrorCode};
+
+/// The schema of `T`, in the form that providers agree on.
+pub fn schema_of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    make_portable(&mut schema, UnknownFields::Refuse);
+    schema.to_value()
+}
+
+#[derive(Clone)]
+pub(crate) struct Schema {
+    json: Arc<Value>,
+    validator: Arc<Validator>,
+}
+
+impl Schema {
+    /// More would drown the one problem that the model has to fix.
+    const PROBLEMS_SHOWN: usize = 5;
+
+    pub fn compile(json: Value, owner: impl fmt::Display) -> Result<Self, Error> {
+        match jsonschema::options().should_validate_formats(true).build(&json) {
+            Ok(validator) => Ok(Self { json: Arc::new(json), validator: Arc::new(validator) }),
+            Err(cause) => Err(Error::new(ErrorCode::InvalidConfig, format!("The schema of {owner} is invalid: {cause}"))),
+        }
+    }
+
+    pub fn json(&self) -> &Value {
+        &self.json
+    }
+
+    /// Says what is wrong with `value`, field by field, in words for a model.
+    pub fn check(&self, value: &Value) -> Result<(), String> {
+        if self.validator.is_valid(value) {
+            return Ok(());
+        }
+        let problems = self.validator.iter_errors(value).take(Self::PROBLEMS_SHOWN);
+        Err(problems.map(|problem| explain(&problem)).collect::<Vec<_>>().join("; "))
+    }
+}
+
+fn explain(problem: &ValidationError<'_>) -> String {
+    let text = match problem.kind() {
+        // The stock message lists only the first few.
+        ValidationErrorKind::Enum { options } => format!("the value is not one of {options}"),
+        ValidationErrorKind::AnyOf { context } => {
+            let attempts = context.iter().filter_map(|problems| problems.first()).map(explain);
+            return attempts.collect::<Vec<_>>().join(", or else ");
+        }
+        _ => problem.masked_with("the value").to_string(),
+    };
+    match problem.instance_path().as_str().strip_prefix('/') {
+        Some(field) => format!("`{}`: {text}", field.replace('/', ".")),
+        None => text,
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.json, f)
+    }
+}

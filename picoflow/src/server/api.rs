@@ -1,0 +1,170 @@
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::extract::rejection::{BytesRejection, JsonRejection};
+use axum::extract::{DefaultBodyLimit, Request, State};
+use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
+use axum::http::{HeaderMap, HeaderValue, Method};
+use axum::response::Response;
+use axum::routing::{get, post};
+use axum::{Extension, Json, Router, middleware};
+use tower_http::cors::{AllowOrigin, CorsLayer};
+use tracing::Instrument;
+use utoipa::OpenApi;
+
+use super::Caller;
+use super::events::{self, Audience};
+use super::failure::{Body, Failure};
+use super::wire::{COMPLETED_HEADER, EndRequest, Envelope, IDEMPOTENCY_HEADER, RunRequest, SESSION_HEADER, session_of};
+use crate::store::{Store, StoreError};
+use crate::{Engine, Error, ErrorCode};
+
+/// The HTTP API. It authenticates nobody: see [`Caller`].
+///
+/// | Route | Does |
+/// |---|---|
+/// | `POST /ai/run` | Runs one turn |
+/// | `POST /ai/stream` | Runs one turn, as server-sent events |
+/// | `POST /ai/end` | Deletes a session |
+/// | `GET /ai/flows` | Lists the flows' ids |
+/// | `GET /ai/health` | Succeeds while the store answers and the engine takes turns |
+/// | `GET /ai/openapi.json` | Describes all of these |
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Api {
+    engine: Engine,
+    origins: Vec<String>,
+    body_bytes: usize,
+    streams_activity: bool,
+}
+
+impl Api {
+    /// An API for every flow of `engine`.
+    pub fn new(engine: Engine) -> Self {
+        Self { engine, origins: Vec::new(), body_bytes: 10 << 20, streams_activity: false }
+    }
+
+    /// Lets pages of `origin`, such as `https://app.example.com`, call the API. `*` allows any.
+    /// For cookies across origins, put your own CORS layer around the router instead.
+    pub fn allow_origin(mut self, origin: impl Into<String>) -> Self {
+        self.origins.push(origin.into());
+        self
+    }
+
+    /// Sets the largest request body. The default is 10 MiB.
+    pub fn body_limit(mut self, bytes: usize) -> Self {
+        self.body_bytes = bytes;
+        self
+    }
+
+    /// Also streams tool calls with their results, transitions and children. They are off by
+    /// default, since tools may handle data that end users should not see.
+    pub fn stream_activity(mut self) -> Self {
+        self.streams_activity = true;
+        self
+    }
+
+    /// The routes, to serve, merge or nest.
+    pub fn router<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
+        let limit = self.body_bytes;
+        let refuse_announced_size = move |request: Request| async move {
+            let length = request.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+            if length > Some(limit) { Err(Failure::too_large()) } else { Ok(request) }
+        };
+        let router = Router::new()
+            .route("/ai/run", post(run))
+            .route("/ai/stream", post(stream))
+            .route("/ai/end", post(end))
+            .route("/ai/flows", get(flows))
+            .route("/ai/health", get(health))
+            .route("/ai/openapi.json", get(async || Json(Description::openapi())))
+            .route_layer(DefaultBodyLimit::max(limit))
+            .route_layer(middleware::map_request(refuse_announced_size));
+        self.cors().into_iter().fold(router, Router::route_layer).with_state(Arc::new(self))
+    }
+
+    fn cors(&self) -> Option<CorsLayer> {
+        let origins = self.origins.clone();
+        let is_allowed = move |origin: &HeaderValue, _: &_| origins.iter().any(|allowed| allowed == "*" || origin == allowed.trim_end_matches('/'));
+        (!self.origins.is_empty()).then(|| {
+            CorsLayer::new()
+                .allow_origin(AllowOrigin::predicate(is_allowed))
+                .allow_methods([Method::GET, Method::POST])
+                .allow_headers([AUTHORIZATION, CONTENT_TYPE, SESSION_HEADER, IDEMPOTENCY_HEADER])
+                .expose_headers([SESSION_HEADER, COMPLETED_HEADER])
+        })
+    }
+}
+
+#[derive(OpenApi)]
+#[openapi(info(title = "picoflow"), paths(run, stream, end, flows, health))]
+struct Description;
+
+type Shared = State<Arc<Api>>;
+
+/// Runs one turn. It finishes and is saved even if the client leaves.
+#[utoipa::path(
+    post, path = "/ai/run", request_body = RunRequest,
+    params(
+        ("CHAT_SESSION_ID" = Option<String>, Header, description = "The session to continue"),
+        ("Idempotency-Key" = Option<String>, Header, description = "A random id that makes the request safe to repeat"),
+    ),
+    responses(
+        (status = 200, body = Envelope, description = "The reply. For a content type other than text/plain, the body is the raw message.",
+            headers(("CHAT_SESSION_ID" = String), ("Chat-Completed" = bool, description = "Set beside a raw message"))),
+        (status = "default", body = Envelope, description = "A failure, with its code"),
+    ),
+)]
+async fn run(State(api): Shared, caller: Option<Extension<Caller>>, headers: HeaderMap, Body(request): Body<RunRequest>) -> Result<Envelope, Failure> {
+    let turn = request.into_turn(&headers, caller.unwrap_or_default().0)?;
+    let task = tokio::spawn(async move { api.engine.run(turn).await }.in_current_span());
+    Ok(task.await.map_err(|cause| Error::caused_by(ErrorCode::Panicked, "The turn's task failed", cause))??.into())
+}
+
+/// Runs one turn as server-sent events: `started`, then `text` and `discard`, and last `reply` or `error`.
+#[utoipa::path(
+    post, path = "/ai/stream", request_body = RunRequest,
+    params(("CHAT_SESSION_ID" = Option<String>, Header), ("Idempotency-Key" = Option<String>, Header)),
+    responses(
+        (status = 200, content_type = "text/event-stream", body = String, description = "Events whose data is JSON"),
+        (status = "default", body = Envelope, description = "A failure before the turn began"),
+    ),
+)]
+async fn stream(State(api): Shared, caller: Option<Extension<Caller>>, headers: HeaderMap, Body(request): Body<RunRequest>) -> Result<Response, Failure> {
+    let turn = api.engine.stream(request.into_turn(&headers, caller.unwrap_or_default().0)?);
+    events::respond(turn, if api.streams_activity { Audience::Trusted } else { Audience::Users }).await
+}
+
+/// Deletes a session. It also succeeds when there is none.
+#[utoipa::path(
+    post, path = "/ai/end", request_body = Option<EndRequest>,
+    params(("CHAT_SESSION_ID" = Option<String>, Header)),
+    responses((status = 200, body = Envelope), (status = "default", body = Envelope)),
+)]
+async fn end(State(api): Shared, caller: Option<Extension<Caller>>, headers: HeaderMap, body: Result<Bytes, BytesRejection>) -> Result<Envelope, Failure> {
+    let body = body.map_err(JsonRejection::from)?;
+    let request = if body.is_empty() { EndRequest::default() } else { Json::from_bytes(&body)?.0 };
+    if let Some(id) = session_of(request.session.as_deref(), &headers)
+        && let Some(session) = api.engine.session(id).await?
+        && session.owner().is_none_or(|owner| Some(owner) == caller.unwrap_or_default().owner.as_deref())
+    {
+        api.engine.store().delete(id).await.map_err(StoreError::into_error)?;
+    }
+    Ok(Envelope { completed: true, ..Envelope::plain(true, "The session has ended".into(), None) })
+}
+
+/// Lists the flows' ids.
+#[utoipa::path(get, path = "/ai/flows", responses((status = 200, body = Vec<String>)))]
+async fn flows(State(api): Shared) -> Json<Vec<&'static str>> {
+    Json(api.engine.flows().collect())
+}
+
+/// Succeeds while the store answers and the engine takes turns.
+#[utoipa::path(get, path = "/ai/health", responses((status = 200, body = Envelope), (status = 503, body = Envelope)))]
+async fn health(State(api): Shared) -> Result<Envelope, Failure> {
+    if api.engine.is_shutting_down() {
+        return Err(Error::new(ErrorCode::ShuttingDown, "The engine is shutting down").into());
+    }
+    api.engine.store().find_origin("health").await.map_err(StoreError::into_error)?;
+    Ok(Envelope::plain(true, "ok".into(), None))
+}

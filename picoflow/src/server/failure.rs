@@ -1,0 +1,95 @@
+//! Failures as clients see them: a true status, a stable code, and nothing internal.
+
+use axum::Json;
+use axum::extract::rejection::JsonRejection;
+use axum::extract::{FromRequest, Request};
+use axum::http::StatusCode;
+use axum::http::header::RETRY_AFTER;
+use axum::response::{IntoResponse, Response};
+use serde::de::DeserializeOwned;
+
+use super::wire::Envelope;
+use crate::{Error, ErrorCode};
+
+pub(super) struct Failure {
+    status: StatusCode,
+    pub envelope: Box<Envelope>,
+}
+
+impl Failure {
+    pub fn new(status: StatusCode, code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { status, envelope: Box::new(Envelope { code: Some(code.as_str()), ..Envelope::plain(false, message.into(), None) }) }
+    }
+
+    /// With the error's own message, for the playground.
+    pub fn detailed(error: Error) -> Self {
+        let (message, mut failure) = (error.to_string(), Self::from(error));
+        failure.envelope.message = message;
+        failure
+    }
+
+    pub fn too_large() -> Self {
+        Self::new(StatusCode::PAYLOAD_TOO_LARGE, ErrorCode::InputTooLarge, "The request body is too large")
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        use ErrorCode::*;
+        // `None` passes on a message that only describes the request.
+        let (status, message) = match error.code() {
+            InvalidRequest => (StatusCode::BAD_REQUEST, None),
+            InputTooLarge => (StatusCode::PAYLOAD_TOO_LARGE, None),
+            FlowNotFound => (StatusCode::NOT_FOUND, Some("There is no such flow")),
+            SessionFlowMismatch => (StatusCode::CONFLICT, Some("The session belongs to another flow")),
+            SessionConflict | RequestIdReused | ApprovalNotPending => (StatusCode::CONFLICT, None),
+            SessionBusy => (StatusCode::TOO_MANY_REQUESTS, Some("Too many turns are waiting on this session")),
+            ModelBlocked => (StatusCode::UNPROCESSABLE_ENTITY, Some("The model refused to answer")),
+            ContextOverflow => (StatusCode::PAYLOAD_TOO_LARGE, Some("The conversation is too long for the model")),
+            ModelFailed | EmptyResponse | ResponseRejected | OutputTruncated | InvalidDecision => {
+                (StatusCode::BAD_GATEWAY, Some("The model gave no usable answer"))
+            }
+            ModelTimeout | ToolTimeout => (StatusCode::GATEWAY_TIMEOUT, Some("The turn took too long")),
+            StoreFailed | ShuttingDown | SessionTooNew => (StatusCode::SERVICE_UNAVAILABLE, Some("The service is unavailable; try again")),
+            _ => (StatusCode::INTERNAL_SERVER_ERROR, Some("The turn failed")),
+        };
+        if status.is_server_error() {
+            // Other messages can quote the conversation. The session records those.
+            let cause = matches!(error.code(), StoreFailed | SessionTooNew).then(|| error.to_string());
+            tracing::error!(code = %error.code(), session = error.session().map(tracing::field::display), cause, "a request failed");
+        }
+        let mut failure = Self::new(status, error.code(), message.map_or_else(|| error.to_string(), Into::into));
+        failure.envelope.session = error.session();
+        failure
+    }
+}
+
+impl From<JsonRejection> for Failure {
+    fn from(rejection: JsonRejection) -> Self {
+        let mut message = rejection.body_text();
+        message.truncate(message.floor_char_boundary(300));
+        match rejection.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => Self::too_large(),
+            status @ StatusCode::UNSUPPORTED_MEDIA_TYPE => Self::new(status, ErrorCode::InvalidRequest, message),
+            _ => Self::new(StatusCode::BAD_REQUEST, ErrorCode::InvalidRequest, message),
+        }
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let is_brief = matches!(self.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
+        (self.status, is_brief.then_some([(RETRY_AFTER, "1")]), *self.envelope).into_response()
+    }
+}
+
+/// A JSON body whose rejection is an envelope. Requiring its content type keeps other sites' forms out.
+pub(super) struct Body<T>(pub T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Failure> {
+        Ok(Self(Json::from_request(request, state).await?.0))
+    }
+}

@@ -1,0 +1,181 @@
+//! The JSON of requests and replies.
+
+use axum::Json;
+use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::{HeaderMap, HeaderName, HeaderValue};
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use super::Caller;
+use crate::{Approval, ApprovalId, Attachment, ContentType, Error, ErrorCode, Message, Reply, SessionId, Turn};
+
+pub(super) const SESSION_HEADER: HeaderName = HeaderName::from_static("chat_session_id");
+pub(super) const COMPLETED_HEADER: HeaderName = HeaderName::from_static("chat-completed");
+pub(super) const IDEMPOTENCY_HEADER: HeaderName = HeaderName::from_static("idempotency-key");
+
+/// One turn.
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct RunRequest {
+    /// The flow's id.
+    flow_name: String,
+    /// What the user says. Without it, the flow speaks first.
+    message: Option<String>,
+    /// Becomes `config` in the context, on a session's first turn.
+    #[schema(value_type = Option<Object>)]
+    config: Option<Map<String, Value>>,
+    /// The session to continue. It wins over the header.
+    session: Option<String>,
+    #[schema(value_type = Option<Vec<AttachmentSchema>>)]
+    attachments: Option<Vec<Attachment>>,
+    approval: Option<ApprovalAnswer>,
+}
+
+/// An image or a file.
+#[derive(ToSchema)]
+#[schema(as = Attachment, rename_all = "camelCase")]
+#[expect(dead_code, reason = "it only describes `Attachment`, which has no dependency on utoipa")]
+struct AttachmentSchema {
+    media_type: String,
+    name: Option<String>,
+    /// The bytes, in base64.
+    data: String,
+}
+
+/// A person's answer to a pending approval.
+#[derive(Deserialize, ToSchema)]
+struct ApprovalAnswer {
+    #[schema(value_type = String)]
+    id: ApprovalId,
+    approved: bool,
+    /// Why it is denied. The model is told.
+    reason: Option<String>,
+}
+
+/// The session to delete.
+#[derive(Default, Deserialize, ToSchema)]
+pub(super) struct EndRequest {
+    /// It wins over the header.
+    pub session: Option<String>,
+}
+
+/// Text that is no id names no stored session, like an id that is missing.
+pub(super) fn session_of(body: Option<&str>, headers: &HeaderMap) -> Option<SessionId> {
+    body.filter(|text| !text.trim().is_empty()).or_else(|| headers.get(SESSION_HEADER)?.to_str().ok())?.parse().ok()
+}
+
+impl RunRequest {
+    pub fn session(&self, headers: &HeaderMap) -> Option<SessionId> {
+        session_of(self.session.as_deref(), headers)
+    }
+
+    pub fn into_turn(self, headers: &HeaderMap, caller: Caller) -> Result<Turn, Error> {
+        let (session, Caller { owner, mut context }) = (self.session(headers), caller);
+        if let Some(config) = self.config {
+            context.entry("config").or_insert(config.into());
+        }
+        let message = self.attachments.into_iter().flatten().fold(Message::user(self.message.unwrap_or_default()), Message::with_attachment);
+        let mut turn = owner.into_iter().fold(Turn::new(self.flow_name).session(session).message(message), Turn::owner);
+        if !context.is_empty() {
+            turn = turn.context(&context);
+        }
+        if let Some(key) = headers.get(IDEMPOTENCY_HEADER) {
+            turn = turn.request_id(key.to_str().map_err(|_| Error::new(ErrorCode::InvalidRequest, "Idempotency-Key must be ASCII"))?);
+        }
+        Ok(match self.approval {
+            Some(ApprovalAnswer { id, approved: true, .. }) => turn.approve(id),
+            Some(ApprovalAnswer { id, reason, .. }) => turn.deny(id, reason.unwrap_or_default()),
+            None => turn,
+        })
+    }
+}
+
+/// A reply or a failure.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Envelope {
+    pub success: bool,
+    /// Whether the conversation is over.
+    pub completed: bool,
+    /// The reply, or what went wrong.
+    pub message: String,
+    /// The session to send the next turn to.
+    #[schema(value_type = Option<String>)]
+    pub session: Option<SessionId>,
+    #[schema(value_type = String)]
+    pub content_type: ContentType,
+    /// The stable name of a failure, such as `SESSION_CONFLICT`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<PendingApproval>,
+}
+
+/// Calls that wait for a person.
+#[derive(Serialize, ToSchema)]
+pub(super) struct PendingApproval {
+    #[schema(value_type = String)]
+    id: ApprovalId,
+    calls: Vec<PendingCall>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct PendingCall {
+    name: String,
+    /// Exactly what the tool will get.
+    #[schema(value_type = Object)]
+    arguments: Option<Box<RawValue>>,
+}
+
+impl From<&Approval> for PendingApproval {
+    fn from(approval: &Approval) -> Self {
+        let calls = approval.calls().iter().map(|call| PendingCall { name: call.name().into(), arguments: serde_json::from_str(call.arguments()).ok() });
+        Self { id: approval.id(), calls: calls.collect() }
+    }
+}
+
+impl Envelope {
+    pub fn plain(success: bool, message: String, session: Option<SessionId>) -> Self {
+        Self { success, completed: false, message, session, content_type: ContentType::TEXT, code: None, approval: None }
+    }
+}
+
+impl From<Reply> for Envelope {
+    fn from(reply: Reply) -> Self {
+        Self {
+            completed: reply.completed(),
+            content_type: reply.content_type().clone(),
+            approval: reply.approval().map(Into::into),
+            ..Self::plain(true, reply.text().into(), Some(reply.session()))
+        }
+    }
+}
+
+pub(super) fn common_headers(session: Option<SessionId>) -> HeaderMap {
+    let fixed = [
+        (CACHE_CONTROL, "no-store"),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        // A model may write the body. As a page it gets an origin of its own, and no script.
+        (CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"),
+    ];
+    let session = session.and_then(|id| Some((SESSION_HEADER, id.to_string().try_into().ok()?)));
+    fixed.into_iter().map(|(name, value)| (name, HeaderValue::from_static(value))).chain(session).collect()
+}
+
+impl IntoResponse for Envelope {
+    fn into_response(self) -> Response {
+        let (mut headers, media_type) = (common_headers(self.session), self.content_type.as_str());
+        let is_plain = media_type.split(';').next().is_some_and(|essence| essence.trim().eq_ignore_ascii_case("text/plain"));
+        let charset = if media_type.starts_with("text/") && !media_type.contains(';') { "; charset=utf-8" } else { "" };
+        match HeaderValue::try_from(format!("{media_type}{charset}")) {
+            Ok(content_type) if !is_plain => {
+                headers.insert(CONTENT_TYPE, content_type);
+                (headers, [(COMPLETED_HEADER, self.completed.to_string())], self.message).into_response()
+            }
+            _ => (headers, Json(self)).into_response(),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
+use super::{Filter, Page, SessionRecord, SessionSummary, Store, StoreError};
+use crate::data::SessionId;
+
+type Pending<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
+
+trait DynStore: Send + Sync {
+    fn load_boxed(&self, id: SessionId) -> Pending<'_, Option<String>>;
+    fn save_boxed(&self, record: SessionRecord) -> Pending<'_, ()>;
+    fn find_origin_boxed<'a>(&'a self, origin: &'a str) -> Pending<'a, Option<SessionId>>;
+    fn list_boxed<'a>(&'a self, filter: &'a Filter, page: &'a Page) -> Pending<'a, Vec<SessionSummary>>;
+    fn delete_boxed(&self, id: SessionId) -> Pending<'_, bool>;
+    fn purge_boxed<'a>(&'a self, filter: &'a Filter) -> Pending<'a, u64>;
+}
+
+impl<S: Store> DynStore for S {
+    fn load_boxed(&self, id: SessionId) -> Pending<'_, Option<String>> {
+        Box::pin(self.load(id))
+    }
+
+    fn save_boxed(&self, record: SessionRecord) -> Pending<'_, ()> {
+        Box::pin(self.save(record))
+    }
+
+    fn find_origin_boxed<'a>(&'a self, origin: &'a str) -> Pending<'a, Option<SessionId>> {
+        Box::pin(self.find_origin(origin))
+    }
+
+    fn list_boxed<'a>(&'a self, filter: &'a Filter, page: &'a Page) -> Pending<'a, Vec<SessionSummary>> {
+        Box::pin(self.list(filter, page))
+    }
+
+    fn delete_boxed(&self, id: SessionId) -> Pending<'_, bool> {
+        Box::pin(self.delete(id))
+    }
+
+    fn purge_boxed<'a>(&'a self, filter: &'a Filter) -> Pending<'a, u64> {
+        Box::pin(self.purge(filter))
+    }
+}
+
+/// A store whose kind is chosen at run time. Clones share it.
+#[derive(Clone)]
+pub struct AnyStore(Arc<dyn DynStore>);
+
+impl AnyStore {
+    /// Wraps any store.
+    pub fn new(store: impl Store) -> Self {
+        match (&store as &dyn std::any::Any).downcast_ref::<Self>() {
+            Some(wrapped) => wrapped.clone(),
+            None => Self(Arc::new(store)),
+        }
+    }
+}
+
+impl Store for AnyStore {
+    fn load(&self, id: SessionId) -> impl Future<Output = Result<Option<String>, StoreError>> + Send {
+        self.0.load_boxed(id)
+    }
+
+    fn save(&self, record: SessionRecord) -> impl Future<Output = Result<(), StoreError>> + Send {
+        self.0.save_boxed(record)
+    }
+
+    async fn find_origin(&self, origin: &str) -> Result<Option<SessionId>, StoreError> {
+        self.0.find_origin_boxed(origin).await
+    }
+
+    async fn list(&self, filter: &Filter, page: &Page) -> Result<Vec<SessionSummary>, StoreError> {
+        self.0.list_boxed(filter, page).await
+    }
+
+    async fn delete(&self, id: SessionId) -> Result<bool, StoreError> {
+        self.0.delete_boxed(id).await
+    }
+
+    async fn purge(&self, filter: &Filter) -> Result<u64, StoreError> {
+        self.0.purge_boxed(filter).await
+    }
+}
+
+impl std::fmt::Debug for AnyStore {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("AnyStore").finish_non_exhaustive()
+    }
+}

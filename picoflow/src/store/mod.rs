@@ -1,0 +1,55 @@
+//! The port to session storage. Implement [`Store`] to add a database.
+
+mod any;
+mod error;
+mod memory;
+mod open;
+#[cfg(feature = "postgres")]
+mod postgres;
+mod query;
+mod record;
+#[cfg(any(feature = "sqlite", feature = "postgres"))]
+mod sql;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+
+pub use any::AnyStore;
+pub use error::StoreError;
+pub use memory::MemoryStore;
+pub use open::open;
+#[cfg(feature = "postgres")]
+pub use postgres::PostgresStore;
+pub use query::{Filter, Page};
+pub use record::{SessionRecord, SessionSummary};
+#[cfg(feature = "sqlite")]
+pub use sqlite::SqliteStore;
+
+use crate::data::SessionId;
+
+/// Keeps session documents. A store treats each document as opaque text.
+///
+/// `picoflow_testkit::check_store` tests an implementation against this contract.
+pub trait Store: Send + Sync + 'static {
+    /// The document exactly as it was last saved.
+    fn load(&self, id: SessionId) -> impl Future<Output = Result<Option<String>, StoreError>> + Send;
+
+    /// Saves atomically, and returns only once the record is durable.
+    ///
+    /// Revision 1 inserts, if neither the id nor the [origin](SessionRecord::origin) exists.
+    /// Any other revision replaces the one before it, and keeps the origin. Otherwise nothing
+    /// changes, and the error is [`StoreError::Conflict`].
+    fn save(&self, record: SessionRecord) -> impl Future<Output = Result<(), StoreError>> + Send;
+
+    /// The session that was inserted with this [origin](SessionRecord::origin).
+    fn find_origin(&self, origin: &str) -> impl Future<Output = Result<Option<SessionId>, StoreError>> + Send;
+
+    /// One page of the sessions that match, most recently updated first, and then by descending id.
+    fn list(&self, filter: &Filter, page: &Page) -> impl Future<Output = Result<Vec<SessionSummary>, StoreError>> + Send;
+
+    /// Deletes one session, and says whether it existed.
+    fn delete(&self, id: SessionId) -> impl Future<Output = Result<bool, StoreError>> + Send;
+
+    /// Deletes every session that matches, and says how many did.
+    fn purge(&self, filter: &Filter) -> impl Future<Output = Result<u64, StoreError>> + Send;
+}
+

@@ -1,0 +1,109 @@
+use std::borrow::Cow;
+use std::time::SystemTime;
+
+use crate::data::{SessionId, Status, Timestamp};
+
+/// The fields of a session that a store lists and filters by.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SessionSummary {
+    id: SessionId,
+    flow: Cow<'static, str>,
+    step: Cow<'static, str>,
+    status: Status,
+    owner: Option<String>,
+    pub(crate) updated_at: Timestamp,
+}
+
+impl SessionSummary {
+    /// A summary with no owner. The time is kept to the millisecond.
+    pub fn new(
+        id: SessionId,
+        flow: impl Into<Cow<'static, str>>,
+        step: impl Into<Cow<'static, str>>,
+        status: Status,
+        updated_at: SystemTime,
+    ) -> Self {
+        Self { id, flow: flow.into(), step: step.into(), status, owner: None, updated_at: updated_at.into() }
+    }
+
+    /// Sets the owner.
+    #[must_use]
+    pub fn with_owner(mut self, owner: Option<String>) -> Self {
+        self.owner = owner;
+        self
+    }
+
+    /// The session's id.
+    pub fn id(&self) -> SessionId {
+        self.id
+    }
+
+    /// The flow's id.
+    pub fn flow(&self) -> &str {
+        &self.flow
+    }
+
+    /// The current step's id.
+    pub fn step(&self) -> &str {
+        &self.step
+    }
+
+    /// Whether it takes more turns.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// Whom it is bound to.
+    pub fn owner(&self) -> Option<&str> {
+        self.owner.as_deref()
+    }
+
+    /// When it was last saved.
+    pub fn updated_at(&self) -> SystemTime {
+        self.updated_at.into()
+    }
+}
+
+/// One revision of a session, for [`Store::save`](super::Store::save).
+#[derive(Clone, Debug)]
+pub struct SessionRecord {
+    pub(super) summary: SessionSummary,
+    revision: u64,
+    pub(super) origin: Option<String>,
+    pub(super) document: String,
+}
+
+impl SessionRecord {
+    /// A record with no origin.
+    pub fn new(summary: SessionSummary, revision: u64, document: String) -> Self {
+        Self { summary, revision, origin: None, document }
+    }
+
+    /// Sets the origin.
+    #[must_use]
+    pub fn with_origin(mut self, origin: Option<String>) -> Self {
+        self.origin = origin;
+        self
+    }
+
+    /// The fields to list and filter by.
+    pub fn summary(&self) -> &SessionSummary {
+        &self.summary
+    }
+
+    /// 1 for the first save, and one more for each that follows.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    /// On revision 1, a short ASCII key for the request that started the session, if that had a
+    /// request id. It lets a client that never saw the session id repeat its first turn.
+    pub fn origin(&self) -> Option<&str> {
+        self.origin.as_deref()
+    }
+
+    /// The session document, as JSON.
+    pub fn document(&self) -> &str {
+        &self.document
+    }
+}
