@@ -1,0 +1,79 @@
+//! Chats with the example flows in a terminal, serves them, and shows their sessions.
+
+mod chat;
+mod inspect;
+mod serve;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use picoflow::provider::OpenAi;
+use picoflow::{Engine, Result, SessionId};
+use picoflow_examples::add_examples;
+use picoflow_examples::stand_in::StandIn;
+
+/// Chat with an example flow. With OPENAI_API_KEY or OPENAI_BASE_URL set, a real model answers.
+#[derive(Parser)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    chat: chat::Options,
+    /// Where sessions are kept: sqlite:PATH, postgres://… or memory:
+    #[arg(long, global = true, env = "PICOFLOW_STORE", hide_env_values = true, default_value = "sqlite:picoflow.db")]
+    store: String,
+    /// The model for every step, in place of those that the flows name
+    #[arg(long, global = true, env = "OPENAI_MODEL")]
+    model: Option<String>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve the HTTP API and the playground on 127.0.0.1
+    Serve {
+        /// With 0, any free port
+        #[arg(long, default_value_t = 3000)]
+        port: u16,
+    },
+    /// List stored sessions, newest first
+    Sessions,
+    /// Print a stored session as JSON
+    Show { session: SessionId },
+    /// Print a flow's diagram as Mermaid
+    Diagram { flow: String },
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    match run(Arguments::parse()).await {
+        Ok(code) => code,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(arguments: Arguments) -> Result<ExitCode> {
+    let store = if let Some(Command::Diagram { .. }) = arguments.command { "memory:" } else { &arguments.store };
+    let builder = add_examples(Engine::builder()).store(picoflow::store::open(store).await?);
+    let is_set = |name| std::env::var(name).is_ok_and(|value| !value.trim().is_empty());
+    let (builder, banner) = if is_set("OPENAI_API_KEY") || is_set("OPENAI_BASE_URL") {
+        let model = arguments.model.filter(|model| !model.is_empty());
+        let banner = format!("Using {}.", model.as_ref().map_or("the models that the flows name".into(), |model| format!("the model {model}")));
+        let provider = model.into_iter().fold(OpenAi::builder().from_env(), |provider, model| provider.only_model(model));
+        (builder.provider("openai", provider.build()?), banner)
+    } else {
+        (builder.provider("openai", StandIn), "Using a rule-based stand-in, not a model. For a real one, set OPENAI_API_KEY or OPENAI_BASE_URL.".into())
+    };
+    let engine = builder.build()?;
+
+    match arguments.command {
+        None => return chat::run(engine, arguments.chat, &banner).await,
+        Some(Command::Serve { port }) => serve::run(engine, port, &banner).await?,
+        Some(Command::Sessions) => inspect::list(&engine).await?,
+        Some(Command::Show { session }) => inspect::show(&engine, session).await?,
+        Some(Command::Diagram { flow }) => print!("{}", engine.diagram(&flow)?.to_mermaid()),
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,40 @@
+//! Find, compare and book a hotel. It shows a shared and summarised namespace, a model for each
+//! step, memory that is erased on entry, a direct reply, and a durable effect.
+
+mod book;
+mod catalogue;
+mod compare;
+mod explore;
+mod present;
+mod reservations;
+
+use picoflow::prelude::*;
+
+pub use book::Book;
+pub use catalogue::{Amenity, CATALOGUE, City, Hotel, Search};
+pub use compare::Compare;
+pub use explore::Explore;
+pub use present::Present;
+pub use reservations::Reservations;
+
+#[flow(id = "hotel", steps(Explore, Present, Compare, Book))]
+pub struct HotelBooking;
+
+#[flow]
+impl Flow for HotelBooking {
+    fn model(&self) -> Model {
+        Model::new("openai", "gpt-4o-mini")
+    }
+
+    fn configure(&self, config: &mut FlowConfig) {
+        config.step::<Explore>().model(Model::new("openai", "gpt-4o"));
+        config.step::<Present>().model(self.model().with_temperature(0.5));
+        config.retain("trip", Retention::summary(self.model(), 24, 8));
+    }
+
+    /// Start a new search, when the guest wants another city, date or budget.
+    #[tool]
+    fn change_search(&self) -> Route {
+        go::<Explore>()
+    }
+}

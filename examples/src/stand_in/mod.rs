@@ -1,0 +1,62 @@
+//! A rule-based stand-in for a model, so that the examples run with no key. It knows only them.
+
+mod hotel;
+mod intake;
+mod invoice;
+mod support;
+mod words;
+
+use picoflow::provider::{ModelRequest, ModelResponse, Provider, ProviderError, TextSink};
+use picoflow::{Message, Role, ToolCall};
+use serde_json::Value;
+
+pub struct StandIn;
+
+impl Provider for StandIn {
+    async fn complete(&self, request: &ModelRequest, sink: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
+        let heard = Heard(request);
+        let response = match request.step() {
+            _ if request.prompt().starts_with("Summarise") => says(heard.text().lines().filter(|line| line.starts_with("user:")).collect::<Vec<_>>().join("\n")),
+            "AskName" | "AskBirthDate" | "AskAddress" => intake::answer(&heard),
+            "Explore" | "Present" | "Compare" | "Book" => hotel::answer(&heard),
+            "Triage" | "CheckSource" | "Resolve" => support::answer(&heard),
+            "Extract" => invoice::answer(&heard),
+            _ => says("Thank you, and goodbye."),
+        };
+        response.text().split_inclusive(' ').for_each(|word| sink.push(word));
+        Ok(response)
+    }
+}
+
+struct Heard<'a>(&'a ModelRequest);
+
+impl Heard<'_> {
+    fn last(&self, role: Role) -> Option<&str> {
+        self.0.messages().last().filter(|last| last.role() == role).map(Message::text)
+    }
+
+    /// What the user just said. It is empty after a tool result, and for the engine's own "Start".
+    fn text(&self) -> &str {
+        self.last(Role::User).filter(|text| *text != "Start").unwrap_or_default()
+    }
+
+    fn tool_result(&self) -> Option<&str> {
+        self.last(Role::Tool)
+    }
+
+    fn mentions(&self, stems: &[&str]) -> bool {
+        words::split(self.text()).iter().any(|word| stems.iter().any(|stem| word.starts_with(stem)))
+    }
+}
+
+fn says(text: impl Into<String>) -> ModelResponse {
+    ModelResponse::new(text)
+}
+
+fn call(tool: &str, arguments: Value) -> ToolCall {
+    ToolCall::new("", tool, arguments.to_string())
+}
+
+fn calls(tool: &str, arguments: Value) -> ModelResponse {
+    ModelResponse::default().with_call(call(tool, arguments))
+}

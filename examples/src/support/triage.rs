@@ -1,0 +1,52 @@
+use picoflow::prelude::*;
+
+use super::{Investigate, Resolve};
+
+#[data]
+#[derive(Copy, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub enum Topic {
+    /// Charges, payments and refunds.
+    Billing,
+    /// Something does not work.
+    Technical,
+    /// Anything else.
+    Other,
+}
+
+#[questions]
+pub struct Ticket {
+    /// What is the ticket about?
+    topic: Topic,
+    /// How urgent is it, where 5 is the most?
+    urgency: Score<1, 5>,
+    /// Does the customer want money back?
+    wants_refund: Probability,
+}
+
+#[step]
+pub struct Triage {
+    pub topic: Option<Topic>,
+    pub is_urgent: bool,
+}
+
+#[step]
+impl DecisionStep for Triage {
+    type Answers = Ticket;
+
+    fn prompt(&self, _cx: &Cx) -> &str {
+        "Sort a ticket for the support desk of an online shop."
+    }
+
+    fn on_decision(&mut self, _cx: &mut Cx, ticket: Ticket) -> Result<Route> {
+        (self.topic, self.is_urgent) = (Some(ticket.topic), ticket.urgency.get() >= 4);
+        let needs_records = ticket.topic != Topic::Other || ticket.wants_refund.get() > 0.5;
+        Ok(if needs_records { go::<Investigate>() } else { go::<Resolve>() })
+    }
+
+    /// Looking at the records is never wrong, only slower.
+    fn on_decision_error(&mut self, cx: &mut Cx, error: &DecisionError) -> Result<Fallback> {
+        cx.warn(format!("The ticket was not sorted: {:?}", error.kind()));
+        Ok(go::<Investigate>().into())
+    }
+}

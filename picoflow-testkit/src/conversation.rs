@@ -1,0 +1,127 @@
+use std::fmt;
+use std::panic::Location;
+
+use picoflow::__private::testing::with_fallback_provider;
+use picoflow::provider::Provider;
+use picoflow::store::MemoryStore;
+use picoflow::{ApprovalId, Engine, EngineBuilder, Message, RegisteredFlow, SessionId, Turn};
+use serde::Serialize;
+
+use crate::{MockModel, Outcome};
+
+type Setup = Box<dyn Fn(EngineBuilder) -> EngineBuilder + Send + Sync>;
+
+/// A whole flow, driven turn by turn in one session.
+///
+/// Given a [`MockModel`], it panics when dropped if the script was not used up.
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// # use picoflow_testkit::{Conversation, MockModel};
+/// # #[flow(steps(EndSession))] struct Farewell;
+/// # #[flow] impl Flow for Farewell { fn model(&self) -> Model { Model::new("openai", "gpt-4o") } }
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// let mut chat = Conversation::new::<Farewell>(MockModel::new().says("Bye!"));
+/// chat.say("That's all").await.assert_reply("Bye!").assert_completed();
+/// # }
+/// ```
+#[must_use]
+pub struct Conversation {
+    first_turn: Turn,
+    setups: Vec<Setup>,
+    mock: Option<MockModel>,
+    engine: Option<Engine>,
+    restarts_each_turn: bool,
+    session: Option<SessionId>,
+    approval: Option<ApprovalId>,
+}
+
+impl Conversation {
+    /// A conversation with flow `F`, in which `model` answers for every provider that is not added.
+    pub fn new<F: RegisteredFlow>(model: impl Provider + Clone) -> Self {
+        let (mock, store) = ((&model as &dyn std::any::Any).downcast_ref().cloned(), MemoryStore::new());
+        let setup = Box::new(move |builder: EngineBuilder| with_fallback_provider(builder.flow::<F>().store(store.clone()), model.clone()));
+        Self { first_turn: Turn::new(F::INFO.id), setups: vec![setup], mock, engine: None, restarts_each_turn: false, session: None, approval: None }
+    }
+
+    /// Adds services, providers, limits or a store. It runs again at each restart.
+    pub fn engine(mut self, setup: impl Fn(EngineBuilder) -> EngineBuilder + Send + Sync + 'static) -> Self {
+        self.setups.push(Box::new(setup));
+        self
+    }
+
+    /// Sets the session's context.
+    pub fn context(mut self, context: &impl Serialize) -> Self {
+        self.first_turn = self.first_turn.clone().context(context);
+        self
+    }
+
+    /// Builds a new engine for every turn, so that only the store carries anything over.
+    pub fn restart_each_turn(mut self) -> Self {
+        self.restarts_each_turn = true;
+        self
+    }
+
+    /// Builds a new engine for the next turn.
+    pub fn restart(&mut self) {
+        self.engine = None;
+    }
+
+    /// Sends a turn with no message, so that the flow speaks first.
+    #[track_caller]
+    pub fn open(&mut self) -> impl Future<Output = Outcome> {
+        self.send(|turn| turn)
+    }
+
+    /// Sends the user's message.
+    #[track_caller]
+    pub fn say(&mut self, message: impl Into<Message>) -> impl Future<Output = Outcome> {
+        self.send(|turn| turn.message(message))
+    }
+
+    /// Approves the call that waits.
+    #[track_caller]
+    pub fn approve(&mut self) -> impl Future<Output = Outcome> {
+        let approval = self.approval.expect("no call waits for approval");
+        self.send(move |turn| turn.approve(approval))
+    }
+
+    /// Denies the call that waits.
+    #[track_caller]
+    pub fn deny(&mut self, reason: impl Into<String>) -> impl Future<Output = Outcome> {
+        let approval = self.approval.expect("no call waits for approval");
+        self.send(move |turn| turn.deny(approval, reason))
+    }
+
+    /// Sends any turn. `complete` gets one that already names the flow and the session.
+    #[track_caller]
+    pub fn send(&mut self, complete: impl FnOnce(Turn) -> Turn) -> impl Future<Output = Outcome> {
+        let engine = match self.engine.take().filter(|_| !self.restarts_each_turn) {
+            Some(engine) => engine,
+            None => self.setups.iter().fold(Engine::builder(), |builder, setup| setup(builder)).build().expect("the engine builds"),
+        };
+        let (turn, sent_at) = (complete(self.first_turn.clone().session(self.session)), Location::caller());
+        async move {
+            let outcome = Outcome::of(self.engine.insert(engine), turn, sent_at).await;
+            self.session = outcome.session_id().or(self.session);
+            if let Some(Ok(reply)) = &outcome.result {
+                self.approval = reply.approval().map(|approval| approval.id());
+            }
+            outcome
+        }
+    }
+}
+
+impl Drop for Conversation {
+    fn drop(&mut self) {
+        if let Some(mock) = self.mock.as_ref().filter(|_| !std::thread::panicking()) {
+            mock.assert_used_up();
+        }
+    }
+}
+
+impl fmt::Debug for Conversation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Conversation").field("session", &self.session).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,95 @@
+//! What an old snapshot's sessions would lose under a new one.
+
+use super::{Shape, Snapshot};
+
+pub(super) fn problems(old: &Snapshot, new: &Snapshot) -> Vec<String> {
+    let mut problems = Vec::new();
+    for name in old.aliases.iter().chain([&old.flow]).filter(|name| **name != new.flow && !new.aliases.contains(name)) {
+        problems.push(format!("The flow was stored as '{name}'. Add aliases(\"{name}\") to its #[flow]."));
+    }
+    if new.version < old.version {
+        problems.push(format!("The flow's version went down from {}. Sessions of that version are refused.", old.version));
+    }
+    if new.version != old.version {
+        return problems;
+    }
+
+    let migrate = format!("set version = {} and migrate in Flow::restore", old.version + 1);
+    let find = |name: &String| new.steps.iter().find(|step| step.id == *name || step.aliases.contains(name));
+    for before in &old.steps {
+        for name in before.aliases.iter().chain([&before.id]).filter(|name| find(name).is_none()) {
+            problems.push(format!("No step has the id '{name}'. Add aliases(\"{name}\") to the step that replaces it, or {migrate}."));
+        }
+        let Some(after) = find(&before.id) else { continue };
+        let follows_alias = before.memory == before.id && after.memory == after.id;
+        if before.memory != after.memory && !follows_alias {
+            let (id, memory) = (&after.id, &before.memory);
+            problems.push(format!("Step '{id}' would lose its memory '{memory}'. Keep memory = \"{memory}\", or {migrate}."));
+        }
+        let mut changes = Vec::new();
+        compare(&after.id, &before.state, &after.state, &mut changes);
+        problems.extend(changes.into_iter().map(|change| format!("{change}, or {migrate}.")));
+    }
+    problems
+}
+
+fn compare(path: &str, old: &Shape, new: &Shape, changes: &mut Vec<String>) {
+    use Shape::*;
+    match (old, new) {
+        (Any, Struct { required, .. }) if required.is_empty() => {}
+        (_, Any) => {}
+        (Option(old), Option(new)) | (List(old), List(new)) => compare(path, old, new, changes),
+        (_, Option(new)) => compare(path, old, new, changes),
+        (Map(old_key, old), Map(new_key, new)) => {
+            compare(path, old_key, new_key, changes);
+            compare(path, old, new, changes);
+        }
+        (Tuple(old), Tuple(new)) if old.len() == new.len() => old.iter().zip(new).for_each(|(old, new)| compare(path, old, new, changes)),
+        (Scalar(old), Scalar(new)) if old == new || widens(old, new) => {}
+        (Enum(old), Enum(new)) => {
+            for (name, old) in old {
+                match new.get(name) {
+                    Some(new) => compare(&format!("{path}.{name}"), old, new, changes),
+                    None => changes.push(format!("`{path}` lost its variant `{name}`. Add #[serde(alias = \"{name}\")] to the one that replaces it")),
+                }
+            }
+        }
+        (Struct { fields: old, .. }, Struct { fields: new, required }) => {
+            let added: Vec<_> = new.keys().filter(|name| !old.contains_key(*name)).collect();
+            for (name, old) in old {
+                match new.get(name) {
+                    Some(new) => compare(&format!("{path}.{name}"), old, new, changes),
+                    // A field that is only removed is ignored on load. With one added, it looks renamed.
+                    None if added.is_empty() => {}
+                    None => changes.push(format!("`{path}.{name}` is gone, and its data would be lost. If it was renamed, add #[serde(alias = \"{name}\")]")),
+                }
+            }
+            for name in added.into_iter().filter(|name| required.contains(*name)) {
+                changes.push(format!("`{path}.{name}` is new, and stored sessions lack it. Add #[serde(default)]"));
+            }
+        }
+        _ => changes.push(format!("`{path}` changed from {} to {}. Change it back", describe(old), describe(new))),
+    }
+}
+
+/// Whether every number of type `old` is one of type `new`.
+fn widens(old: &str, new: &str) -> bool {
+    let number = |name: &str| name.split_at_checked(1).and_then(|(kind, bits)| Some((kind.to_owned(), bits.parse::<u8>().ok()?)));
+    match (number(old), number(new)) {
+        (Some((old, old_bits)), Some((new, new_bits))) => new_bits > old_bits && (old == new || new == "f" || old == "u"),
+        _ => (old, new) == ("char", "string"),
+    }
+}
+
+fn describe(shape: &Shape) -> &str {
+    match shape {
+        Shape::Any => "any value",
+        Shape::Option(_) => "an option",
+        Shape::List(_) => "a list",
+        Shape::Map(..) => "a map",
+        Shape::Tuple(_) => "a tuple",
+        Shape::Struct { .. } => "a struct",
+        Shape::Enum(_) => "an enum",
+        Shape::Scalar(name) => name,
+    }
+}

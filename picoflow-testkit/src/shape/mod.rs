@@ -1,0 +1,101 @@
+//! The guard for stored identifiers and state.
+
+mod compare;
+mod trace;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::{fs, io};
+
+use picoflow::__private::StepVisitor;
+use picoflow::__private::testing::namespaces;
+use picoflow::{RegisteredFlow, StepState};
+use serde::{Deserialize, Serialize};
+
+/// What stored sessions depend on.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Snapshot {
+    flow: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    aliases: Vec<String>,
+    version: u32,
+    steps: Vec<StepSnapshot>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct StepSnapshot {
+    id: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    aliases: Vec<String>,
+    memory: String,
+    state: Shape,
+}
+
+/// The JSON that a type reads.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Shape {
+    /// The type looks at the data to decide, or contains itself.
+    Any,
+    Option(Box<Shape>),
+    List(Box<Shape>),
+    Map(Box<Shape>, Box<Shape>),
+    Tuple(Vec<Shape>),
+    Struct {
+        fields: BTreeMap<String, Shape>,
+        #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+        required: BTreeSet<String>,
+    },
+    Enum(BTreeMap<String, Shape>),
+    /// Such as `u32` or `string`.
+    #[serde(untagged)]
+    Scalar(String),
+}
+
+struct Steps(Vec<StepSnapshot>);
+
+impl StepVisitor for Steps {
+    fn visit<S: StepState>(&mut self) {
+        let aliases = S::INFO.aliases.iter().map(|alias| alias.text.into()).collect();
+        self.0.push(StepSnapshot { id: S::INFO.id.text.into(), aliases, memory: String::new(), state: trace::shape_of::<S>() });
+    }
+}
+
+impl Snapshot {
+    fn of<F: RegisteredFlow>() -> Self {
+        let mut steps = Steps(Vec::new());
+        F::visit_steps(&mut steps);
+        steps.0.iter_mut().zip(namespaces::<F>()).for_each(|(step, namespace)| step.memory = namespace);
+        let aliases = F::INFO.aliases.iter().map(|alias| alias.to_string()).collect();
+        Self { flow: F::INFO.id.into(), aliases, version: F::INFO.version, steps: steps.0 }
+    }
+
+    fn write(&self, path: &Path) -> io::Result<()> {
+        path.parent().map(fs::create_dir_all).transpose()?;
+        fs::write(path, serde_json::to_string_pretty(self)? + "\n")
+    }
+}
+
+/// Panics if flow `F` has changed in a way that would strand stored sessions, and names the alias
+/// or migration to add.
+///
+/// It compares the flow's ids, namespaces and state types with the snapshot file at `path`, which
+/// you commit. A compatible change updates the file. A higher `version` counts as your migration.
+/// With no file, it writes one and fails, so that a forgotten file cannot pass.
+///
+/// It cannot see inside a type that decides by looking at the data: `serde_json::Value`, and
+/// `untagged`, `tag` and `flatten` types.
+#[track_caller]
+pub fn assert_sessions_survive<F: RegisteredFlow>(path: impl AsRef<Path>) {
+    let (path, current) = (path.as_ref(), Snapshot::of::<F>());
+    if !path.exists() {
+        current.write(path).expect("the snapshot can be written");
+        panic!("There was no snapshot, so {} was written. Commit it, and run the test again.", path.display());
+    }
+    let stored = serde_json::from_slice(&fs::read(path).expect("the snapshot can be read")).expect("the snapshot is valid");
+    let problems = compare::problems(&stored, &current);
+    assert!(problems.is_empty(), "Stored sessions of flow '{}' would not survive this change:\n- {}", current.flow, problems.join("\n- "));
+    if stored != current {
+        current.write(path).expect("the snapshot can be written");
+    }
+}

@@ -1,0 +1,1 @@
+//! Flows that the test suite shares with the programs that it starts.

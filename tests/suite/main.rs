@@ -1,0 +1,2 @@
+#[rustfmt::skip]
+mod first_flow;
