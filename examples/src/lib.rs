@@ -12,3 +12,7 @@ use picoflow::EngineBuilder;
 pub fn add_examples(builder: EngineBuilder) -> EngineBuilder {
     builder.discover_flows().service(hotel::Reservations::default()).service(support::Billing::default())
 }
+
+fn today() -> jiff::civil::Date {
+    jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now()).date()
+}

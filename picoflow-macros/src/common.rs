@@ -10,7 +10,10 @@ use syn::punctuated::Punctuated;
 use syn::{Attribute, Error, Generics, Ident, Item, LitStr, Meta, Result, Token};
 
 /// On an error the item is still emitted, so that its users report nothing more.
-pub fn expand(item: proc_macro::TokenStream, expand: impl FnOnce(Item) -> Result<TokenStream>) -> proc_macro::TokenStream {
+pub fn expand(
+    item: proc_macro::TokenStream,
+    expand: impl FnOnce(Item) -> Result<TokenStream>,
+) -> proc_macro::TokenStream {
     let original = TokenStream::from(item);
     // rustc reports a syntax error better than syn can.
     let Ok(item) = syn::parse2(original.clone()) else { return original.into() };
@@ -64,7 +67,11 @@ pub fn no_options(options: TokenStream, message: &str) -> Result<()> {
 }
 
 pub fn no_generics(generics: &Generics, what: &str) -> Result<()> {
-    if generics.params.is_empty() { Ok(()) } else { Err(Error::new_spanned(generics, format!("{what} cannot be generic"))) }
+    if generics.params.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::new_spanned(generics, format!("{what} cannot be generic")))
+    }
 }
 
 /// The items of `option(a, b)`.

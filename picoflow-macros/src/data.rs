@@ -19,7 +19,8 @@ pub fn expand_data(options: TokenStream, item: Item) -> Result<TokenStream> {
         Item::Struct(item) => (&item.attrs, None),
         Item::Enum(item) => {
             let name = &item.ident;
-            let is_choice = item.generics.params.is_empty() && item.variants.iter().all(|variant| variant.fields.is_empty());
+            let is_choice =
+                item.generics.params.is_empty() && item.variants.iter().all(|variant| variant.fields.is_empty());
             (&item.attrs, is_choice.then(|| quote!(impl #private::AnswerKind for #name {})))
         }
         other => return Err(Error::new_spanned(other, "#[data] goes on a struct or an enum")),

@@ -10,8 +10,10 @@ use crate::common::private;
 /// Those of `traits` that the item does not derive itself.
 pub fn missing<'a>(traits: &[&'a str], attributes: &[Attribute]) -> Vec<&'a str> {
     let derives = attributes.iter().filter(|attribute| attribute.path().is_ident("derive"));
-    let paths = derives.flat_map(|derive| derive.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)).flatten();
-    let derived: Vec<_> = paths.filter_map(|path| path.segments.last().map(|segment| segment.ident.to_string())).collect();
+    let paths =
+        derives.flat_map(|derive| derive.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)).flatten();
+    let derived: Vec<_> =
+        paths.filter_map(|path| path.segments.last().map(|segment| segment.ident.to_string())).collect();
     traits.iter().copied().filter(|name| !derived.iter().any(|derived| derived == name)).collect()
 }
 

@@ -21,10 +21,14 @@ impl Parse for Listed {
 pub fn expand_struct(options: TokenStream, item: ItemStruct) -> Result<TokenStream> {
     no_generics(&item.generics, "a flow")?;
     if !matches!(item.fields, Fields::Unit) {
-        return Err(Error::new_spanned(&item.fields, "a flow is a unit struct: keep state in steps, and dependencies in services"));
+        return Err(Error::new_spanned(
+            &item.fields,
+            "a flow is a unit struct: keep state in steps, and dependencies in services",
+        ));
     }
     let (flow, mut errors) = (&item.ident, Errors::default());
-    let (mut id, mut aliases, mut steps, mut version) = (text_of(flow), Vec::<LitStr>::new(), Vec::<Listed>::new(), 1u32);
+    let (mut id, mut aliases, mut steps, mut version) =
+        (text_of(flow), Vec::<LitStr>::new(), Vec::<Listed>::new(), 1u32);
     let parser = syn::meta::parser(|option| {
         match option.path.get_ident().map(Ident::to_string).as_deref() {
             Some("steps") => steps.extend(list(&option)?),
@@ -39,8 +43,12 @@ pub fn expand_struct(options: TokenStream, item: ItemStruct) -> Result<TokenStre
 
     let (runtime, private, key) = (runtime(), private(), type_key(&flow.to_string()));
     let visits: Vec<_> = steps.iter().map(|Listed(cfgs, step)| quote!(#(#cfgs)* _visitor.visit::<#step>();)).collect();
-    let steps = steps.iter().map(|Listed(cfgs, step)| quote_spanned!(step.span()=> #(#cfgs)* <#step as #runtime::RegisteredStep>::DEF));
-    let check = is_parsed.then(|| quote_spanned!(flow.span()=> const _: () = #private::check_flow::<{ #private::table_size(FLOW) }>(FLOW);));
+    let steps = steps
+        .iter()
+        .map(|Listed(cfgs, step)| quote_spanned!(step.span()=> #(#cfgs)* <#step as #runtime::RegisteredStep>::DEF));
+    let check = is_parsed.then(
+        || quote_spanned!(flow.span()=> const _: () = #private::check_flow::<{ #private::table_size(FLOW) }>(FLOW);),
+    );
     let def = quote_spanned!(flow.span()=> const FLOW: &#private::FlowDef = <#flow as #runtime::RegisteredFlow>::DEF;);
     Ok(quote! {
         #errors
@@ -59,6 +67,8 @@ pub fn expand_struct(options: TokenStream, item: ItemStruct) -> Result<TokenStre
         #[automatically_derived]
         impl #private::Caller for #flow {}
 
+        // inventory names targets that this compiler may not know.
+        #[allow(unexpected_cfgs)]
         const _: () = {
             #def
             #check

@@ -10,8 +10,18 @@ use crate::tool::{self, Tool};
 
 /// Hooks whose trait method returns a future, and which users may still write as `fn`.
 const ASYNC_HOOKS: &[&str] = &[
-    "on_start", "on_restore", "on_enter", "on_exit", "on_crossing", "on_response", "run", "on_decision", "on_llm_error",
-    "on_llm_blocked", "on_decision_error", "restore",
+    "on_start",
+    "on_restore",
+    "on_enter",
+    "on_exit",
+    "on_crossing",
+    "on_response",
+    "run",
+    "on_decision",
+    "on_llm_error",
+    "on_llm_blocked",
+    "on_decision_error",
+    "restore",
 ];
 /// The other hooks that the engine skips unless they are overridden.
 const SKIPPED_HOOKS: &[&str] = &["initial_step", "offers"];
@@ -59,8 +69,10 @@ impl ImplBlock {
         let targets = self.methods().map(|method| targets::find(method, owner));
         let hooks = self.methods().filter_map(|method| {
             let (name, cfgs) = (method.sig.ident.to_string(), cfgs(&method.attrs));
-            let is_hook = self.item.trait_.is_some() && (ASYNC_HOOKS.contains(&&*name) || SKIPPED_HOOKS.contains(&&*name));
-            let variant = is_hook.then(|| name.split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect::<String>())?;
+            let is_hook =
+                self.item.trait_.is_some() && (ASYNC_HOOKS.contains(&&*name) || SKIPPED_HOOKS.contains(&&*name));
+            let variant = is_hook
+                .then(|| name.split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect::<String>())?;
             let variant = format_ident!("{variant}");
             Some(quote!(#(#cfgs)* #runtime::Hook::#variant))
         });

@@ -18,23 +18,33 @@ pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
     let (kind, returns, toolless) = match block.trait_name().as_deref() {
         Some("Step") => {
             if !block.item.items.iter().any(is_output) {
-                block.item.items.push(parse_quote!(type Output = ::std::string::String;));
+                block.item.items.push(parse_quote!(
+                    type Output = ::std::string::String;
+                ));
             }
             (quote!(Chat), quote!(<Self as #runtime::Step>::Output), None)
         }
         Some(other @ ("LogicStep" | "DecisionStep")) => {
             for tool in std::mem::take(&mut block.tools) {
-                block.errors.add(&tool.ident, format!("a {other} has no tools. Move this to a chat `Step`, or to the flow"));
+                block
+                    .errors
+                    .add(&tool.ident, format!("a {other} has no tools. Move this to a chat `Step`, or to the flow"));
             }
             for output in block.item.items.extract_if(.., |member| is_output(member)) {
                 block.errors.add(output, format!("a {other} has no structured output. Only a chat `Step` has"));
             }
-            let message = format!("a {other} has no tools: remove `use_tools`, `mcp_tools` and `include` from its struct");
+            let message =
+                format!("a {other} has no tools: remove `use_tools`, `mcp_tools` and `include` from its struct");
             let toolless = quote_spanned!(step.span()=> const _: () = ::core::assert!(#private::offers_no_tools::<#step>(), #message););
-            (if other == "LogicStep" { quote!(Logic) } else { quote!(Decision) }, quote!(::std::string::String), Some(toolless))
+            (
+                if other == "LogicStep" { quote!(Logic) } else { quote!(Decision) },
+                quote!(::std::string::String),
+                Some(toolless),
+            )
         }
         _ => {
-            let error = Error::new_spanned(&step, "#[step] goes on `impl Step`, `impl LogicStep` or `impl DecisionStep`");
+            let error =
+                Error::new_spanned(&step, "#[step] goes on `impl Step`, `impl LogicStep` or `impl DecisionStep`");
             return Ok([error.into_compile_error(), quote!(#block)].into_iter().collect());
         }
     };

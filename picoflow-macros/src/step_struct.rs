@@ -33,7 +33,10 @@ impl Options {
                 Some("mcp_tools") => self.mcp_tools.extend(list(&option)?),
                 Some("include") => self.includes.extend(list(&option)?),
                 Some("manual") => self.manual.extend(list(&option)?),
-                _ => return Err(option.error("expected `id`, `aliases`, `memory`, `use_tools`, `include`, `mcp_tools` or `manual`")),
+                _ => {
+                    return Err(option
+                        .error("expected `id`, `aliases`, `memory`, `use_tools`, `include`, `mcp_tools` or `manual`"));
+                }
             }
             Ok(())
         });
@@ -159,7 +162,9 @@ fn reducer_call(attribute: &Attribute, arguments: &[TokenStream]) -> Result<Toke
     attribute.parse_nested_meta(|option| {
         let path = &option.path;
         call = Some(match path.get_ident().map(Ident::to_string).as_deref() {
-            Some("sum" | "append" | "merge") => quote_spanned!(path.span()=> #private::reducers::#path(#(#arguments),*)),
+            Some("sum" | "append" | "merge") => {
+                quote_spanned!(path.span()=> #private::reducers::#path(#(#arguments),*))
+            }
             Some("with") => {
                 let function: Path = option.value()?.parse()?;
                 quote!({ let () = #function(#(#arguments),*); ::core::result::Result::Ok(()) })

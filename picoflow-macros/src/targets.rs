@@ -4,14 +4,17 @@ use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
-use syn::{AngleBracketedGenericArguments, Attribute, GenericArgument, Ident, ImplItemFn, Item, PathArguments, Stmt, Type};
+use syn::{
+    AngleBracketedGenericArguments, Attribute, GenericArgument, Ident, ImplItemFn, Item, PathArguments, Stmt, Type,
+};
 
 use crate::common::{cfgs, private};
 
 /// `Target` expressions, each followed by a comma.
 pub fn find(method: &ImplItemFn, owner: &Type) -> TokenStream {
     let generics = method.sig.generics.type_params().map(|parameter| parameter.ident.clone()).collect();
-    let mut finder = Finder { owner, generics, cfgs: cfgs(&method.attrs), imports: Vec::new(), found: TokenStream::new() };
+    let mut finder =
+        Finder { owner, generics, cfgs: cfgs(&method.attrs), imports: Vec::new(), found: TokenStream::new() };
     finder.visit_block(&method.block);
     finder.found
 }
@@ -33,7 +36,10 @@ impl Finder<'_> {
             "start_at" => quote!(Start),
             _ => return,
         };
-        let (Some(GenericArgument::Type(step @ Type::Path(path))), 1) = (arguments.args.first(), arguments.args.len()) else { return };
+        let (Some(GenericArgument::Type(step @ Type::Path(path))), 1) = (arguments.args.first(), arguments.args.len())
+        else {
+            return;
+        };
         if path.path.segments.first().is_some_and(|first| self.generics.contains(&first.ident)) {
             return;
         }
@@ -54,7 +60,8 @@ impl Finder<'_> {
     /// A macro's input need not be Rust, so it is searched token by token.
     fn scan(&mut self, tokens: TokenStream) {
         let tokens: Vec<_> = tokens.into_iter().collect();
-        let is = |token: &TokenTree, wanted: char| matches!(token, TokenTree::Punct(punct) if punct.as_char() == wanted);
+        let is =
+            |token: &TokenTree, wanted: char| matches!(token, TokenTree::Punct(punct) if punct.as_char() == wanted);
         for (index, token) in tokens.iter().enumerate() {
             match (token, &tokens[index + 1..]) {
                 (TokenTree::Group(group), _) => self.scan(group.stream()),
@@ -104,7 +111,9 @@ impl<'ast> Visit<'ast> for Finder<'_> {
     }
 
     fn visit_expr_path(&mut self, path: &'ast syn::ExprPath) {
-        if let Some(syn::PathSegment { ident, arguments: PathArguments::AngleBracketed(arguments) }) = path.path.segments.last() {
+        if let Some(syn::PathSegment { ident, arguments: PathArguments::AngleBracketed(arguments) }) =
+            path.path.segments.last()
+        {
             self.call(ident, arguments);
         }
     }

@@ -40,8 +40,18 @@ impl Conversation {
     /// A conversation with flow `F`, in which `model` answers for every provider that is not added.
     pub fn new<F: RegisteredFlow>(model: impl Provider + Clone) -> Self {
         let (mock, store) = ((&model as &dyn std::any::Any).downcast_ref().cloned(), MemoryStore::new());
-        let setup = Box::new(move |builder: EngineBuilder| with_fallback_provider(builder.flow::<F>().store(store.clone()), model.clone()));
-        Self { first_turn: Turn::new(F::INFO.id), setups: vec![setup], mock, engine: None, restarts_each_turn: false, session: None, approval: None }
+        let setup = Box::new(move |builder: EngineBuilder| {
+            with_fallback_provider(builder.flow::<F>().store(store.clone()), model.clone())
+        });
+        Self {
+            first_turn: Turn::new(F::INFO.id),
+            setups: vec![setup],
+            mock,
+            engine: None,
+            restarts_each_turn: false,
+            session: None,
+            approval: None,
+        }
     }
 
     /// Adds services, providers, limits or a store. It runs again at each restart.
@@ -98,7 +108,12 @@ impl Conversation {
     pub fn send(&mut self, complete: impl FnOnce(Turn) -> Turn) -> impl Future<Output = Outcome> {
         let engine = match self.engine.take().filter(|_| !self.restarts_each_turn) {
             Some(engine) => engine,
-            None => self.setups.iter().fold(Engine::builder(), |builder, setup| setup(builder)).build().expect("the engine builds"),
+            None => self
+                .setups
+                .iter()
+                .fold(Engine::builder(), |builder, setup| setup(builder))
+                .build()
+                .expect("the engine builds"),
         };
         let (turn, sent_at) = (complete(self.first_turn.clone().session(self.session)), Location::caller());
         async move {

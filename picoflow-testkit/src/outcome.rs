@@ -141,7 +141,8 @@ impl Outcome {
     /// The turn's last tool result contains `part`.
     #[track_caller]
     pub fn assert_tool_result_contains(&self, part: &str) -> &Self {
-        let result = |event: &'_ Event| if let Event::ToolReturned { result, .. } = event { Some(result.clone()) } else { None };
+        let result =
+            |event: &'_ Event| if let Event::ToolReturned { result, .. } = event { Some(result.clone()) } else { None };
         let Some(result) = self.checked().events.iter().rev().find_map(result) else { self.fail("no tool returned") };
         self.expect_part("tool result", &result, part)
     }
@@ -162,7 +163,11 @@ impl Outcome {
     /// The cursor moved to exactly these steps in this turn.
     #[track_caller]
     pub fn assert_path(&self, steps: &[&str]) -> &Self {
-        let moves = self.checked().events.iter().filter_map(|event| if let Event::Transition { to, .. } = event { Some(*to) } else { None });
+        let moves = self
+            .checked()
+            .events
+            .iter()
+            .filter_map(|event| if let Event::Transition { to, .. } = event { Some(*to) } else { None });
         self.expect("path", &moves.collect::<Vec<_>>()[..], steps)
     }
 
@@ -212,7 +217,9 @@ impl fmt::Display for Outcome {
         }
         match &self.result {
             Some(Ok(reply)) => write!(f, "reply: {:?}", reply.text()),
-            Some(Err(error)) if error.code() == ErrorCode::StepNotFound => write!(f, "error: {error:?}\nIn a StepTest, add the step with .state(..)"),
+            Some(Err(error)) if error.code() == ErrorCode::StepNotFound => {
+                write!(f, "error: {error:?}\nIn a StepTest, add the step with .state(..)")
+            }
             Some(Err(error)) => write!(f, "error: {error:?}"),
             None => write!(f, "stopped at the model's next call"),
         }

@@ -21,7 +21,10 @@ struct Exchange {
 
 /// All that decides an answer. Call ids are left out, since the engine makes random ones.
 fn essence(request: &ModelRequest) -> Value {
-    let tools = request.tools().iter().map(|tool| json!({ "name": tool.name(), "description": tool.description(), "parameters": tool.parameters() }));
+    let tools = request
+        .tools()
+        .iter()
+        .map(|tool| json!({ "name": tool.name(), "description": tool.description(), "parameters": tool.parameters() }));
     let attachments: Vec<&Attachment> = request.messages().iter().flat_map(|message| message.attachments()).collect();
     json!({
         "step": request.step(),
@@ -76,7 +79,9 @@ impl Replay {
     /// Reads a recording.
     pub fn load(path: impl AsRef<Path>) -> io::Result<Self> {
         let read = || Ok(Self(Arc::new(Mutex::new(serde_json::from_slice(&fs::read(&path)?)?))));
-        read().map_err(|cause: io::Error| io::Error::new(cause.kind(), format!("the recording {}: {cause}", path.as_ref().display())))
+        read().map_err(|cause: io::Error| {
+            io::Error::new(cause.kind(), format!("the recording {}: {cause}", path.as_ref().display()))
+        })
     }
 
     /// Panics if a recorded exchange was never asked for.
@@ -94,7 +99,8 @@ impl Provider for Replay {
             return exchanges.remove(index).response.inspect(|response| sink.push(response.text()));
         }
         let nearest = exchanges.iter().find(|exchange| exchange.request["step"] == asked["step"]).or(exchanges.first());
-        let nearest = nearest.ok_or_else(|| fatal(format!("the recording has no more exchanges for this request:\n{request}")))?;
+        let nearest = nearest
+            .ok_or_else(|| fatal(format!("the recording has no more exchanges for this request:\n{request}")))?;
         let (recorded, asked) = (format!("{:#}\n", nearest.request), format!("{asked:#}\n"));
         let diff = TextDiff::from_lines(&recorded, &asked).unified_diff().header("recorded", "requested").to_string();
         Err(fatal(format!("the request differs from the recording. Record it again if that is intended.\n{diff}")))

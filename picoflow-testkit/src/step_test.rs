@@ -134,7 +134,10 @@ impl StepTest {
 
     /// As [`call`](Self::call), with several calls in one response.
     #[track_caller]
-    pub fn call_together<'a>(&mut self, calls: impl IntoIterator<Item = (&'a str, Value)>) -> impl Future<Output = Outcome> {
+    pub fn call_together<'a>(
+        &mut self,
+        calls: impl IntoIterator<Item = (&'a str, Value)>,
+    ) -> impl Future<Output = Outcome> {
         self.play(MockModel::new().calls_together(calls))
     }
 
@@ -157,11 +160,18 @@ impl StepTest {
         self.turn(script.fails(fatal(STOPPED)), |turn| turn, Location::caller())
     }
 
-    async fn turn(&mut self, model: MockModel, complete: impl FnOnce(Turn) -> Turn, sent_at: &'static Location<'static>) -> Outcome {
+    async fn turn(
+        &mut self,
+        model: MockModel,
+        complete: impl FnOnce(Turn) -> Turn,
+        sent_at: &'static Location<'static>,
+    ) -> Outcome {
         *self.puppet.0.lock() = Some(model);
         let (engine, session) = match self.running.clone() {
             Some(running) => running,
-            None => self.start().await.unwrap_or_else(|error| panic!("the step test at {sent_at} cannot start: {error}")),
+            None => {
+                self.start().await.unwrap_or_else(|error| panic!("the step test at {sent_at} cannot start: {error}"))
+            }
         };
         let mut outcome = Outcome::of(&engine, complete(Turn::new(Isolated::FLOW).session(session)), sent_at).await;
         outcome.result.take_if(|result| result.as_ref().is_err_and(|error| error.to_string().ends_with(STOPPED)));

@@ -41,7 +41,11 @@ struct Suite<'a, S> {
 
 impl<S: Store> Suite<'_, S> {
     fn record(&self, id: SessionId, revision: u64, document: &str) -> SessionRecord {
-        SessionRecord::new(SessionSummary::new(id, self.flow.clone(), "First", Status::Running, at(0)), revision, document.into())
+        SessionRecord::new(
+            SessionSummary::new(id, self.flow.clone(), "First", Status::Running, at(0)),
+            revision,
+            document.into(),
+        )
     }
 
     fn own(&self) -> Filter {
@@ -72,7 +76,10 @@ impl<S: Store> Suite<'_, S> {
         let id = new_id();
         assert_eq!(self.load(id).await, None, "an unknown id loads nothing");
         assert!(!self.is_applied(self.record(id, 2, "0")).await, "only revision 1 inserts");
-        assert!(self.is_applied(self.record(id, 1, "1")).await && self.is_applied(self.record(id, 2, "2")).await, "revisions 1 and 2 are saved");
+        assert!(
+            self.is_applied(self.record(id, 1, "1")).await && self.is_applied(self.record(id, 2, "2")).await,
+            "revisions 1 and 2 are saved"
+        );
         for wrong in [1, 2, 4] {
             assert!(!self.is_applied(self.record(id, wrong, "0")).await, "revision {wrong} after 2 is a conflict");
         }
@@ -86,9 +93,14 @@ impl<S: Store> Suite<'_, S> {
     async fn one_of_many_racing_saves_wins(&self) {
         let id = new_id();
         for revision in 1..=3 {
-            let applied = join_all((0..16).map(|racer| self.is_applied(self.record(id, revision, &racer.to_string())))).await;
+            let applied =
+                join_all((0..16).map(|racer| self.is_applied(self.record(id, revision, &racer.to_string())))).await;
             let winners: Vec<_> = (0..16).filter(|racer| applied[*racer]).map(|racer| racer.to_string()).collect();
-            assert_eq!(winners, Vec::from_iter(self.load(id).await), "exactly the stored save of revision {revision} succeeds");
+            assert_eq!(
+                winners,
+                Vec::from_iter(self.load(id).await),
+                "exactly the stored save of revision {revision} succeeds"
+            );
         }
         self.purge(&self.own()).await;
     }
@@ -111,10 +123,15 @@ impl<S: Store> Suite<'_, S> {
     async fn text_survives(&self) {
         let text = serde_json::Value::from(AWKWARD_TEXT.repeat(20_000));
         let document = format!(r#"{{"z": {text}, "a": [1.10, 1e400, 18446744073709551616]}}"#);
-        let summary = SessionSummary::new(new_id(), self.flow.clone(), "Étape ' 一", Status::Running, at(0)).with_owner(Some(AWKWARD_TEXT.into()));
+        let summary = SessionSummary::new(new_id(), self.flow.clone(), "Étape ' 一", Status::Running, at(0))
+            .with_owner(Some(AWKWARD_TEXT.into()));
         assert!(self.is_applied(SessionRecord::new(summary.clone(), 1, document.clone())).await);
         assert!(self.load(summary.id()).await == Some(document), "a document loads exactly as it was saved");
-        assert_eq!(self.list(&self.own().with_owner(AWKWARD_TEXT), &Page::first(9)).await, [summary], "a summary lists as it was saved");
+        assert_eq!(
+            self.list(&self.own().with_owner(AWKWARD_TEXT), &Page::first(9)).await,
+            [summary],
+            "a summary lists as it was saved"
+        );
         for other in [self.own().with_owner("%"), self.own().with_owner("nul "), self.own().with_step(AWKWARD_TEXT)] {
             assert_eq!(self.list(&other, &Page::first(9)).await, [], "a filter matches whole text only");
         }
@@ -124,16 +141,26 @@ impl<S: Store> Suite<'_, S> {
     async fn lists_are_filtered_and_paged(&self) {
         let mut sessions = Vec::new();
         for index in 0..12 {
-            let (step, status) = (["First", "Second"][index % 2], [Status::Running, Status::Completed, Status::Aborted][index % 3]);
+            let (step, status) =
+                (["First", "Second"][index % 2], [Status::Running, Status::Completed, Status::Aborted][index % 3]);
             let summary = SessionSummary::new(new_id(), self.flow.clone(), step, status, at(index as u64 / 3));
             let summary = summary.with_owner((index < 4).then(|| "ada".into()));
-            assert!(self.is_applied(self.record(summary.id(), 1, "1")).await && self.is_applied(SessionRecord::new(summary.clone(), 2, "2".into())).await);
+            assert!(
+                self.is_applied(self.record(summary.id(), 1, "1")).await
+                    && self.is_applied(SessionRecord::new(summary.clone(), 2, "2".into())).await
+            );
             sessions.push(summary);
         }
         sessions.sort_by_key(|summary| std::cmp::Reverse((summary.updated_at(), summary.id())));
 
         let old = self.own().with_updated_before(at(2));
-        let filters = [self.own(), self.own().with_step("Second"), self.own().with_owner("ada"), old.clone().with_status(Status::Aborted), old.clone()];
+        let filters = [
+            self.own(),
+            self.own().with_step("Second"),
+            self.own().with_owner("ada"),
+            old.clone().with_status(Status::Aborted),
+            old.clone(),
+        ];
         for filter in filters {
             let mut listed = self.list(&filter, &Page::first(2)).await;
             assert_eq!(listed.len(), 2, "a page has the size that was asked for");

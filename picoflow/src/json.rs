@@ -27,8 +27,9 @@ pub(crate) fn decode<T: DeserializeOwned>(json: &str, what: impl Display) -> Res
 }
 
 pub(crate) fn encode<T: Serialize + ?Sized>(value: &T, what: impl Display) -> Result<Box<RawValue>, Error> {
-    serde_json::value::to_raw_value(value)
-        .map_err(|cause| Error::caused_by(ErrorCode::InvalidData, format_args!("{what} cannot be written as JSON"), cause))
+    serde_json::value::to_raw_value(value).map_err(|cause| {
+        Error::caused_by(ErrorCode::InvalidData, format_args!("{what} cannot be written as JSON"), cause)
+    })
 }
 
 /// Strips the Markdown fence that models put around JSON when a server does not enforce the schema.

@@ -61,6 +61,9 @@
 // The macros name this crate `picoflow`, also when they are used inside it.
 extern crate self as picoflow;
 
+#[doc(hidden)]
+#[path = "private/mod.rs"]
+pub mod __private;
 mod authoring;
 mod cancel;
 mod data;
@@ -70,9 +73,6 @@ mod event;
 mod hook;
 mod json;
 mod limits;
-#[doc(hidden)]
-#[path = "private/mod.rs"]
-pub mod __private;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 pub mod provider;
@@ -94,7 +94,9 @@ pub use authoring::flow::{AfterError, Flow, InitialStep, start_at};
 pub use authoring::parallel::{Branch, BranchResult, Parallel, branch};
 pub use authoring::policy::{CallPolicy, DecisionPolicy};
 pub use authoring::questions::{Probability, Questions, Score};
-pub use authoring::recovery::{DecisionError, DecisionErrorKind, Fallback, LlmError, LlmErrorKind, Recovery, Refusal, Retry};
+pub use authoring::recovery::{
+    DecisionError, DecisionErrorKind, Fallback, LlmError, LlmErrorKind, Recovery, Refusal, Retry,
+};
 pub use authoring::restore::{Restore, StoredSession};
 pub use authoring::route::{Route, direct, finish, go, go_named, stay};
 pub use authoring::step::{IntoPrompt, LogicStep, Start, Step, Streaming, Verdict};
@@ -102,7 +104,8 @@ pub use authoring::tables::{FlowSteps, RegisteredFlow, RegisteredStep, StepState
 pub use authoring::terminal::EndSession;
 pub use cancel::CancelToken;
 pub use data::{
-    Approval, ApprovalId, Attachment, ContentType, Diagnostic, Message, Reply, Role, SequenceEntry, SessionId, Status, ToolCall, Usage,
+    Approval, ApprovalId, Attachment, ContentType, Diagnostic, Message, Reply, Role, SequenceEntry, SessionId, Status,
+    ToolCall, Usage,
 };
 pub use engine::{Engine, EngineBuilder, Session, Turn, TurnStream};
 pub use error::{Error, ErrorCode, HookError, Result};
@@ -124,9 +127,10 @@ pub mod prelude {
     pub use crate::provider::ModelResponse;
     #[doc(no_inline)]
     pub use crate::{
-        AfterError, CallPolicy, ContentType, Cx, DecisionError, DecisionPolicy, DecisionStep, EndSession, Engine, Fallback, Flow,
-        FlowConfig, InitialStep, LlmError, LogicStep, Message, Model, Parallel, Probability, Recovery, Refusal, Restore, Result,
-        Retention, Retry, Route, RunSteps, Score, Start, Step, StoredSession, Streaming, Turn, Verdict, branch, data, direct, finish,
-        flow, go, go_named, questions, start_at, stay, step, tool, tool_set, tools,
+        AfterError, CallPolicy, ContentType, Cx, DecisionError, DecisionPolicy, DecisionStep, EndSession, Engine,
+        Fallback, Flow, FlowConfig, InitialStep, LlmError, LogicStep, Message, Model, Parallel, Probability, Recovery,
+        Refusal, Restore, Result, Retention, Retry, Route, RunSteps, Score, Start, Step, StoredSession, Streaming,
+        Turn, Verdict, branch, data, direct, finish, flow, go, go_named, questions, start_at, stay, step, tool,
+        tool_set, tools,
     };
 }

@@ -68,7 +68,14 @@ impl McpServer {
     }
 
     fn new(name: String, transport: Transport) -> Self {
-        Self { name, transport, token: None, prefix: String::new(), timeout: Duration::from_secs(60), needs_approval: Vec::new() }
+        Self {
+            name,
+            transport,
+            token: None,
+            prefix: String::new(),
+            timeout: Duration::from_secs(60),
+            needs_approval: Vec::new(),
+        }
     }
 
     /// Sends a bearer token to an HTTP server.
@@ -101,7 +108,9 @@ impl McpServer {
         let source = format!("MCP server '{}'", self.name);
         let link = Arc::new(Link { server: self, client: Default::default() });
         let listed = link.in_time(async { Ok(link.client().await?.list_all_tools().await?) }).await;
-        let listed = listed.map_err(|cause| Error::caused_by(ErrorCode::InvalidConfig, format_args!("{source} cannot be used"), cause))?;
+        let listed = listed.map_err(|cause| {
+            Error::caused_by(ErrorCode::InvalidConfig, format_args!("{source} cannot be used"), cause)
+        })?;
         let mut tools = Vec::new();
         for tool in listed {
             match link.adopt(tool, &source) {
@@ -111,14 +120,18 @@ impl McpServer {
             }
         }
         match link.server.needs_approval.iter().find(|name| tools.iter().all(|tool| tool.spec.name() != *name)) {
-            Some(unknown) => Err(Error::config(format!("{source} has no tool '{unknown}', for which approval is required"))),
+            Some(unknown) => {
+                Err(Error::config(format!("{source} has no tool '{unknown}', for which approval is required")))
+            }
             None => Ok(McpTools(tools)),
         }
     }
 
     async fn open(&self) -> Result<Client, BoxError> {
         Ok(Arc::new(match &self.transport {
-            Transport::Stdio(command) => ().serve(TokioChildProcess::new(tokio::process::Command::from(command()))?).await?,
+            Transport::Stdio(command) => {
+                ().serve(TokioChildProcess::new(tokio::process::Command::from(command()))?).await?
+            }
             Transport::Http(url) => {
                 let http = crate::tls::http_client(&url.trim().parse()?)?;
                 let mut config = StreamableHttpClientTransportConfig::with_uri(url.trim());
@@ -175,7 +188,10 @@ impl Link {
                 Err(broken) => Err(broken.into()),
             }
         };
-        self.in_time(call).await.map_err(|cause| Error::caused_by(ErrorCode::ToolFailed, format_args!("MCP server '{}' failed", self.server.name), cause).into())
+        self.in_time(call).await.map_err(|cause| {
+            Error::caused_by(ErrorCode::ToolFailed, format_args!("MCP server '{}' failed", self.server.name), cause)
+                .into()
+        })
     }
 }
 
@@ -183,7 +199,11 @@ fn text_of(result: CallToolResult) -> String {
     let block = |block| match block {
         ContentBlock::Text(text) => text.text,
         ContentBlock::ResourceLink(link) => link.uri,
-        ContentBlock::Resource(ref embedded) if let ResourceContents::TextResourceContents { text, .. } = &embedded.resource => text.clone(),
+        ContentBlock::Resource(ref embedded)
+            if let ResourceContents::TextResourceContents { text, .. } = &embedded.resource =>
+        {
+            text.clone()
+        }
         _ => "[content that is not text]".into(),
     };
     let text = match result.structured_content {

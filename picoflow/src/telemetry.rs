@@ -59,7 +59,13 @@ pub(crate) fn tool(call: &ToolCall) -> Span {
 }
 
 pub(crate) fn save(revision: u64, bytes: usize) -> Span {
-    info_span!("save", picoflow.revision = revision, picoflow.bytes = bytes, "error.type" = Empty, otel.status_code = Empty)
+    info_span!(
+        "save",
+        picoflow.revision = revision,
+        picoflow.bytes = bytes,
+        "error.type" = Empty,
+        otel.status_code = Empty
+    )
 }
 
 pub(crate) fn record_session(span: &Span, session: SessionId) {

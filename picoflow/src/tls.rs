@@ -12,11 +12,20 @@ use crate::error::{Error, ErrorCode};
 /// With `is_used` off no roots are loaded, so plain connections work on a machine that has none.
 pub(crate) fn client_config(is_used: bool) -> Result<ClientConfig, Error> {
     let configure = || {
-        #[allow(deprecated, reason = "ring builds quickly; an application that wants post-quantum TLS installs a default")]
-        let crypto = CryptoProvider::get_default().cloned().unwrap_or_else(|| Arc::new(rustls::crypto::ring::default_provider()));
+        #[allow(
+            deprecated,
+            reason = "ring builds quickly; an application that wants post-quantum TLS installs a default"
+        )]
+        let crypto = CryptoProvider::get_default()
+            .cloned()
+            .unwrap_or_else(|| Arc::new(rustls::crypto::ring::default_provider()));
         let builder = ClientConfig::builder_with_provider(crypto);
         let builder = builder.with_safe_default_protocol_versions()?;
-        let builder = if is_used { builder.with_platform_verifier()? } else { builder.with_root_certificates(RootCertStore::empty()) };
+        let builder = if is_used {
+            builder.with_platform_verifier()?
+        } else {
+            builder.with_root_certificates(RootCertStore::empty())
+        };
         Ok::<_, rustls::Error>(builder.with_no_client_auth())
     };
     configure().map_err(|cause| Error::caused_by(ErrorCode::InvalidConfig, "TLS cannot be set up", cause))

@@ -37,7 +37,11 @@ pub async fn run(engine: Engine, options: Options, banner: &str) -> Result<ExitC
         Some(id) => engine.session(id).await?,
         None => None,
     };
-    let flow = options.flow.map(|flow| flow.to_lowercase()).or(stored.as_ref().map(|session| session.flow().into())).unwrap_or("hotel".into());
+    let flow = options
+        .flow
+        .map(|flow| flow.to_lowercase())
+        .or(stored.as_ref().map(|session| session.flow().into()))
+        .unwrap_or("hotel".into());
     engine.diagram(&flow)?;
     let blank = Turn::new(&flow).context(&json!({ "config": options.config }));
     let mut chat = Chat { engine, blank, session: None, approval: None, is_completed: false, last_turn_failed: false };
@@ -45,7 +49,9 @@ pub async fn run(engine: Engine, options: Options, banner: &str) -> Result<ExitC
 
     let stored = stored.filter(|session| session.status() == Status::Running);
     match (&stored, options.session) {
-        (Some(session), _) => println!("Carrying on with session {}, at step {}.", session.id(), session.current_step()),
+        (Some(session), _) => {
+            println!("Carrying on with session {}, at step {}.", session.id(), session.current_step())
+        }
         (None, Some(id)) => println!("Session {id} is unknown or over, so a new one starts."),
         (None, None) => {}
     }
@@ -96,7 +102,11 @@ impl Chat {
                 Ok(Some(Event::Text(text))) => {
                     let speaker = if std::mem::replace(&mut has_text, true) { "" } else { "bot> " };
                     // A model's text must not steer the terminal.
-                    write!(out, "{speaker}{}", text.replace(|character: char| character.is_control() && !"\n\t".contains(character), ""))?;
+                    write!(
+                        out,
+                        "{speaker}{}",
+                        text.replace(|character: char| character.is_control() && !"\n\t".contains(character), "")
+                    )?;
                     out.flush()?;
                 }
                 Ok(Some(Event::Discard)) if std::mem::take(&mut has_text) => writeln!(out, " [discarded]")?,

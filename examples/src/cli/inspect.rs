@@ -11,7 +11,14 @@ pub async fn list(engine: &Engine) -> Result<()> {
         let sessions = engine.store().list(&Filter::all(), &page).await?;
         for session in &sessions {
             let updated = Timestamp::try_from(session.updated_at())?;
-            writeln!(stdout(), "{}  {updated:.0}  {:9}  {}/{}", session.id(), session.status(), session.flow(), session.step())?;
+            writeln!(
+                stdout(),
+                "{}  {updated:.0}  {:9}  {}/{}",
+                session.id(),
+                session.status(),
+                session.flow(),
+                session.step()
+            )?;
         }
         let Some(last) = sessions.last() else { return Ok(()) };
         page = Page::after(last, PAGE_SIZE);

@@ -60,11 +60,18 @@ async fn run(arguments: Arguments) -> Result<ExitCode> {
     let is_set = |name| std::env::var(name).is_ok_and(|value| !value.trim().is_empty());
     let (builder, banner) = if is_set("OPENAI_API_KEY") || is_set("OPENAI_BASE_URL") {
         let model = arguments.model.filter(|model| !model.is_empty());
-        let banner = format!("Using {}.", model.as_ref().map_or("the models that the flows name".into(), |model| format!("the model {model}")));
-        let provider = model.into_iter().fold(OpenAi::builder().from_env(), |provider, model| provider.only_model(model));
+        let banner = format!(
+            "Using {}.",
+            model.as_ref().map_or("the models that the flows name".into(), |model| format!("the model {model}"))
+        );
+        let provider =
+            model.into_iter().fold(OpenAi::builder().from_env(), |provider, model| provider.only_model(model));
         (builder.provider("openai", provider.build()?), banner)
     } else {
-        (builder.provider("openai", StandIn), "Using a rule-based stand-in, not a model. For a real one, set OPENAI_API_KEY or OPENAI_BASE_URL.".into())
+        (
+            builder.provider("openai", StandIn),
+            "Using a rule-based stand-in, not a model. For a real one, set OPENAI_API_KEY or OPENAI_BASE_URL.".into(),
+        )
     };
     let engine = builder.build()?;
 

@@ -7,7 +7,9 @@ use picoflow::{Engine, Result};
 use tokio::net::TcpListener;
 
 pub async fn run(engine: Engine, port: u16, banner: &str) -> Result<()> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(|cause| format!("Port {port} cannot be used: {cause}"))?;
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+        .await
+        .map_err(|cause| format!("Port {port} cannot be used: {cause}"))?;
     let app = Api::new(engine.clone()).router().merge(Playground::new(engine.clone()).router());
     let app = app.route("/", get(async || Redirect::temporary("/playground/")));
     let stop = stop_signal()?;

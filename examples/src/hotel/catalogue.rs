@@ -90,13 +90,16 @@ impl Search {
 
     /// Euros for the whole stay. Friday and Saturday nights cost a fifth more.
     pub fn price(&self, hotel: &Hotel) -> u32 {
-        let rate = |night: Date| if matches!(night.weekday(), Weekday::Friday | Weekday::Saturday) { hotel.rate * 6 / 5 } else { hotel.rate };
+        let rate = |night: Date| {
+            if matches!(night.weekday(), Weekday::Friday | Weekday::Saturday) { hotel.rate * 6 / 5 } else { hotel.rate }
+        };
         self.check_in.series(1.day()).take(self.nights.into()).map(rate).sum::<u32>() * self.rooms(hotel)
     }
 
     /// The matches as a Markdown list.
     pub fn offers(&self) -> String {
-        let offer = |hotel: &Hotel| format!("- **{}**, {} stars: €{} in total", hotel.name, hotel.stars, self.price(hotel));
+        let offer =
+            |hotel: &Hotel| format!("- **{}**, {} stars: €{} in total", hotel.name, hotel.stars, self.price(hotel));
         self.matches().into_iter().map(offer).collect::<Vec<_>>().join("\n")
     }
 }

@@ -8,7 +8,10 @@ pub struct Compare;
 #[step]
 impl Step for Compare {
     fn prompt(&self, cx: &Cx) -> Result<String> {
-        Ok(format!("Call show_comparison with the hotels that the guest wants to compare. The hotels are:\n{}", Explore::search(cx)?.offers()))
+        Ok(format!(
+            "Call show_comparison with the hotels that the guest wants to compare. The hotels are:\n{}",
+            Explore::search(cx)?.offers()
+        ))
     }
 
     /// An earlier comparison may be of another search's hotels.
@@ -39,8 +42,17 @@ impl Step for Compare {
 fn table(search: &Search, hotels: &[&Hotel]) -> String {
     let row = |hotel: &&Hotel| {
         let amenities: Vec<_> = hotel.amenities.iter().map(|amenity| format!("{amenity:?}")).collect();
-        format!("| {} | {} | {} | {} | €{} |\n", hotel.name, hotel.stars, search.rooms(hotel), amenities.join(", "), search.price(hotel))
+        format!(
+            "| {} | {} | {} | {} | €{} |\n",
+            hotel.name,
+            hotel.stars,
+            search.rooms(hotel),
+            amenities.join(", "),
+            search.price(hotel)
+        )
     };
     let rows: String = hotels.iter().map(row).collect();
-    format!("| Hotel | Stars | Rooms | Amenities | Total |\n|---|--:|--:|---|--:|\n{rows}\nWhich would you like to book?")
+    format!(
+        "| Hotel | Stars | Rooms | Amenities | Total |\n|---|--:|--:|---|--:|\n{rows}\nWhich would you like to book?"
+    )
 }

@@ -1,9 +1,7 @@
-use jiff::Timestamp;
-use jiff::civil::Date;
-use jiff::tz::TimeZone;
 use picoflow::prelude::*;
 
 use super::{Present, Search};
+use crate::today;
 
 #[step(memory = "trip")]
 pub struct Explore {
@@ -39,8 +37,4 @@ impl Explore {
     pub fn search(cx: &Cx) -> Result<&Search> {
         Ok(cx.state::<Self>()?.search.as_ref().ok_or("there has been no search")?)
     }
-}
-
-fn today() -> Date {
-    Timestamp::now().to_zoned(TimeZone::UTC).date()
 }

@@ -8,7 +8,11 @@ pub struct Reservations(Mutex<HashMap<String, String>>);
 impl Reservations {
     /// Books `stay`, unless this key already has, and returns the confirmation code.
     pub async fn reserve(&self, idempotency_key: &str, stay: &str) -> Result<String, String> {
-        self.0.lock().map_err(|poisoned| poisoned.to_string())?.entry(idempotency_key.into()).or_insert_with(|| stay.into());
+        self.0
+            .lock()
+            .map_err(|poisoned| poisoned.to_string())?
+            .entry(idempotency_key.into())
+            .or_insert_with(|| stay.into());
         Ok(idempotency_key.chars().take(6).collect::<String>().to_uppercase())
     }
 }

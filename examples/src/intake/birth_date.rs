@@ -1,6 +1,4 @@
-use jiff::Timestamp;
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
 use picoflow::prelude::*;
 
 use super::{AskAddress, AskName, known_name};
@@ -19,8 +17,12 @@ pub struct BirthDate {
 
 impl BirthDate {
     pub(super) fn checked(&self) -> Result<Date, &'static str> {
-        let today = Timestamp::now().to_zoned(TimeZone::UTC).date();
-        if self.date <= today && self.date.year() >= 1900 { Ok(self.date) } else { Err("Not saved. Nobody alive was born then. Ask again.") }
+        let today = crate::today();
+        if self.date <= today && self.date.year() >= 1900 {
+            Ok(self.date)
+        } else {
+            Err("Not saved. Nobody alive was born then. Ask again.")
+        }
     }
 }
 
@@ -28,7 +30,9 @@ impl BirthDate {
 impl Step for AskBirthDate {
     fn prompt(&self, cx: &Cx) -> Result<String> {
         let name = known_name(cx)?.unwrap_or_default();
-        Ok(format!("You register {name} at a clinic. Ask for their date of birth. When they give it, call save_birth_date."))
+        Ok(format!(
+            "You register {name} at a clinic. Ask for their date of birth. When they give it, call save_birth_date."
+        ))
     }
 
     /// Save the patient's date of birth.
@@ -39,6 +43,10 @@ impl Step for AskBirthDate {
             Err(problem) => return Ok(stay(problem)),
         }
         // `AskName` offers this tool too, so the name may still be missing.
-        Ok(if known_name(cx)?.is_some() { go::<AskAddress>() } else { go::<AskName>().with_tool_feedback("Saved. Now ask for the name.") })
+        Ok(if known_name(cx)?.is_some() {
+            go::<AskAddress>()
+        } else {
+            go::<AskName>().with_tool_feedback("Saved. Now ask for the name.")
+        })
     }
 }

@@ -42,7 +42,9 @@ impl Step for Extract {
     }
 
     fn check_response(&self, _cx: &Cx, response: &ModelResponse) -> Result<Verdict> {
-        let adds_up = |invoice: Invoice| (invoice.lines.iter().map(|line| line.amount).sum::<f64>() - invoice.total).abs() < 0.005;
+        let adds_up = |invoice: Invoice| {
+            (invoice.lines.iter().map(|line| line.amount).sum::<f64>() - invoice.total).abs() < 0.005
+        };
         let is_sound = serde_json::from_str(response.text()).is_ok_and(adds_up);
         Ok(if is_sound { Verdict::Accept } else { Verdict::Reject("the lines do not add up to the total".into()) })
     }

@@ -19,6 +19,9 @@ pub(super) fn answer(heard: &Heard) -> ModelResponse {
         },
         _ if was_refused => says("I need the house number, street and town."),
         _ if text.is_empty() => says("What is your home address?"),
-        _ => calls("save_address", json!({ "address": words::after(text, &["live at ", "live in ", "address is ", "it's "]) })),
+        _ => calls(
+            "save_address",
+            json!({ "address": words::after(text, &["live at ", "live in ", "address is ", "it's "]) }),
+        ),
     }
 }

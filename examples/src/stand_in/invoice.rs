@@ -12,7 +12,11 @@ pub(super) fn answer(heard: &Heard) -> ModelResponse {
         let (description, amount) = line.trim().rsplit_once(char::is_whitespace)?;
         Some((description.trim(), amount.parse::<f64>().ok()?))
     });
-    let (totals, lines): (Vec<_>, Vec<_>) = amounts.partition(|(description, _)| description.eq_ignore_ascii_case("total"));
-    let lines: Vec<_> = lines.into_iter().map(|(description, amount)| json!({ "description": description, "amount": amount })).collect();
+    let (totals, lines): (Vec<_>, Vec<_>) =
+        amounts.partition(|(description, _)| description.eq_ignore_ascii_case("total"));
+    let lines: Vec<_> = lines
+        .into_iter()
+        .map(|(description, amount)| json!({ "description": description, "amount": amount }))
+        .collect();
     says(json!({ "vendor": field("Vendor:"), "number": field("Invoice:"), "lines": lines, "total": totals.last().map(|total| total.1) }).to_string())
 }

@@ -16,7 +16,9 @@ impl Provider for StandIn {
     async fn complete(&self, request: &ModelRequest, sink: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
         let heard = Heard(request);
         let response = match request.step() {
-            _ if request.prompt().starts_with("Summarise") => says(heard.text().lines().filter(|line| line.starts_with("user:")).collect::<Vec<_>>().join("\n")),
+            _ if request.prompt().starts_with("Summarise") => {
+                says(heard.text().lines().filter(|line| line.starts_with("user:")).collect::<Vec<_>>().join("\n"))
+            }
             "AskName" | "AskBirthDate" | "AskAddress" => intake::answer(&heard),
             "Explore" | "Present" | "Compare" | "Book" => hotel::answer(&heard),
             "Triage" | "CheckSource" | "Resolve" => support::answer(&heard),

@@ -1,12 +1,14 @@
 //! Picks facts out of a sentence.
 
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
-use jiff::{Timestamp, ToSpan};
+use jiff::ToSpan;
 
 pub fn split(text: &str) -> Vec<String> {
     let words = text.split(|character: char| character.is_whitespace() || character == ',');
-    words.map(|word| word.trim_matches(|character: char| !character.is_alphanumeric()).to_lowercase()).filter(|word| !word.is_empty()).collect()
+    words
+        .map(|word| word.trim_matches(|character: char| !character.is_alphanumeric()).to_lowercase())
+        .filter(|word| !word.is_empty())
+        .collect()
 }
 
 pub fn number(word: &str) -> Option<u32> {
@@ -16,19 +18,28 @@ pub fn number(word: &str) -> Option<u32> {
 
 /// The last number that stands before, or with `offset` 1 after, a word with one of these stems.
 pub fn number_beside(text: &str, stems: &[&str], offset: usize) -> Option<u32> {
-    split(text).windows(2).rev().filter(|pair| stems.iter().any(|stem| pair[1 - offset].starts_with(stem))).find_map(|pair| number(&pair[offset]))
+    split(text)
+        .windows(2)
+        .rev()
+        .filter(|pair| stems.iter().any(|stem| pair[1 - offset].starts_with(stem)))
+        .find_map(|pair| number(&pair[offset]))
 }
 
 /// The last date in the text. One without a year is the next such day.
 pub fn date(text: &str) -> Option<Date> {
-    let is_ordinal = |word: &str| word.starts_with(char::is_numeric) && ["st", "nd", "rd", "th"].iter().any(|end| word.ends_with(end));
+    let is_ordinal = |word: &str| {
+        word.starts_with(char::is_numeric) && ["st", "nd", "rd", "th"].iter().any(|end| word.ends_with(end))
+    };
     let plain = |word: String| if is_ordinal(&word) { word.trim_end_matches(char::is_alphabetic).into() } else { word };
     let words: Vec<String> = split(text).into_iter().filter(|word| word != "of").map(plain).collect();
     let formats = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y"];
-    let parse = |text: String| formats.iter().find_map(|format| Date::strptime(format, &text).ok()).filter(|date| date.year() > 999);
+    let parse = |text: String| {
+        formats.iter().find_map(|format| Date::strptime(format, &text).ok()).filter(|date| date.year() > 999)
+    };
 
-    let today = Timestamp::now().to_zoned(TimeZone::UTC).date();
-    let in_year = |year: i16, pair: &[String]| parse(format!("{} {year}", pair.join(" "))).filter(|date| *date >= today);
+    let today = crate::today();
+    let in_year =
+        |year: i16, pair: &[String]| parse(format!("{} {year}", pair.join(" "))).filter(|date| *date >= today);
     (0..words.len()).rev().find_map(|start| match &*words[start] {
         "today" | "tonight" => Some(today),
         "tomorrow" => today.checked_add(1.day()).ok(),
@@ -48,7 +59,8 @@ pub fn after<'a>(text: &'a str, phrases: &[&str]) -> &'a str {
 
 /// The name in a sentence that introduces someone.
 pub fn name(text: &str) -> String {
-    let rest = after(text, &["name is ", "name's ", "i'm ", "i’m ", "i am ", "it's ", "this is ", "under ", "name of "]);
+    let rest =
+        after(text, &["name is ", "name's ", "i'm ", "i’m ", "i am ", "it's ", "this is ", "under ", "name of "]);
     let words = rest.split(',').next().unwrap_or_default().split_whitespace();
     let words = words.take_while(|word| !["and", "born", "please"].contains(word) && !word.contains(char::is_numeric));
     let is_greeting = |word: &&str| ["hi", "hello", "hey", "there", "good", "morning"].contains(&&*word.to_lowercase());

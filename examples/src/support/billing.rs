@@ -34,6 +34,11 @@ impl Billing {
 
     /// Pays out, unless this key already has, and returns the cents paid under it.
     pub async fn refund(&self, idempotency_key: &str, cents: u32) -> Result<u32, String> {
-        Ok(*self.refunds.lock().map_err(|poisoned| poisoned.to_string())?.entry(idempotency_key.into()).or_insert(cents))
+        Ok(*self
+            .refunds
+            .lock()
+            .map_err(|poisoned| poisoned.to_string())?
+            .entry(idempotency_key.into())
+            .or_insert(cents))
     }
 }

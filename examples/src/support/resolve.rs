@@ -11,8 +11,11 @@ pub struct Resolve {
 impl Step for Resolve {
     fn prompt(&self, cx: &Cx) -> Result<String> {
         let tone = if cx.state::<Triage>()?.is_urgent { "It is urgent, so be brief." } else { "Be friendly." };
-        let findings: String = cx.state::<CheckSource>()?.findings.iter().map(|finding| format!("\n- {finding}")).collect();
-        Ok(format!("You answer a shop's support tickets. {tone} Call refund if money is owed, and close_ticket when the customer is done.{findings}"))
+        let findings: String =
+            cx.state::<CheckSource>()?.findings.iter().map(|finding| format!("\n- {finding}")).collect();
+        Ok(format!(
+            "You answer a shop's support tickets. {tone} Call refund if money is owed, and close_ticket when the customer is done.{findings}"
+        ))
     }
 
     /// Pay money back for an order.
@@ -20,7 +23,9 @@ impl Step for Resolve {
     async fn refund(&mut self, cx: &Cx, order: u32, #[schemars(range(min = 1))] cents: u32) -> Result<Route> {
         let billing = cx.service::<Billing>()?;
         if self.refunded_orders.contains(&order) || billing.price_in_cents(order).is_none_or(|price| cents > price) {
-            return Ok(stay("Not refunded: there is no such order, it was already refunded, or it cost less than that."));
+            return Ok(stay(
+                "Not refunded: there is no such order, it was already refunded, or it cost less than that.",
+            ));
         }
         let pay = async |effect: picoflow::Effect| Ok(billing.refund(effect.idempotency_key(), cents).await?);
         let paid = cx.once(&format!("refund order {order}"), pay).await?;

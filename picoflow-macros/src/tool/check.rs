@@ -25,8 +25,12 @@ pub(super) fn check(tool: &Tool) -> Result<()> {
     let has_whole = tool.arguments().any(|parameter| parameter.kind == ParameterKind::Whole);
     match tool.role {
         Role::Handles | Role::Group if tool.method.is_none() => fail("a handler needs a body"),
-        Role::Group if arguments != tool.names.len() => fail("a group handler takes one `Vec` for each listed tool, in the same order"),
-        Role::Defines { .. } | Role::Handles if has_whole && arguments > 1 => fail("#[args] takes all of the arguments, so it must be the only one"),
+        Role::Group if arguments != tool.names.len() => {
+            fail("a group handler takes one `Vec` for each listed tool, in the same order")
+        }
+        Role::Defines { .. } | Role::Handles if has_whole && arguments > 1 => {
+            fail("#[args] takes all of the arguments, so it must be the only one")
+        }
         _ if tool.parameters.len() > arguments + 1 => fail("a tool takes the context once"),
         _ => Ok(()),
     }
@@ -39,10 +43,14 @@ pub fn check_together(tools: &[Tool], errors: &mut Errors) {
         let names: BTreeSet<_> = tool.names.iter().map(LitStr::value).collect();
         let list = names.iter().cloned().collect::<Vec<_>>().join("', '");
         match tool.role {
-            Role::Group if !groups.insert(names.clone()) => errors.add(&tool.ident, format!("another group handler already takes '{list}'")),
+            Role::Group if !groups.insert(names.clone()) => {
+                errors.add(&tool.ident, format!("another group handler already takes '{list}'"))
+            }
             // Two definitions get the flow's message, which names both owners.
             Role::Defines { .. } => drop(handled.insert(names)),
-            Role::Handles if !handled.insert(names) => errors.add(&tool.ident, format!("another method here already handles '{list}'")),
+            Role::Handles if !handled.insert(names) => {
+                errors.add(&tool.ident, format!("another method here already handles '{list}'"))
+            }
             _ => {}
         }
     }

@@ -26,10 +26,16 @@ fn local(name: &str) -> Ident {
 pub fn expand(tool: &Tool, owner: &Type, receiver: Receiver) -> TokenStream {
     let (private, calls, cfgs, names) = (private(), local("calls"), &tool.cfgs, tool.names.iter().map(name));
     let Arguments { definition, schemas, bindings } = arguments(tool, &calls);
-    let some = |value: Option<TokenStream>| value.map_or(quote!(::core::option::Option::None), |value| quote!(::core::option::Option::Some(#value)));
+    let some = |value: Option<TokenStream>| {
+        value.map_or(quote!(::core::option::Option::None), |value| quote!(::core::option::Option::Some(#value)))
+    };
     let role = match &tool.role {
         Role::Defines { description, approval } => {
-            let decide = some(approval.as_ref().map(|condition| quote!(|#calls| { #bindings ::core::result::Result::Ok(#condition) })));
+            let decide = some(
+                approval
+                    .as_ref()
+                    .map(|condition| quote!(|#calls| { #bindings ::core::result::Result::Ok(#condition) })),
+            );
             quote!(Defines { description: #description, needs_approval: #decide })
         }
         Role::Handles => quote!(Handles),
@@ -39,17 +45,16 @@ pub fn expand(tool: &Tool, owner: &Type, receiver: Receiver) -> TokenStream {
     let targets = tool.method.as_ref().map(|method| targets::find(method, owner));
     quote! {
         #(#cfgs)*
-        {
+        #[allow(unused_variables, clippy::used_underscore_binding)]
+        const {
             #definition
-            #[allow(unused_variables, clippy::used_underscore_binding)]
-            let method = #private::Method {
+            #private::Method {
                 role: #private::MethodRole::#role,
                 tools: &[#(#names),*],
                 schemas: &[#(#schemas),*],
                 handler: #handler,
                 targets: const { &[#targets] },
-            };
-            method
+            }
         }
     }
 }
@@ -71,7 +76,8 @@ fn arguments(tool: &Tool, calls: &Ident) -> Arguments {
         }
         _ => {
             let derives = derives::prefix(&["Deserialize", "JsonSchema"]);
-            let fields = parameters.iter().map(|Parameter { attributes, ident, ty, .. }| quote!(#(#attributes)* #ident: #ty));
+            let fields =
+                parameters.iter().map(|Parameter { attributes, ident, ty, .. }| quote!(#(#attributes)* #ident: #ty));
             let patterns = parameters.iter().map(|Parameter { attributes, ident, .. }| {
                 let cfgs = cfgs(attributes);
                 quote!(#(#cfgs)* #ident)

@@ -4,7 +4,10 @@ use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Attribute, Error, Expr, FnArg, Ident, ImplItem, ImplItemFn, LitStr, Meta, Pat, PatType, ReceiverKind, Result, Signature, Token, Type, parse_quote, parse_quote_spanned};
+use syn::{
+    Attribute, Error, Expr, FnArg, Ident, ImplItem, ImplItemFn, LitStr, Meta, Pat, PatType, ReceiverKind, Result,
+    Signature, Token, Type, parse_quote, parse_quote_spanned,
+};
 
 use super::{Parameter, ParameterKind, Role, Tool, check};
 use crate::common::{cfgs, doc_comment, is_named, no_generics, text_of};
@@ -13,10 +16,13 @@ use crate::common::{cfgs, doc_comment, is_named, no_generics, text_of};
 pub fn parse(member: &ImplItem) -> Option<Result<Tool>> {
     let (mut attributes, signature, method) = match member {
         ImplItem::Fn(method) => (method.attrs.clone(), method.sig.clone(), Some(method.clone())),
-        ImplItem::Verbatim(tokens) => bodyless(tokens.clone()).map(|(attributes, signature)| (attributes, signature, None)).ok()?,
+        ImplItem::Verbatim(tokens) => {
+            bodyless(tokens.clone()).map(|(attributes, signature)| (attributes, signature, None)).ok()?
+        }
         _ => return None,
     };
-    let markers: Vec<_> = attributes.extract_if(.., |attribute| is_named(attribute, "tool") || is_named(attribute, "tools")).collect();
+    let markers: Vec<_> =
+        attributes.extract_if(.., |attribute| is_named(attribute, "tool") || is_named(attribute, "tools")).collect();
     match &markers[..] {
         [] => None,
         [marker] => Some(build(marker, attributes, signature, method)),
@@ -26,23 +32,34 @@ pub fn parse(member: &ImplItem) -> Option<Result<Tool>> {
 
 fn bodyless(tokens: TokenStream) -> Result<(Vec<Attribute>, Signature)> {
     let parser = |input: ParseStream| {
-        let parts = (input.call(Attribute::parse_outer)?, input.parse::<syn::Visibility>().and_then(|_| input.parse())?);
+        let parts =
+            (input.call(Attribute::parse_outer)?, input.parse::<syn::Visibility>().and_then(|_| input.parse())?);
         input.parse::<Token![;]>().map(|_| parts)
     };
     parser.parse2(tokens)
 }
 
-fn build(marker: &Attribute, attributes: Vec<Attribute>, mut signature: Signature, method: Option<ImplItemFn>) -> Result<Tool> {
+fn build(
+    marker: &Attribute,
+    attributes: Vec<Attribute>,
+    mut signature: Signature,
+    method: Option<ImplItemFn>,
+) -> Result<Tool> {
     if signature.generics.type_params().next().is_some() {
         no_generics(&signature.generics, "a tool")?;
     }
     if !signature.receiver().is_some_and(|receiver| matches!(receiver.kind, ReceiverKind::Reference(..))) {
         return Err(Error::new_spanned(&signature.ident, "a tool takes `&mut self` or `&self` first"));
     }
-    let (role, names) = if is_named(marker, "tools") { group(marker)? } else { single(marker, &attributes, &signature.ident)? };
-    let typed = signature.inputs.iter_mut().filter_map(|input| if let FnArg::Typed(typed) = input { Some(typed) } else { None });
+    let (role, names) =
+        if is_named(marker, "tools") { group(marker)? } else { single(marker, &attributes, &signature.ident)? };
+    let typed = signature
+        .inputs
+        .iter_mut()
+        .filter_map(|input| if let FnArg::Typed(typed) = input { Some(typed) } else { None });
     let is_group = matches!(role, Role::Group);
-    let parameters = typed.enumerate().map(|(index, typed)| parameter(typed, index, is_group)).collect::<Result<_>>()?;
+    let parameters =
+        typed.enumerate().map(|(index, typed)| parameter(typed, index, is_group)).collect::<Result<_>>()?;
     let (ident, cfgs) = (signature.ident.clone(), cfgs(&attributes));
     let method = method.map(|method| ImplItemFn { attrs: attributes, sig: signature, ..method });
     let tool = Tool { ident, method, cfgs, role, names, parameters };
@@ -76,19 +93,24 @@ fn single(marker: &Attribute, attributes: &[Attribute], method: &Ident) -> Resul
     }
     if let Some(handled) = handles {
         if name.is_some() || approval.is_some() {
-            return Err(Error::new_spanned(marker, "`name` and `approval` belong on the tool's definition, not beside `handles`"));
+            return Err(Error::new_spanned(
+                marker,
+                "`name` and `approval` belong on the tool's definition, not beside `handles`",
+            ));
         }
         return Ok((Role::Handles, vec![handled]));
     }
-    let description = doc_comment(attributes)
-        .ok_or_else(|| Error::new_spanned(method, "a tool needs a description for the model: write a doc comment above it"))?;
+    let description = doc_comment(attributes).ok_or_else(|| {
+        Error::new_spanned(method, "a tool needs a description for the model: write a doc comment above it")
+    })?;
     Ok((Role::Defines { description, approval }, vec![name.unwrap_or_else(|| text_of(method))]))
 }
 
 /// Also takes the attributes that rustc would refuse off the parameter.
 fn parameter(typed: &mut PatType, index: usize, is_group: bool) -> Result<Parameter> {
     let is_whole = typed.attrs.extract_if(.., |attribute| attribute.path().is_ident("args")).count() > 0;
-    let is_schema = |attribute: &mut Attribute| ["doc", "serde", "schemars"].iter().any(|name| attribute.path().is_ident(name));
+    let is_schema =
+        |attribute: &mut Attribute| ["doc", "serde", "schemars"].iter().any(|name| attribute.path().is_ident(name));
     let mut attributes: Vec<_> = typed.attrs.extract_if(.., is_schema).collect();
     attributes.extend(cfgs(&typed.attrs));
 
@@ -111,7 +133,10 @@ fn parameter(typed: &mut PatType, index: usize, is_group: bool) -> Result<Parame
     let ident = match &*typed.pat {
         Pat::Ident(pattern) => pattern.ident.clone(),
         other if kind == ParameterKind::Field => {
-            return Err(Error::new_spanned(other, "the model needs a name for this argument: write `name: Type`, or use #[args]"));
+            return Err(Error::new_spanned(
+                other,
+                "the model needs a name for this argument: write `name: Type`, or use #[args]",
+            ));
         }
         _ => format_ident!("__argument{index}"),
     };

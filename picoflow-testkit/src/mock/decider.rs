@@ -28,9 +28,12 @@ impl MockDecider {
     /// Answers with a `#[questions]` struct or a JSON object. Each answer uses one token in and one out.
     #[track_caller]
     pub fn answers(self, answers: impl Serialize) -> Self {
-        let Ok(serde_json::Value::Object(answers)) = serde_json::to_value(answers) else { panic!("answers must be a struct or a JSON object") };
+        let Ok(serde_json::Value::Object(answers)) = serde_json::to_value(answers) else {
+            panic!("answers must be a struct or a JSON object")
+        };
         let response = DecisionResponse::new().with_usage(Usage::new(1, 1));
-        let response = answers.into_iter().fold(response, |response, (question, answer)| response.with_answer(question, answer));
+        let response =
+            answers.into_iter().fold(response, |response, (question, answer)| response.with_answer(question, answer));
         self.0.lock().answers.push_back(Ok(response));
         self
     }
@@ -58,6 +61,9 @@ impl DecisionProvider for MockDecider {
     async fn decide(&self, request: &DecisionRequest) -> Result<DecisionResponse, ProviderError> {
         let mut script = self.0.lock();
         script.requests.push(request.clone());
-        script.answers.pop_front().unwrap_or_else(|| Err(fatal(format!("the mock decider's script has no answer for {request:#?}"))))
+        script
+            .answers
+            .pop_front()
+            .unwrap_or_else(|| Err(fatal(format!("the mock decider's script has no answer for {request:#?}"))))
     }
 }

@@ -169,11 +169,14 @@ impl Provider for MockModel {
             script.requests.push(request.clone());
             script.latency
         };
-        check_transcript(request.messages()).map_err(|problem| fatal(format!("a provider would refuse this request: {problem}\n{request}")))?;
+        check_transcript(request.messages())
+            .map_err(|problem| fatal(format!("a provider would refuse this request: {problem}\n{request}")))?;
         if request.messages().last().is_none_or(|last| last.role() == Role::Assistant) {
             return Err(fatal(format!("a provider would refuse this request: there is nothing to answer\n{request}")));
         }
-        let answer = self.answer(request).ok_or_else(|| fatal(format!("the mock model's script has no answer for this request:\n{request}")))?;
+        let answer = self
+            .answer(request)
+            .ok_or_else(|| fatal(format!("the mock model's script has no answer for this request:\n{request}")))?;
 
         wait(answer.delay + latency).await;
         for (index, chunk) in answer.chunks.iter().enumerate() {
@@ -185,7 +188,9 @@ impl Provider for MockModel {
         }
         // One token a message, so that a test of usage can count on it.
         let usage = Usage::new(request.messages().len() as u64, 1);
-        answer.result.map(|response| if response.usage() == Usage::default() { response.with_usage(usage) } else { response })
+        answer
+            .result
+            .map(|response| if response.usage() == Usage::default() { response.with_usage(usage) } else { response })
     }
 }
 
@@ -199,7 +204,9 @@ impl fmt::Display for Answer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.result {
             Ok(response) if response.calls().is_empty() => write!(f, "says {:?}", response.text()),
-            Ok(response) => write!(f, "calls {}", response.calls().iter().map(ToolCall::to_string).collect::<Vec<_>>().join(", ")),
+            Ok(response) => {
+                write!(f, "calls {}", response.calls().iter().map(ToolCall::to_string).collect::<Vec<_>>().join(", "))
+            }
             Err(error) => write!(f, "fails with {error}"),
         }?;
         self.step.map_or(Ok(()), |step| write!(f, " in step {step}"))

@@ -8,7 +8,8 @@ pub(super) fn problems(old: &Snapshot, new: &Snapshot) -> Vec<String> {
         problems.push(format!("The flow was stored as '{name}'. Add aliases(\"{name}\") to its #[flow]."));
     }
     if new.version < old.version {
-        problems.push(format!("The flow's version went down from {}. Sessions of that version are refused.", old.version));
+        problems
+            .push(format!("The flow's version went down from {}. Sessions of that version are refused.", old.version));
     }
     if new.version != old.version {
         return problems;
@@ -18,13 +19,17 @@ pub(super) fn problems(old: &Snapshot, new: &Snapshot) -> Vec<String> {
     let find = |name: &String| new.steps.iter().find(|step| step.id == *name || step.aliases.contains(name));
     for before in &old.steps {
         for name in before.aliases.iter().chain([&before.id]).filter(|name| find(name).is_none()) {
-            problems.push(format!("No step has the id '{name}'. Add aliases(\"{name}\") to the step that replaces it, or {migrate}."));
+            problems.push(format!(
+                "No step has the id '{name}'. Add aliases(\"{name}\") to the step that replaces it, or {migrate}."
+            ));
         }
         let Some(after) = find(&before.id) else { continue };
         let follows_alias = before.memory == before.id && after.memory == after.id;
         if before.memory != after.memory && !follows_alias {
             let (id, memory) = (&after.id, &before.memory);
-            problems.push(format!("Step '{id}' would lose its memory '{memory}'. Keep memory = \"{memory}\", or {migrate}."));
+            problems.push(format!(
+                "Step '{id}' would lose its memory '{memory}'. Keep memory = \"{memory}\", or {migrate}."
+            ));
         }
         let mut changes = Vec::new();
         compare(&after.id, &before.state, &after.state, &mut changes);
@@ -44,7 +49,9 @@ fn compare(path: &str, old: &Shape, new: &Shape, changes: &mut Vec<String>) {
             compare(path, old_key, new_key, changes);
             compare(path, old, new, changes);
         }
-        (Tuple(old), Tuple(new)) if old.len() == new.len() => old.iter().zip(new).for_each(|(old, new)| compare(path, old, new, changes)),
+        (Tuple(old), Tuple(new)) if old.len() == new.len() => {
+            old.iter().zip(new).for_each(|(old, new)| compare(path, old, new, changes))
+        }
         (Scalar(old), Scalar(new)) if old == new || widens(old, new) => {}
         (Enum(old), Enum(new)) => {
             for (name, old) in old {
@@ -74,9 +81,13 @@ fn compare(path: &str, old: &Shape, new: &Shape, changes: &mut Vec<String>) {
 
 /// Whether every number of type `old` is one of type `new`.
 fn widens(old: &str, new: &str) -> bool {
-    let number = |name: &str| name.split_at_checked(1).and_then(|(kind, bits)| Some((kind.to_owned(), bits.parse::<u8>().ok()?)));
+    let number = |name: &str| {
+        name.split_at_checked(1).and_then(|(kind, bits)| Some((kind.to_owned(), bits.parse::<u8>().ok()?)))
+    };
     match (number(old), number(new)) {
-        (Some((old, old_bits)), Some((new, new_bits))) => new_bits > old_bits && (old == new || new == "f" || old == "u"),
+        (Some((old, old_bits)), Some((new, new_bits))) => {
+            new_bits > old_bits && (old == new || new == "f" || old == "u")
+        }
         _ => (old, new) == ("char", "string"),
     }
 }

@@ -57,7 +57,12 @@ struct Steps(Vec<StepSnapshot>);
 impl StepVisitor for Steps {
     fn visit<S: StepState>(&mut self) {
         let aliases = S::INFO.aliases.iter().map(|alias| alias.text.into()).collect();
-        self.0.push(StepSnapshot { id: S::INFO.id.text.into(), aliases, memory: String::new(), state: trace::shape_of::<S>() });
+        self.0.push(StepSnapshot {
+            id: S::INFO.id.text.into(),
+            aliases,
+            memory: String::new(),
+            state: trace::shape_of::<S>(),
+        });
     }
 }
 
@@ -92,9 +97,15 @@ pub fn assert_sessions_survive<F: RegisteredFlow>(path: impl AsRef<Path>) {
         current.write(path).expect("the snapshot can be written");
         panic!("There was no snapshot, so {} was written. Commit it, and run the test again.", path.display());
     }
-    let stored = serde_json::from_slice(&fs::read(path).expect("the snapshot can be read")).expect("the snapshot is valid");
+    let stored =
+        serde_json::from_slice(&fs::read(path).expect("the snapshot can be read")).expect("the snapshot is valid");
     let problems = compare::problems(&stored, &current);
-    assert!(problems.is_empty(), "Stored sessions of flow '{}' would not survive this change:\n- {}", current.flow, problems.join("\n- "));
+    assert!(
+        problems.is_empty(),
+        "Stored sessions of flow '{}' would not survive this change:\n- {}",
+        current.flow,
+        problems.join("\n- ")
+    );
     if stored != current {
         current.write(path).expect("the snapshot can be written");
     }

@@ -79,7 +79,11 @@ impl Tracer {
         match next {
             Found::Accepted => given.into_iter().map(|(name, _)| name).collect(),
             // No sample would do, so any field but an option may be required.
-            _ => fields.iter().filter(|(_, shape)| !matches!(shape, Shape::Option(_))).map(|(name, _)| name.clone()).collect(),
+            _ => fields
+                .iter()
+                .filter(|(_, shape)| !matches!(shape, Shape::Option(_)))
+                .map(|(name, _)| name.clone())
+                .collect(),
         }
     }
 }
@@ -166,18 +170,33 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         visitor.visit_map(After { skipped, probe })
     }
 
-    fn deserialize_struct<V: Visitor<'de>>(self, name: &'static str, fields: &'static [&'static str], visitor: V) -> Result<V::Value, Found> {
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Found> {
         if let (Some(sample), []) = (self.sample, self.path) {
-            return Err(match Value::Object(sample.clone()).deserialize_map(visitor).map_err(|error| error.to_string()) {
-                Ok(_) => Found::Accepted,
-                Err(error) => fields.iter().find(|field| error == format!("missing field `{field}`")).map_or(Found::Other, |field| Found::Missing(field)),
-            });
+            return Err(
+                match Value::Object(sample.clone()).deserialize_map(visitor).map_err(|error| error.to_string()) {
+                    Ok(_) => Found::Accepted,
+                    Err(error) => fields
+                        .iter()
+                        .find(|field| error == format!("missing field `{field}`"))
+                        .map_or(Found::Other, |field| Found::Missing(field)),
+                },
+            );
         }
         let (index, probe) = self.descend(Found::Struct(name, fields))?;
         visitor.visit_map(MapDeserializer::new(once((fields[index], probe))))
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, name: &'static str, variants: &'static [&'static str], visitor: V) -> Result<V::Value, Found> {
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Found> {
         let (index, probe) = self.descend(Found::Enum(name, variants))?;
         visitor.visit_enum(Variant(variants[index], probe))
     }
@@ -277,7 +296,12 @@ impl<'de> Deserializer<'de> for Filler {
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, variants: &'static [&'static str], visitor: V) -> Result<V::Value, Found> {
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Found> {
         visitor.visit_enum(variants.first().ok_or(Found::Other)?.into_deserializer())
     }
 }

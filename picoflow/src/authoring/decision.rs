@@ -78,7 +78,11 @@ pub trait DecisionStep: StepState {
     }
 
     /// Runs when the provider failed on every attempt, or its answers are invalid.
-    fn on_decision_error(&mut self, cx: &mut Cx, error: &DecisionError) -> impl Future<Output = Result<Fallback>> + Send {
+    fn on_decision_error(
+        &mut self,
+        cx: &mut Cx,
+        error: &DecisionError,
+    ) -> impl Future<Output = Result<Fallback>> + Send {
         async { Ok(Fallback::Delegate) }
     }
 }

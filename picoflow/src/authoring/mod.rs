@@ -9,9 +9,11 @@ pub(crate) mod plan;
 pub(crate) mod policy;
 pub(crate) mod questions;
 pub(crate) mod recovery;
+#[allow(missing_docs, reason = "generated code is its only user")]
 pub(crate) mod reducers;
 pub(crate) mod restore;
 pub(crate) mod route;
 pub(crate) mod step;
+#[allow(missing_docs, reason = "generated code is its only user")]
 pub(crate) mod tables;
 pub(crate) mod terminal;

@@ -71,7 +71,10 @@ pub(crate) struct BranchRequest {
 
 /// A branch that runs step `S`. Its `key` must be unique in its [`Parallel`].
 pub fn branch<S: StepState>(key: impl Into<String>) -> Branch<S> {
-    Branch(BranchRequest { key: key.into(), step: StepRef::of::<S>(), message: "".into(), inputs: Vec::new() }, PhantomData)
+    Branch(
+        BranchRequest { key: key.into(), step: StepRef::of::<S>(), message: "".into(), inputs: Vec::new() },
+        PhantomData,
+    )
 }
 
 impl<S: StepState> Branch<S> {

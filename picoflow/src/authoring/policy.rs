@@ -70,8 +70,12 @@ impl CallPolicy {
             max_wait: self.max_wait.unwrap_or(Duration::from_secs(20)),
         };
         match budget {
-            Budget { attempts: 0, .. } => Err(Error::config(format!("The policy of '{owner}' needs at least 1 attempt"))),
-            Budget { timeout: Duration::ZERO, .. } => Err(Error::config(format!("The policy of '{owner}' has a timeout of zero"))),
+            Budget { attempts: 0, .. } => {
+                Err(Error::config(format!("The policy of '{owner}' needs at least 1 attempt")))
+            }
+            Budget { timeout: Duration::ZERO, .. } => {
+                Err(Error::config(format!("The policy of '{owner}' has a timeout of zero")))
+            }
             _ => Ok(budget),
         }
     }

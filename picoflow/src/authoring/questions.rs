@@ -7,7 +7,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// A struct whose fields are questions. [`#[questions]`](macro@crate::questions) implements it.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not a set of questions", note = "put `#[questions]` on the struct")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a set of questions",
+    note = "put `#[questions]` on the struct"
+)]
 pub trait Questions: DeserializeOwned + JsonSchema + Send + 'static {}
 
 /// The type of one question's answer: a [`Score`], a [`Probability`], or a
@@ -75,7 +78,11 @@ impl TryFrom<f64> for Probability {
     type Error = crate::Error;
 
     fn try_from(probability: f64) -> Result<Self, Self::Error> {
-        if (0.0..=1.0).contains(&probability) { Ok(Self(probability)) } else { Err(out_of_range(probability, 0.0, 1.0)) }
+        if (0.0..=1.0).contains(&probability) {
+            Ok(Self(probability))
+        } else {
+            Err(out_of_range(probability, 0.0, 1.0))
+        }
     }
 }
 

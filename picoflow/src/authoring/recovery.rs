@@ -102,7 +102,9 @@ impl LlmError {
         let (code, cause) = match self.kind {
             LlmErrorKind::Provider(cause) => return Error::caused_by(cause.code(), what, cause),
             LlmErrorKind::Empty => (ErrorCode::EmptyResponse, "its answer was empty".to_owned()),
-            LlmErrorKind::Rejected(reason) => (ErrorCode::ResponseRejected, format!("its answer was rejected: {reason}")),
+            LlmErrorKind::Rejected(reason) => {
+                (ErrorCode::ResponseRejected, format!("its answer was rejected: {reason}"))
+            }
             LlmErrorKind::Truncated => (ErrorCode::OutputTruncated, "its output was cut at the token limit".to_owned()),
         };
         Error::new(code, format!("{what}: {cause}"))

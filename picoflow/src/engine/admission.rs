@@ -35,7 +35,13 @@ pub(super) struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    pub fn new(core: &'a Core, plan: &'a Arc<Plan>, mut turn: Turn, events: Option<Arc<EventQueue>>, span: &'a Span) -> Result<Self, Error> {
+    pub fn new(
+        core: &'a Core,
+        plan: &'a Arc<Plan>,
+        mut turn: Turn,
+        events: Option<Arc<EventQueue>>,
+        span: &'a Span,
+    ) -> Result<Self, Error> {
         let context = std::mem::replace(&mut turn.context, Ok(None))?;
         check_input(&turn, context.as_deref(), core.runtime.limits.message_bytes)?;
         let receipt = match turn.request_id.take() {
@@ -80,14 +86,17 @@ impl<'a> Request<'a> {
             },
         };
         let reply = Box::pin(self.try_origin(id)).await?;
-        reply.ok_or_else(|| Error::new(ErrorCode::RequestIdReused, "The request id started a session, and its reply is no longer kept"))
+        reply.ok_or_else(|| {
+            Error::new(ErrorCode::RequestIdReused, "The request id started a session, and its reply is no longer kept")
+        })
     }
 
     async fn try_origin(&self, id: SessionId) -> Result<Option<Reply>, Error> {
         let _place = self.lock(Key::Session(id)).await?;
         let Some((document, length)) = self.load(id).await? else { return Ok(None) };
         // With no receipt, either no turn has got anywhere, or this one's was dropped long ago.
-        let is_forgotten = self.own_receipt(&document)?.is_none() && document.requests.len() >= self.core.runtime.limits.kept_requests;
+        let is_forgotten =
+            self.own_receipt(&document)?.is_none() && document.requests.len() >= self.core.runtime.limits.kept_requests;
         if is_forgotten { Ok(None) } else { self.resume(document, length).await }
     }
 
@@ -110,7 +119,9 @@ impl<'a> Request<'a> {
 
     /// The document and its length, unless it is absent or someone else's.
     async fn load(&self, id: SessionId) -> Result<Option<(Document, usize)>, Error> {
-        let Some(json) = self.core.runtime.store.load(id).await.map_err(StoreError::into_error)? else { return Ok(None) };
+        let Some(json) = self.core.runtime.store.load(id).await.map_err(StoreError::into_error)? else {
+            return Ok(None);
+        };
         let document = Document::decode(id, &json)?;
         if document.owner.is_some() && document.owner != self.turn.owner {
             return Ok(None);
@@ -126,9 +137,10 @@ impl<'a> Request<'a> {
     fn own_receipt<'d>(&self, document: &'d Document) -> Result<Option<&'d Receipt>, Error> {
         let Some(own) = &self.receipt else { return Ok(None) };
         match document.requests.iter().find(|stored| stored.id == own.id) {
-            Some(stored) if stored.digest != own.digest => {
-                Err(Error::new(ErrorCode::RequestIdReused, "The request id was already used for a turn with other content"))
-            }
+            Some(stored) if stored.digest != own.digest => Err(Error::new(
+                ErrorCode::RequestIdReused,
+                "The request id was already used for a turn with other content",
+            )),
             stored => Ok(stored),
         }
     }
@@ -159,16 +171,26 @@ impl<'a> Request<'a> {
         let envelope = std::mem::take(&mut document.flow);
         let cursor = self.plan.find_name(&envelope.current_step).ok_or_else(|| {
             let (step, flow) = (&envelope.current_step, self.plan.id());
-            let message = format!("Session {id} is at step '{step}', which flow '{flow}' lacks. Add an alias, or move it in `restore`");
+            let message = format!(
+                "Session {id} is at step '{step}', which flow '{flow}' lacks. Add an alias, or move it in `restore`"
+            );
             Error::new(ErrorCode::SessionUnreadable, message)
         })?;
         let states = States::load(self.plan, &envelope, id)?;
-        let mut cx = Cx::new(self.scope(id, Ledger::new(document, None, length)), envelope, states, cursor, self.interrupts.clone());
+        let mut cx = Cx::new(
+            self.scope(id, Ledger::new(document, None, length)),
+            envelope,
+            states,
+            cursor,
+            self.interrupts.clone(),
+        );
         cx.completed = completed;
         self.announce(id);
         cx.emit_detail(|| Event::HookFired { owner: self.plan.id(), hook: Hook::Restore });
         match boundary::run(&mut cx, self.input(is_stored)).await {
-            Err(error) if error.code() == ErrorCode::SessionConflict => Box::pin(self.replay_after_conflict(id)).await.map(Some).ok_or(error),
+            Err(error) if error.code() == ErrorCode::SessionConflict => {
+                Box::pin(self.replay_after_conflict(id)).await.map(Some).ok_or(error)
+            }
             reply => reply.map(Some),
         }
     }
@@ -178,7 +200,8 @@ impl<'a> Request<'a> {
         let (flow, stored) = (&self.plan.def, document.flow.version);
         if stored > flow.info.version {
             let (id, name, version) = (document.id, flow.info.id, flow.info.version);
-            let message = format!("Session {id} is from version {stored} of flow '{name}', and this is version {version}");
+            let message =
+                format!("Session {id} is from version {stored} of flow '{name}', and this is version {version}");
             return Err(Error::new(ErrorCode::SessionTooNew, message));
         }
         self.plan.resolve_aliases(&mut document);
@@ -255,7 +278,9 @@ fn check_input(turn: &Turn, context: Option<&RawValue>, limit: usize) -> Result<
         ("reason", denial.flatten().map_or(0, str::len)),
     ];
     match sizes.into_iter().find(|(_, bytes)| *bytes > limit) {
-        Some((what, bytes)) => Err(Error::new(ErrorCode::InputTooLarge, format!("The {what} has {bytes} bytes, and the limit is {limit}"))),
+        Some((what, bytes)) => {
+            Err(Error::new(ErrorCode::InputTooLarge, format!("The {what} has {bytes} bytes, and the limit is {limit}")))
+        }
         None => Ok(()),
     }
 }

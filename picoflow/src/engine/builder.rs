@@ -143,7 +143,12 @@ impl EngineBuilder {
             limits: self.limits,
             traces_content: self.traces_content,
         };
-        Ok(Engine(Arc::new(Core { flows, runtime: Arc::new(runtime), locks: Default::default(), turns: Default::default() })))
+        Ok(Engine(Arc::new(Core {
+            flows,
+            runtime: Arc::new(runtime),
+            locks: Default::default(),
+            turns: Default::default(),
+        })))
     }
 }
 

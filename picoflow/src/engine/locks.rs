@@ -37,7 +37,8 @@ impl Locks {
             let mut queues = self.0.lock();
             let queue = queues.entry(key.clone()).or_default();
             if queue.turns > most_waiting {
-                let message = format!("The session has more turns waiting than Limits::queued_turns, which is {most_waiting}");
+                let message =
+                    format!("The session has more turns waiting than Limits::queued_turns, which is {most_waiting}");
                 return Err(Error::new(ErrorCode::SessionBusy, message));
             }
             queue.turns += 1;

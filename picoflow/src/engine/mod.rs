@@ -114,7 +114,10 @@ impl Core {
     fn plan(&self, flow: &str) -> Result<&Arc<Plan>, Error> {
         self.flows.get(flow).ok_or_else(|| {
             let known: Vec<_> = self.flows.keys().copied().collect();
-            Error::new(ErrorCode::FlowNotFound, format!("There is no flow '{flow:.64}'. The flows are: {}", known.join(", ")))
+            Error::new(
+                ErrorCode::FlowNotFound,
+                format!("There is no flow '{flow:.64}'. The flows are: {}", known.join(", ")),
+            )
         })
     }
 }

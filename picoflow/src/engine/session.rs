@@ -65,7 +65,10 @@ impl Session {
     /// The state of step `S`. A step that was never touched has its default.
     pub fn state<S: StepState>(&self) -> Result<S, Error> {
         let id = S::INFO.id.text;
-        self.0.flow.state(id).map_or_else(|| Ok(S::default()), |state| json::decode(state.get(), format_args!("The state of '{id}'")))
+        self.0
+            .flow
+            .state(id)
+            .map_or_else(|| Ok(S::default()), |state| json::decode(state.get(), format_args!("The state of '{id}'")))
     }
 
     /// The context, as any type that fits it.

@@ -82,7 +82,10 @@ impl Stream for TurnStream {
                 None => return Poll::Ready(self.failure.take().map(Err)),
                 Some(Poll::Ready(outcome)) => self.end(outcome),
                 Some(Poll::Pending) => {
-                    return self.events.pop_or_wait(task.waker()).map_or(Poll::Pending, |event| Poll::Ready(Some(Ok(event))));
+                    return self
+                        .events
+                        .pop_or_wait(task.waker())
+                        .map_or(Poll::Pending, |event| Poll::Ready(Some(Ok(event))));
                 }
             }
         }

@@ -29,7 +29,16 @@ impl Turn {
     /// A turn of the flow with this id or alias. With no message, the flow speaks first.
     pub fn new(flow: impl Into<String>) -> Self {
         let flow = flow.into();
-        Self { flow, session: None, message: None, context: Ok(None), owner: None, request_id: None, decision: None, cancel: None }
+        Self {
+            flow,
+            session: None,
+            message: None,
+            context: Ok(None),
+            owner: None,
+            request_id: None,
+            decision: None,
+            cancel: None,
+        }
     }
 
     /// Continues a session. With `None`, or an id that is missing, completed, aborted or rejected

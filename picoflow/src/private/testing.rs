@@ -52,7 +52,10 @@ impl LogicHooks for StandIn {
             match cx.service::<Children>()?.0.get(cx.step_id()) {
                 _ if !cx.is_child() => Ok(direct("")),
                 Some(result) => Ok(direct(result.clone()?)),
-                None => Err(format!("it has no stub. Add .child::<{}>(..) to the test", cx.step().def.info.type_name).into()),
+                None => {
+                    Err(format!("it has no stub. Add .child::<{}>(..) to the test", cx.step().def.info.type_name)
+                        .into())
+                }
             }
         })
     }
@@ -78,8 +81,10 @@ impl Isolated {
     pub const FLOW: &str = "StepTest";
 
     pub fn new(step: &StepDef) -> Self {
-        let envelope = Envelope { name: Self::FLOW.into(), version: 1, current_step: step.id().into(), ..Envelope::default() };
-        let mut isolated = Self { steps: vec![*step], envelope, children: Children::default(), tool_results: HashMap::new() };
+        let envelope =
+            Envelope { name: Self::FLOW.into(), version: 1, current_step: step.id().into(), ..Envelope::default() };
+        let mut isolated =
+            Self { steps: vec![*step], envelope, children: Children::default(), tool_results: HashMap::new() };
         step.bodies().flat_map(ImplInfo::all_targets).for_each(|target| isolated.list((target.def)()));
         isolated
     }
@@ -118,7 +123,13 @@ impl Isolated {
     pub fn session(&self) -> Result<SessionRecord, Error> {
         let mut document = Document::new(SessionId::random(), None, Envelope::default());
         document.revision = 1;
-        let summary = SessionSummary::new(document.id, Self::FLOW, self.steps[0].id(), document.status, document.updated_at.into());
+        let summary = SessionSummary::new(
+            document.id,
+            Self::FLOW,
+            self.steps[0].id(),
+            document.status,
+            document.updated_at.into(),
+        );
         Ok(SessionRecord::new(summary, 1, document.encode(&self.envelope, 0)?))
     }
 
@@ -126,7 +137,11 @@ impl Isolated {
         let def = FlowDef::new(&StepTest, ImplInfo::default());
         builder.flows.push(FlowEntry { def, steps: self.steps.clone(), config: def.hooks.config() });
         for (name, schema) in self.tools_from_elsewhere() {
-            let result = self.tool_results.get(name).cloned().ok_or_else(|| format!("it is defined elsewhere. Add .tool(\"{name}\", ..) to the test"));
+            let result = self
+                .tool_results
+                .get(name)
+                .cloned()
+                .ok_or_else(|| format!("it is defined elsewhere. Add .tool(\"{name}\", ..) to the test"));
             builder.external_tools.push(ExternalTool {
                 spec: ToolSpec { name: name.into(), description: name.into(), schema: Schema::compile(schema, name)? },
                 source: "the test".into(),
@@ -143,7 +158,11 @@ impl Isolated {
         let named = step.info.use_tools.iter().map(|tool| tool.text).chain(step.info.mcp_tools.iter().copied());
         let mut tools: HashMap<_, _> = named.map(|name| (name, json!({ "type": "object" }))).collect();
         let methods = || step.bodies().flat_map(|body| body.methods);
-        tools.extend(methods().flat_map(|method| method.tools.iter().zip(method.schemas)).map(|(tool, schema)| (tool.text, schema())));
+        tools.extend(
+            methods()
+                .flat_map(|method| method.tools.iter().zip(method.schemas))
+                .map(|(tool, schema)| (tool.text, schema())),
+        );
         for method in methods().filter(|method| matches!(method.role, MethodRole::Defines { .. })) {
             tools.remove(method.tools[0].text);
         }

@@ -59,11 +59,19 @@ impl<P: Provider> Provider for Arc<P> {
 }
 
 pub(crate) trait DynProvider: Send + Sync {
-    fn complete_boxed<'a>(&'a self, request: &'a ModelRequest, sink: TextSink<'a>) -> BoxFuture<'a, Result<ModelResponse, ProviderError>>;
+    fn complete_boxed<'a>(
+        &'a self,
+        request: &'a ModelRequest,
+        sink: TextSink<'a>,
+    ) -> BoxFuture<'a, Result<ModelResponse, ProviderError>>;
 }
 
 impl<P: Provider> DynProvider for P {
-    fn complete_boxed<'a>(&'a self, request: &'a ModelRequest, sink: TextSink<'a>) -> BoxFuture<'a, Result<ModelResponse, ProviderError>> {
+    fn complete_boxed<'a>(
+        &'a self,
+        request: &'a ModelRequest,
+        sink: TextSink<'a>,
+    ) -> BoxFuture<'a, Result<ModelResponse, ProviderError>> {
         Box::pin(self.complete(request, sink))
     }
 }

@@ -90,7 +90,8 @@ impl ToolSpec {
 
     /// The nearest name to `name` that every provider takes.
     pub(crate) fn valid_name(name: &str) -> String {
-        let allowed = |character: char| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' };
+        let allowed =
+            |character: char| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' };
         match name.trim() {
             "" => "unnamed".into(),
             name => name.chars().map(allowed).take(64).collect(),

@@ -27,7 +27,8 @@ pub(super) fn request(cx: &mut Cx, step: &StepPlan, batch: &[ToolCall]) -> Resul
         calls::answer(cx, step, batch, "Not run: it needs approval, which cannot be asked for here.");
         let (tool, step) = (batch[0].name(), step.def.id());
         let why = if cx.is_child() { "runs as a child, which cannot" } else { "has completed the session, and cannot" };
-        let message = format!("Tool '{tool}' needs approval, but step '{step}' {why} wait for a person. The tool was not run");
+        let message =
+            format!("Tool '{tool}' needs approval, but step '{step}' {why} wait for a person. The tool was not run");
         return Err(Error::new(ErrorCode::ApprovalUnavailable, message));
     }
     batch.iter().for_each(|call| cx.history().set_result(&call.id, WAITING));
@@ -41,7 +42,11 @@ pub(super) fn ask_again(cx: &Cx) -> Option<Answer> {
 
 fn question(approval: &Approval) -> Answer {
     let calls: Vec<_> = approval.calls().iter().map(ToolCall::to_string).collect();
-    Answer { text: format!("This needs approval: {}", calls.join(", ")), approval: Some(approval.clone()), ..Answer::default() }
+    Answer {
+        text: format!("This needs approval: {}", calls.join(", ")),
+        approval: Some(approval.clone()),
+        ..Answer::default()
+    }
 }
 
 /// Closes a pending approval that the turn answers, and returns its calls if they may run.

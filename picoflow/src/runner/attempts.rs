@@ -16,7 +16,13 @@ pub(super) enum Attempts {
     Failed(LlmError),
 }
 
-pub(super) async fn run(cx: &mut Cx, turn: &TurnScope, chat: &dyn ChatHooks, mut request: ModelRequest, budget: Budget) -> Result<Attempts, Error> {
+pub(super) async fn run(
+    cx: &mut Cx,
+    turn: &TurnScope,
+    chat: &dyn ChatHooks,
+    mut request: ModelRequest,
+    budget: Budget,
+) -> Result<Attempts, Error> {
     let streams = request.output.is_none() && chat.streaming(cx.own_state()) == Streaming::Live;
     let (mut attempts, mut may_compact) = (0, true);
     loop {
@@ -37,16 +43,20 @@ pub(super) async fn run(cx: &mut Cx, turn: &TurnScope, chat: &dyn ChatHooks, mut
         };
         discard_text(cx);
 
-        let overflowed = matches!(&kind, LlmErrorKind::Provider(cause) if cause.kind() == ProviderErrorKind::ContextOverflow);
+        let overflowed =
+            matches!(&kind, LlmErrorKind::Provider(cause) if cause.kind() == ProviderErrorKind::ContextOverflow);
         if overflowed && std::mem::take(&mut may_compact) && Box::pin(compaction::compact_now(cx, turn)).await? {
             request.messages = cx.history().share();
             continue;
         }
         attempts += 1;
-        let error = LlmError { kind, model: request.model.clone(), attempts, is_alternate: cx.frame.alternate.is_some() };
+        let error =
+            LlmError { kind, model: request.model.clone(), attempts, is_alternate: cx.frame.alternate.is_some() };
         let has_attempts = attempts < budget.attempts;
         match &error.kind {
-            LlmErrorKind::Provider(cause) if should_retry(cx, chat, &error).unwrap_or(cause.is_retryable()) && has_attempts => {
+            LlmErrorKind::Provider(cause)
+                if should_retry(cx, chat, &error).unwrap_or(cause.is_retryable()) && has_attempts =>
+            {
                 model_call::back_off(cx, budget, attempts, cause).await?;
             }
             LlmErrorKind::Empty | LlmErrorKind::Rejected(_) | LlmErrorKind::Truncated if has_attempts => {}

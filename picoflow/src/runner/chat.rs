@@ -26,7 +26,8 @@ pub(super) async fn pass(cx: &mut Cx, turn: &TurnScope, chat: &'static dyn ChatH
         Attempts::Accepted(response) => {
             attempts::discard_text(cx);
             let (calls, arguments) = calls::record(cx, response, &model);
-            let round = Round { step: &turn.plan.steps[cx.frame.step], offered: &offered, calls: &calls, is_approved: false };
+            let round =
+                Round { step: &turn.plan.steps[cx.frame.step], offered: &offered, calls: &calls, is_approved: false };
             Box::pin(round.dispatch(cx, arguments)).await
         }
         Attempts::Blocked(refusal) => Box::pin(recover_from_block(cx, chat, refusal)).await,
@@ -65,10 +66,16 @@ async fn respond(cx: &mut Cx, chat: &'static dyn ChatHooks, response: ModelRespo
     }
     let ModelResponse { text, provider_data, .. } = response;
     let said = Message::assistant(&text).with_provider_data(model.provider(), provider_data);
-    let Some(route) = hooks::call_if_overridden(cx, Hook::OnResponse, |state, cx| chat.on_response(state, cx, text.clone())).await? else {
+    let Some(route) =
+        hooks::call_if_overridden(cx, Hook::OnResponse, |state, cx| chat.on_response(state, cx, text.clone())).await?
+    else {
         cx.remember(said);
         let natural = if cx.step().output.is_some() { ContentType::JSON } else { ContentType::TEXT };
-        return Ok(Some(Answer { text, content_type: routing::step_content_type(cx).unwrap_or(natural), ..Answer::default() }));
+        return Ok(Some(Answer {
+            text,
+            content_type: routing::step_content_type(cx).unwrap_or(natural),
+            ..Answer::default()
+        }));
     };
     // A reply is stored by the route, in place of the model's own words.
     if route.0.reply.is_none() {
@@ -80,7 +87,9 @@ async fn respond(cx: &mut Cx, chat: &'static dyn ChatHooks, response: ModelRespo
 
 async fn recover_from_error(cx: &mut Cx, chat: &'static dyn ChatHooks, error: LlmError) -> Outcome {
     let flow = cx.turn.plan.def.hooks;
-    let mut recovery = hooks::call_if_overridden(cx, Hook::OnLlmError, |state, cx| chat.on_llm_error(state, cx, error.clone())).await?;
+    let mut recovery =
+        hooks::call_if_overridden(cx, Hook::OnLlmError, |state, cx| chat.on_llm_error(state, cx, error.clone()))
+            .await?;
     if let None | Some(Recovery::Delegate) = recovery {
         recovery = hooks::call_flow(cx, Hook::OnLlmError, |cx| flow.on_llm_error(cx, error.clone())).await?;
     }
@@ -92,7 +101,8 @@ async fn recover_from_error(cx: &mut Cx, chat: &'static dyn ChatHooks, error: Ll
         }
         _ => {
             use ProviderErrorKind::{ContextOverflow, InvalidRequest};
-            if matches!(&error.kind, LlmErrorKind::Provider(cause) if matches!(cause.kind(), ContextOverflow | InvalidRequest)) {
+            if matches!(&error.kind, LlmErrorKind::Provider(cause) if matches!(cause.kind(), ContextOverflow | InvalidRequest))
+            {
                 withdraw_incoming(cx);
             }
             Err(error.into_error(cx.step_id()))
@@ -102,7 +112,9 @@ async fn recover_from_error(cx: &mut Cx, chat: &'static dyn ChatHooks, error: Ll
 
 async fn recover_from_block(cx: &mut Cx, chat: &'static dyn ChatHooks, refusal: Refusal) -> Outcome {
     let flow = cx.turn.plan.def.hooks;
-    let mut fallback = hooks::call_if_overridden(cx, Hook::OnLlmBlocked, |state, cx| chat.on_llm_blocked(state, cx, refusal.clone())).await?;
+    let mut fallback =
+        hooks::call_if_overridden(cx, Hook::OnLlmBlocked, |state, cx| chat.on_llm_blocked(state, cx, refusal.clone()))
+            .await?;
     if let None | Some(Fallback::Delegate) = fallback {
         fallback = hooks::call_flow(cx, Hook::OnLlmBlocked, |cx| flow.on_llm_blocked(cx, refusal.clone())).await?;
     }

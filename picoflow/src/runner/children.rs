@@ -44,7 +44,11 @@ pub trait RunSteps: Caller {
     /// the fields that it changed on its own step are published. Two branches may change one field
     /// only if that has a `#[reduce(..)]`; otherwise nothing is published, and the error is
     /// [`BranchConflict`](crate::ErrorCode::BranchConflict).
-    fn run_steps(&self, cx: &mut Cx, parallel: Parallel) -> impl Future<Output = Result<Vec<BranchResult>, Error>> + Send {
+    fn run_steps(
+        &self,
+        cx: &mut Cx,
+        parallel: Parallel,
+    ) -> impl Future<Output = Result<Vec<BranchResult>, Error>> + Send {
         let caller = self.snapshot();
         async move { Box::pin(join::fork_and_join(Excursion::begin(cx, caller)?.cx, parallel)).await }
     }
@@ -68,7 +72,10 @@ impl<'a> Excursion<'a> {
         cx.commit_states()?;
         let caller_type = caller.as_deref().map(|state| (state as &dyn Any).type_id());
         let steps = &cx.turn.plan.steps;
-        let lender = cx.states.running.iter().position(|running| running.snapshot.is_none() && Some(steps[running.step].def.state.id) == caller_type);
+        let lender =
+            cx.states.running.iter().position(|running| {
+                running.snapshot.is_none() && Some(steps[running.step].def.state.id) == caller_type
+            });
         if let Some(lender) = lender {
             cx.states.running[lender].snapshot = caller;
         }
@@ -110,7 +117,10 @@ pub(super) fn run_child(cx: &mut Cx, step: usize, message: Message) -> BoxFuture
             lifecycle::hand_over(cx, Some(message));
             drive(cx).await
         };
-        let answer = AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|panic| Err(Error::panicked(Site::Step(id), &*panic)));
+        let answer = AssertUnwindSafe(work)
+            .catch_unwind()
+            .await
+            .unwrap_or_else(|panic| Err(Error::panicked(Site::Step(id), &*panic)));
         cx.states.roll_back();
         cx.interrupts = cx.interrupts.only_timeout(cx.limits().tool_timeout);
         let exited = lifecycle::exit(cx).await;

@@ -24,7 +24,8 @@ pub(super) async fn pass(cx: &mut Cx, turn: &TurnScope, decision: &'static dyn D
         Err(error) => error,
     };
     let (hook, flow) = (Hook::OnDecisionError, turn.plan.def.hooks);
-    let mut fallback = hooks::call_if_overridden(cx, hook, |state, cx| decision.on_decision_error(state, cx, error.clone())).await?;
+    let mut fallback =
+        hooks::call_if_overridden(cx, hook, |state, cx| decision.on_decision_error(state, cx, error.clone())).await?;
     if let None | Some(Fallback::Delegate) = fallback {
         fallback = hooks::call_flow(cx, hook, |cx| flow.on_decision_error(cx, error.clone())).await?;
     }
@@ -45,7 +46,8 @@ fn prepare(cx: &Cx, decision: &dyn DecisionHooks) -> Result<(DecisionRequest, Bu
     };
     let mut questions = declared.clone();
     hooks::query(cx, Hook::Questions, |state| decision.questions(state, cx, &mut questions))?;
-    let schema = if questions == *declared { schema.clone() } else { Schema::compile(Question::schema_of(&questions), id)? };
+    let schema =
+        if questions == *declared { schema.clone() } else { Schema::compile(Question::schema_of(&questions), id)? };
     let facts = hooks::query(cx, Hook::Facts, |state| decision.facts(state, cx))?;
     let input = hooks::query(cx, Hook::Input, |state| decision.input(state, cx))?;
     Ok((DecisionRequest { model, step: id, prompt, questions, facts, input, schema }, budget))
@@ -64,7 +66,9 @@ async fn ask(cx: &mut Cx, request: &DecisionRequest, budget: Budget) -> Result<R
                     Err(reason) => break DecisionErrorKind::Invalid(reason),
                 }
             }
-            Err(cause) if cause.is_retryable() && attempts < budget.attempts => model_call::back_off(cx, budget, attempts, &cause).await?,
+            Err(cause) if cause.is_retryable() && attempts < budget.attempts => {
+                model_call::back_off(cx, budget, attempts, &cause).await?
+            }
             Err(cause) => break DecisionErrorKind::Provider(cause),
         }
     };

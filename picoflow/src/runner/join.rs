@@ -28,7 +28,8 @@ pub(super) async fn fork_and_join(cx: &mut Cx, parallel: Parallel) -> Result<Vec
     let _shield = cx.interrupts.shield();
     let saved = cx.fork.as_ref().map_or_else(|| Arc::new(cx.envelope.clone()), |fork| Arc::clone(&fork.envelope));
     let branches = parallel.branches.into_iter().zip(steps).enumerate();
-    let branches: Vec<_> = branches.map(|(index, (request, step))| run_branch(cx, &saved, index, step, request)).collect();
+    let branches: Vec<_> =
+        branches.map(|(index, (request, step))| run_branch(cx, &saved, index, step, request)).collect();
     let finished: BTreeMap<_, _> = stream::iter(branches).buffer_unordered(parallel.concurrency).collect().await;
     let mut finished: Vec<_> = finished.into_values().collect();
 
@@ -47,7 +48,10 @@ pub(super) async fn fork_and_join(cx: &mut Cx, parallel: Parallel) -> Result<Vec
         }
     }
     publish(cx, &finished)?;
-    Ok(finished.into_iter().map(|branch| BranchResult { key: branch.key, result: branch.result.map(|(_, text)| text) }).collect())
+    Ok(finished
+        .into_iter()
+        .map(|branch| BranchResult { key: branch.key, result: branch.result.map(|(_, text)| text) })
+        .collect())
 }
 
 /// Refuses a bad request before any branch starts, and finds each branch's step.
@@ -65,7 +69,13 @@ fn admit(cx: &mut Cx, branches: &[BranchRequest]) -> Result<Vec<usize>, Error> {
     branches.iter().map(admit).collect()
 }
 
-async fn run_branch(parent: &Cx, saved: &Arc<Envelope>, index: usize, step: usize, request: BranchRequest) -> (usize, Finished) {
+async fn run_branch(
+    parent: &Cx,
+    saved: &Arc<Envelope>,
+    index: usize,
+    step: usize,
+    request: BranchRequest,
+) -> (usize, Finished) {
     let BranchRequest { key, message, inputs, .. } = request;
     let mut cx = parent.fork(key.clone(), saved);
     let result = async {
@@ -85,15 +95,20 @@ fn publish(cx: &mut Cx, finished: &[Finished]) -> Result<(), Error> {
     for branch in finished {
         let Ok((before, _)) = &branch.result else { continue };
         let (def, after) = (&plan.steps[branch.step].def, branch.cx.states.settled(&plan, branch.step));
-        let failed = |cause: BoxError| Error::caused_by(ErrorCode::InvalidData, format_args!("Branch '{}' cannot be merged", branch.key), cause);
+        let failed = |cause: BoxError| {
+            Error::caused_by(ErrorCode::InvalidData, format_args!("Branch '{}' cannot be merged", branch.key), cause)
+        };
         for field in changed_fields(def.info.fields, before, after).map_err(failed)? {
-            let total = unique(totals.entry(branch.step).or_insert_with(|| cx.states.settled(&plan, branch.step).duplicate()));
+            let total =
+                unique(totals.entry(branch.step).or_insert_with(|| cx.states.settled(&plan, branch.step).duplicate()));
             match (field.reducer, writers.insert((branch.step, field.name), &branch.key)) {
                 (Some(reduce), _) => reduce(total, &**before, &**after).map_err(|cause| failed(cause.into()))?,
                 (None, None) => (field.swap)(total, unique(&mut after.duplicate())),
                 (None, Some(first)) => {
                     let (second, field, step) = (&branch.key, field.name, def.id());
-                    let message = format!("Branches '{first}' and '{second}' both changed `{field}` of step '{step}'. Give the field a #[reduce(..)]");
+                    let message = format!(
+                        "Branches '{first}' and '{second}' both changed `{field}` of step '{step}'. Give the field a #[reduce(..)]"
+                    );
                     return Err(Error::new(ErrorCode::BranchConflict, message));
                 }
             }
@@ -105,7 +120,11 @@ fn publish(cx: &mut Cx, finished: &[Finished]) -> Result<(), Error> {
 
 /// A field changed if taking it alone from `after` changes the stored JSON. That needs no
 /// `PartialEq`, and holds under any serde attribute.
-fn changed_fields(fields: &'static [Field], before: &Arc<dyn DynState>, after: &Arc<dyn DynState>) -> Result<Vec<&'static Field>, BoxError> {
+fn changed_fields(
+    fields: &'static [Field],
+    before: &Arc<dyn DynState>,
+    after: &Arc<dyn DynState>,
+) -> Result<Vec<&'static Field>, BoxError> {
     let stored = |state: &dyn DynState| Ok::<Value, BoxError>(serde_json::from_str(state.encode()?.get())?);
     let (original, mut probe, mut donor) = (stored(&**before)?, before.duplicate(), after.duplicate());
     let mut changed = Vec::new();

@@ -12,7 +12,10 @@ use crate::data::Usage;
 use crate::error::Error;
 use crate::event::Event;
 use crate::limits::within;
-use crate::provider::{DecisionRequest, DecisionResponse, Model, ModelRequest, ModelResponse, ProviderError, ProviderErrorKind, TextSink, ToolSpec};
+use crate::provider::{
+    DecisionRequest, DecisionResponse, Model, ModelRequest, ModelResponse, ProviderError, ProviderErrorKind, TextSink,
+    ToolSpec,
+};
 use crate::telemetry;
 
 /// The outer error ends the turn. The inner one is open to recovery.
@@ -26,7 +29,12 @@ struct Call<'a> {
     span: &'a Span,
 }
 
-pub(super) async fn complete(cx: &mut Cx, request: &ModelRequest, budget: Budget, streams: bool) -> Attempt<ModelResponse> {
+pub(super) async fn complete(
+    cx: &mut Cx,
+    request: &ModelRequest,
+    budget: Budget,
+    streams: bool,
+) -> Attempt<ModelResponse> {
     spend(cx)?;
     let reader = cx.text_reader().filter(|_| streams).map(|events| |text: &str| events.text(text));
     let sink = reader.as_ref().map_or_else(TextSink::default, |reader| TextSink::new(reader));
@@ -48,7 +56,10 @@ pub(super) async fn decide(cx: &mut Cx, request: &DecisionRequest, budget: Budge
     let work = cx.turn.runtime.providers.decider(&request.model, request.step)?.decide_boxed(request);
     let span = telemetry::model_call("decide", &request.model, cx.session_id());
     let call = Call { model: &request.model, prompt: &request.prompt, tools: &[], budget, span: &span };
-    Ok(call.run(cx, work, |response| response.usage).await?.inspect(|response| cx.turn.ledger.document().decision_usage += response.usage))
+    Ok(call
+        .run(cx, work, |response| response.usage)
+        .await?
+        .inspect(|response| cx.turn.ledger.document().decision_usage += response.usage))
 }
 
 pub(super) async fn back_off(cx: &Cx, budget: Budget, attempt: u32, error: &ProviderError) -> Result<(), Error> {
@@ -62,7 +73,12 @@ fn spend(cx: &mut Cx) -> Result<(), Error> {
 }
 
 impl Call<'_> {
-    async fn run<T>(&self, cx: &Cx, work: BoxFuture<'_, Result<T, ProviderError>>, usage_of: fn(&T) -> Usage) -> Attempt<T> {
+    async fn run<T>(
+        &self,
+        cx: &Cx,
+        work: BoxFuture<'_, Result<T, ProviderError>>,
+        usage_of: fn(&T) -> Usage,
+    ) -> Attempt<T> {
         let started = cx.turn.events.as_ref().map(|_| Instant::now());
         let work = pin!(timeout(self.budget.timeout, work).instrument(self.span.clone()));
         let result = cx.interrupts.run(Site::Step(cx.step_id()), work).await?.unwrap_or_else(|_| {
@@ -84,9 +100,11 @@ impl Call<'_> {
             error: result.as_ref().err().map(ToString::to_string),
         });
         match result {
-            Err(cause) if cause.kind() == ProviderErrorKind::Fatal => {
-                Err(Error::caused_by(cause.code(), format_args!("Model {} failed in step '{}'", self.model, cx.step_id()), cause))
-            }
+            Err(cause) if cause.kind() == ProviderErrorKind::Fatal => Err(Error::caused_by(
+                cause.code(),
+                format_args!("Model {} failed in step '{}'", self.model, cx.step_id()),
+                cause,
+            )),
             result => Ok(result),
         }
     }

@@ -27,7 +27,8 @@ pub(super) async fn follow(cx: &mut Cx, route: Route, source: Source<'_>) -> Out
     let moves = target != origin;
     if moves && cx.is_child() {
         let target = turn.plan.steps[target].def.id();
-        let message = format!("Cannot goto '{target}' from a child execution frame. Return a result to the owning step instead.");
+        let message =
+            format!("Cannot goto '{target}' from a child execution frame. Return a result to the owning step instead.");
         return Err(Error::new(ErrorCode::InvalidRoute, message));
     }
     if let Source::Tool(_) = source {

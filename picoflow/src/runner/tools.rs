@@ -45,7 +45,11 @@ impl<'a> Round<'a> {
         for (index, arguments) in arguments.into_iter().enumerate() {
             if let Break(answer) = self.handle(cx, &self.calls[index..=index], vec![arguments], None).await? {
                 for call in &self.calls[index + 1..] {
-                    cx.emit(|| Event::ToolReturned { step: self.step.def.id(), call: call.clone(), result: calls::NOT_RUN.into() });
+                    cx.emit(|| Event::ToolReturned {
+                        step: self.step.def.id(),
+                        call: call.clone(),
+                        result: calls::NOT_RUN.into(),
+                    });
                 }
                 return Ok(answer);
             }
@@ -59,15 +63,23 @@ impl<'a> Round<'a> {
     }
 
     /// Runs one handler: a tool's on one call, or a group's on all of them.
-    async fn handle(&self, cx: &mut Cx, batch: &'a [ToolCall], arguments: Vec<Arguments>, group: Option<&'a Implementation>) -> Progress {
+    async fn handle(
+        &self,
+        cx: &mut Cx,
+        batch: &'a [ToolCall],
+        arguments: Vec<Arguments>,
+        group: Option<&'a Implementation>,
+    ) -> Progress {
         let Some(first) = self.binding(&batch[0].name) else {
             self.refuse_unknown(cx, batch);
             return Ok(Continue(()));
         };
-        let checked: Vec<_> = batch.iter().zip(arguments).map(|(call, arguments)| self.check(call, arguments)).collect();
+        let checked: Vec<_> =
+            batch.iter().zip(arguments).map(|(call, arguments)| self.check(call, arguments)).collect();
         if checked.iter().any(Result::is_err) {
             for (call, checked) in batch.iter().zip(checked) {
-                let result = checked.map_or_else(|problem| calls::invalid(&call.name, &problem), |_| calls::GROUP_NOT_RUN.into());
+                let result = checked
+                    .map_or_else(|problem| calls::invalid(&call.name, &problem), |_| calls::GROUP_NOT_RUN.into());
                 calls::answer(cx, self.step, std::slice::from_ref(call), &result);
             }
             return Ok(Continue(()));
@@ -119,7 +131,12 @@ impl<'a> Round<'a> {
     }
 }
 
-async fn invoke(cx: &mut Cx, implementation: &Implementation, call: &ToolCall, mut arguments: Vec<(&str, Value)>) -> Result<Route, Error> {
+async fn invoke(
+    cx: &mut Cx,
+    implementation: &Implementation,
+    call: &ToolCall,
+    mut arguments: Vec<(&str, Value)>,
+) -> Result<Route, Error> {
     let (site, span) = (Site::Tool(&call.name), telemetry::tool(call));
     let limited = cx.interrupts.with_timeout(cx.limits().tool_timeout);
     let outer = std::mem::replace(&mut cx.interrupts, limited);
@@ -127,7 +144,8 @@ async fn invoke(cx: &mut Cx, implementation: &Implementation, call: &ToolCall, m
         Implementation::Method(handler, owner) => {
             let run = hooks::run(cx, site, *owner, |state, cx| {
                 // A type can refuse what its schema allows, as a date does.
-                handler(state, cx, Calls(&arguments)).unwrap_or_else(|problem| Box::pin(ready(Ok(stay(calls::invalid(&call.name, &problem))))))
+                handler(state, cx, Calls(&arguments))
+                    .unwrap_or_else(|problem| Box::pin(ready(Ok(stay(calls::invalid(&call.name, &problem))))))
             });
             run.instrument(span.clone()).await
         }

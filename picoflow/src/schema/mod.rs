@@ -38,7 +38,9 @@ impl Schema {
     pub fn compile(json: Value, owner: impl fmt::Display) -> Result<Self, Error> {
         match jsonschema::options().should_validate_formats(true).build(&json) {
             Ok(validator) => Ok(Self { json: Arc::new(json), validator: Arc::new(validator) }),
-            Err(cause) => Err(Error::new(ErrorCode::InvalidConfig, format!("The schema of {owner} is invalid: {cause}"))),
+            Err(cause) => {
+                Err(Error::new(ErrorCode::InvalidConfig, format!("The schema of {owner} is invalid: {cause}")))
+            }
         }
     }
 

@@ -32,7 +32,9 @@ fn rewrite(schema: &mut Schema, unknown_fields: UnknownFields) {
     if let Some(value) = object.shift_remove("const") {
         object.insert("enum".into(), json!([value]));
     }
-    if !object.contains_key("anyOf") && let Some(variants) = object.shift_remove("oneOf") {
+    if !object.contains_key("anyOf")
+        && let Some(variants) = object.shift_remove("oneOf")
+    {
         object.insert("anyOf".into(), variants);
     }
     if has_type(object, "integer") || has_type(object, "number") {
@@ -85,7 +87,8 @@ fn spell_out_any_value(schema: &mut Map<String, Value>) {
 fn merge_string_variants(schema: &mut Map<String, Value>) {
     let Some(Value::Array(variants)) = schema.get("anyOf") else { return };
     let mut values = Vec::new();
-    let mut lines: Vec<String> = schema.get("description").and_then(Value::as_str).map(Into::into).into_iter().collect();
+    let mut lines: Vec<String> =
+        schema.get("description").and_then(Value::as_str).map(Into::into).into_iter().collect();
     for variant in variants {
         let Some(names) = variant["enum"].as_array().filter(|_| variant["type"] == "string") else { return };
         if let (Some(description), [Value::String(name)]) = (variant["description"].as_str(), &names[..]) {

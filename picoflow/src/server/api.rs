@@ -68,7 +68,8 @@ impl Api {
     pub fn router<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
         let limit = self.body_bytes;
         let refuse_announced_size = move |request: Request| async move {
-            let length = request.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+            let length =
+                request.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
             if length > Some(limit) { Err(Failure::too_large()) } else { Ok(request) }
         };
         let router = Router::new()
@@ -85,7 +86,9 @@ impl Api {
 
     fn cors(&self) -> Option<CorsLayer> {
         let origins = self.origins.clone();
-        let is_allowed = move |origin: &HeaderValue, _: &_| origins.iter().any(|allowed| allowed == "*" || origin == allowed.trim_end_matches('/'));
+        let is_allowed = move |origin: &HeaderValue, _: &_| {
+            origins.iter().any(|allowed| allowed == "*" || origin == allowed.trim_end_matches('/'))
+        };
         (!self.origins.is_empty()).then(|| {
             CorsLayer::new()
                 .allow_origin(AllowOrigin::predicate(is_allowed))
@@ -115,7 +118,12 @@ type Shared = State<Arc<Api>>;
         (status = "default", body = Envelope, description = "A failure, with its code"),
     ),
 )]
-async fn run(State(api): Shared, caller: Option<Extension<Caller>>, headers: HeaderMap, Body(request): Body<RunRequest>) -> Result<Envelope, Failure> {
+async fn run(
+    State(api): Shared,
+    caller: Option<Extension<Caller>>,
+    headers: HeaderMap,
+    Body(request): Body<RunRequest>,
+) -> Result<Envelope, Failure> {
     let turn = request.into_turn(&headers, caller.unwrap_or_default().0)?;
     let task = tokio::spawn(async move { api.engine.run(turn).await }.in_current_span());
     Ok(task.await.map_err(|cause| Error::caused_by(ErrorCode::Panicked, "The turn's task failed", cause))??.into())
@@ -130,7 +138,12 @@ async fn run(State(api): Shared, caller: Option<Extension<Caller>>, headers: Hea
         (status = "default", body = Envelope, description = "A failure before the turn began"),
     ),
 )]
-async fn stream(State(api): Shared, caller: Option<Extension<Caller>>, headers: HeaderMap, Body(request): Body<RunRequest>) -> Result<Response, Failure> {
+async fn stream(
+    State(api): Shared,
+    caller: Option<Extension<Caller>>,
+    headers: HeaderMap,
+    Body(request): Body<RunRequest>,
+) -> Result<Response, Failure> {
     let turn = api.engine.stream(request.into_turn(&headers, caller.unwrap_or_default().0)?);
     events::respond(turn, if api.streams_activity { Audience::Trusted } else { Audience::Users }).await
 }
@@ -141,7 +154,12 @@ async fn stream(State(api): Shared, caller: Option<Extension<Caller>>, headers: 
     params(("CHAT_SESSION_ID" = Option<String>, Header)),
     responses((status = 200, body = Envelope), (status = "default", body = Envelope)),
 )]
-async fn end(State(api): Shared, caller: Option<Extension<Caller>>, headers: HeaderMap, body: Result<Bytes, BytesRejection>) -> Result<Envelope, Failure> {
+async fn end(
+    State(api): Shared,
+    caller: Option<Extension<Caller>>,
+    headers: HeaderMap,
+    body: Result<Bytes, BytesRejection>,
+) -> Result<Envelope, Failure> {
     let body = body.map_err(JsonRejection::from)?;
     let request = if body.is_empty() { EndRequest::default() } else { Json::from_bytes(&body)?.0 };
     if let Some(id) = session_of(request.session.as_deref(), &headers)

@@ -29,7 +29,8 @@ pub(super) enum Audience {
 
 /// The turn runs in a task of its own, so it finishes and is saved although the client leaves.
 pub(super) async fn respond(mut turn: TurnStream, audience: Audience) -> Result<Response, Failure> {
-    let fail = move |error: Error| if audience == Audience::Developers { Failure::detailed(error) } else { error.into() };
+    let fail =
+        move |error: Error| if audience == Audience::Developers { Failure::detailed(error) } else { error.into() };
     let ((sender, mut receiver), (announce, started)) = (mpsc::channel(BUFFERED_EVENTS), oneshot::channel());
     let pump = async move {
         let (mut sender, mut announce) = (Some(sender), Some(announce));
@@ -37,7 +38,10 @@ pub(super) async fn respond(mut turn: TurnStream, audience: Audience) -> Result<
             if let Some(announce) = announce.take() {
                 let _ = announce.send(item.clone());
             }
-            let event = item.map_or_else(|error| Some(frame("error", json!(fail(error).envelope))), |event| encode(event, audience));
+            let event = item.map_or_else(
+                |error| Some(frame("error", json!(fail(error).envelope))),
+                |event| encode(event, audience),
+            );
             if let Some((client, event)) = sender.as_ref().zip(event)
                 && client.send_timeout(event, PATIENCE).await.is_err()
             {
@@ -51,7 +55,8 @@ pub(super) async fn respond(mut turn: TurnStream, audience: Audience) -> Result<
     let first = started.await.unwrap_or_else(|_| Err(Error::cancelled())).map_err(fail)?;
     let session = if let Event::Started(session) = first { Some(session) } else { None };
     let events = stream::poll_fn(move |task| receiver.poll_recv(task)).map(Ok::<_, std::convert::Infallible>);
-    Ok((common_headers(session), [("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default())).into_response())
+    Ok((common_headers(session), [("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default()))
+        .into_response())
 }
 
 fn frame(name: &str, data: serde_json::Value) -> sse::Event {
@@ -66,10 +71,14 @@ fn encode(event: Event, audience: Audience) -> Option<sse::Event> {
         Event::Reply(reply) => frame("reply", json!(Envelope::from(reply))),
         _ if audience == Audience::Users => return None,
         Event::ToolCalled { step, call } => frame("toolCall", json!({ "step": step, "call": call })),
-        Event::ToolReturned { step, call, result } => frame("toolResult", json!({ "step": step, "call": call, "result": result })),
+        Event::ToolReturned { step, call, result } => {
+            frame("toolResult", json!({ "step": step, "call": call, "result": result }))
+        }
         Event::Transition { from, to } => frame("transition", json!({ "from": from, "to": to })),
         Event::ChildStarted { step, branch } => frame("childStarted", json!({ "step": step, "branch": branch })),
-        Event::ChildFinished { step, branch, succeeded } => frame("childFinished", json!({ "step": step, "branch": branch, "succeeded": succeeded })),
+        Event::ChildFinished { step, branch, succeeded } => {
+            frame("childFinished", json!({ "step": step, "branch": branch, "succeeded": succeeded }))
+        }
         Event::Warning { step, message } => frame("warning", json!({ "step": step, "message": message })),
         Event::HookFired { owner, hook } => frame("hook", json!({ "owner": owner, "hook": hook.as_str() })),
         Event::ModelCalled { step, model, prompt, tools, usage, elapsed, error } => {

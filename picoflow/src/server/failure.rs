@@ -18,7 +18,10 @@ pub(super) struct Failure {
 
 impl Failure {
     pub fn new(status: StatusCode, code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { status, envelope: Box::new(Envelope { code: Some(code.as_str()), ..Envelope::plain(false, message.into(), None) }) }
+        Self {
+            status,
+            envelope: Box::new(Envelope { code: Some(code.as_str()), ..Envelope::plain(false, message.into(), None) }),
+        }
     }
 
     /// With the error's own message, for the playground.
@@ -50,7 +53,9 @@ impl From<Error> for Failure {
                 (StatusCode::BAD_GATEWAY, Some("The model gave no usable answer"))
             }
             ModelTimeout | ToolTimeout => (StatusCode::GATEWAY_TIMEOUT, Some("The turn took too long")),
-            StoreFailed | ShuttingDown | SessionTooNew => (StatusCode::SERVICE_UNAVAILABLE, Some("The service is unavailable; try again")),
+            StoreFailed | ShuttingDown | SessionTooNew => {
+                (StatusCode::SERVICE_UNAVAILABLE, Some("The service is unavailable; try again"))
+            }
             _ => (StatusCode::INTERNAL_SERVER_ERROR, Some("The turn failed")),
         };
         if status.is_server_error() {

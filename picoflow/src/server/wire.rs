@@ -77,13 +77,19 @@ impl RunRequest {
         if let Some(config) = self.config {
             context.entry("config").or_insert(config.into());
         }
-        let message = self.attachments.into_iter().flatten().fold(Message::user(self.message.unwrap_or_default()), Message::with_attachment);
+        let message = self
+            .attachments
+            .into_iter()
+            .flatten()
+            .fold(Message::user(self.message.unwrap_or_default()), Message::with_attachment);
         let mut turn = owner.into_iter().fold(Turn::new(self.flow_name).session(session).message(message), Turn::owner);
         if !context.is_empty() {
             turn = turn.context(&context);
         }
         if let Some(key) = headers.get(IDEMPOTENCY_HEADER) {
-            turn = turn.request_id(key.to_str().map_err(|_| Error::new(ErrorCode::InvalidRequest, "Idempotency-Key must be ASCII"))?);
+            turn = turn.request_id(
+                key.to_str().map_err(|_| Error::new(ErrorCode::InvalidRequest, "Idempotency-Key must be ASCII"))?,
+            );
         }
         Ok(match self.approval {
             Some(ApprovalAnswer { id, approved: true, .. }) => turn.approve(id),
@@ -132,14 +138,25 @@ struct PendingCall {
 
 impl From<&Approval> for PendingApproval {
     fn from(approval: &Approval) -> Self {
-        let calls = approval.calls().iter().map(|call| PendingCall { name: call.name().into(), arguments: serde_json::from_str(call.arguments()).ok() });
+        let calls = approval.calls().iter().map(|call| PendingCall {
+            name: call.name().into(),
+            arguments: serde_json::from_str(call.arguments()).ok(),
+        });
         Self { id: approval.id(), calls: calls.collect() }
     }
 }
 
 impl Envelope {
     pub fn plain(success: bool, message: String, session: Option<SessionId>) -> Self {
-        Self { success, completed: false, message, session, content_type: ContentType::TEXT, code: None, approval: None }
+        Self {
+            success,
+            completed: false,
+            message,
+            session,
+            content_type: ContentType::TEXT,
+            code: None,
+            approval: None,
+        }
     }
 }
 
@@ -168,7 +185,8 @@ pub(super) fn common_headers(session: Option<SessionId>) -> HeaderMap {
 impl IntoResponse for Envelope {
     fn into_response(self) -> Response {
         let (mut headers, media_type) = (common_headers(self.session), self.content_type.as_str());
-        let is_plain = media_type.split(';').next().is_some_and(|essence| essence.trim().eq_ignore_ascii_case("text/plain"));
+        let is_plain =
+            media_type.split(';').next().is_some_and(|essence| essence.trim().eq_ignore_ascii_case("text/plain"));
         let charset = if media_type.starts_with("text/") && !media_type.contains(';') { "; charset=utf-8" } else { "" };
         match HeaderValue::try_from(format!("{media_type}{charset}")) {
             Ok(content_type) if !is_plain => {

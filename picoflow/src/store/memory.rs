@@ -81,7 +81,8 @@ impl Store for MemoryStore {
     async fn list(&self, filter: &Filter, page: &Page) -> Result<Vec<SessionSummary>, StoreError> {
         let key = |summary: &SessionSummary| (summary.updated_at, summary.id());
         let tables = self.0.lock();
-        let mut found: Vec<_> = tables.matching(filter).filter(|summary| page.after.is_none_or(|bound| key(summary) < bound)).collect();
+        let mut found: Vec<_> =
+            tables.matching(filter).filter(|summary| page.after.is_none_or(|bound| key(summary) < bound)).collect();
         found.sort_unstable_by_key(|summary| Reverse(key(summary)));
         Ok(found.into_iter().take(page.size() as usize).cloned().collect())
     }

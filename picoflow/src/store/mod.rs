@@ -44,7 +44,11 @@ pub trait Store: Send + Sync + 'static {
     fn find_origin(&self, origin: &str) -> impl Future<Output = Result<Option<SessionId>, StoreError>> + Send;
 
     /// One page of the sessions that match, most recently updated first, and then by descending id.
-    fn list(&self, filter: &Filter, page: &Page) -> impl Future<Output = Result<Vec<SessionSummary>, StoreError>> + Send;
+    fn list(
+        &self,
+        filter: &Filter,
+        page: &Page,
+    ) -> impl Future<Output = Result<Vec<SessionSummary>, StoreError>> + Send;
 
     /// Deletes one session, and says whether it existed.
     fn delete(&self, id: SessionId) -> impl Future<Output = Result<bool, StoreError>> + Send;
@@ -52,4 +56,3 @@ pub trait Store: Send + Sync + 'static {
     /// Deletes every session that matches, and says how many did.
     fn purge(&self, filter: &Filter) -> impl Future<Output = Result<u64, StoreError>> + Send;
 }
-

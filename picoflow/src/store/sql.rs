@@ -20,7 +20,9 @@ pub(super) const UPDATE: &str = "UPDATE picoflow_sessions \
 pub(super) fn migration(version: Option<i32>, id_type: &str, bytes_type: &str) -> Result<String, StoreError> {
     match version {
         Some(SCHEMA_VERSION) => Ok(String::new()),
-        Some(other) => Err(StoreError::backend(format!("its schema has version {other}, and this picoflow knows version {SCHEMA_VERSION}"))),
+        Some(other) => Err(StoreError::backend(format!(
+            "its schema has version {other}, and this picoflow knows version {SCHEMA_VERSION}"
+        ))),
         // An owner is bytes, because PostgreSQL's text cannot hold NUL. In a document, JSON escapes it.
         None => Ok(format!(
             "CREATE TABLE picoflow_sessions (
@@ -66,7 +68,9 @@ impl Statement {
     fn matching(verb: &str, filter: &Filter) -> Self {
         let mut statement = Self { text: format!("{verb} FROM picoflow_sessions WHERE TRUE"), parameters: Vec::new() };
         let status = filter.status().map(|status| status.as_str());
-        for (condition, text) in [(" AND flow = ", filter.flow()), (" AND step = ", filter.step()), (" AND status = ", status)] {
+        for (condition, text) in
+            [(" AND flow = ", filter.flow()), (" AND step = ", filter.step()), (" AND status = ", status)]
+        {
             match text {
                 // No id holds NUL, and PostgreSQL would refuse it.
                 Some(text) if text.contains('\0') => statement.text.push_str(" AND FALSE"),
@@ -92,7 +96,10 @@ impl Statement {
 /// The columns of [`Statement::list`] after the id.
 pub(super) type Columns = (String, String, String, Option<Vec<u8>>, i64);
 
-pub(super) fn summary(id: SessionId, (flow, step, status, owner, updated_at): Columns) -> Result<SessionSummary, StoreError> {
+pub(super) fn summary(
+    id: SessionId,
+    (flow, step, status, owner, updated_at): Columns,
+) -> Result<SessionSummary, StoreError> {
     let status = status.parse().map_err(StoreError::backend)?;
     let owner = owner.map(String::from_utf8).transpose().map_err(StoreError::backend)?;
     Ok(SessionSummary::new(id, flow, step, status, Timestamp(updated_at).into()).with_owner(owner))

@@ -59,7 +59,9 @@ impl Cx {
         let gate = Arc::clone(self.turn.effect_gates.lock().entry(key.to_owned()).or_default());
         let _turn_at_gate = gate.lock().await;
         let is_retry = match self.turn.ledger.document().effects.get(key) {
-            Some(EffectRecord::Finished(result)) => return json::decode(result.get(), format_args!("The result of effect '{key}'")),
+            Some(EffectRecord::Finished(result)) => {
+                return json::decode(result.get(), format_args!("The result of effect '{key}'"));
+            }
             started => started.is_some(),
         };
         self.interrupts.check(&site)?;

@@ -39,9 +39,26 @@ impl Frame {
 }
 
 impl Cx {
-    pub(crate) fn new(turn: TurnScope, envelope: Envelope, states: States, cursor: usize, interrupts: Interrupts) -> Self {
+    pub(crate) fn new(
+        turn: TurnScope,
+        envelope: Envelope,
+        states: States,
+        cursor: usize,
+        interrupts: Interrupts,
+    ) -> Self {
         let (turn, frame) = (Arc::new(turn), Frame::new(cursor, 1));
-        Self { turn, envelope, states, frame, cursor, fork: None, interrupts, completed: false, warnings: Vec::new(), spent: Spent::default() }
+        Self {
+            turn,
+            envelope,
+            states,
+            frame,
+            cursor,
+            fork: None,
+            interrupts,
+            completed: false,
+            warnings: Vec::new(),
+            spent: Spent::default(),
+        }
     }
 
     /// A private copy for a parallel branch. `saved` is what the branch's effects save.

@@ -29,7 +29,10 @@ impl Ledger {
     const GROWTH_BYTES: usize = 640;
 
     pub fn new(document: Document, origin: Option<String>, stored_length: usize) -> Self {
-        Self { document: Mutex::new(document), saves: Saves { origin, last_length: stored_length, failure: None }.into() }
+        Self {
+            document: Mutex::new(document),
+            saves: Saves { origin, last_length: stored_length, failure: None }.into(),
+        }
     }
 
     pub fn document(&self) -> MutexGuard<'_, Document> {
@@ -40,7 +43,13 @@ impl Ledger {
         self.saves.lock().await.failure.clone()
     }
 
-    pub async fn save(&self, runtime: &Runtime, envelope: &Envelope, flow: &'static str, step: &'static str) -> Result<(), Error> {
+    pub async fn save(
+        &self,
+        runtime: &Runtime,
+        envelope: &Envelope,
+        flow: &'static str,
+        step: &'static str,
+    ) -> Result<(), Error> {
         let mut saves = self.saves.lock().await;
         if let Some(failure) = &saves.failure {
             return Err(failure.clone());
@@ -49,12 +58,13 @@ impl Ledger {
             let mut document = self.document();
             document.revision += 1;
             document.updated_at = Timestamp::now();
-            let json = document.encode(envelope, saves.last_length + Self::GROWTH_BYTES).and_then(|json| {
-                within(json.len(), runtime.limits.document_bytes, "document_bytes").map(|()| json)
-            });
+            let json = document
+                .encode(envelope, saves.last_length + Self::GROWTH_BYTES)
+                .and_then(|json| within(json.len(), runtime.limits.document_bytes, "document_bytes").map(|()| json));
             let json = json.inspect_err(|_| document.revision -= 1)?;
             let summary = SessionSummary::new(document.id, flow, step, document.status, document.updated_at.into());
-            SessionRecord::new(summary.with_owner(document.owner.clone()), document.revision, json).with_origin(saves.origin.take())
+            SessionRecord::new(summary.with_owner(document.owner.clone()), document.revision, json)
+                .with_origin(saves.origin.take())
         };
         saves.last_length = record.document().len();
         let span = telemetry::save(record.revision(), saves.last_length);

@@ -1,8 +1,8 @@
 //! The turn's context: what hooks and tools see, and what the runners work on.
 
 mod effect;
-mod interrupts;
 mod internal;
+mod interrupts;
 mod ledger;
 mod runtime;
 mod states;
@@ -111,7 +111,8 @@ impl Cx {
     pub fn service<T: Send + Sync + 'static>(&self) -> Result<Arc<T>, Error> {
         let service = self.turn.runtime.services.get(&TypeId::of::<T>());
         service.and_then(|service| Arc::clone(service).downcast().ok()).ok_or_else(|| {
-            let message = format!("The engine has no service `{}`. Add it with .service(..)", std::any::type_name::<T>());
+            let message =
+                format!("The engine has no service `{}`. Add it with .service(..)", std::any::type_name::<T>());
             Error::new(ErrorCode::ServiceMissing, message)
         })
     }
@@ -171,8 +172,8 @@ impl Cx {
         // It is stored, so an unknown provider would fail every later turn.
         let providers = &self.turn.runtime.providers;
         match step.questions {
-            Some(_) => drop(providers.decider(&model, step.def.id())?),
-            None => drop(providers.chat(&model, step.def.id())?),
+            Some(_) => _ = providers.decider(&model, step.def.id())?,
+            None => _ = providers.chat(&model, step.def.id())?,
         }
         self.envelope.models.insert(step.def.id().into(), model);
         Ok(())
@@ -181,7 +182,8 @@ impl Cx {
     /// Completes the session, and lets this turn run to its end. In a child it is an error.
     pub fn complete(&mut self) -> Result<(), Error> {
         if self.is_child() {
-            let message = "Cannot finish the session from a child execution frame. Return a result to the owning step instead.";
+            let message =
+                "Cannot finish the session from a child execution frame. Return a result to the owning step instead.";
             return Err(Error::new(ErrorCode::InvalidRoute, message));
         }
         self.completed = true;

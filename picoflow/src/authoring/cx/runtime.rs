@@ -35,7 +35,12 @@ impl Providers {
     }
 }
 
-fn find<'a, P: ?Sized>(providers: &'a BTreeMap<String, Arc<P>>, fallback: Option<&'a Arc<P>>, model: &Model, user: &str) -> Result<&'a P, Error> {
+fn find<'a, P: ?Sized>(
+    providers: &'a BTreeMap<String, Arc<P>>,
+    fallback: Option<&'a Arc<P>>,
+    model: &Model,
+    user: &str,
+) -> Result<&'a P, Error> {
     let name = model.provider();
     providers.get(name).or(fallback).map(|provider| &**provider).ok_or_else(|| {
         Error::config(format!("'{user}' uses model {model}, but the engine has no provider '{name}'. Add it with .provider(\"{name}\", ..)"))

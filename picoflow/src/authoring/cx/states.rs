@@ -82,7 +82,11 @@ impl States {
         let encode = |&(step, _): &(usize, _)| {
             let id = plan.steps[step].def.id();
             let encoded = self.settled(plan, step).encode().map_err(|cause| {
-                Error::caused_by(ErrorCode::InvalidData, format_args!("The state of step '{id}' cannot be stored"), cause)
+                Error::caused_by(
+                    ErrorCode::InvalidData,
+                    format_args!("The state of step '{id}' cannot be stored"),
+                    cause,
+                )
             });
             Ok((id, encoded?))
         };
@@ -108,6 +112,8 @@ pub(crate) fn unique(state: &mut Arc<dyn DynState>) -> &mut dyn Any {
 
 fn in_use(plan: &Plan, step: usize) -> Error {
     let step = plan.steps[step].def.id();
-    let message = format!("Step '{step}' is running a hook or tool. There, use `self`; its children can read it, but not change or run it");
+    let message = format!(
+        "Step '{step}' is running a hook or tool. There, use `self`; its children can read it, but not change or run it"
+    );
     Error::new(ErrorCode::StateInUse, message)
 }

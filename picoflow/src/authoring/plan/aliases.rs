@@ -11,7 +11,8 @@ impl Plan {
         if self.by_name.len() == self.steps.len() {
             return;
         }
-        let step_of = |name: &str| self.find_name(name).map(|index| &self.steps[index]).filter(|step| step.def.id() != name);
+        let step_of =
+            |name: &str| self.find_name(name).map(|index| &self.steps[index]).filter(|step| step.def.id() != name);
 
         // A namespace follows its step only if it is that step's default, and nothing still uses it.
         for old in flow.memory.keys().cloned().collect::<Vec<_>>() {
@@ -22,7 +23,8 @@ impl Plan {
             }
         }
         let models = std::mem::take(&mut flow.models).into_iter();
-        flow.models = models.map(|(name, model)| (step_of(&name).map_or(name, |step| step.def.id().into()), model)).collect();
+        flow.models =
+            models.map(|(name, model)| (step_of(&name).map_or(name, |step| step.def.id().into()), model)).collect();
 
         let crossed_from = match &mut flow.arrival {
             Some(Arrival::Crossing { from, .. }) => Some(from),

@@ -100,8 +100,11 @@ impl Plan {
 
     fn targets_of_tool(&self, name: &str) -> impl Iterator<Item = &'static Target> {
         let bodies = self.steps.iter().flat_map(|step| step.def.bodies()).chain([&self.def.body]);
-        let definitions = bodies.flat_map(|body| body.methods).filter(|method| matches!(method.role, MethodRole::Defines { .. }));
-        definitions.filter(move |method| method.tools.iter().any(|tool| tool.text == name)).flat_map(|method| method.targets)
+        let definitions =
+            bodies.flat_map(|body| body.methods).filter(|method| matches!(method.role, MethodRole::Defines { .. }));
+        definitions
+            .filter(move |method| method.tools.iter().any(|tool| tool.text == name))
+            .flat_map(|method| method.targets)
     }
 }
 
@@ -133,5 +136,8 @@ impl Diagram {
 
 fn escape(label: &str) -> String {
     let is_plain = |character: char| character.is_alphanumeric() || " _-.".contains(character);
-    label.chars().map(|character| if is_plain(character) { character.into() } else { format!("#{};", character as u32) }).collect()
+    label
+        .chars()
+        .map(|character| if is_plain(character) { character.into() } else { format!("#{};", character as u32) })
+        .collect()
 }

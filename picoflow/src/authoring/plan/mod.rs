@@ -43,7 +43,12 @@ pub(crate) struct StepPlan {
 }
 
 impl Plan {
-    pub fn build(def: FlowDef, steps: &[StepDef], mut config: FlowConfig, external: &[ExternalTool]) -> Result<Self, Error> {
+    pub fn build(
+        def: FlowDef,
+        steps: &[StepDef],
+        mut config: FlowConfig,
+        external: &[ExternalTool],
+    ) -> Result<Self, Error> {
         let registry = Registry::build(&def, steps, external)?;
         let plan_step = |(index, step): (usize, &StepDef)| {
             let overrides = config.steps.remove(&step.state.id).unwrap_or_else(|| StepConfig::new(step.id()));
@@ -51,7 +56,10 @@ impl Plan {
         };
         let steps: Vec<_> = steps.iter().enumerate().map(plan_step).collect::<Result<_, _>>()?;
         if let Some(unlisted) = config.steps.values().next() {
-            return Err(Error::config(format!("Flow '{}' configures step '{}' but does not list it", def.info.id, unlisted.step)));
+            return Err(Error::config(format!(
+                "Flow '{}' configures step '{}' but does not list it",
+                def.info.id, unlisted.step
+            )));
         }
         let names = steps.iter().enumerate().flat_map(|(index, step)| {
             std::iter::once(&step.def.info.id).chain(step.def.info.aliases).map(move |name| (name.text, index))
@@ -75,8 +83,10 @@ impl Plan {
         for step in &self.steps {
             let state = (step.def.state.new)();
             match step.def.kind {
-                Kind::Chat(hooks) => drop(providers.chat(&self.chat_settings(step, hooks, &*state)?.0, step.def.id())?),
-                Kind::Decision(hooks) => drop(providers.decider(&self.decision_settings(step, hooks, &*state)?.0, step.def.id())?),
+                Kind::Chat(hooks) => _ = providers.chat(&self.chat_settings(step, hooks, &*state)?.0, step.def.id())?,
+                Kind::Decision(hooks) => {
+                    _ = providers.decider(&self.decision_settings(step, hooks, &*state)?.0, step.def.id())?
+                }
                 Kind::Logic(_) => {}
             }
         }
@@ -91,7 +101,10 @@ impl Plan {
                 }
                 Retention { summariser: None, .. } => continue,
             };
-            return Err(Error::config(format!("Flow '{}' sets a retention for '{namespace}', but {problem}", self.id())));
+            return Err(Error::config(format!(
+                "Flow '{}' sets a retention for '{namespace}', but {problem}",
+                self.id()
+            )));
         }
         Ok(())
     }
@@ -106,7 +119,8 @@ impl Plan {
             StepRef::Name(name) => self.find_name(name),
         };
         index.ok_or_else(|| {
-            let message = format!("Flow '{}' does not list step '{}'. Add it to #[flow(steps(..))]", self.id(), step.name());
+            let message =
+                format!("Flow '{}' does not list step '{}'. Add it to #[flow(steps(..))]", self.id(), step.name());
             Error::new(ErrorCode::StepNotFound, message)
         })
     }
@@ -115,14 +129,25 @@ impl Plan {
         self.by_name.get(id_or_alias).copied()
     }
 
-    pub fn chat_settings(&self, step: &StepPlan, hooks: &dyn ChatHooks, state: &dyn DynState) -> Result<(Model, Budget), Error> {
+    pub fn chat_settings(
+        &self,
+        step: &StepPlan,
+        hooks: &dyn ChatHooks,
+        state: &dyn DynState,
+    ) -> Result<(Model, Budget), Error> {
         let model = step.config.model.clone().or_else(|| hooks.model(state)).unwrap_or_else(|| self.model.clone());
         let policy = step.config.call_policy.over(hooks.call_policy(state)).over(self.call_policy);
         Ok((model, policy.budget(step.def.id())?))
     }
 
-    pub fn decision_settings(&self, step: &StepPlan, hooks: &dyn DecisionHooks, state: &dyn DynState) -> Result<(Model, Budget), Error> {
-        let policy = step.config.decision_policy.clone().over(&hooks.decision_policy(state)).over(&self.decision_policy);
+    pub fn decision_settings(
+        &self,
+        step: &StepPlan,
+        hooks: &dyn DecisionHooks,
+        state: &dyn DynState,
+    ) -> Result<(Model, Budget), Error> {
+        let policy =
+            step.config.decision_policy.clone().over(&hooks.decision_policy(state)).over(&self.decision_policy);
         let budget = policy.budget(self.call_policy, step.def.id())?;
         Ok((step.config.model.clone().or(policy.model).unwrap_or_else(|| self.model.clone()), budget))
     }
@@ -137,7 +162,9 @@ impl StepPlan {
         let namespace = def.namespace(Some(&config)).to_owned();
         let (mut output, mut questions) = (None, None);
         match def.kind {
-            Kind::Chat(hooks) => output = hooks.output_schema().map(|schema| OutputShape::new(schema, def.id())).transpose()?,
+            Kind::Chat(hooks) => {
+                output = hooks.output_schema().map(|schema| OutputShape::new(schema, def.id())).transpose()?
+            }
             Kind::Decision(hooks) => {
                 let all = Question::all_in(&hooks.answers_schema());
                 let schema = Schema::compile(Question::schema_of(&all), def.id())?;

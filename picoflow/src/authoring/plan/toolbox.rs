@@ -87,16 +87,26 @@ impl Registry {
 
     fn define_all(&mut self, body: &ImplInfo, owner: String, step: Option<usize>) -> Result<(), Error> {
         for method in body.methods {
-            let (&MethodRole::Defines { description, needs_approval }, [tool], [schema]) = (&method.role, method.tools, method.schemas) else {
+            let (&MethodRole::Defines { description, needs_approval }, [tool], [schema]) =
+                (&method.role, method.tools, method.schemas)
+            else {
                 continue;
             };
             let schema = schema();
             if schema["type"] != "object" && schema["anyOf"].is_null() {
-                return Err(Error::config(format!("The #[args] of tool '{}' must be a struct with named fields", tool.text)));
+                return Err(Error::config(format!(
+                    "The #[args] of tool '{}' must be a struct with named fields",
+                    tool.text
+                )));
             }
             let schema = Schema::compile(schema, format_args!("tool '{}'", tool.text))?;
             let spec = ToolSpec { name: tool.text.into(), description: description.into(), schema };
-            self.define(Definition { spec, owner: owner.clone(), needs_approval, implementation: implement(method, step) })?;
+            self.define(Definition {
+                spec,
+                owner: owner.clone(),
+                needs_approval,
+                implementation: implement(method, step),
+            })?;
         }
         Ok(())
     }
@@ -105,9 +115,10 @@ impl Registry {
         let (name, second) = (Arc::clone(&definition.spec.name), definition.owner.clone());
         match self.definitions.insert(Arc::clone(&name), definition) {
             None => Ok(()),
-            Some(Definition { owner: first, .. }) => {
-                Err(Error::config(format!("Duplicate tool '{name}' registered in flow '{}': {first} and {second} both define it", self.flow)))
-            }
+            Some(Definition { owner: first, .. }) => Err(Error::config(format!(
+                "Duplicate tool '{name}' registered in flow '{}': {first} and {second} both define it",
+                self.flow
+            ))),
         }
     }
 
@@ -151,7 +162,11 @@ impl Registry {
             let implementation = own.or_else(|| definition.implementation.clone()).ok_or_else(|| {
                 Error::config(format!("Step '{}' exposes tool '{tool}', which has no handler", step.info.type_name))
             })?;
-            bindings.push(Binding { spec: definition.spec.clone(), needs_approval: definition.needs_approval, implementation });
+            bindings.push(Binding {
+                spec: definition.spec.clone(),
+                needs_approval: definition.needs_approval,
+                implementation,
+            });
         }
         Ok(Toolbox { specs: bindings.iter().map(|binding| binding.spec.clone()).collect(), bindings, groups })
     }
@@ -163,15 +178,21 @@ impl Registry {
         }
         for (tool, taken) in method.tools.iter().zip(method.schemas) {
             let (defined, taken) = (self.definition(tool.text, step)?.spec.parameters(), taken());
-            let is_required = |schema: &Value, name: &str| schema["required"].as_array().is_some_and(|all| all.iter().any(|each| each == name));
+            let is_required = |schema: &Value, name: &str| {
+                schema["required"].as_array().is_some_and(|all| all.iter().any(|each| each == name))
+            };
             let mismatch = taken["properties"].as_object().into_iter().flatten().find(|(name, parameter)| {
                 let defined_as = &defined["properties"][name];
-                let is_retyped = parameter["type"].is_string() && defined_as["type"].is_string() && parameter["type"] != defined_as["type"];
+                let is_retyped = parameter["type"].is_string()
+                    && defined_as["type"].is_string()
+                    && parameter["type"] != defined_as["type"];
                 defined_as.is_null() || is_retyped || is_required(&taken, name) && !is_required(defined, name)
             });
             if let Some((name, _)) = mismatch {
                 let (step, tool) = (step.info.type_name, tool.text);
-                return Err(Error::config(format!("Step '{step}' handles tool '{tool}' with a parameter `{name}` that does not match the tool's definition")));
+                return Err(Error::config(format!(
+                    "Step '{step}' handles tool '{tool}' with a parameter `{name}` that does not match the tool's definition"
+                )));
             }
         }
         Ok(())

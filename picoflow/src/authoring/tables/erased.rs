@@ -10,9 +10,9 @@ use super::{downcast, downcast_mut, is_text};
 use crate::provider::{ModelResponse, Question};
 use crate::schema::schema_of;
 use crate::{
-    AfterError, CallPolicy, ContentType, Cx, DecisionError, DecisionPolicy, DecisionStep, Error, Fallback, Flow, FlowConfig,
-    InitialStep, IntoPrompt, LlmError, LogicStep, Message, Model, Recovery, Refusal, Restore, Result, Retry, Route, Start, Step,
-    StoredSession, Streaming, Verdict, json,
+    AfterError, CallPolicy, ContentType, Cx, DecisionError, DecisionPolicy, DecisionStep, Error, Fallback, Flow,
+    FlowConfig, InitialStep, IntoPrompt, LlmError, LogicStep, Message, Model, Recovery, Refusal, Restore, Result,
+    Retry, Route, Start, Step, StoredSession, Streaming, Verdict, json,
 };
 
 type Pending<'a, T> = BoxFuture<'a, Result<T>>;
@@ -39,7 +39,13 @@ pub trait SharedHooks: Sync {
         Box::pin(async { Ok(()) })
     }
 
-    fn on_crossing<'a>(&self, _: &'a dyn Any, _: &'a Cx, message: Option<Message>, _: Option<&'a str>) -> Pending<'a, Option<Message>> {
+    fn on_crossing<'a>(
+        &self,
+        _: &'a dyn Any,
+        _: &'a Cx,
+        message: Option<Message>,
+        _: Option<&'a str>,
+    ) -> Pending<'a, Option<Message>> {
         Box::pin(async { Ok(message) })
     }
 
@@ -180,7 +186,12 @@ pub trait DecisionHooks: SharedHooks {
     fn input(&self, step: &dyn Any, cx: &Cx) -> Result<Vec<Message>>;
     fn decision_policy(&self, step: &dyn Any) -> DecisionPolicy;
     fn on_decision<'a>(&self, step: &'a mut dyn Any, cx: &'a mut Cx, answers: Value) -> Pending<'a, Route>;
-    fn on_decision_error<'a>(&self, step: &'a mut dyn Any, cx: &'a mut Cx, error: DecisionError) -> Pending<'a, Fallback>;
+    fn on_decision_error<'a>(
+        &self,
+        step: &'a mut dyn Any,
+        cx: &'a mut Cx,
+        error: DecisionError,
+    ) -> Pending<'a, Fallback>;
 }
 
 impl<S: DecisionStep> DecisionHooks for Decision<S> {
@@ -213,7 +224,12 @@ impl<S: DecisionStep> DecisionHooks for Decision<S> {
         Box::pin(async move { S::on_decision(step, cx, serde_json::from_value(answers)?).await })
     }
 
-    fn on_decision_error<'a>(&self, step: &'a mut dyn Any, cx: &'a mut Cx, error: DecisionError) -> Pending<'a, Fallback> {
+    fn on_decision_error<'a>(
+        &self,
+        step: &'a mut dyn Any,
+        cx: &'a mut Cx,
+        error: DecisionError,
+    ) -> Pending<'a, Fallback> {
         let step = downcast_mut(step);
         Box::pin(async move { S::on_decision_error(step, cx, &error).await })
     }

@@ -14,8 +14,8 @@ pub use erased::{Chat, Decision, Logic};
 pub(crate) use erased::{ChatHooks, DecisionHooks, FlowHooks, LogicHooks, SharedHooks};
 pub use state::DynState;
 pub use state::{Field, StateInfo, StateType, StepState, downcast, downcast_mut};
-pub(crate) use tool::{Handler, NeedsApproval};
 pub use tool::{Calls, Method, MethodRole, PlainData, Returned, ToolFuture};
+pub(crate) use tool::{Handler, NeedsApproval};
 
 use crate::error::Error;
 use crate::hook::Hook;

@@ -52,7 +52,11 @@ pub struct StateType {
 
 impl StateType {
     pub const fn of<S: StepState>() -> Self {
-        Self { id: TypeId::of::<S>(), new: || Arc::new(S::default()), decode: |json| Ok(Arc::new(json::from_str::<S>(json)?)) }
+        Self {
+            id: TypeId::of::<S>(),
+            new: || Arc::new(S::default()),
+            decode: |json| Ok(Arc::new(json::from_str::<S>(json)?)),
+        }
     }
 }
 

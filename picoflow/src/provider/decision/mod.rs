@@ -19,15 +19,22 @@ use crate::schema::Schema;
 /// unless a decision provider is registered under the same name.
 pub trait DecisionProvider: Send + Sync + 'static {
     /// Makes one attempt to answer every question. The engine validates the answers.
-    fn decide(&self, request: &DecisionRequest) -> impl Future<Output = Result<DecisionResponse, ProviderError>> + Send;
+    fn decide(&self, request: &DecisionRequest)
+    -> impl Future<Output = Result<DecisionResponse, ProviderError>> + Send;
 }
 
 pub(crate) trait DynDecisionProvider: Send + Sync {
-    fn decide_boxed<'a>(&'a self, request: &'a DecisionRequest) -> BoxFuture<'a, Result<DecisionResponse, ProviderError>>;
+    fn decide_boxed<'a>(
+        &'a self,
+        request: &'a DecisionRequest,
+    ) -> BoxFuture<'a, Result<DecisionResponse, ProviderError>>;
 }
 
 impl<P: DecisionProvider> DynDecisionProvider for P {
-    fn decide_boxed<'a>(&'a self, request: &'a DecisionRequest) -> BoxFuture<'a, Result<DecisionResponse, ProviderError>> {
+    fn decide_boxed<'a>(
+        &'a self,
+        request: &'a DecisionRequest,
+    ) -> BoxFuture<'a, Result<DecisionResponse, ProviderError>> {
         Box::pin(self.decide(request))
     }
 }

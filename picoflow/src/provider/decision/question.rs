@@ -52,7 +52,9 @@ impl Question {
     pub(crate) fn all_in(schema: &Value) -> Vec<Self> {
         let read = |(name, field): (&String, &Value)| {
             let kind = match (field["enum"].as_array(), field["minimum"].as_i64(), field["maximum"].as_i64()) {
-                (Some(names), ..) => QuestionKind::Choice(names.iter().filter_map(Value::as_str).map(Into::into).collect()),
+                (Some(names), ..) => {
+                    QuestionKind::Choice(names.iter().filter_map(Value::as_str).map(Into::into).collect())
+                }
                 (_, Some(min), Some(max)) if field["type"] == "integer" => QuestionKind::Score(min..=max),
                 _ => QuestionKind::Probability,
             };
@@ -65,7 +67,9 @@ impl Question {
         let property = |question: &Self| {
             let mut schema = match &question.kind {
                 QuestionKind::Choice(names) => json!({ "type": "string", "enum": names }),
-                QuestionKind::Score(range) => json!({ "type": "integer", "minimum": range.start(), "maximum": range.end() }),
+                QuestionKind::Score(range) => {
+                    json!({ "type": "integer", "minimum": range.start(), "maximum": range.end() })
+                }
                 QuestionKind::Probability => json!({ "type": "number", "minimum": 0, "maximum": 1 }),
             };
             schema["description"] = question.text.as_str().into();

@@ -77,17 +77,25 @@ impl OpenAiBuilder {
     pub fn build(mut self) -> Result<OpenAi, Error> {
         let url = self.base_url.take().unwrap_or_else(|| format!("https://{OPENAI_HOST}/v1"));
         let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| Error::config("The OpenAI base URL must be a URL that starts with http:// or https://"))?;
+        let url =
+            url.ok_or_else(|| Error::config("The OpenAI base URL must be a URL that starts with http:// or https://"))?;
         let key = self.key.expose_secret().trim();
         let is_openai = url.host_str() == Some(OPENAI_HOST);
         if key.is_empty() && is_openai {
             return Err(Error::config("OpenAI needs a key. Set OPENAI_API_KEY and call from_env, or call api_key"));
         }
-        self.dialect.limits_completion_tokens = is_openai || self.is_azure || url.domain().is_some_and(|domain| domain.ends_with(".azure.com"));
+        self.dialect.limits_completion_tokens =
+            is_openai || self.is_azure || url.domain().is_some_and(|domain| domain.ends_with(".azure.com"));
 
-        let authentication = if self.is_azure { ("api-key", key.to_owned()) } else { ("authorization", format!("Bearer {key}")) };
+        let authentication =
+            if self.is_azure { ("api-key", key.to_owned()) } else { ("authorization", format!("Bearer {key}")) };
         let others = self.headers.iter().map(|(name, value)| (&**name, value.expose_secret().trim().to_owned()));
-        let headers = (!key.is_empty()).then_some(authentication).into_iter().chain(others).map(header).collect::<Result<_, _>>()?;
+        let headers = (!key.is_empty())
+            .then_some(authentication)
+            .into_iter()
+            .chain(others)
+            .map(header)
+            .collect::<Result<_, _>>()?;
 
         let http = crate::tls::http_client(&url)?;
         let client = Client::build(http.clone(), Endpoint { url, key: key.into(), headers });
@@ -96,7 +104,11 @@ impl OpenAiBuilder {
             let http = http.clone();
             async move {
                 let response = http.execute(request.build().await?).await?;
-                if response.status().is_success() { Ok(response) } else { Err(OpenAIError::Boxed(Box::new(failure::of_response(response).await))) }
+                if response.status().is_success() {
+                    Ok(response)
+                } else {
+                    Err(OpenAIError::Boxed(Box::new(failure::of_response(response).await)))
+                }
             }
         }));
         Ok(OpenAi { client, dialect: self.dialect })
@@ -104,7 +116,9 @@ impl OpenAiBuilder {
 }
 
 fn header((name, value): (&str, String)) -> Result<(HeaderName, HeaderValue), Error> {
-    let invalid = |cause: crate::error::BoxError| Error::caused_by(ErrorCode::InvalidConfig, format_args!("The header `{name}` cannot be sent"), cause);
+    let invalid = |cause: crate::error::BoxError| {
+        Error::caused_by(ErrorCode::InvalidConfig, format_args!("The header `{name}` cannot be sent"), cause)
+    };
     let mut value = HeaderValue::try_from(value).map_err(|cause| invalid(cause.into()))?;
     value.set_sensitive(true);
     Ok((HeaderName::try_from(name).map_err(|cause| invalid(cause.into()))?, value))

@@ -14,15 +14,18 @@ const MESSAGE_BYTES: usize = 600;
 
 pub(super) fn of_client(error: OpenAIError) -> ProviderError {
     match error {
-        OpenAIError::Boxed(boxed) => boxed.downcast().map_or_else(|other| ProviderError::new(Kind::Server, describe(&*other)), |ours| *ours),
+        OpenAIError::Boxed(boxed) => {
+            boxed.downcast().map_or_else(|other| ProviderError::new(Kind::Server, describe(&*other)), |ours| *ours)
+        }
         OpenAIError::Reqwest(mut cause) => {
             // The query may hold a key.
             cause.url_mut().into_iter().for_each(|url| url.set_query(None));
             ProviderError::new(Kind::Unreachable, describe(&cause))
         }
-        OpenAIError::JSONDeserialize(cause, body) => {
-            ProviderError::new(Kind::MalformedResponse, format!("the reply is not a chat completion ({cause}): {}", shorten(&body)))
-        }
+        OpenAIError::JSONDeserialize(cause, body) => ProviderError::new(
+            Kind::MalformedResponse,
+            format!("the reply is not a chat completion ({cause}): {}", shorten(&body)),
+        ),
         other => ProviderError::new(Kind::MalformedResponse, describe(&other)),
     }
 }
@@ -37,16 +40,29 @@ pub(super) async fn of_response(response: Response) -> ProviderError {
 
 /// An error in the body or the stream of a 200. Its `code` may be the status that it would have had.
 pub(super) fn inside_success(error: &Value) -> ProviderError {
-    classify(error["code"].as_u64().and_then(|code| code.try_into().ok()).filter(|code| (400..600).contains(code)), error)
+    classify(
+        error["code"].as_u64().and_then(|code| code.try_into().ok()).filter(|code| (400..600).contains(code)),
+        error,
+    )
 }
 
 fn classify(status: Option<u16>, body: &Value) -> ProviderError {
     let body = body.get(0).unwrap_or(body);
     let error = body.get("error").unwrap_or(body);
-    let message = [error, &error["message"], &error["detail"]].into_iter().find_map(Value::as_str).map_or_else(|| error.to_string(), Into::into);
+    let message = [error, &error["message"], &error["detail"]]
+        .into_iter()
+        .find_map(Value::as_str)
+        .map_or_else(|| error.to_string(), Into::into);
     let clues = format!("{} {} {message}", error["code"], error["type"]).to_lowercase();
     let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| clues.contains(phrase));
-    let overflow = ["context_length", "context length", "context size", "context window", "prompt is too long", "input token count"];
+    let overflow = [
+        "context_length",
+        "context length",
+        "context size",
+        "context window",
+        "prompt is too long",
+        "input token count",
+    ];
     let kind = match status {
         Some(401 | 403) => Kind::Unauthorized,
         Some(402) => Kind::QuotaExhausted,
@@ -68,7 +84,15 @@ fn shorten(text: &str) -> &str {
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let header = |name| headers.get(name)?.to_str().ok().map(str::trim);
-    let number = |name, seconds_each: f64| Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? * seconds_each).ok();
-    let date = || Some(httpdate::parse_http_date(header("retry-after")?).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
+    let number =
+        |name, seconds_each: f64| Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? * seconds_each).ok();
+    let date = || {
+        Some(
+            httpdate::parse_http_date(header("retry-after")?)
+                .ok()?
+                .duration_since(SystemTime::now())
+                .unwrap_or_default(),
+        )
+    };
     number("retry-after-ms", 0.001).or_else(|| number("retry-after", 1.0)).or_else(date)
 }

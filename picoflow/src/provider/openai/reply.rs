@@ -130,7 +130,9 @@ impl Assembly {
         if let Some(Tokens { prompt_tokens, completion_tokens }) = chunk.usage {
             self.usage = Usage::new(prompt_tokens.unwrap_or(0), completion_tokens.unwrap_or(0));
         }
-        if let Some(reason) = choice.as_mut().and_then(|choice| choice.finish_reason.take()).filter(|reason| !reason.is_empty()) {
+        if let Some(reason) =
+            choice.as_mut().and_then(|choice| choice.finish_reason.take()).filter(|reason| !reason.is_empty())
+        {
             self.finish_reason = Some(reason.to_ascii_lowercase());
         }
         Ok(choice)
@@ -144,7 +146,9 @@ impl Assembly {
             Some(Content::Parts(parts)) => {
                 for part in parts {
                     self.refusal.extend(part.refusal);
-                    self.text.extend(part.text.filter(|_| part.kind.is_none_or(|kind| kind.ends_with("text") && !kind.starts_with("reasoning"))));
+                    self.text.extend(part.text.filter(|_| {
+                        part.kind.is_none_or(|kind| kind.ends_with("text") && !kind.starts_with("reasoning"))
+                    }));
                 }
             }
             None => {}
@@ -160,23 +164,30 @@ impl Assembly {
         let reason = match self.finish_reason.as_deref() {
             None => return Err(malformed("the stream ended before the answer did")),
             Some("error") => return Err(ProviderError::new(ProviderErrorKind::Server, "the answer ended in an error")),
-            _ if !self.refusal.is_empty() => return Ok(ModelResponse::new(self.refusal).with_finish_reason(FinishReason::Blocked).with_usage(self.usage)),
+            _ if !self.refusal.is_empty() => {
+                return Ok(ModelResponse::new(self.refusal)
+                    .with_finish_reason(FinishReason::Blocked)
+                    .with_usage(self.usage));
+            }
             Some(reason) if reason.starts_with("content_filter") => FinishReason::Blocked,
             Some("length" | "model_length" | "max_tokens") => FinishReason::Length,
             Some(_) => FinishReason::Complete,
         };
-        let text = if reason == FinishReason::Blocked { "a content filter stopped the answer".into() } else { self.text };
+        let text =
+            if reason == FinishReason::Blocked { "a content filter stopped the answer".into() } else { self.text };
         let mut response = ModelResponse::new(text).with_finish_reason(reason).with_usage(self.usage);
 
         let mut kept = Kept::default();
-        kept.message.extend((!self.reasoning.is_empty()).then(|| ("reasoning_content".to_owned(), self.reasoning.into())));
+        kept.message
+            .extend((!self.reasoning.is_empty()).then(|| ("reasoning_content".to_owned(), self.reasoning.into())));
         kept.message.extend(self.extra_content.map(|extra| ("extra_content".to_owned(), extra)));
         for call in self.calls {
             kept.calls.push(call.extra_content);
             response = response.with_call(ToolCall::new(call.id, call.name, call.arguments));
         }
         while kept.calls.pop_if(|extra| extra.is_none()).is_some() {}
-        response.provider_data = serde_json::to_value(&kept).ok().filter(|_| !kept.message.is_empty() || !kept.calls.is_empty());
+        response.provider_data =
+            serde_json::to_value(&kept).ok().filter(|_| !kept.message.is_empty() || !kept.calls.is_empty());
         Ok(response)
     }
 }
@@ -185,7 +196,8 @@ impl PartialCall {
     /// Some servers give every call one index, or none. A new id starts a new call, and without
     /// ids so does a name that follows complete arguments.
     fn continues_with(&self, delta: &CallDelta) -> bool {
-        let is_named = delta.function.as_ref().and_then(|function| function.name.as_ref()).is_some_and(|name| !name.is_empty());
+        let is_named =
+            delta.function.as_ref().and_then(|function| function.name.as_ref()).is_some_and(|name| !name.is_empty());
         match delta.id.as_deref().filter(|id| !id.is_empty()) {
             Some(id) => self.id.is_empty() || self.id == id,
             None => !is_named || serde_json::from_str::<serde::de::IgnoredAny>(&self.arguments).is_err(),

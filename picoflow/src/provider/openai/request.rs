@@ -19,7 +19,8 @@ pub(super) struct Dialect {
 impl Dialect {
     pub fn body(&self, request: &ModelRequest, streams: bool) -> Result<Value, ProviderError> {
         let model = request.model();
-        let system = (!request.prompt().trim().is_empty()).then(|| Ok(json!({ "role": "system", "content": request.prompt() })));
+        let system =
+            (!request.prompt().trim().is_empty()).then(|| Ok(json!({ "role": "system", "content": request.prompt() })));
         let history = request.messages().iter().map(|each| message(each, model.provider()));
         let messages: Vec<_> = system.into_iter().chain(history).collect::<Result<_, _>>()?;
         let output = request.output_schema().map(|schema| {
@@ -30,14 +31,18 @@ impl Dialect {
         let fields = [
             ("model", Some(self.only_model.as_deref().unwrap_or(model.name()).into())),
             ("messages", Some(messages.into())),
-            ("tools", (!request.tools().is_empty()).then(|| request.tools().iter().map(|tool| self.tool(tool)).collect())),
+            (
+                "tools",
+                (!request.tools().is_empty()).then(|| request.tools().iter().map(|tool| self.tool(tool)).collect()),
+            ),
             ("response_format", output),
             ("temperature", model.temperature().map(Value::from)),
             (token_limit, model.max_tokens().map(Value::from)),
             ("reasoning_effort", model.reasoning_effort().map(Value::from)),
             ("stream_options", streams.then(|| json!({ "include_usage": true }))),
         ];
-        let mut body: serde_json::Map<_, _> = fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
+        let mut body: serde_json::Map<_, _> =
+            fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
         body.extend(model.params().clone());
         // A null parameter takes out a field that some server refuses.
         body.retain(|_, value| !value.is_null());
@@ -66,11 +71,15 @@ fn message(message: &Message, provider: &str) -> Result<Value, ProviderError> {
         Role::User if message.attachments().is_empty() => {}
         Role::User => {
             let text = (!message.text().trim().is_empty()).then(|| Ok(text_part(message.text())));
-            wire["content"] = text.into_iter().chain(message.attachments().iter().map(part)).collect::<Result<_, _>>()?;
+            wire["content"] =
+                text.into_iter().chain(message.attachments().iter().map(part)).collect::<Result<_, _>>()?;
         }
         Role::Tool => wire["tool_call_id"] = message.call_id().into(),
         Role::Assistant => {
-            let kept: Kept = message.provider_data(provider).and_then(|data| serde_json::from_value(data.clone()).ok()).unwrap_or_default();
+            let kept: Kept = message
+                .provider_data(provider)
+                .and_then(|data| serde_json::from_value(data.clone()).ok())
+                .unwrap_or_default();
             for (name, value) in kept.message {
                 wire[name] = value;
             }
@@ -103,8 +112,12 @@ fn part(attachment: &Attachment) -> Result<Value, ProviderError> {
     let name = attachment.name().unwrap_or("attachment");
     let media_type = attachment.media_type().split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
     if media_type.starts_with("text/") || ["json", "xml", "yaml"].iter().any(|format| media_type.ends_with(format)) {
-        let text = str::from_utf8(attachment.data())
-            .map_err(|cause| ProviderError::new(ProviderErrorKind::InvalidRequest, format!("the text file '{name}' is not UTF-8: {cause}")))?;
+        let text = str::from_utf8(attachment.data()).map_err(|cause| {
+            ProviderError::new(
+                ProviderErrorKind::InvalidRequest,
+                format!("the text file '{name}' is not UTF-8: {cause}"),
+            )
+        })?;
         Ok(text_part(&format!("Contents of {name}:\n{text}")))
     } else if media_type.starts_with("image/") {
         Ok(json!({ "type": "image_url", "image_url": { "url": attachment.to_data_url() } }))

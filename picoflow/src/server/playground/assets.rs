@@ -17,6 +17,8 @@ pub(super) fn add_to<S: Clone + Send + Sync + 'static>(router: Router<S>) -> Rou
         "text/javascript; charset=utf-8": "app.js", "api.js", "chat.js", "diagram.js", "dom.js", "inspector.js", "timeline.js",
             "vendor/dagre.js", "vendor/marked.js", "vendor/purify.js", "vendor/eventsource-parser.js";
     };
-    let add = |router: Router<S>, (path, media_type, text)| router.route(path, get(async move || ([(CONTENT_TYPE, media_type)], text)));
+    let add = |router: Router<S>, (path, media_type, text)| {
+        router.route(path, get(async move || ([(CONTENT_TYPE, media_type)], text)))
+    };
     files.into_iter().chain([page]).fold(router, add)
 }

@@ -86,13 +86,14 @@ struct SessionView {
 
 async fn sessions(State(engine): State<Engine>) -> Result<Json<Vec<SessionView>>, Failure> {
     let listed = engine.store().list(&Filter::all(), &Page::first(SESSIONS_LISTED)).await;
-    let views = listed.map_err(StoreError::into_error).map_err(Failure::detailed)?.into_iter().map(|summary| SessionView {
-        id: summary.id(),
-        flow: summary.flow().into(),
-        step: summary.step().into(),
-        status: summary.status(),
-        updated_at: summary.updated_at().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis(),
-    });
+    let views =
+        listed.map_err(StoreError::into_error).map_err(Failure::detailed)?.into_iter().map(|summary| SessionView {
+            id: summary.id(),
+            flow: summary.flow().into(),
+            step: summary.step().into(),
+            status: summary.status(),
+            updated_at: summary.updated_at().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis(),
+        });
     Ok(Json(views.collect()))
 }
 
@@ -103,10 +104,15 @@ async fn session(State(engine): State<Engine>, Path(id): Path<SessionId>) -> Res
     })
 }
 
-async fn turn(State(engine): State<Engine>, headers: HeaderMap, Body(request): Body<RunRequest>) -> Result<Response, Failure> {
+async fn turn(
+    State(engine): State<Engine>,
+    headers: HeaderMap,
+    Body(request): Body<RunRequest>,
+) -> Result<Response, Failure> {
     let mut caller = Caller::new();
     if let Some(id) = request.session(&headers) {
-        caller.owner = engine.session(id).await.map_err(Failure::detailed)?.and_then(|session| session.owner().map(Into::into));
+        caller.owner =
+            engine.session(id).await.map_err(Failure::detailed)?.and_then(|session| session.owner().map(Into::into));
     }
     events::respond(engine.stream(request.into_turn(&headers, caller)?).detailed(), Audience::Developers).await
 }

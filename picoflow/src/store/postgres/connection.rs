@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::WebPkiServerVerifier;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
@@ -23,7 +23,8 @@ pub(super) struct Settings {
 
 impl Settings {
     pub fn parse(url: &str) -> Result<Self, Error> {
-        Self::read(url.trim()).map_err(|cause| Error::caused_by(ErrorCode::InvalidConfig, "The PostgreSQL URL is invalid", cause))
+        Self::read(url.trim())
+            .map_err(|cause| Error::caused_by(ErrorCode::InvalidConfig, "The PostgreSQL URL is invalid", cause))
     }
 
     fn read(url: &str) -> Result<Self, BoxError> {
@@ -33,12 +34,15 @@ impl Settings {
             match form_urlencoded::parse(pair.as_bytes()).next() {
                 Some((name, value)) if name == "sslmode" => mode = value,
                 Some((name, value)) if name == "sslrootcert" => roots = Some(value),
-                Some((name, value)) if name == "pool_size" => pool_size = value.parse::<std::num::NonZeroUsize>()?.get(),
+                Some((name, value)) if name == "pool_size" => {
+                    pool_size = value.parse::<std::num::NonZeroUsize>()?.get()
+                }
                 Some(_) => others.push(pair),
                 None => {}
             }
         }
-        let mut config: Config = if others.is_empty() { base.parse() } else { format!("{base}?{}", others.join("&")).parse() }?;
+        let mut config: Config =
+            if others.is_empty() { base.parse() } else { format!("{base}?{}", others.join("&")).parse() }?;
         config.ssl_mode(match &*mode {
             "disable" => SslMode::Disable,
             "allow" | "prefer" => SslMode::Prefer,
@@ -51,7 +55,9 @@ impl Settings {
         let crypto = Arc::clone(tls.crypto_provider());
         match roots {
             _ if trusts_system => {}
-            Some(path) => tls.dangerous().set_certificate_verifier(trusting(&path, crypto).map_err(|cause| format!("sslrootcert {path}: {cause}"))?),
+            Some(path) => tls.dangerous().set_certificate_verifier(
+                trusting(&path, crypto).map_err(|cause| format!("sslrootcert {path}: {cause}"))?,
+            ),
             None => tls.dangerous().set_certificate_verifier(Arc::new(AnyCertificate(crypto))),
         }
         Ok(Self { config, tls: MakeRustlsConnect::new(tls), pool_size })
@@ -71,15 +77,32 @@ fn trusting(path: &str, crypto: Arc<CryptoProvider>) -> Result<Arc<WebPkiServerV
 struct AnyCertificate(Arc<CryptoProvider>);
 
 impl ServerCertVerifier for AnyCertificate {
-    fn verify_server_cert(&self, _: &CertificateDer, _: &[CertificateDer], _: &ServerName, _: &[u8], _: UnixTime) -> Result<ServerCertVerified, rustls::Error> {
+    fn verify_server_cert(
+        &self,
+        _: &CertificateDer,
+        _: &[CertificateDer],
+        _: &ServerName,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
         Ok(ServerCertVerified::assertion())
     }
 
-    fn verify_tls12_signature(&self, message: &[u8], certificate: &CertificateDer, signature: &DigitallySignedStruct) -> Result<HandshakeSignatureValid, rustls::Error> {
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
         verify_tls12_signature(message, certificate, signature, &self.0.signature_verification_algorithms)
     }
 
-    fn verify_tls13_signature(&self, message: &[u8], certificate: &CertificateDer, signature: &DigitallySignedStruct) -> Result<HandshakeSignatureValid, rustls::Error> {
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
         verify_tls13_signature(message, certificate, signature, &self.0.signature_verification_algorithms)
     }
 

@@ -41,12 +41,14 @@ impl PostgresStore {
             let store = Self(pool.build()?);
             store.migrate().await.map(|()| store)
         };
-        open.await.map_err(|cause| Error::caused_by(ErrorCode::StoreFailed, "The PostgreSQL store cannot be opened", cause))
+        open.await
+            .map_err(|cause| Error::caused_by(ErrorCode::StoreFailed, "The PostgreSQL store cannot be opened", cause))
     }
 
     async fn migrate(&self) -> Result<(), BoxError> {
         let mut client = self.0.get().await?;
-        let transaction = client.build_transaction().isolation_level(tokio_postgres::IsolationLevel::ReadCommitted).start().await?;
+        let transaction =
+            client.build_transaction().isolation_level(tokio_postgres::IsolationLevel::ReadCommitted).start().await?;
         transaction.execute("SELECT pg_advisory_xact_lock($1)", &[&SCHEMA_LOCK]).await?;
         // Asked first, so that a role that may not create tables can use existing ones.
         if transaction.query_one("SELECT to_regclass('picoflow_schema') IS NULL", &[]).await?.try_get(0)? {
@@ -59,23 +61,33 @@ impl PostgresStore {
 
     async fn query(&self, text: &str, parameters: &Parameters<'_>) -> Result<Vec<Row>, StoreError> {
         let client = self.0.get().await.map_err(StoreError::backend)?;
-        let rows = timeout(STATEMENT_TIMEOUT, async { client.query(&client.prepare_cached(text).await?, parameters).await }).await;
+        let rows =
+            timeout(STATEMENT_TIMEOUT, async { client.query(&client.prepare_cached(text).await?, parameters).await })
+                .await;
         release(client, rows)
     }
 
     async fn execute(&self, text: &str, parameters: &Parameters<'_>, limit: Duration) -> Result<u64, StoreError> {
         let client = self.0.get().await.map_err(StoreError::backend)?;
-        let rows = timeout(limit, async { client.execute(&client.prepare_cached(text).await?, parameters).await }).await;
+        let rows =
+            timeout(limit, async { client.execute(&client.prepare_cached(text).await?, parameters).await }).await;
         release(client, rows)
     }
 
-    async fn first<T: for<'a> tokio_postgres::types::FromSql<'a>>(&self, text: &str, key: &(dyn ToSql + Sync)) -> Result<Option<T>, StoreError> {
+    async fn first<T: for<'a> tokio_postgres::types::FromSql<'a>>(
+        &self,
+        text: &str,
+        key: &(dyn ToSql + Sync),
+    ) -> Result<Option<T>, StoreError> {
         self.query(text, &[key]).await?.first().map(|row| row.try_get(0)).transpose().map_err(StoreError::backend)
     }
 }
 
 /// A connection that did not answer leaves the pool, since the next statement would queue behind it.
-fn release<T>(client: Object, result: Result<Result<T, tokio_postgres::Error>, tokio::time::error::Elapsed>) -> Result<T, StoreError> {
+fn release<T>(
+    client: Object,
+    result: Result<Result<T, tokio_postgres::Error>, tokio::time::error::Elapsed>,
+) -> Result<T, StoreError> {
     let result = result.map_err(|_| {
         drop(Object::take(client));
         StoreError::backend(format!("PostgreSQL did not answer within {STATEMENT_TIMEOUT:?}"))
@@ -101,7 +113,8 @@ impl Store for PostgresStore {
             id.uuid(),
             &record.origin(),
         ];
-        let (text, parameters) = if record.revision() == 1 { (sql::INSERT, parameters) } else { (sql::UPDATE, &parameters[..8]) };
+        let (text, parameters) =
+            if record.revision() == 1 { (sql::INSERT, parameters) } else { (sql::UPDATE, &parameters[..8]) };
         sql::saved(self.execute(text, parameters, STATEMENT_TIMEOUT).await?)
     }
 
@@ -111,7 +124,9 @@ impl Store for PostgresStore {
 
     async fn list(&self, filter: &Filter, page: &Page) -> Result<Vec<SessionSummary>, StoreError> {
         let statement = Statement::list(filter, page);
-        let read = |row: &Row| Ok((row.try_get(0)?, (row.try_get(1)?, row.try_get(2)?, row.try_get(3)?, row.try_get(4)?, row.try_get(5)?)));
+        let read = |row: &Row| {
+            Ok((row.try_get(0)?, (row.try_get(1)?, row.try_get(2)?, row.try_get(3)?, row.try_get(4)?, row.try_get(5)?)))
+        };
         let summary = |row| {
             let (id, columns) = read(row).map_err(|cause: tokio_postgres::Error| StoreError::backend(cause))?;
             sql::summary(SessionId::from_uuid(id), columns)

@@ -27,25 +27,43 @@ impl SqliteStore {
         if path.as_os_str().is_empty() {
             return Err(Error::config("A SQLite store needs the path of a file"));
         }
-        let failed = |cause| Error::caused_by(ErrorCode::StoreFailed, format_args!("The SQLite store {} cannot be opened", path.display()), cause);
+        let failed = |cause| {
+            Error::caused_by(
+                ErrorCode::StoreFailed,
+                format_args!("The SQLite store {} cannot be opened", path.display()),
+                cause,
+            )
+        };
         worker::start(path.to_owned()).await.map(Self).map_err(failed)
     }
 
-    async fn submit<T>(&self, job: impl FnOnce(oneshot::Sender<Result<T, StoreError>>) -> Job) -> Result<T, StoreError> {
+    async fn submit<T>(
+        &self,
+        job: impl FnOnce(oneshot::Sender<Result<T, StoreError>>) -> Job,
+    ) -> Result<T, StoreError> {
         let (reply, result) = oneshot::channel();
         // If the worker is gone, the job is dropped with its sender, which the next line reports.
         let _ = self.0.send(job(reply));
         result.await.map_err(|_| StoreError::backend("the SQLite thread has stopped"))?
     }
 
-    async fn run<T: Send + 'static>(&self, query: impl FnOnce(&Connection) -> Result<T, BoxError> + Send + 'static) -> Result<T, StoreError> {
-        self.submit(|reply| Job::Run(Box::new(|connection| drop(reply.send(query(connection).map_err(StoreError::Backend)))))).await
+    async fn run<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Connection) -> Result<T, BoxError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        self.submit(|reply| {
+            Job::Run(Box::new(|connection| drop(reply.send(query(connection).map_err(StoreError::Backend)))))
+        })
+        .await
     }
 }
 
 impl Store for SqliteStore {
     async fn load(&self, id: SessionId) -> Result<Option<String>, StoreError> {
-        self.run(move |connection| Ok(connection.prepare_cached(sql::LOAD)?.query_one([id.to_string()], |row| row.get(0)).optional()?)).await
+        self.run(move |connection| {
+            Ok(connection.prepare_cached(sql::LOAD)?.query_one([id.to_string()], |row| row.get(0)).optional()?)
+        })
+        .await
     }
 
     async fn save(&self, record: SessionRecord) -> Result<(), StoreError> {
@@ -55,7 +73,8 @@ impl Store for SqliteStore {
     async fn find_origin(&self, origin: &str) -> Result<Option<SessionId>, StoreError> {
         let origin = origin.to_owned();
         self.run(|connection| {
-            let id: Option<String> = connection.prepare_cached(sql::FIND_ORIGIN)?.query_one([origin], |row| row.get(0)).optional()?;
+            let id: Option<String> =
+                connection.prepare_cached(sql::FIND_ORIGIN)?.query_one([origin], |row| row.get(0)).optional()?;
             Ok(id.map(|id| id.parse()).transpose()?)
         })
         .await

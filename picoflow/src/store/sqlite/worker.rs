@@ -71,14 +71,19 @@ fn serve(mut connection: Connection, jobs: &Receiver<Job>) {
         if !records.is_empty() {
             match save_together(&mut connection, &records) {
                 Ok(results) => replies.into_iter().zip(results).for_each(|(reply, result)| drop(reply.send(result))),
-                Err(cause) => replies.into_iter().for_each(|reply| drop(reply.send(Err(StoreError::backend(describe(&cause)))))),
+                Err(cause) => {
+                    replies.into_iter().for_each(|reply| drop(reply.send(Err(StoreError::backend(describe(&cause))))))
+                }
             }
         }
         queries.into_iter().for_each(|query| query(&connection));
     }
 }
 
-fn save_together(connection: &mut Connection, records: &[SessionRecord]) -> rusqlite::Result<Vec<Result<(), StoreError>>> {
+fn save_together(
+    connection: &mut Connection,
+    records: &[SessionRecord],
+) -> rusqlite::Result<Vec<Result<(), StoreError>>> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let mut results = Vec::new();
     for record in records {

@@ -1,0 +1,6 @@
+mod hook_order;
+mod output;
+mod routes;
+mod sessions;
+mod settings;
+mod tools;

@@ -1,0 +1,2 @@
+mod children;
+mod parallel;

@@ -1,0 +1,111 @@
+//! What the test modules share.
+
+mod store;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use picoflow::provider::{ProviderError, ProviderErrorKind};
+use picoflow::{Cx, Diagnostic, Engine, EngineBuilder, Message, RegisteredFlow, Session, SessionId};
+use picoflow_testkit::MockModel;
+
+pub use store::{Fault, SpyStore};
+
+/// Declares a flow of these steps, with any further members of its impl in braces.
+macro_rules! flow_of {
+    ($name:ident: $($step:ty),+ $({ $($member:tt)* })?) => {
+        #[picoflow::flow(steps($($step),+))]
+        struct $name;
+
+        #[picoflow::flow]
+        impl picoflow::Flow for $name {
+            fn model(&self) -> picoflow::Model {
+                picoflow::Model::new("mock", "main")
+            }
+
+            $($($member)*)?
+        }
+    };
+}
+pub(crate) use flow_of;
+
+/// Declares a chat step with no state, whose prompt is its name.
+macro_rules! chat_step {
+    ($name:ident $(($($option:tt)*))? $({ $($member:tt)* })?) => {
+        #[picoflow::step($($($option)*)?)]
+        struct $name;
+
+        #[picoflow::step]
+        impl picoflow::Step for $name {
+            fn prompt(&self, _cx: &picoflow::Cx) -> &str {
+                stringify!($name)
+            }
+
+            $($($member)*)?
+        }
+    };
+}
+pub(crate) use chat_step;
+
+/// A service that hooks write to, so that a test sees what really ran.
+#[derive(Clone, Default)]
+pub struct Log(Arc<Mutex<Vec<String>>>);
+
+impl Log {
+    pub fn push(&self, line: impl Into<String>) {
+        self.0.lock().push(line.into());
+    }
+
+    pub fn take(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.lock())
+    }
+
+    pub fn adder(&self) -> impl Fn(EngineBuilder) -> EngineBuilder + use<> {
+        let log = self.clone();
+        move |builder| builder.service(log.clone())
+    }
+}
+
+/// Logs `Step.what`, if the engine has a [`Log`].
+pub fn log(cx: &Cx, what: impl std::fmt::Display) {
+    if let Ok(log) = cx.service::<Log>() {
+        log.push(format!("{}.{what}", cx.step_id()));
+    }
+}
+
+pub fn builder<F: RegisteredFlow>(model: &MockModel) -> EngineBuilder {
+    Engine::builder().flow::<F>().provider("mock", model.clone())
+}
+
+pub async fn stored(engine: &Engine, id: SessionId) -> Session {
+    engine.session(id).await.unwrap().expect("the session is stored")
+}
+
+pub fn lines(messages: &[Message]) -> Vec<String> {
+    messages.iter().map(ToString::to_string).collect()
+}
+
+pub fn last_request(model: &MockModel) -> Vec<String> {
+    lines(model.requests().last().expect("the model was called").messages())
+}
+
+pub fn texts(diagnostics: &[Diagnostic]) -> Vec<&str> {
+    diagnostics.iter().map(Diagnostic::message).collect()
+}
+
+pub fn sequence(session: &Session) -> Vec<(usize, &str)> {
+    session.sequence().iter().map(|entry| (entry.level(), entry.step())).collect()
+}
+
+pub fn outage() -> ProviderError {
+    ProviderError::new(ProviderErrorKind::Server, "down for repairs")
+}
+
+pub fn bad_key() -> ProviderError {
+    ProviderError::new(ProviderErrorKind::Unauthorized, "wrong key")
+}
+
+#[track_caller]
+pub fn assert_contains(text: impl std::fmt::Display, part: &str) {
+    assert!(text.to_string().contains(part), "expected {part:?} in:\n{text}");
+}
