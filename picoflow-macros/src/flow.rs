@@ -67,8 +67,6 @@ pub fn expand_struct(options: TokenStream, item: ItemStruct) -> Result<TokenStre
         #[automatically_derived]
         impl #private::Caller for #flow {}
 
-        // inventory names targets that this compiler may not know.
-        #[allow(unexpected_cfgs)]
         const _: () = {
             #def
             #check

@@ -1,1 +1,3 @@
-//! Flows that the test suite shares with the programs that it starts.
+//! What the test suite shares with the programs that it starts.
+
+pub mod shop;

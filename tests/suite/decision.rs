@@ -13,6 +13,7 @@ use crate::support::*;
 enum Desk {
     /// Money matters.
     Billing,
+    /// Buying.
     Sales,
 }
 
@@ -102,7 +103,7 @@ async fn the_provider_gets_questions_facts_and_input_and_the_step_gets_typed_ans
     assert_eq!((request.facts(), lines(request.input())), (&json!({ "plan": "gold" }), vec!["user: I was overcharged".into()]));
     let asked: Vec<_> = request.questions().iter().map(|each| (each.name(), each.text(), each.kind().clone())).collect();
     let expected = [
-        ("desk", "Which desk?\nbilling: Money matters.", QuestionKind::Choice(vec!["billing".into(), "sales".into()])),
+        ("desk", "Which desk?\nbilling: Money matters.\nsales: Buying.", QuestionKind::Choice(vec!["billing".into(), "sales".into()])),
         ("urgency", "How urgent?", QuestionKind::Score(1..=5)),
         ("spam", "Is it spam?", QuestionKind::Probability),
     ];

@@ -2,11 +2,17 @@
 
 mod approval;
 mod decision;
+mod durability;
 #[rustfmt::skip]
 mod first_flow;
+mod http;
 mod lifecycle;
+mod mcp;
 mod memory;
 mod nested;
+mod openai;
 mod recovery;
 mod streaming;
 mod support;
+mod telemetry;
+mod testkit;

@@ -89,7 +89,7 @@ fn explore(heard: &Heard) -> ModelResponse {
     };
     let nights = count(&["night"], "How many nights");
     let guests = count(&["guest", "people", "person", "adult"], "How many guests");
-    match (city, words::date(&all), nights, guests) {
+    match (city, said.iter().rev().find_map(|text| words::date(text)), nights, guests) {
         (None, ..) => says("I book hotels in Lisbon, Kyoto and Oslo. Where are you going?"),
         (_, None, ..) => says("When is your first night? For example, 14 May."),
         (_, _, None, _) => says("How many nights?"),

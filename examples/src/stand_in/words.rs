@@ -25,7 +25,7 @@ pub fn number_beside(text: &str, stems: &[&str], offset: usize) -> Option<u32> {
         .find_map(|pair| number(&pair[offset]))
 }
 
-/// The last date in the text. One without a year is the next such day.
+/// The first date in the text. One without a year is the next such day.
 pub fn date(text: &str) -> Option<Date> {
     let is_ordinal = |word: &str| {
         word.starts_with(char::is_numeric) && ["st", "nd", "rd", "th"].iter().any(|end| word.ends_with(end))
@@ -40,7 +40,7 @@ pub fn date(text: &str) -> Option<Date> {
     let today = crate::today();
     let in_year =
         |year: i16, pair: &[String]| parse(format!("{} {year}", pair.join(" "))).filter(|date| *date >= today);
-    (0..words.len()).rev().find_map(|start| match &*words[start] {
+    (0..words.len()).find_map(|start| match &*words[start] {
         "today" | "tonight" => Some(today),
         "tomorrow" => today.checked_add(1.day()).ok(),
         word => parse(word.into()).or_else(|| parse(words.get(start..start + 3)?.join(" "))).or_else(|| {

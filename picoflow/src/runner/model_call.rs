@@ -100,11 +100,10 @@ impl Call<'_> {
             error: result.as_ref().err().map(ToString::to_string),
         });
         match result {
-            Err(cause) if cause.kind() == ProviderErrorKind::Fatal => Err(Error::caused_by(
-                cause.code(),
-                format_args!("Model {} failed in step '{}'", self.model, cx.step_id()),
-                cause,
-            )),
+            Err(cause) if cause.kind() == ProviderErrorKind::Fatal => {
+                // Not joined into one line, since a mock's message is a transcript or a diff.
+                Err(Error::new(cause.code(), format!("Model {} failed in step '{}': {cause}", self.model, cx.step_id())))
+            }
             result => Ok(result),
         }
     }

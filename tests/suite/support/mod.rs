@@ -1,5 +1,6 @@
 //! What the test modules share.
 
+mod network;
 mod store;
 
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use picoflow::provider::{ProviderError, ProviderErrorKind};
 use picoflow::{Cx, Diagnostic, Engine, EngineBuilder, Message, RegisteredFlow, Session, SessionId};
 use picoflow_testkit::MockModel;
 
+pub use network::{Process, client, serve};
 pub use store::{Fault, SpyStore};
 
 /// Declares a flow of these steps, with any further members of its impl in braces.
@@ -108,4 +110,8 @@ pub fn bad_key() -> ProviderError {
 #[track_caller]
 pub fn assert_contains(text: impl std::fmt::Display, part: &str) {
     assert!(text.to_string().contains(part), "expected {part:?} in:\n{text}");
+}
+
+pub fn fixture(path: &str) -> std::path::PathBuf {
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(path)
 }

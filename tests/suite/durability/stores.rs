@@ -1,0 +1,56 @@
+//! The contract, on each store.
+
+use picoflow::prelude::*;
+use picoflow::store::open;
+use picoflow_testkit::{Conversation, MockModel, check_store};
+
+use super::Scratch;
+use super::postgres::Database;
+use crate::support::*;
+
+chat_step!(Listen);
+flow_of!(Diary: Listen);
+
+async fn conforms(url: &str) {
+    let store = open(url).await.unwrap();
+    check_store(&store).await;
+
+    let text = " nul \0, \\u0000, 'quotes\", \r\n, e\u{301}, 👩‍👩‍👧, \u{202e}, \u{ffff} ";
+    let mut chat = Conversation::new::<Diary>(MockModel::new().says(text)).engine(move |builder| builder.store(store.clone()));
+    let outcome = chat.send(|turn| turn.message(text).owner(text).request_id(text).context(&text)).await;
+    let session = outcome.session();
+    assert_eq!(session.messages("Listen"), [Message::user(text), Message::assistant(text)]);
+    assert_eq!((session.owner(), &*session.context::<String>().unwrap()), (Some(text), text));
+}
+
+#[tokio::test]
+async fn memory_conforms() {
+    conforms("memory:").await;
+}
+
+#[tokio::test]
+async fn sqlite_conforms() {
+    conforms(&Scratch::new().sqlite_url()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
+async fn postgres_conforms() {
+    conforms(&Database::create().await.url).await;
+}
+
+#[tokio::test]
+async fn a_store_that_cannot_open_names_the_cause_and_no_password() {
+    let scratch = Scratch::new();
+    std::fs::write(scratch.folder.path().join("sessions.db"), "This is a shopping list, and no database.").unwrap();
+    for (url, cause) in [
+        (&*scratch.sqlite_url(), "not a database"),
+        ("sqlite:", "needs the path"),
+        ("mysql://me:hunter2@127.0.0.1/db", "starts with"),
+        ("postgres://me:hunter2@127.0.0.1/db?sslmode=sometimes", "no sslmode 'sometimes'"),
+    ] {
+        let error = open(url).await.unwrap_err();
+        assert_contains(&error, cause);
+        assert!(!format!("{error:?}").contains("hunter2"));
+    }
+}

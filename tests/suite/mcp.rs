@@ -1,0 +1,98 @@
+//! Tools of a real MCP server process.
+
+use std::time::Duration;
+
+use picoflow::ErrorCode;
+use picoflow::mcp::{McpServer, McpTools};
+use picoflow_testkit::{Conversation, MockModel, json};
+
+use crate::support::*;
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_mcp-server");
+
+chat_step!(Calculate(mcp_tools("math_double", "misbehave")));
+chat_step!(Clash {
+    /// Has the name of a server's tool.
+    #[tool]
+    fn unused(&self) {}
+});
+flow_of!(Connected: Calculate);
+flow_of!(Clashing: Clash);
+
+fn stdio() -> McpServer {
+    McpServer::stdio("tricks", || std::process::Command::new(PROGRAM))
+}
+
+async fn both() -> ([McpServer; 2], Process) {
+    let process = Process::start(PROGRAM, &["--http"]).await;
+    ([stdio(), McpServer::http("tricks", &process.url)], process)
+}
+
+fn connected(tools: McpTools, model: MockModel) -> Conversation {
+    Conversation::new::<Connected>(model).engine(move |builder| builder.mcp(tools.clone()))
+}
+
+#[tokio::test]
+async fn every_page_is_listed_and_a_step_offers_what_it_chose() {
+    let (servers, _process) = both().await;
+    for server in servers {
+        let tools = server.connect().await.unwrap();
+        assert_eq!(tools.specs().map(|tool| tool.name()).collect::<Vec<_>>(), ["unused", "misbehave", "math_double"]);
+        let outcome = connected(tools, MockModel::new().calls("math_double", json!({ "n": 21 })).says("Ok")).say("Hi").await;
+        outcome.assert_offers(&["math_double", "misbehave"]).assert_stayed("42");
+    }
+}
+
+#[tokio::test]
+async fn errors_and_bad_arguments_reach_the_model() {
+    let (servers, _process) = both().await;
+    for server in servers {
+        let tools = server.connect().await.unwrap();
+        for (how, result) in [(json!("error"), "Error: out of stock"), (json!("other"), "Error: no such trick"), (json!(1), "Invalid arguments")] {
+            let model = MockModel::new().calls("misbehave", json!({ "how": how })).says("Ok");
+            connected(tools.clone(), model).say("Hi").await.assert_stayed(result);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_hung_or_dead_server_fails_the_turn() {
+    for how in ["hang", "die"] {
+        let (servers, _process) = both().await;
+        let fail = async |server: McpServer| {
+            let tools = server.timeout(Duration::from_secs(3)).connect().await.unwrap();
+            let outcome = connected(tools, MockModel::new().calls("misbehave", json!({ "how": how }))).say("Hi").await;
+            outcome.assert_error(ErrorCode::ToolFailed, "MCP server 'tricks' failed");
+        };
+        futures_util::future::join_all(servers.map(fail)).await;
+    }
+}
+
+#[tokio::test]
+async fn a_process_that_died_is_started_again() {
+    let model = MockModel::new().calls("misbehave", json!({ "how": "die" })).calls("math_double", json!({ "n": 2 })).says("Ok");
+    let mut chat = connected(stdio().connect().await.unwrap(), model);
+    chat.say("Hi").await.assert_error(ErrorCode::ToolFailed, "");
+    chat.say("Again").await.assert_stayed("4");
+}
+
+#[tokio::test]
+async fn a_tool_can_require_approval() {
+    let tools = stdio().require_approval("math_double").connect().await.unwrap();
+    let mut chat = connected(tools, MockModel::new().calls("math_double", json!({ "n": 2 })).says("Ok"));
+    chat.say("Hi").await.assert_awaits_approval("math_double");
+    chat.approve().await.assert_stayed("4");
+}
+
+#[tokio::test]
+async fn mistakes_fail_at_start_up() {
+    let clashing = async |server: McpServer| builder::<Clashing>(&MockModel::new()).mcp(server.connect().await.unwrap()).build();
+    let duplicate = "Duplicate tool 'unused' registered in flow 'Clashing': step 'Clash' and MCP server 'tricks' both define it";
+    assert_eq!(clashing(stdio()).await.unwrap_err().to_string(), duplicate);
+    clashing(stdio().prefix("tricks_")).await.unwrap();
+
+    assert_contains(builder::<Connected>(&MockModel::new()).build().unwrap_err(), "has no tool 'math_double'");
+    assert_contains(stdio().require_approval("typo").connect().await.unwrap_err(), "has no tool 'typo'");
+    let missing = McpServer::stdio("gone", || std::process::Command::new(format!("{PROGRAM}-missing")));
+    assert_contains(missing.connect().await.unwrap_err(), "MCP server 'gone' cannot be used: No such file");
+}

@@ -1,0 +1,65 @@
+//! `tracing` spans.
+
+use picoflow::prelude::*;
+use picoflow_testkit::{MockModel, json};
+use tracing_subscriber::fmt::format::FmtSpan;
+
+use crate::support::*;
+
+chat_step!(Traced {
+    /// Echo.
+    #[tool]
+    fn echo(&self, text: String) -> String {
+        text
+    }
+});
+flow_of!(Watched: Traced);
+
+impl std::io::Write for Log {
+    fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
+        self.push(String::from_utf8_lossy(line));
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Each span that closed, with its fields and its parents'.
+async fn spans(builder: fn(picoflow::EngineBuilder) -> picoflow::EngineBuilder) -> String {
+    let (log, model) = (Log::default(), MockModel::new().calls("echo", json!({ "text": "private" })).fails(bad_key()));
+    let writer = log.clone();
+    let subscriber = tracing_subscriber::fmt().with_span_events(FmtSpan::CLOSE).with_writer(move || writer.clone());
+    // With one subscriber, tracing caches what another test's thread, which has none, thinks of a span.
+    let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::default());
+    let _guard = tracing::subscriber::set_default(subscriber.finish());
+    let engine = builder(crate::support::builder::<Watched>(&model)).build().unwrap();
+    engine.run(Turn::new("Watched").message("private")).await.unwrap_err();
+    log.take().concat()
+}
+
+#[tokio::test]
+async fn spans_have_genai_names_and_no_content() {
+    let spans = spans(|builder| builder).await;
+    for part in [
+        r#"turn{otel.name=invoke_agent Watched gen_ai.operation.name="invoke_agent" gen_ai.agent.name="Watched" gen_ai.conversation.id="#,
+        r#"}:step{otel.name=step Traced picoflow.step="Traced" picoflow.level=1}:model_call{otel.name=chat main"#,
+        r#"gen_ai.provider.name="mock" gen_ai.request.model="main""#,
+        "gen_ai.usage.input_tokens=1 gen_ai.usage.output_tokens=1",
+        r#"}:tool{otel.name=execute_tool echo gen_ai.operation.name="execute_tool" gen_ai.tool.name="echo""#,
+        "}:save{picoflow.revision=1",
+        r#"error.type="MODEL_FAILED" otel.status_code="error""#,
+    ] {
+        assert_contains(&spans, part);
+    }
+    assert!(!spans.contains("private"), "{spans}");
+}
+
+#[tokio::test]
+async fn content_is_by_opt_in() {
+    let spans = spans(picoflow::EngineBuilder::trace_content).await;
+    for field in ["gen_ai.system_instructions=", "gen_ai.input.messages=", r#"gen_ai.tool.call.result="private""#] {
+        assert_contains(&spans, field);
+    }
+}
