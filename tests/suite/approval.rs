@@ -1,8 +1,8 @@
 //! Tools that wait for a person.
 
+use picoflow::ErrorCode;
 use picoflow::prelude::*;
 use picoflow::store::MemoryStore;
-use picoflow::ErrorCode;
 use picoflow_testkit::{Conversation, MockModel, json};
 
 use crate::support::*;
@@ -96,7 +96,8 @@ async fn a_denial_tells_the_model_the_reason() {
 
 #[tokio::test]
 async fn an_ordinary_message_denies_and_the_model_cannot_approve() {
-    let model = paying(500).calls("pay", json!({ "cents": 500, "approved": true })).calls("pay", json!({ "cents": 500 }));
+    let model =
+        paying(500).calls("pay", json!({ "cents": 500, "approved": true })).calls("pay", json!({ "cents": 500 }));
     let (mut chat, log) = bank(&model);
     let first = chat.say("Pay").await.reply().approval().unwrap().id();
     chat.say("Yes, I approve").await.assert_awaits_approval("pay");
@@ -145,7 +146,9 @@ async fn two_replicas_that_get_one_approval_run_the_call_once() {
     let (model, store, log) = (paying(500).says("Done"), MemoryStore::new(), Log::default());
     let replica = || builder::<Bank>(&model).store(store.clone()).service(log.clone()).build().unwrap();
     let asked = replica().run(Turn::new("Bank").message("Pay")).await.unwrap();
-    let approve = async || replica().run(Turn::new("Bank").session(asked.session()).approve(asked.approval().unwrap().id())).await;
+    let approve = async || {
+        replica().run(Turn::new("Bank").session(asked.session()).approve(asked.approval().unwrap().id())).await
+    };
     let (first, second) = tokio::join!(approve(), approve());
     assert_eq!((first.unwrap().text(), second.unwrap_err().code()), ("Done", ErrorCode::ApprovalNotPending));
     assert_eq!(log.take(), ["Teller.pay(500)"]);

@@ -100,10 +100,18 @@ async fn the_provider_gets_questions_facts_and_input_and_the_step_gets_typed_ans
 
     let request = &decider.requests()[0];
     assert_eq!((request.model().to_string(), request.prompt()), ("judge/small".into(), "Sort it."));
-    assert_eq!((request.facts(), lines(request.input())), (&json!({ "plan": "gold" }), vec!["user: I was overcharged".into()]));
-    let asked: Vec<_> = request.questions().iter().map(|each| (each.name(), each.text(), each.kind().clone())).collect();
+    assert_eq!(
+        (request.facts(), lines(request.input())),
+        (&json!({ "plan": "gold" }), vec!["user: I was overcharged".into()])
+    );
+    let asked: Vec<_> =
+        request.questions().iter().map(|each| (each.name(), each.text(), each.kind().clone())).collect();
     let expected = [
-        ("desk", "Which desk?\nbilling: Money matters.\nsales: Buying.", QuestionKind::Choice(vec!["billing".into(), "sales".into()])),
+        (
+            "desk",
+            "Which desk?\nbilling: Money matters.\nsales: Buying.",
+            QuestionKind::Choice(vec!["billing".into(), "sales".into()]),
+        ),
         ("urgency", "How urgent?", QuestionKind::Score(1..=5)),
         ("spam", "Is it spam?", QuestionKind::Probability),
     ];
@@ -113,7 +121,8 @@ async fn the_provider_gets_questions_facts_and_input_and_the_step_gets_typed_ans
 #[tokio::test]
 async fn the_chosen_step_answers_the_message_and_usage_is_counted_apart() {
     let model = MockModel::new().responds(ModelResponse::new("Certainly").with_usage(Usage::new(30, 5)));
-    let outcome = switchboard(&MockDecider::new().answers(answers("sales")), &model, json!({})).say("Sell me one").await;
+    let outcome =
+        switchboard(&MockDecider::new().answers(answers("sales")), &model, json!({})).say("Sell me one").await;
     let session = outcome.assert_reply("Certainly").assert_at::<Sell>().session();
     assert_eq!((session.usage(), session.decision_usage()), (Usage::new(30, 5), Usage::new(1, 1)));
     assert_eq!(last_request(&model), ["user: Sell me one"]);
@@ -121,7 +130,14 @@ async fn the_chosen_step_answers_the_message_and_usage_is_counted_apart() {
 
 #[tokio::test]
 async fn invalid_answers_are_not_retried() {
-    for (question, answer) in [("desk", json!("legal")), ("desk", json!("sales")), ("urgency", json!(6)), ("urgency", json!(2.5)), ("spam", json!(1.5)), ("spam", Value::Null)] {
+    for (question, answer) in [
+        ("desk", json!("legal")),
+        ("desk", json!("sales")),
+        ("urgency", json!(6)),
+        ("urgency", json!(2.5)),
+        ("spam", json!(1.5)),
+        ("spam", Value::Null),
+    ] {
         let mut wrong = answers("billing");
         wrong[question] = answer;
         let decider = MockDecider::new().answers(wrong);

@@ -7,6 +7,7 @@ mod durability;
 mod first_flow;
 mod http;
 mod lifecycle;
+mod macros;
 mod mcp;
 mod memory;
 mod nested;

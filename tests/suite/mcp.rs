@@ -38,7 +38,8 @@ async fn every_page_is_listed_and_a_step_offers_what_it_chose() {
     for server in servers {
         let tools = server.connect().await.unwrap();
         assert_eq!(tools.specs().map(|tool| tool.name()).collect::<Vec<_>>(), ["unused", "misbehave", "math_double"]);
-        let outcome = connected(tools, MockModel::new().calls("math_double", json!({ "n": 21 })).says("Ok")).say("Hi").await;
+        let outcome =
+            connected(tools, MockModel::new().calls("math_double", json!({ "n": 21 })).says("Ok")).say("Hi").await;
         outcome.assert_offers(&["math_double", "misbehave"]).assert_stayed("42");
     }
 }
@@ -48,7 +49,11 @@ async fn errors_and_bad_arguments_reach_the_model() {
     let (servers, _process) = both().await;
     for server in servers {
         let tools = server.connect().await.unwrap();
-        for (how, result) in [(json!("error"), "Error: out of stock"), (json!("other"), "Error: no such trick"), (json!(1), "Invalid arguments")] {
+        for (how, result) in [
+            (json!("error"), "Error: out of stock"),
+            (json!("other"), "Error: no such trick"),
+            (json!(1), "Invalid arguments"),
+        ] {
             let model = MockModel::new().calls("misbehave", json!({ "how": how })).says("Ok");
             connected(tools.clone(), model).say("Hi").await.assert_stayed(result);
         }
@@ -70,7 +75,8 @@ async fn a_hung_or_dead_server_fails_the_turn() {
 
 #[tokio::test]
 async fn a_process_that_died_is_started_again() {
-    let model = MockModel::new().calls("misbehave", json!({ "how": "die" })).calls("math_double", json!({ "n": 2 })).says("Ok");
+    let model =
+        MockModel::new().calls("misbehave", json!({ "how": "die" })).calls("math_double", json!({ "n": 2 })).says("Ok");
     let mut chat = connected(stdio().connect().await.unwrap(), model);
     chat.say("Hi").await.assert_error(ErrorCode::ToolFailed, "");
     chat.say("Again").await.assert_stayed("4");
@@ -86,8 +92,10 @@ async fn a_tool_can_require_approval() {
 
 #[tokio::test]
 async fn mistakes_fail_at_start_up() {
-    let clashing = async |server: McpServer| builder::<Clashing>(&MockModel::new()).mcp(server.connect().await.unwrap()).build();
-    let duplicate = "Duplicate tool 'unused' registered in flow 'Clashing': step 'Clash' and MCP server 'tricks' both define it";
+    let clashing =
+        async |server: McpServer| builder::<Clashing>(&MockModel::new()).mcp(server.connect().await.unwrap()).build();
+    let duplicate =
+        "Duplicate tool 'unused' registered in flow 'Clashing': step 'Clash' and MCP server 'tricks' both define it";
     assert_eq!(clashing(stdio()).await.unwrap_err().to_string(), duplicate);
     clashing(stdio().prefix("tricks_")).await.unwrap();
 

@@ -161,7 +161,8 @@ async fn a_retry_hook_decides_within_the_budget() {
 #[tokio::test]
 async fn empty_and_rejected_answers_are_retried_without_asking() {
     for (last, reply) in [("", "step: Empty after 3"), ("rude", r#"step: Rejected("rude") after 3"#)] {
-        let (mut chat, log) = guarded(&MockModel::new().says(" \n").says("rude").says(last), json!({ "step error": "reply" }));
+        let (mut chat, log) =
+            guarded(&MockModel::new().says(" \n").says("rude").says(last), json!({ "step error": "reply" }));
         assert!(!chat.say("Hi").await.assert_reply(reply).reply().completed());
         assert_eq!(log.take(), ["step prompt", "step error"]);
     }
@@ -204,7 +205,9 @@ async fn an_alternate_gets_one_attempt_and_has_no_alternate() {
 
 #[tokio::test]
 async fn a_refusal_takes_its_own_path() {
-    for (choices, reply) in [(json!({ "step blocked": "reply" }), "step: no"), (json!({ "flow blocked": "reply" }), "flow: no")] {
+    for (choices, reply) in
+        [(json!({ "step blocked": "reply" }), "step: no"), (json!({ "flow blocked": "reply" }), "flow: no")]
+    {
         guarded(&MockModel::new().refuses("no"), choices).0.say("Hi").await.assert_reply(reply);
     }
     let model = MockModel::new().refuses("no").says("Gladly");

@@ -17,7 +17,7 @@ pub struct Intake;
 #[flow]
 impl Flow for Intake {
     fn model(&self) -> Model {
-        Model::new("openai", "gpt-4o-mini")
+        Model::new("openai", "gpt-4o-mini").with_temperature(0.0)
     }
 
     fn initial_step(&self, cx: &Cx) -> Result<InitialStep> {

@@ -1,7 +1,7 @@
 //! Picks facts out of a sentence.
 
-use jiff::civil::Date;
 use jiff::ToSpan;
+use jiff::civil::Date;
 
 pub fn split(text: &str) -> Vec<String> {
     let words = text.split(|character: char| character.is_whitespace() || character == ',');

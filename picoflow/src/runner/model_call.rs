@@ -102,7 +102,10 @@ impl Call<'_> {
         match result {
             Err(cause) if cause.kind() == ProviderErrorKind::Fatal => {
                 // Not joined into one line, since a mock's message is a transcript or a diff.
-                Err(Error::new(cause.code(), format!("Model {} failed in step '{}': {cause}", self.model, cx.step_id())))
+                Err(Error::new(
+                    cause.code(),
+                    format!("Model {} failed in step '{}': {cause}", self.model, cx.step_id()),
+                ))
             }
             result => Ok(result),
         }

@@ -24,7 +24,8 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let page: usize = request.and_then(|request| request.cursor?.parse().ok()).unwrap_or(0);
-        let schema = json!({ "type": "object", "properties": { "n": { "type": "integer" }, "how": { "type": "string" } } });
+        let schema =
+            json!({ "type": "object", "properties": { "n": { "type": "integer" }, "how": { "type": "string" } } });
         let mut result = ListToolsResult::with_all_items(vec![Tool::new(TOOLS[page], "A tool.", object(schema))]);
         result.next_cursor = (page + 1 < TOOLS.len()).then(|| (page + 1).to_string());
         Ok(result)
@@ -37,7 +38,9 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let arguments = serde_json::Value::from(request.arguments);
         match (&*request.name, arguments["n"].as_i64(), arguments["how"].as_str()) {
-            ("math.double", Some(n), _) => Ok(CallToolResult::success(vec![ContentBlock::text((2 * n).to_string())]).into()),
+            ("math.double", Some(n), _) => {
+                Ok(CallToolResult::success(vec![ContentBlock::text((2 * n).to_string())]).into())
+            }
             (.., Some("error")) => Ok(CallToolResult::error(vec![ContentBlock::text("out of stock")]).into()),
             (.., Some("hang")) => std::future::pending().await,
             (.., Some("die")) => std::process::exit(1),

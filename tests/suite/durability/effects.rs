@@ -20,7 +20,8 @@ impl LogicStep for Pay {
         match &*order {
             "" => return Ok(direct("Ready")),
             "in branches" => {
-                let results = self.run_steps(cx, Parallel::all_or_nothing().branches(["a", "b"].map(branch::<Helper>))).await?;
+                let results =
+                    self.run_steps(cx, Parallel::all_or_nothing().branches(["a", "b"].map(branch::<Helper>))).await?;
                 return Ok(direct(results[0].text()?.to_owned() + results[1].text()?));
             }
             _ => sleep(Duration::from_secs(1)).await,
@@ -53,7 +54,8 @@ flow_of!(Till: Pay, Helper);
 
 async fn till() -> ([Engine; 2], Turn, Log) {
     let (store, log) = (MemoryStore::new(), Log::default());
-    let engines = [(); 2].map(|()| builder::<Till>(&MockModel::new()).store(store.clone()).service(log.clone()).build().unwrap());
+    let engines =
+        [(); 2].map(|()| builder::<Till>(&MockModel::new()).store(store.clone()).service(log.clone()).build().unwrap());
     let session = engines[0].run(Turn::new("Till")).await.unwrap().session();
     (engines, Turn::new("Till").session(session).message("pay"), log)
 }

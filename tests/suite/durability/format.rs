@@ -15,7 +15,8 @@ use crate::support::*;
 #[track_caller]
 pub fn assert_fits_schema(document: &Value) {
     static SCHEMA: LazyLock<jsonschema::Validator> = LazyLock::new(|| {
-        jsonschema::validator_for(&serde_json::from_str(include_str!("../../../docs/session.schema.json")).unwrap()).unwrap()
+        jsonschema::validator_for(&serde_json::from_str(include_str!("../../../docs/session.schema.json")).unwrap())
+            .unwrap()
     });
     if let Err(problem) = SCHEMA.validate(document) {
         panic!("{problem} at {} of {document}", problem.instance_path());
@@ -43,7 +44,13 @@ impl Step for Lobby {
     async fn check_in(&mut self, cx: &mut Cx, guest: String) -> Result<Route> {
         self.guest = guest;
         self.run_step::<Rate>(cx, "Rate them").await?;
-        cx.set_model::<Room>(Some(Model::new("mock", "chosen").with_temperature(0.5).with_max_tokens(99).with_reasoning_effort("low").with_param("seed", 7)))?;
+        cx.set_model::<Room>(Some(
+            Model::new("mock", "chosen")
+                .with_temperature(0.5)
+                .with_max_tokens(99)
+                .with_reasoning_effort("low")
+                .with_param("seed", 7),
+        ))?;
         cx.warn("Checked in");
         Ok(go::<Room>().with_prompt("Replaced").with_content_type(ContentType::MARKDOWN).with_message("Come in"))
     }
@@ -111,7 +118,8 @@ async fn resume(store: AnyStore, has_origins: bool) {
     assert_eq!(store.list(&Filter::all(), &Page::first(99)).await.unwrap().len(), documents.len());
     for document in &documents {
         assert_fits_schema(document);
-        let (id, name): (SessionId, _) = (document["id"].as_str().unwrap().parse().unwrap(), document["owner"].as_str().unwrap());
+        let (id, name): (SessionId, _) =
+            (document["id"].as_str().unwrap().parse().unwrap(), document["owner"].as_str().unwrap());
         let session = stored(&engine, id).await;
         assert_eq!(&session.to_json().unwrap().parse::<Value>().unwrap(), document, "it opens whole");
 
@@ -177,6 +185,11 @@ async fn a_sqlite_file_resumes() {
 #[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
 async fn a_postgres_dump_resumes() {
     let database = Database::create().await;
-    database.sql().await.batch_execute(&std::fs::read_to_string(fixture("format-1/postgres.sql")).unwrap()).await.unwrap();
+    database
+        .sql()
+        .await
+        .batch_execute(&std::fs::read_to_string(fixture("format-1/postgres.sql")).unwrap())
+        .await
+        .unwrap();
     resume(open(&database.url).await.unwrap(), true).await;
 }

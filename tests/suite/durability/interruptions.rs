@@ -66,7 +66,12 @@ async fn turns_of_one_session_queue_in_order() {
     let engine = shop::engine(MemoryStore::new(), &scratch.ledger);
     let items: Vec<_> = (0..20).map(|item| item.to_string()).collect();
     let session = engine.run(order(&items[0])).await.unwrap().session();
-    assert!(join_all(items[1..].iter().map(|item| engine.run(order(item).session(session)))).await.iter().all(Result::is_ok));
+    assert!(
+        join_all(items[1..].iter().map(|item| engine.run(order(item).session(session))))
+            .await
+            .iter()
+            .all(Result::is_ok)
+    );
     assert_holds(&stored(&engine, session).await, &items);
 }
 
@@ -99,7 +104,8 @@ async fn shutdown_waits_for_running_turns_and_refuses_new_ones() {
         engine.shutdown().await;
         assert_eq!(saves.load(Relaxed), 2);
     };
-    let (running, (), late) = tokio::join!(biased; engine.run(Turn::new("Queue")), stop, engine.run(Turn::new("Queue")));
+    let (running, (), late) =
+        tokio::join!(biased; engine.run(Turn::new("Queue")), stop, engine.run(Turn::new("Queue")));
     assert_eq!((running.unwrap().text(), late.unwrap_err().code()), ("Ok", ErrorCode::ShuttingDown));
 }
 

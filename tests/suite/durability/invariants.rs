@@ -57,12 +57,15 @@ fn answer() -> impl Strategy<Value = Result<ModelResponse, ProviderError>> {
     let arguments = prop_oneof![6 => valid, 1 => select(&["", "{", "[]", r#"{"what":1}"#][..]).prop_map(String::from)];
     let call = (select(&["", "x", "y"][..]), select(&["act", "act", "act", "act", "nope", ""][..]), arguments);
     let reason = prop_oneof![8 => Just(FinishReason::Complete), 1 => Just(FinishReason::Length), 1 => Just(FinishReason::Blocked)];
-    let response = (select(&["", " ", "Words"][..]), prop::collection::vec(call, 0..3), reason).prop_map(|(text, calls, reason)| {
-        let calls = calls.into_iter().map(|(id, name, arguments)| ToolCall::new(id, name, arguments));
-        Ok(calls.fold(ModelResponse::new(text).with_finish_reason(reason), ModelResponse::with_call))
-    });
+    let response = (select(&["", " ", "Words"][..]), prop::collection::vec(call, 0..3), reason).prop_map(
+        |(text, calls, reason)| {
+            let calls = calls.into_iter().map(|(id, name, arguments)| ToolCall::new(id, name, arguments));
+            Ok(calls.fold(ModelResponse::new(text).with_finish_reason(reason), ModelResponse::with_call))
+        },
+    );
     use ProviderErrorKind::*;
-    let error = select(&[Server, Unauthorized, ContextOverflow, InvalidRequest][..]).prop_map(|kind| Err(ProviderError::new(kind, "no")));
+    let error = select(&[Server, Unauthorized, ContextOverflow, InvalidRequest][..])
+        .prop_map(|kind| Err(ProviderError::new(kind, "no")));
     prop_oneof![6 => response, 1 => error]
 }
 

@@ -16,7 +16,8 @@ async fn conforms(url: &str) {
     check_store(&store).await;
 
     let text = " nul \0, \\u0000, 'quotes\", \r\n, e\u{301}, 👩‍👩‍👧, \u{202e}, \u{ffff} ";
-    let mut chat = Conversation::new::<Diary>(MockModel::new().says(text)).engine(move |builder| builder.store(store.clone()));
+    let mut chat =
+        Conversation::new::<Diary>(MockModel::new().says(text)).engine(move |builder| builder.store(store.clone()));
     let outcome = chat.send(|turn| turn.message(text).owner(text).request_id(text).context(&text)).await;
     let session = outcome.session();
     assert_eq!(session.messages("Listen"), [Message::user(text), Message::assistant(text)]);

@@ -41,7 +41,11 @@ async fn end_deletes_the_session_and_succeeds_when_there_is_none() {
     let engine = engine(&MockModel::new().says("One"));
     let app = App::of(Api::new(engine.clone())).await;
     let session = ok(app.run(json!({}))).await["session"].as_str().unwrap().to_owned();
-    for request in [app.post("/ai/end"), app.post("/ai/end").header("CHAT_SESSION_ID", &session), app.post("/ai/end").json(&json!({ "session": session }))] {
+    for request in [
+        app.post("/ai/end"),
+        app.post("/ai/end").header("CHAT_SESSION_ID", &session),
+        app.post("/ai/end").json(&json!({ "session": session })),
+    ] {
         assert_eq!(ok(request).await["success"], true);
     }
     assert!(engine.session(session.parse().unwrap()).await.unwrap().is_none());
@@ -62,7 +66,8 @@ async fn flows_health_and_the_description_are_served() {
 
 #[tokio::test]
 async fn a_failure_has_a_true_status_a_stable_code_and_nothing_internal() {
-    let model = MockModel::new().says("One").calls("act", json!({ "what": "fail" })).fails(bad_key()).refuses("swordfish");
+    let model =
+        MockModel::new().says("One").calls("act", json!({ "what": "fail" })).fails(bad_key()).refuses("swordfish");
     let app = App::with(&model).await;
     let session = ok(app.run(json!({})).header("Idempotency-Key", "k")).await["session"].clone();
     for (request, status, code) in [
@@ -87,7 +92,8 @@ async fn a_failure_has_a_true_status_a_stable_code_and_nothing_internal() {
 async fn attachments_and_approvals_go_through() {
     let model = acting("pay").calls("act", json!({ "what": "pay" }));
     let app = App::with(&model).await;
-    let asked = ok(app.run(json!({ "attachments": [{ "mediaType": "image/png", "name": "a.png", "data": "cG5n" }] }))).await;
+    let asked =
+        ok(app.run(json!({ "attachments": [{ "mediaType": "image/png", "name": "a.png", "data": "cG5n" }] }))).await;
     assert_eq!(model.requests()[0].messages()[0].attachments()[0].data(), b"png");
     assert_eq!(asked["approval"]["calls"], json!([{ "name": "act", "arguments": { "what": "pay" } }]));
 

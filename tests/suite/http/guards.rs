@@ -17,7 +17,10 @@ async fn the_app_sets_owner_and_context_and_a_client_cannot() {
     let router = Api::new(engine(&model)).router().layer(axum::middleware::map_request(identify));
     let app = App(serve(axum::Router::new().nest("/chat", router)).await + "/chat");
     let first = ok(app.run(json!({ "config": { "plan": "gold" }, "owner": "bob" })).header("user", "ada")).await;
-    assert_eq!(first["message"].as_str().unwrap().parse::<Value>().unwrap(), json!({ "plan": "free", "config": { "plan": "gold" } }));
+    assert_eq!(
+        first["message"].as_str().unwrap().parse::<Value>().unwrap(),
+        json!({ "plan": "free", "config": { "plan": "gold" } })
+    );
 
     let session = json!({ "session": first["session"] });
     ok(app.post("/ai/end").json(&session).header("user", "bob")).await;
@@ -48,7 +51,8 @@ async fn oversized_and_over_nested_bodies_are_refused() {
 #[tokio::test]
 async fn a_full_queue_is_429() {
     let model = MockModel::new().says("One").waits(std::time::Duration::from_secs(600)).says("Late");
-    let app = App::of(Api::new(builder::<Site>(&model).limits(Limits::default().queued_turns(0)).build().unwrap())).await;
+    let app =
+        App::of(Api::new(builder::<Site>(&model).limits(Limits::default().queued_turns(0)).build().unwrap())).await;
     let session = json!({ "session": ok(app.run(json!({}))).await["session"] });
     let _running = app.request("/ai/stream", session.clone()).send().await.unwrap();
     let response = app.run(session).send().await.unwrap();
@@ -59,9 +63,14 @@ async fn a_full_queue_is_429() {
 async fn cors_is_by_opt_in() {
     let api = Api::new(engine(&MockModel::new()));
     let (closed, open) = (App::of(api.clone()).await, App::of(api.allow_origin("https://shop.example/")).await);
-    for (app, origin, is_allowed) in [(&closed, "https://shop.example", false), (&open, "https://shop.example", true), (&open, "https://other.example", false)] {
+    for (app, origin, is_allowed) in [
+        (&closed, "https://shop.example", false),
+        (&open, "https://shop.example", true),
+        (&open, "https://other.example", false),
+    ] {
         let preflight = client().request(reqwest::Method::OPTIONS, format!("{}/ai/run", app.0));
-        let response = preflight.header("origin", origin).header("access-control-request-method", "POST").send().await.unwrap();
+        let response =
+            preflight.header("origin", origin).header("access-control-request-method", "POST").send().await.unwrap();
         assert_eq!(response.headers().contains_key("access-control-allow-origin"), is_allowed);
     }
 }
@@ -86,6 +95,7 @@ async fn the_playground_refuses_foreign_hosts_and_origins() {
 
 #[test]
 fn the_diagram_has_the_targets_that_the_macros_found() {
-    let expected = "flowchart TD\n    start((start))\n    s0(\"Front\")\n    s1(\"Back\")\n    start --> s0\n    s0 --> s1\n";
+    let expected =
+        "flowchart TD\n    start((start))\n    s0(\"Front\")\n    s1(\"Back\")\n    start --> s0\n    s0 --> s1\n";
     assert_eq!(engine(&MockModel::new()).diagram("Site").unwrap().to_mermaid(), expected);
 }

@@ -184,8 +184,14 @@ async fn on_start_can_replace_entering_and_crossing() {
 
 #[tokio::test]
 async fn a_restored_session_is_not_entered_again() {
-    let expected =
-        ["First.on_restore", "First.prompt()", "First.check_response", "First.on_response", "First.is_end", "save at First"];
+    let expected = [
+        "First.on_restore",
+        "First.prompt()",
+        "First.check_response",
+        "First.on_response",
+        "First.is_end",
+        "save at First",
+    ];
     assert_eq!(second_turn(|model| model.says("Fine")).await, expected);
 }
 

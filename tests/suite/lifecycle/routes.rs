@@ -91,7 +91,10 @@ async fn of_two_routing_calls_the_first_wins_and_both_get_results() {
     let calls = [("take", json!({ "route": "Foyer" })), ("take", json!({ "route": "end" }))];
     let model = MockModel::new().calls_together(calls).says("Welcome");
     Conversation::new::<Hall>(model.clone()).say("Hi").await.assert_at::<Lounge>();
-    assert_eq!(last_request(&model)[2..], ["tool: Done.", "tool: Not run: an earlier call ended this step or this turn."]);
+    assert_eq!(
+        last_request(&model)[2..],
+        ["tool: Done.", "tool: Not run: an earlier call ended this step or this turn."]
+    );
 }
 
 #[tokio::test]
@@ -130,7 +133,8 @@ async fn is_end_reports_completion_without_completing_the_session() {
 
 #[tokio::test]
 async fn the_terminal_step_completes_the_session_even_if_its_model_fails() {
-    for (model, goodbye) in [(taking("end").says("Farewell"), "Farewell"), (taking("end").fails(bad_key()), "Goodbye.")] {
+    for (model, goodbye) in [(taking("end").says("Farewell"), "Farewell"), (taking("end").fails(bad_key()), "Goodbye.")]
+    {
         let outcome = Conversation::new::<Hall>(model).say("Bye").await;
         assert_eq!(outcome.assert_reply(goodbye).assert_completed().session().status(), Status::Completed);
     }

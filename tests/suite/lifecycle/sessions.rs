@@ -133,7 +133,9 @@ async fn an_unknown_flow_is_named_with_the_known_ones() {
 async fn the_first_turn_sets_the_context_for_good() {
     let mut chat = chat().context(&json!({ "plan": "gold" }));
     chat.open().await;
-    chat.send(|turn| turn.message("context").context(&json!({ "plan": "free" }))).await.assert_reply(r#"{"plan":"gold"}"#);
+    chat.send(|turn| turn.message("context").context(&json!({ "plan": "free" })))
+        .await
+        .assert_reply(r#"{"plan":"gold"}"#);
 }
 
 #[tokio::test]

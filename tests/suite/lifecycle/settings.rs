@@ -59,7 +59,8 @@ async fn a_model_that_is_set_at_run_time_persists() {
 
 #[tokio::test]
 async fn a_model_of_an_unknown_provider_cannot_be_set() {
-    let engine = builder::<AsDeclared>(&MockModel::new().calls("switch", json!({ "provider": "nope" }))).build().unwrap();
+    let engine =
+        builder::<AsDeclared>(&MockModel::new().calls("switch", json!({ "provider": "nope" }))).build().unwrap();
     assert_contains(engine.run(Turn::new("AsDeclared")).await.unwrap_err(), "no provider 'nope'");
 }
 
@@ -76,7 +77,10 @@ fn build_names_each_mistake_of_configuration() {
         (with(|_| {}).service(1u8).service(2u8), "service `u8` twice"),
         (with(|config| _ = config.step::<Plain>().memory("x")), "configures step 'Plain' but does not list it"),
         (with(|config| _ = config.retain("typo", Retention::window(4))), "no step uses that namespace"),
-        (with(|config| _ = config.retain("own", Retention::summary(Model::new("mock", "m"), 4, 4))), "more than `keep`"),
+        (
+            with(|config| _ = config.retain("own", Retention::summary(Model::new("mock", "m"), 4, 4))),
+            "more than `keep`",
+        ),
         (with(|config| _ = config.step::<Talk>().call_policy(CallPolicy::new().attempts(0))), "at least 1 attempt"),
         (with(|config| _ = config.step::<Talk>().call_policy(CallPolicy::new().timeout(Duration::ZERO))), "of zero"),
     ];

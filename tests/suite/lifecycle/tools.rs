@@ -206,7 +206,8 @@ async fn the_calls_of_a_rejected_answer_do_not_run() {
 
 #[tokio::test]
 async fn a_call_that_was_cut_short_does_not_run() {
-    let cut = ModelResponse::default().with_call(ToolCall::new("id", "lock", "")).with_finish_reason(FinishReason::Length);
+    let cut =
+        ModelResponse::default().with_call(ToolCall::new("id", "lock", "")).with_finish_reason(FinishReason::Length);
     let outcome = Conversation::new::<Flight>(MockModel::new().rule(move |_| Some(cut.clone()))).say("Hi").await;
     assert!(!outcome.assert_error(ErrorCode::OutputTruncated, "cut at the token limit").state::<Cabin>().is_locked);
 }

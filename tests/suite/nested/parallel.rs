@@ -202,7 +202,9 @@ async fn a_hundred_branches_take_the_time_of_one_unless_bounded() {
 
 #[tokio::test(start_paused = true)]
 async fn cancelling_exits_each_branch_and_publishes_nothing() {
-    let plan = || Parallel::keep_successes().branch(branch("quick").input(delayed(1))).branch(branch("slow").input(delayed(9000)));
+    let plan = || {
+        Parallel::keep_successes().branch(branch("quick").input(delayed(1))).branch(branch("slow").input(delayed(9000)))
+    };
     let (log, token) = (Log::default(), CancelToken::new());
     let mut chat = team(MockModel::new(), plan).engine(log.adder());
     let cancel = async {
@@ -217,13 +219,17 @@ async fn cancelling_exits_each_branch_and_publishes_nothing() {
 /// All that a turn leaves behind, but for times and ids.
 fn result_with(branches: Vec<(&'static str, u64)>, policy: fn() -> Parallel, bound: usize) -> String {
     let plan = move || {
-        let branch = |(index, (kind, delay)): (usize, &(_, u64))| branch(format!("{kind}-{index}")).input(delayed(*delay));
+        let branch =
+            |(index, (kind, delay)): (usize, &(_, u64))| branch(format!("{kind}-{index}")).input(delayed(*delay));
         policy().branches(branches.iter().enumerate().map(branch)).at_most(bound)
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     let outcome: Outcome = runtime.block_on(async { team(MockModel::new(), plan).open().await });
     let transcript = outcome.to_string();
-    if let Some(code) = [ErrorCode::HookFailed, ErrorCode::BranchConflict].into_iter().find(|code| transcript.contains(&format!("error: {code}"))) {
+    if let Some(code) = [ErrorCode::HookFailed, ErrorCode::BranchConflict]
+        .into_iter()
+        .find(|code| transcript.contains(&format!("error: {code}")))
+    {
         outcome.assert_error(code, "");
     }
     let session = outcome.session();

@@ -27,17 +27,23 @@ async fn status_and_message_survive_and_only_picoflows_budget_applies() {
         (502, "the cause\n", Kind::Server, 2),
     ] {
         for streams in [false, true] {
-            let (error, made) = failure(|| (StatusCode::from_u16(status).unwrap(), body).into_response(), streams).await;
-            assert_eq!((error.status(), error.message(), error.kind(), made), (Some(status), "the cause", kind, attempts));
+            let (error, made) =
+                failure(|| (StatusCode::from_u16(status).unwrap(), body).into_response(), streams).await;
+            assert_eq!(
+                (error.status(), error.message(), error.kind(), made),
+                (Some(status), "the cause", kind, attempts)
+            );
         }
     }
 }
 
 #[tokio::test]
 async fn retry_after_is_read_in_each_form_and_the_wait_is_capped() {
-    for (header, value, seconds) in
-        [("retry-after", "3600", 3600.0), ("retry-after-ms", "1500", 1.5), ("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT", 0.0)]
-    {
+    for (header, value, seconds) in [
+        ("retry-after", "3600", 3600.0),
+        ("retry-after-ms", "1500", 1.5),
+        ("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT", 0.0),
+    ] {
         let (error, made) = failure(|| (StatusCode::TOO_MANY_REQUESTS, [(header, value)]).into_response(), false).await;
         assert_eq!((error.retry_after(), made), (Some(Duration::from_secs_f64(seconds)), 2));
     }
@@ -57,7 +63,8 @@ async fn an_unreachable_server_is_one_line_with_the_cause() {
     // Bound and not listening, so that no other test can take the port.
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
-    let provider = OpenAi::builder().base_url(format!("http://{}/v1?key=sk-in-the-query", socket.local_addr().unwrap()));
+    let provider =
+        OpenAi::builder().base_url(format!("http://{}/v1?key=sk-in-the-query", socket.local_addr().unwrap()));
     let error = engine_with::<Wired>(provider).run(Turn::new("Wired")).await.unwrap_err().to_string();
     assert_contains(&error, "Connection refused");
     assert!(!error.contains('\n') && !error.contains("sk-in-the-query"), "{error}");
@@ -71,7 +78,8 @@ async fn a_key_appears_in_no_error_session_or_debug_output() {
     let engine = engine_with::<Wired>(provider.clone());
     let error = engine.run(Turn::new("Wired")).await.unwrap_err();
     let session = stored(&engine, error.session().unwrap()).await;
-    let shown = format!("{provider:?} {:?} {engine:?} {error:?} {:?} {session:?}", provider.clone().build(), error.source());
+    let shown =
+        format!("{provider:?} {:?} {engine:?} {error:?} {:?} {session:?}", provider.clone().build(), error.source());
     assert!(shown.contains("Incorrect key: [key]") && !shown.contains(KEY), "{shown}");
 }
 

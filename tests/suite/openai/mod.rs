@@ -125,5 +125,9 @@ fn streamed(events: impl IntoIterator<Item = Value>) -> Response {
 /// A reply that was recorded from a real server.
 fn recorded(name: &str) -> Response {
     let text = std::fs::read_to_string(fixture("wire").join(name)).unwrap();
-    if name.ends_with(".sse") { event_stream(text) } else { ([("content-type", "application/json")], text).into_response() }
+    if name.ends_with(".sse") {
+        event_stream(text)
+    } else {
+        ([("content-type", "application/json")], text).into_response()
+    }
 }

@@ -6,7 +6,12 @@ async fn results(reply: Response, streams: bool) -> Vec<String> {
     let (result, session) = Server::replying([reply]).await.turn(streams).await;
     assert_eq!(result.unwrap().text(), "Ok");
     picoflow_testkit::check_transcript(session.messages("Agent")).unwrap();
-    session.messages("Agent").iter().filter(|message| message.call_id().is_some()).map(|result| result.text().into()).collect()
+    session
+        .messages("Agent")
+        .iter()
+        .filter(|message| message.call_id().is_some())
+        .map(|result| result.text().into())
+        .collect()
 }
 
 fn weather(city: &str) -> Value {
@@ -29,7 +34,10 @@ async fn recorded_replies_of_llama_cpp_and_ollama_are_read() {
 #[tokio::test]
 async fn a_recorded_call_that_was_cut_short_does_not_run() {
     let cut = || recorded("llamacpp_tool_truncated.json");
-    assert_eq!(Server::replying([cut(), cut()]).await.turn(false).await.0.unwrap_err().code(), ErrorCode::OutputTruncated);
+    assert_eq!(
+        Server::replying([cut(), cut()]).await.turn(false).await.0.unwrap_err().code(),
+        ErrorCode::OutputTruncated
+    );
 }
 
 #[tokio::test]
@@ -55,18 +63,26 @@ async fn calls_need_no_id_and_their_arguments_may_be_an_object() {
 #[tokio::test]
 async fn streamed_calls_are_told_apart_by_index_or_by_a_new_id() {
     let start = |index: Value, id: &str| json!({ "index": index, "id": id, "function": { "name": "get_weather", "arguments": "{\"city\":" } });
-    let end = |index: Value, city: &str| json!({ "index": index, "function": { "arguments": format!("\"{city}\"}}") } });
-    let in_turn = |index: Value| [start(index.clone(), "a"), end(index.clone(), "Oslo"), start(index.clone(), "b"), end(index, "Rome")];
+    let end =
+        |index: Value, city: &str| json!({ "index": index, "function": { "arguments": format!("\"{city}\"}}") } });
+    let in_turn = |index: Value| {
+        [start(index.clone(), "a"), end(index.clone(), "Oslo"), start(index.clone(), "b"), end(index, "Rome")]
+    };
     let interleaved = [start(0.into(), "a"), start(1.into(), "b"), end(0.into(), "Oslo"), end(1.into(), "Rome")];
     for pieces in [in_turn(Value::Null), in_turn(0.into()), interleaved] {
-        let events = pieces.map(|piece| delta(json!({ "tool_calls": [piece] }))).into_iter().chain([stop("tool_calls")]);
+        let events =
+            pieces.map(|piece| delta(json!({ "tool_calls": [piece] }))).into_iter().chain([stop("tool_calls")]);
         assert_eq!(results(streamed(events), true).await, ["Sunny in Oslo", "Sunny in Rome"]);
     }
 }
 
 #[tokio::test]
 async fn streams_may_have_comments_crlf_and_no_done() {
-    let text = format!(": keep-alive\r\n\r\ndata:{}\r\n\r\ndata: {}\r\n\r\n", delta(json!({ "content": "Héllo" })), stop("stop"));
+    let text = format!(
+        ": keep-alive\r\n\r\ndata:{}\r\n\r\ndata: {}\r\n\r\n",
+        delta(json!({ "content": "Héllo" })),
+        stop("stop")
+    );
     assert_eq!(Server::replying([event_stream(text)]).await.turn(true).await.0.unwrap().text(), "Héllo");
 }
 
@@ -90,10 +106,17 @@ async fn a_broken_answer_is_a_failed_attempt_and_never_a_partial_one() {
 
 #[tokio::test]
 async fn a_refusal_or_a_filter_takes_the_blocked_path() {
-    let azure = (axum::http::StatusCode::BAD_REQUEST, Json(json!({ "error": { "code": "content_filter", "message": "filtered" } })));
+    let azure = (
+        axum::http::StatusCode::BAD_REQUEST,
+        Json(json!({ "error": { "code": "content_filter", "message": "filtered" } })),
+    );
     for (reply, streams, reason) in [
         (whole(json!({ "content": null, "refusal": "I cannot" }), "stop"), false, "I cannot"),
-        (streamed([delta(json!({ "refusal": "I can" })), delta(json!({ "refusal": "not" })), stop("stop")]), true, "I cannot"),
+        (
+            streamed([delta(json!({ "refusal": "I can" })), delta(json!({ "refusal": "not" })), stop("stop")]),
+            true,
+            "I cannot",
+        ),
         (whole(json!({ "content": "Half" }), "content_filter"), false, "content filter"),
         (streamed([delta(json!({ "content": "Half" })), stop("content_filter")]), true, "content filter"),
         (azure.into_response(), false, "filtered"),
@@ -108,14 +131,21 @@ async fn a_refusal_or_a_filter_takes_the_blocked_path() {
 async fn reasoning_and_signatures_go_back_to_the_same_provider_only() {
     let signature = json!({ "google": { "thought_signature": "abc" } });
     let message = json!({ "reasoning_content": "Hmm", "tool_calls": [{ "id": "a", "function": weather("Oslo"), "extra_content": signature }] });
-    for (reply, streams) in [(whole(message.clone(), "tool_calls"), false), (streamed([delta(message), stop("tool_calls")]), true)] {
+    for (reply, streams) in
+        [(whole(message.clone(), "tool_calls"), false), (streamed([delta(message), stop("tool_calls")]), true)]
+    {
         let (server, store) = (Server::replying([reply]).await, picoflow::store::MemoryStore::new());
         let mut session = None;
         for name in ["same", "same", "other"] {
             let builder = Engine::builder().flow_with::<Wired>(|config| _ = config.model(Model::new(name, "m")));
-            let engine = builder.provider(name, server.provider().build().unwrap()).store(store.clone()).build().unwrap();
+            let engine =
+                builder.provider(name, server.provider().build().unwrap()).store(store.clone()).build().unwrap();
             let turn = Turn::new("Wired").session(session).message("Hi");
-            session = Some(if streams { read_to_reply(engine.stream(turn)).await } else { engine.run(turn).await }.unwrap().session());
+            session = Some(
+                if streams { read_to_reply(engine.stream(turn)).await } else { engine.run(turn).await }
+                    .unwrap()
+                    .session(),
+            );
         }
         let sent = &server.body(2)["messages"][2];
         assert_eq!((&sent["reasoning_content"], &sent["tool_calls"][0]["extra_content"]), (&json!("Hmm"), &signature));

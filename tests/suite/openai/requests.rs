@@ -9,15 +9,20 @@ async fn pasted_keys_and_urls_work() {
         let provider = OpenAi::builder().base_url(format!("{}{path}", server.url)).api_key("sk-key\n");
         engine_with::<Wired>(provider).run(Turn::new("Wired")).await.unwrap();
         let seen = server.seen.lock().pop().unwrap();
-        assert_eq!((seen.uri.path(), seen.headers["authorization"].to_str().unwrap()), ("/v1/chat/completions", "Bearer sk-key"));
+        assert_eq!(
+            (seen.uri.path(), seen.headers["authorization"].to_str().unwrap()),
+            ("/v1/chat/completions", "Bearer sk-key")
+        );
     }
 }
 
 #[tokio::test]
 async fn azure_gets_its_header_query_and_token_limit() {
     let server = Server::replying([]).await;
-    let provider = OpenAi::builder().base_url(format!("{}/openai/deployments/d?api-version=1", server.url)).azure_key("key");
-    let builder = Engine::builder().flow_with::<Wired>(|config| _ = config.model(Model::new("mock", "m").with_max_tokens(5)));
+    let provider =
+        OpenAi::builder().base_url(format!("{}/openai/deployments/d?api-version=1", server.url)).azure_key("key");
+    let builder =
+        Engine::builder().flow_with::<Wired>(|config| _ = config.model(Model::new("mock", "m").with_max_tokens(5)));
     builder.provider("mock", provider.build().unwrap()).build().unwrap().run(Turn::new("Wired")).await.unwrap();
     let seen = server.seen.lock().pop().unwrap();
     assert_eq!(seen.uri, "/openai/deployments/d/chat/completions?api-version=1");
@@ -29,7 +34,11 @@ async fn azure_gets_its_header_query_and_token_limit() {
 async fn the_body_has_the_models_parameters_and_the_transcript() {
     let call = json!({ "id": "a", "type": "function", "function": { "name": "get_weather", "arguments": "{\"city\":\"Oslo\"}" } });
     let server = Server::replying([whole(json!({ "tool_calls": [call] }), "tool_calls")]).await;
-    let model = Model::new("mock", "m").with_temperature(0.2).with_max_tokens(5).with_reasoning_effort("low").with_param("seed", 7);
+    let model = Model::new("mock", "m")
+        .with_temperature(0.2)
+        .with_max_tokens(5)
+        .with_reasoning_effort("low")
+        .with_param("seed", 7);
     let builder = Engine::builder().flow_with::<Wired>(|config| _ = config.model(model));
     let engine = builder.provider("mock", server.provider().build().unwrap()).build().unwrap();
     engine.run(Turn::new("Wired").message("Hi")).await.unwrap();

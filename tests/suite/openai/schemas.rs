@@ -74,7 +74,8 @@ async fn schemas_use_only_what_every_provider_takes() {
     let order = &parameters(0)["properties"];
     assert_eq!(keys(order), ["zone", "billing", "size", "delivery"], "the author's order");
     assert_eq!(order["billing"]["description"], "Where to bill.");
-    let size = json!({ "type": "string", "enum": ["Small", "Large"], "description": "Small: For one.\nLarge: To share." });
+    let size =
+        json!({ "type": "string", "enum": ["Small", "Large"], "description": "Small: For one.\nLarge: To share." });
     assert_eq!(order["size"], size);
     assert_eq!(parameters(1), &json!({ "type": "object", "properties": {}, "additionalProperties": false }));
     assert_eq!(parameters(2)["properties"]["anything"]["anyOf"][0], json!({ "type": "string" }));

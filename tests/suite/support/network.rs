@@ -27,7 +27,8 @@ pub struct Process {
 
 impl Process {
     pub async fn start(program: &str, arguments: &[&str]) -> Self {
-        let mut child = Command::new(program).args(arguments).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+        let mut child =
+            Command::new(program).args(arguments).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
         let url = BufReader::new(child.stdout.take().unwrap()).lines().next_line().await.unwrap();
         Self { child, url: url.expect("the server starts") }
     }

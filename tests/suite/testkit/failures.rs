@@ -27,7 +27,10 @@ async fn a_failed_assertion_prints_the_transcript() {
 #[tokio::test]
 async fn a_script_that_ran_out_shows_the_request_and_no_hook_can_hide_it() {
     let outcome = Conversation::new::<Hiding>(MockModel::new()).say("Hi").await;
-    outcome.assert_error(ErrorCode::ModelFailed, "no answer for this request:\nstep: Hide\nmodel: mock/main\ntools: []\nsystem: Hide\nuser: Hi");
+    outcome.assert_error(
+        ErrorCode::ModelFailed,
+        "no answer for this request:\nstep: Hide\nmodel: mock/main\ntools: []\nsystem: Hide\nuser: Hi",
+    );
 }
 
 #[tokio::test]
@@ -38,7 +41,8 @@ async fn a_failed_turn_that_nothing_looked_at_fails_the_test() {
 
 #[test]
 fn a_script_that_was_not_used_up_fails_the_test() {
-    let message = panic_of(|| drop(Conversation::new::<Hiding>(MockModel::new().says("Unheard").calls("tool", json!({})))));
+    let message =
+        panic_of(|| drop(Conversation::new::<Hiding>(MockModel::new().says("Unheard").calls("tool", json!({})))));
     assert_contains(message, "Left over:\n  says \"Unheard\"\n  calls tool({})");
 }
 

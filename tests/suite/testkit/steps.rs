@@ -65,7 +65,11 @@ fn basket() -> StepTest {
 
 #[tokio::test]
 async fn seeded_state_and_context_reach_the_prompt() {
-    basket().run().await.assert_prompt_contains("Ada has 2 items in Oslo").assert_offers(&["add", "check_out", "hours"]);
+    basket().run().await.assert_prompt_contains("Ada has 2 items in Oslo").assert_offers(&[
+        "add",
+        "check_out",
+        "hours",
+    ]);
 }
 
 #[tokio::test]

@@ -1,0 +1,72 @@
+//! Each command checks its results, and prints one JSON line. `compare` prints a table.
+
+mod compare;
+mod http;
+mod intake;
+mod load;
+mod peer;
+
+use clap::{Parser, Subcommand, ValueEnum};
+use picoflow::Result;
+
+#[derive(Parser)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Runs the intake workload this many times, in memory, one turn at a time
+    #[arg(required = true)]
+    sessions: Option<std::num::NonZeroUsize>,
+    /// Runs text-only sessions of 1,004 turns instead
+    #[arg(long)]
+    long: bool,
+    #[arg(long, value_enum, default_value_t = Variant::Plain)]
+    variant: Variant,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Variant {
+    Plain,
+    /// Keeps a window of 40 messages
+    Window,
+    /// Summarises after 40 messages, and keeps 10
+    Summary,
+    /// Has 200 steps
+    Wide,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Runs picoflow and its peers, interleaved, and prints the medians
+    Compare {
+        #[arg(default_value_t = 7, value_parser = clap::value_parser!(u16).range(1..))]
+        rounds: u16,
+    },
+    /// Runs sessions through a fully synced SQLite file, 64 at a time
+    Sqlite { sessions: usize },
+    /// Has this many turns in flight at once, on a model that takes 1 s
+    InFlight { turns: usize },
+    /// Runs sessions through HTTP, 64 at a time, against replicas that share a store
+    Http { store: String, replicas: usize, sessions: usize },
+    #[command(hide = true)]
+    Replica { store: String },
+}
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    let Some(command) = arguments.command else {
+        // One thread, as the peers have.
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+        return runtime.block_on(peer::run(arguments.variant));
+    };
+    let runtime = tokio::runtime::Runtime::new()?;
+    let row = match command {
+        Command::Compare { rounds } => return compare::run(rounds),
+        Command::Replica { store } => return runtime.block_on(http::serve(&store)),
+        Command::Sqlite { sessions } => runtime.block_on(load::sqlite(sessions))?,
+        Command::InFlight { turns } => runtime.block_on(load::in_flight(turns))?,
+        Command::Http { store, replicas, sessions } => runtime.block_on(http::run(&store, replicas, sessions))?,
+    };
+    println!("{row}");
+    Ok(())
+}

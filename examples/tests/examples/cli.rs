@@ -1,0 +1,113 @@
+//! The program that `cargo run` starts, with its stand-in.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::{Command, Stdio};
+
+use tempfile::TempDir;
+
+struct Terminal(TempDir);
+
+impl Terminal {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_picoflow-examples"));
+        command.args(arguments).env_clear().current_dir(self.0.path());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    fn run(&self, arguments: &[&str], input: &str) -> String {
+        let (output, errors) = type_into(&mut self.command(arguments), input);
+        assert_eq!(errors, "");
+        output
+    }
+}
+
+fn type_into(command: &mut Command, input: &str) -> (String, String) {
+    let mut child = command.spawn().unwrap();
+    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.success(), output.stderr.is_empty());
+    (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+}
+
+fn session_in(output: &str) -> &str {
+    &output.split_once("--session ").unwrap().1[..36]
+}
+
+#[track_caller]
+fn assert_contains(text: &str, part: &str) {
+    assert!(text.contains(part), "expected {part:?} in:\n{text}");
+}
+
+#[test]
+fn a_chat_carries_on_after_a_restart_and_can_be_inspected() {
+    let terminal = Terminal::new();
+    let first = terminal.run(&["intake"], "Ada\r\n\r\nMy name is Ada Lovelace\r\n");
+    assert!(first.starts_with("Using a rule-based stand-in"), "{first}");
+    let id = session_in(&first);
+    let second = terminal.run(&["--session", id], "10th of December 1990\nI live at 1 Mill Lane, Leeds");
+    assert_contains(&second, "registered as Ada Lovelace, born 1990-12-10, of 1 Mill Lane, Leeds.");
+    assert_contains(&terminal.run(&["sessions"], ""), "completed  intake/AskAddress");
+    assert_contains(&terminal.run(&["show", id], ""), r#""date": "1990-12-10""#);
+}
+
+#[test]
+fn the_default_is_the_hotel() {
+    let output = Terminal::new().run(&[], "Lisbon\n14 May 2099\n2 nights\n3\ncompare them\nthe first\nAda Lovelace\n");
+    assert_contains(&output, "Booked: Tram Stop Suites, 2 nights from 2099-05-14 for 3 guests, in the name of Ada Lovelace");
+}
+
+#[test]
+fn an_approval_waits_through_a_restart() {
+    let terminal = Terminal::new();
+    let first = terminal.run(&["support"], "I was charged twice\nRefund 1001\n/deny too much\nRefund 1001\n");
+    assert_contains(&first, "That refund was not approved");
+    assert_contains(&terminal.run(&["--session", session_in(&first)], "/approve\nbye\n"), "Refunded €79.00");
+}
+
+#[test]
+fn an_invoice_is_read_and_a_diagram_is_printed() {
+    let invoice = concat!(env!("CARGO_MANIFEST_DIR"), "/sample-invoice.txt");
+    assert_contains(&Terminal::new().run(&["invoice", "--attach", invoice], ""), r#""total": 141.75"#);
+    assert_contains(&Terminal::new().run(&["diagram", "support"], ""), "s2 -.-> s3");
+}
+
+#[test]
+fn a_wrong_key_is_one_line_and_the_session_resumes() {
+    let (terminal, listener) = (Terminal::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let url = format!("http://{}/v1", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let mut socket = listener.accept().unwrap().0;
+        socket.read_exact(&mut [0]).unwrap();
+        socket.write_all(b"HTTP/1.1 401 Unauthorized\r\ncontent-length: 7\r\n\r\nBad key").unwrap();
+        std::io::copy(&mut socket, &mut std::io::sink())
+    });
+    let (output, errors) = type_into(terminal.command(&["intake"]).env("OPENAI_BASE_URL", url), "");
+    assert_eq!(errors, "error: Model openai/gpt-4o-mini failed in step 'AskName': HTTP 401: Bad key\n");
+    assert_contains(&terminal.run(&["--session", session_in(&output)], "I'm Ada Lovelace"), "date of birth");
+}
+
+#[cfg(unix)]
+#[test]
+fn serve_finishes_a_running_request_on_sigterm() {
+    let terminal = Terminal::new();
+    let mut server = terminal.command(&["serve", "--port", "0"]).spawn().unwrap();
+    let listening = BufReader::new(server.stdout.as_mut().unwrap()).lines().nth(1).unwrap().unwrap();
+    let address = listening.strip_prefix("Listening on http://").unwrap();
+
+    let (mut socket, body) = (TcpStream::connect(address).unwrap(), r#"{"flowName": "intake"}"#);
+    let headers = format!("Host: x\r\nContent-Type: application/json\r\nExpect: 100-continue\r\nContent-Length: {}", body.len());
+    write!(socket, "POST /ai/run HTTP/1.1\r\n{headers}\r\n\r\n").unwrap();
+    socket.read_exact(&mut [0; "HTTP/1.1 100 Continue".len()]).unwrap();
+    assert!(Command::new("sh").args(["-c", &format!("kill {}", server.id())]).status().unwrap().success());
+    while TcpStream::connect(address).is_ok() {}
+
+    socket.write_all(body.as_bytes()).unwrap();
+    assert_contains(&std::io::read_to_string(socket).unwrap(), "What is your full name?");
+    assert!(server.wait().unwrap().success());
+}

@@ -1,0 +1,16 @@
+mod cli;
+mod hotel;
+mod intake;
+mod invoice;
+mod support;
+
+use picoflow_examples::{hotel::HotelBooking, intake::Intake, invoice::InvoiceReader, support::Support};
+use picoflow_testkit::assert_sessions_survive;
+
+#[test]
+fn stored_sessions_survive() {
+    assert_sessions_survive::<HotelBooking>("tests/snapshots/hotel.json");
+    assert_sessions_survive::<Intake>("tests/snapshots/intake.json");
+    assert_sessions_survive::<InvoiceReader>("tests/snapshots/invoice.json");
+    assert_sessions_survive::<Support>("tests/snapshots/support.json");
+}

@@ -1,0 +1,13 @@
+use picoflow::prelude::*;
+
+#[step]
+struct Ask;
+
+#[step]
+impl Step for Ask {
+    async fn prompt(&self, _cx: &Cx) -> &str {
+        "Ask."
+    }
+}
+
+fn main() {}

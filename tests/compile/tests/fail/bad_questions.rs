@@ -1,0 +1,10 @@
+use picoflow::prelude::*;
+
+#[questions]
+struct Mood {
+    angry: Probability,
+    /// Why?
+    reason: String,
+}
+
+fn main() {}

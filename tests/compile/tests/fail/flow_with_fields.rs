@@ -1,0 +1,15 @@
+use picoflow::prelude::*;
+
+#[flow(steps(EndSession))]
+struct Shop {
+    database: String,
+}
+
+#[flow]
+impl Flow for Shop {
+    fn model(&self) -> Model {
+        Model::new("openai", "gpt-4o")
+    }
+}
+
+fn main() {}

@@ -1,0 +1,3 @@
+picoflow_compile_tests::shop!();
+
+fn main() {}

@@ -1,0 +1,12 @@
+use picoflow::prelude::*;
+
+#[flow(steps(EndSession))]
+struct Shop;
+
+impl Flow for Shop {
+    fn model(&self) -> Model {
+        Model::new("openai", "gpt-4o")
+    }
+}
+
+fn main() {}

@@ -1,0 +1,15 @@
+use picoflow::prelude::*;
+
+#[step]
+struct Ask;
+
+#[step]
+impl Step for Ask {
+    fn prompt(&self, _cx: &Cx) -> &str {
+        "Ask."
+    }
+
+    async fn on_enter(&mut self, _cx: &mut Cx) {}
+}
+
+fn main() {}

@@ -1,0 +1,21 @@
+use picoflow::prelude::*;
+
+struct Address {}
+
+#[step]
+struct Ask;
+
+#[step]
+impl Step for Ask {
+    fn prompt(&self, _cx: &Cx) -> &str {
+        "Ask."
+    }
+
+    /// A tool.
+    #[tool]
+    fn find(&self) -> Address {
+        Address {}
+    }
+}
+
+fn main() {}
