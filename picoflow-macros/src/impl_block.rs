@@ -2,29 +2,12 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
-use syn::{ImplItem, ImplItemFn, ItemImpl, ReturnType, Type, parse_quote};
+use syn::{ImplItem, ImplItemFn, ItemImpl, parse_quote};
 
 use crate::common::{Errors, cfgs, private, runtime};
+use crate::hooks::Hook;
 use crate::targets;
 use crate::tool::{self, Tool};
-
-/// Hooks whose trait method returns a future, and which users may still write as `fn`.
-const ASYNC_HOOKS: &[&str] = &[
-    "on_start",
-    "on_restore",
-    "on_enter",
-    "on_exit",
-    "on_crossing",
-    "on_response",
-    "run",
-    "on_decision",
-    "on_llm_error",
-    "on_llm_blocked",
-    "on_decision_error",
-    "restore",
-];
-/// The other hooks that the engine skips unless they are overridden.
-const SKIPPED_HOOKS: &[&str] = &["initial_step", "offers"];
 
 /// Whether `self` in a tool is a step's state, or a unit struct that the glue makes.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,6 +21,10 @@ pub struct ImplBlock {
     pub item: ItemImpl,
     pub tools: Vec<Tool>,
     pub errors: Errors,
+    /// The `Hook` expressions of those that the impl overrides.
+    hooks: Vec<TokenStream>,
+    /// Methods that the trait lacks. They move to the inherent impl, so that each is one error.
+    strays: Vec<ImplItem>,
 }
 
 impl ImplBlock {
@@ -51,7 +38,23 @@ impl ImplBlock {
             None => true,
         });
         tool::check_together(&tools, &mut errors);
-        Self { item, tools, errors }
+        let mut block = Self { item, tools, errors, hooks: Vec::new(), strays: Vec::new() };
+        block.take_hooks();
+        block
+    }
+
+    fn take_hooks(&mut self) {
+        let (runtime, trait_name) = (runtime(), self.trait_name().unwrap_or_default());
+        let known = Hook::all_of(&trait_name);
+        let is_stray = |member: &mut ImplItem| {
+            let (ImplItem::Fn(method), [_, ..]) = (member, &known[..]) else { return false };
+            let Some(hook) = self.errors.keep(Hook::named(&known, &method.sig, &trait_name)) else { return true };
+            self.errors.keep(hook.conform(&mut method.sig));
+            let (cfgs, variant) = (cfgs(&method.attrs), hook.skipped_variant().map(|name| format_ident!("{name}")));
+            self.hooks.extend(variant.map(|variant| quote!(#(#cfgs)* #runtime::Hook::#variant)));
+            false
+        };
+        self.strays = self.item.items.extract_if(.., is_stray).collect();
     }
 
     pub fn trait_name(&self) -> Option<String> {
@@ -64,18 +67,9 @@ impl ImplBlock {
 
     /// The `ImplInfo` expression.
     pub fn info(&self, receiver: Receiver) -> TokenStream {
-        let (runtime, private, owner) = (runtime(), private(), &*self.item.self_ty);
+        let (private, owner, hooks) = (private(), &*self.item.self_ty, &self.hooks);
         let methods = self.tools.iter().map(|tool| tool::expand(tool, owner, receiver));
         let targets = self.methods().map(|method| targets::find(method, owner));
-        let hooks = self.methods().filter_map(|method| {
-            let (name, cfgs) = (method.sig.ident.to_string(), cfgs(&method.attrs));
-            let is_hook =
-                self.item.trait_.is_some() && (ASYNC_HOOKS.contains(&&*name) || SKIPPED_HOOKS.contains(&&*name));
-            let variant = is_hook
-                .then(|| name.split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect::<String>())?;
-            let variant = format_ident!("{variant}");
-            Some(quote!(#(#cfgs)* #runtime::Hook::#variant))
-        });
         quote! {
             #private::ImplInfo { methods: &[#(#methods),*], targets: &[#(#targets)*], hooks: #private::HookSet::of(&[#(#hooks),*]) }
         }
@@ -85,21 +79,12 @@ impl ImplBlock {
 /// The errors, the impl, and an inherent impl with the tools.
 impl ToTokens for ImplBlock {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        let (mut item, errors) = (self.item.clone(), &self.errors);
+        let (mut item, errors, strays) = (self.item.clone(), &self.errors, &self.strays);
         if item.trait_.is_some() {
             item.attrs.push(parse_quote!(#[allow(refining_impl_trait)]));
-            item.items.iter_mut().for_each(make_async);
         }
         let lints = self.item.attrs.iter().filter(|attribute| attribute.path().is_ident("allow"));
         let (owner, methods) = (&item.self_ty, self.tools.iter().filter_map(|tool| tool.method.as_ref()));
-        tokens.extend(quote!(#errors #item #(#lints)* impl #owner { #(#methods)* }));
-    }
-}
-
-fn make_async(member: &mut ImplItem) {
-    let ImplItem::Fn(ImplItemFn { sig, .. }) = member else { return };
-    let returns_future = matches!(&sig.output, ReturnType::Type(_, ty) if matches!(**ty, Type::ImplTrait(_)));
-    if ASYNC_HOOKS.iter().any(|hook| sig.ident == hook) && !returns_future {
-        sig.asyncness.get_or_insert(syn::Token![async](sig.fn_token.span));
+        tokens.extend(quote!(#errors #item #(#lints)* impl #owner { #(#methods)* #(#strays)* }));
     }
 }

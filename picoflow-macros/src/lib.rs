@@ -8,6 +8,7 @@ mod common;
 mod data;
 mod derives;
 mod flow;
+mod hooks;
 mod impl_block;
 mod step_impl;
 mod step_struct;
