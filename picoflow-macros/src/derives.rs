@@ -1,11 +1,12 @@
 //! Derives through the runtime's own serde and schemars, so that users need neither.
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, format_ident, quote};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Meta, Path, Token};
+use syn::spanned::Spanned;
+use syn::{Attribute, Meta, Path, Token, Type};
 
-use crate::common::private;
+use crate::common::{cfgs, private};
 
 /// Those of `traits` that the item does not derive itself.
 pub fn missing<'a>(traits: &[&'a str], attributes: &[Attribute]) -> Vec<&'a str> {
@@ -22,6 +23,16 @@ pub fn has_serde_option(attributes: &[Attribute], option: &str) -> bool {
     let serde = attributes.iter().filter(|attribute| attribute.path().is_ident("serde"));
     let options = serde.flat_map(|serde| serde.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated));
     options.flatten().any(|meta| meta.path().is_ident(option))
+}
+
+/// A statement that asserts a field's bounds with a message of ours, ahead of the derives' many.
+/// A field is left to the derives if an attribute may lift those bounds, or its type names `Self`.
+pub fn check(function: &str, ty: &Type, attributes: &[Attribute]) -> Option<TokenStream> {
+    let is_plain = |attribute: &Attribute| ["doc", "cfg"].iter().any(|name| attribute.path().is_ident(name));
+    let (private, function, cfgs) = (private(), format_ident!("{function}"), cfgs(attributes));
+    let names_self = ty.to_token_stream().to_string().contains("Self");
+    (attributes.iter().all(is_plain) && !names_self)
+        .then(|| quote_spanned!(ty.span()=> #(#cfgs)* #private::#function::<#ty>();))
 }
 
 /// `#[derive(..)]` of `traits`, with the attributes that tell those derives where their crates are.

@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::spanned::Spanned;
-use syn::{Attribute, Error, Fields, Ident, ItemImpl, ItemStruct, LitInt, LitStr, Result, Type};
+use syn::{Attribute, Fields, Ident, ItemImpl, ItemStruct, LitInt, LitStr, Result, Type};
 
 use crate::common::{Errors, list, no_generics, no_options, private, runtime, stored_name, text_of, type_key};
 use crate::impl_block::{ImplBlock, Receiver};
@@ -18,15 +18,12 @@ impl Parse for Listed {
     }
 }
 
-pub fn expand_struct(options: TokenStream, item: ItemStruct) -> Result<TokenStream> {
+pub fn expand_struct(options: TokenStream, mut item: ItemStruct) -> Result<TokenStream> {
     no_generics(&item.generics, "a flow")?;
-    if !matches!(item.fields, Fields::Unit) {
-        return Err(Error::new_spanned(
-            &item.fields,
-            "a flow is a unit struct: keep state in steps, and dependencies in services",
-        ));
-    }
     let (flow, mut errors) = (&item.ident, Errors::default());
+    if let fields @ (Fields::Named(_) | Fields::Unnamed(_)) = std::mem::replace(&mut item.fields, Fields::Unit) {
+        errors.add(fields, "a flow is a unit struct: keep state in steps, and dependencies in services");
+    }
     let (mut id, mut aliases, mut steps, mut version) =
         (text_of(flow), Vec::<LitStr>::new(), Vec::<Listed>::new(), 1u32);
     let parser = syn::meta::parser(|option| {

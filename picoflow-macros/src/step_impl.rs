@@ -6,6 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Error, ImplItem, ItemImpl, Result, parse_quote};
 
 use crate::common::{no_generics, no_options, private, runtime};
+use crate::derives;
 use crate::impl_block::{ImplBlock, Receiver};
 
 pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
@@ -15,14 +16,18 @@ pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
     let (runtime, private, step) = (runtime(), private(), block.item.self_ty.clone());
     let is_output = |member: &ImplItem| matches!(member, ImplItem::Type(output) if output.ident == "Output");
 
-    let (kind, returns, toolless) = match block.trait_name().as_deref() {
+    let (kind, returns, checks) = match block.trait_name().as_deref() {
         Some("Step") => {
             if !block.item.items.iter().any(is_output) {
                 block.item.items.push(parse_quote!(
                     type Output = ::std::string::String;
                 ));
             }
-            (quote!(Chat), quote!(<Self as #runtime::Step>::Output), None)
+            let checks = block.item.items.iter().filter_map(|member| match member {
+                ImplItem::Type(output) if is_output(member) => derives::check("is_output", &output.ty, &output.attrs),
+                _ => None,
+            });
+            (quote!(Chat), quote!(<Self as #runtime::Step>::Output), quote!(#(#checks)*))
         }
         Some(other @ ("LogicStep" | "DecisionStep")) => {
             for tool in std::mem::take(&mut block.tools) {
@@ -35,11 +40,12 @@ pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
             }
             let message =
                 format!("a {other} has no tools: remove `use_tools`, `mcp_tools` and `include` from its struct");
-            let toolless = quote_spanned!(step.span()=> const _: () = ::core::assert!(#private::offers_no_tools::<#step>(), #message););
+            let toolless =
+                quote_spanned!(step.span()=> ::core::assert!(#private::offers_no_tools::<#step>(), #message););
             (
                 if other == "LogicStep" { quote!(Logic) } else { quote!(Decision) },
                 quote!(::std::string::String),
-                Some(toolless),
+                toolless,
             )
         }
         _ => {
@@ -50,8 +56,8 @@ pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
     };
     let info = block.info(Receiver::State);
     Ok(quote! {
+        const _: () = { #checks };
         #block
-        #toolless
 
         #[automatically_derived]
         impl #runtime::RegisteredStep for #step {

@@ -59,6 +59,11 @@ pub fn expand(tokens: TokenStream, mut item: ItemStruct) -> TokenStream {
     }
     let ident = item.ident.clone();
     let fields: Vec<_> = item.fields.iter_mut().filter_map(|field| field_entry(&ident, field, &mut errors)).collect();
+    let is_customised =
+        |attribute: &Attribute| ["serde", "cfg_attr"].iter().any(|name| attribute.path().is_ident(name));
+    let is_derived = options.manual.iter().all(|name| name == "Default") && !item.attrs.iter().any(is_customised);
+    let checked = item.fields.iter().filter(|_| is_derived);
+    let checks: Vec<_> = checked.map(|field| derives::check("is_state", &field.ty, &field.attrs)).collect();
     let (prefix, unit_serde) = supply_traits(&mut item, &options.manual);
 
     let (runtime, private, type_name) = (runtime(), private(), text_of(&ident));
@@ -69,6 +74,7 @@ pub fn expand(tokens: TokenStream, mut item: ItemStruct) -> TokenStream {
     let includes = includes.iter().map(|set| quote_spanned!(set.span()=> <#set as #private::ToolSet>::DEF));
     quote! {
         #errors
+        const _: () = { #(#checks)* };
         #prefix
         #item
         #unit_serde

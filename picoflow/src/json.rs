@@ -62,7 +62,12 @@ pub(crate) fn drop_zero_fractions(value: &mut Value) {
 
 /// Converts what a model wrote, or says in words for that model which field is wrong.
 pub(crate) fn from_value<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
-    T::deserialize(value).or_else(|_| serde_path_to_error::deserialize(value)).map_err(|problem| problem.to_string())
+    T::deserialize(value).or_else(|_| serde_path_to_error::deserialize(value)).map_err(|problem| {
+        match problem.path().iter().next() {
+            Some(_) => format!("`{}`: {}", problem.path(), problem.inner()),
+            None => problem.inner().to_string(),
+        }
+    })
 }
 
 /// A string as it is, and any other value as JSON.

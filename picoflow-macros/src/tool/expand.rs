@@ -10,7 +10,7 @@ use crate::{derives, targets};
 
 /// How the calls become the method's arguments.
 struct Arguments {
-    /// The struct that named parameters are gathered into.
+    /// Checks of the types, and the struct that named parameters are gathered into.
     definition: TokenStream,
     schemas: Vec<TokenStream>,
     /// Statements that bind each parameter from `calls`.
@@ -66,12 +66,15 @@ fn arguments(tool: &Tool, calls: &Ident) -> Arguments {
     match parameters[..] {
         _ if matches!(tool.role, Role::Group) => {
             for (Parameter { ident, ty, .. }, name) in parameters.iter().zip(&tool.names) {
-                schemas.push(quote_spanned!(ty.span()=> #private::argument_schema::<<#ty as #private::GroupParameter>::Arguments>));
+                let item = quote_spanned!(ty.span()=> <#ty as #private::GroupParameter>::Arguments);
+                definition.extend(quote_spanned!(ty.span()=> #private::is_argument::<#item>();));
+                schemas.push(quote_spanned!(ty.span()=> #private::schema_of::<#item>));
                 bindings.extend(quote_spanned!(ty.span()=> let #ident: #ty = #calls.all(#name)?;));
             }
         }
         [Parameter { kind: ParameterKind::Whole, ident, ty, .. }] => {
-            schemas.push(quote_spanned!(ty.span()=> #private::argument_schema::<#ty>));
+            definition = quote_spanned!(ty.span()=> #private::is_argument::<#ty>(););
+            schemas.push(quote_spanned!(ty.span()=> #private::schema_of::<#ty>));
             bindings = quote_spanned!(ty.span()=> let #ident: #ty = #calls.one()?;);
         }
         _ => {
@@ -82,8 +85,9 @@ fn arguments(tool: &Tool, calls: &Ident) -> Arguments {
                 let cfgs = cfgs(attributes);
                 quote!(#(#cfgs)* #ident)
             });
-            definition = quote!(#derives #[allow(dead_code)] struct __Arguments { #(#fields),* });
-            schemas.push(quote!(#private::argument_schema::<__Arguments>));
+            let checks = parameters.iter().map(|each| derives::check("is_argument", &each.ty, &each.attributes));
+            definition = quote!(#(#checks)* #derives #[allow(dead_code)] struct __Arguments { #(#fields),* });
+            schemas.push(quote!(#private::schema_of::<__Arguments>));
             bindings = quote!(let __Arguments { #(#patterns),* } = #calls.one()?;);
         }
     }
@@ -109,7 +113,7 @@ fn handler(tool: &Tool, method: &ImplItemFn, owner: &Type, receiver: Receiver, b
     let route = quote_spanned!(output=> #private::Returned(#private::Returned(#returned).success()?).route());
     // Spanned, so that an error about `Send` points at the method.
     let future = quote_spanned! {ident.span()=>
-        ::std::boxed::Box::pin(async move {
+        #private::tool_future(async move {
             #[allow(unused_imports)]
             use #private::PlainData as _;
             let #returned = <#owner>::#ident(#state, #(#passed),*)#wait;

@@ -21,7 +21,7 @@ pub enum Restore {
 /// A session as it was stored, for [`Flow::restore`](crate::Flow::restore) to migrate. Steps are
 /// named by id, since their old types may be gone.
 #[derive(Debug)]
-pub struct StoredSession(pub(crate) Document);
+pub struct StoredSession(pub(crate) Box<Document>);
 
 impl StoredSession {
     /// The session's id.

@@ -53,9 +53,10 @@ impl<'a> Request<'a> {
         Ok(Self { core, plan, turn, context, receipt, interrupts, events, span })
     }
 
-    pub async fn run(self) -> Result<Reply, Error> {
+    /// Each path is boxed, so that a turn allocates only the one that it takes.
+    pub async fn run(&self) -> Result<Reply, Error> {
         if let Some(id) = self.turn.session
-            && let Some(reply) = self.try_session(id).await?
+            && let Some(reply) = Box::pin(self.try_session(id)).await?
         {
             return Ok(reply);
         }
@@ -118,11 +119,11 @@ impl<'a> Request<'a> {
     }
 
     /// The document and its length, unless it is absent or someone else's.
-    async fn load(&self, id: SessionId) -> Result<Option<(Document, usize)>, Error> {
+    async fn load(&self, id: SessionId) -> Result<Option<(Box<Document>, usize)>, Error> {
         let Some(json) = self.core.runtime.store.load(id).await.map_err(StoreError::into_error)? else {
             return Ok(None);
         };
-        let document = Document::decode(id, &json)?;
+        let document = Box::new(Document::decode(id, &json)?);
         if document.owner.is_some() && document.owner != self.turn.owner {
             return Ok(None);
         }
@@ -151,7 +152,7 @@ impl<'a> Request<'a> {
         Some(Reply::new(id, self.own_receipt(&document).ok()??.reply.clone()?))
     }
 
-    async fn resume(&self, document: Document, length: usize) -> Result<Option<Reply>, Error> {
+    async fn resume(&self, document: Box<Document>, length: usize) -> Result<Option<Reply>, Error> {
         let (id, receipt) = (document.id, self.own_receipt(&document)?);
         if let Some(answer) = receipt.and_then(|receipt| receipt.reply.clone()) {
             self.announce(id);
@@ -196,7 +197,7 @@ impl<'a> Request<'a> {
     }
 
     /// Brings a stored document up to the flow's present names and version, unless the flow rejects it.
-    async fn restore(&self, mut document: Document) -> Result<Option<Document>, Error> {
+    async fn restore(&self, mut document: Box<Document>) -> Result<Option<Box<Document>>, Error> {
         let (flow, stored) = (&self.plan.def, document.flow.version);
         if stored > flow.info.version {
             let (id, name, version) = (document.id, flow.info.id, flow.info.version);
@@ -206,7 +207,7 @@ impl<'a> Request<'a> {
         }
         self.plan.resolve_aliases(&mut document);
         if flow.body.hooks.has(Hook::Restore) {
-            let (site, mut session) = (Site::Hook(flow.info.id, Hook::Restore), Box::new(StoredSession(document)));
+            let (site, mut session) = (Site::Hook(flow.info.id, Hook::Restore), StoredSession(document));
             let choice = self.interrupts.run(site, flow.hooks.restore(&mut session)).await?;
             if choice.map_err(|error| error.into_error(ErrorCode::HookFailed, site))? == Restore::Reject {
                 return Ok(None);
@@ -229,7 +230,7 @@ impl<'a> Request<'a> {
             context: self.context.clone(),
             ..Envelope::default()
         };
-        let ledger = Ledger::new(Document::new(id, self.turn.owner.clone(), Envelope::default()), origin, 0);
+        let ledger = Ledger::new(Document::new(id, self.turn.owner.clone(), Envelope::default()).into(), origin, 0);
         let mut cx = Cx::new(self.scope(id, ledger), envelope, States::new(self.plan), 0, self.interrupts.clone());
         self.announce(id);
         boundary::choose_initial_step(&mut cx)?;

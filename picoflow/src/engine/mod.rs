@@ -68,8 +68,10 @@ impl Engine {
         }
         let plan = self.0.plan(&turn.flow)?;
         let span = telemetry::turn(plan.id());
-        let request = admission::Request::new(&self.0, plan, turn, events, &span);
-        let reply = async { Box::pin(request?.run()).await }.instrument(span.clone()).await;
+        let reply = match admission::Request::new(&self.0, plan, turn, events, &span) {
+            Ok(ref request) => request.run().instrument(span.clone()).await,
+            Err(error) => Err(error),
+        };
         reply.inspect_err(|error| telemetry::record_error(&span, error.code()))
     }
 

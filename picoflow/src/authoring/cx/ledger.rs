@@ -12,7 +12,7 @@ use crate::store::{SessionRecord, SessionSummary, Store};
 use crate::telemetry;
 
 pub(crate) struct Ledger {
-    document: Mutex<Document>,
+    document: Mutex<Box<Document>>,
     /// Held for a whole save, so that revisions reach the store in order.
     saves: tokio::sync::Mutex<Saves>,
 }
@@ -28,14 +28,14 @@ impl Ledger {
     /// Room for what a turn usually adds, so that encoding seldom has to grow its buffer.
     const GROWTH_BYTES: usize = 640;
 
-    pub fn new(document: Document, origin: Option<String>, stored_length: usize) -> Self {
+    pub fn new(document: Box<Document>, origin: Option<String>, stored_length: usize) -> Self {
         Self {
             document: Mutex::new(document),
             saves: Saves { origin, last_length: stored_length, failure: None }.into(),
         }
     }
 
-    pub fn document(&self) -> MutexGuard<'_, Document> {
+    pub fn document(&self) -> MutexGuard<'_, Box<Document>> {
         self.document.lock()
     }
 

@@ -1,0 +1,50 @@
+//! Bounds that generated code asserts at the user's own tokens, so that each error says its fix.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::authoring::tables::ToolFuture;
+use crate::{Result, Route};
+
+macro_rules! bounds {
+    ($($check:ident, $name:ident: [$($bound:tt)*], $message:literal, $note:literal;)*) => {$(
+        #[diagnostic::on_unimplemented(message = $message, note = $note)]
+        pub trait $name {}
+
+        #[diagnostic::do_not_recommend]
+        impl<T: $($bound)*> $name for T {}
+
+        pub const fn $check<T: $name>() {}
+    )*};
+}
+
+bounds! {
+    is_argument, Argument: [DeserializeOwned + JsonSchema + Send],
+        "`{Self}` cannot be a tool's argument",
+        "put `#[data]` on your type. For another crate's, write `#[schemars(with = \"String\")]` on the parameter";
+    is_state, State: [Clone + Serialize + DeserializeOwned + Send + Sync],
+        "`{Self}` cannot be stored in a session",
+        "put `#[data]` on your type. Give a client or a pool to the engine as a service, not to a step";
+    is_output, Output: [Serialize + DeserializeOwned + JsonSchema + Send],
+        "`{Self}` cannot be structured output",
+        "put `#[data]` on the type";
+}
+
+#[diagnostic::on_unimplemented(message = "a group handler takes a `Vec` of each tool's arguments, not `{Self}`")]
+pub trait GroupParameter {
+    type Arguments;
+}
+
+impl<T> GroupParameter for Vec<T> {
+    type Arguments = T;
+}
+
+// rustc shows the line of the bound, with its comment.
+pub fn tool_future<'a, F>(future: F) -> ToolFuture<'a>
+where
+    F: Future<Output = Result<Route>> + 'a,
+    F: Send, // End that value's scope before the `.await`, or use a `Send` type such as `Arc`.
+{
+    Box::pin(future)
+}
