@@ -59,7 +59,10 @@ fn a_chat_carries_on_after_a_restart_and_can_be_inspected() {
 #[test]
 fn the_default_is_the_hotel() {
     let output = Terminal::new().run(&[], "Lisbon\n14 May 2099\n2 nights\n3\ncompare them\nthe first\nAda Lovelace\n");
-    assert_contains(&output, "Booked: Tram Stop Suites, 2 nights from 2099-05-14 for 3 guests, in the name of Ada Lovelace");
+    assert_contains(
+        &output,
+        "Booked: Tram Stop Suites, 2 nights from 2099-05-14 for 3 guests, in the name of Ada Lovelace",
+    );
 }
 
 #[test]
@@ -101,7 +104,8 @@ fn serve_finishes_a_running_request_on_sigterm() {
     let address = listening.strip_prefix("Listening on http://").unwrap();
 
     let (mut socket, body) = (TcpStream::connect(address).unwrap(), r#"{"flowName": "intake"}"#);
-    let headers = format!("Host: x\r\nContent-Type: application/json\r\nExpect: 100-continue\r\nContent-Length: {}", body.len());
+    let headers =
+        format!("Host: x\r\nContent-Type: application/json\r\nExpect: 100-continue\r\nContent-Length: {}", body.len());
     write!(socket, "POST /ai/run HTTP/1.1\r\n{headers}\r\n\r\n").unwrap();
     socket.read_exact(&mut [0; "HTTP/1.1 100 Continue".len()]).unwrap();
     assert!(Command::new("sh").args(["-c", &format!("kill {}", server.id())]).status().unwrap().success());

@@ -1,5 +1,5 @@
-use picoflow::{ContentType, Role};
 use picoflow::provider::ModelResponse;
+use picoflow::{ContentType, Role};
 use picoflow_examples::hotel::*;
 use picoflow_testkit::{Conversation, MockModel, StepTest, json};
 use serde_json::Value;
@@ -44,7 +44,8 @@ async fn a_guest_searches_compares_twice_and_books() {
     let model = compare(compare(MockModel::new().calls("search_hotels", lisbon()).says("Three fit.")));
     let model = model.calls("choose_hotel", json!({ "hotel": "tram stop" })).says("Your name?");
     let model = model.calls("confirm_booking", json!({ "guest_name": "Ada Lovelace" }));
-    let mut chat = Conversation::new::<HotelBooking>(model.clone()).engine(|builder| builder.service(Reservations::default()));
+    let mut chat =
+        Conversation::new::<HotelBooking>(model.clone()).engine(|builder| builder.service(Reservations::default()));
 
     chat.say("Lisbon, please").await.assert_at::<Present>();
     for _ in 0..2 {

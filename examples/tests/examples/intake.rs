@@ -17,7 +17,8 @@ async fn a_date_must_be_real_and_past() {
 
 #[tokio::test]
 async fn a_name_and_a_date_together_skip_a_step() {
-    let calls = [("save_birth_date", json!({ "date": "1990-12-10" })), ("save_name", json!({ "name": "Ada Lovelace" }))];
+    let calls =
+        [("save_birth_date", json!({ "date": "1990-12-10" })), ("save_name", json!({ "name": "Ada Lovelace" }))];
     let outcome = StepTest::new(AskName::default()).call_together(calls).await;
     assert_eq!(outcome.assert_at::<AskAddress>().state::<AskBirthDate>().date.unwrap().year(), 1990);
 }

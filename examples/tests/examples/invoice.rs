@@ -7,7 +7,9 @@ fn document() -> Message {
 }
 
 fn reading(model: MockModel, total: f64) -> MockModel {
-    model.outputs(json!({ "vendor": "Acme", "number": "7", "lines": [{ "description": "Rope", "amount": 9.5 }], "total": total }))
+    model.outputs(
+        json!({ "vendor": "Acme", "number": "7", "lines": [{ "description": "Rope", "amount": 9.5 }], "total": total }),
+    )
 }
 
 #[tokio::test]
