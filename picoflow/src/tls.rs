@@ -1,5 +1,5 @@
 //! TLS for the OpenAI, PostgreSQL and MCP clients: rustls with the process's default crypto
-//! provider or else ring, trusting the system's roots.
+//! provider or else aws-lc-rs, trusting the system's roots.
 
 use std::sync::Arc;
 
@@ -12,13 +12,9 @@ use crate::error::{Error, ErrorCode};
 /// With `is_used` off no roots are loaded, so plain connections work on a machine that has none.
 pub(crate) fn client_config(is_used: bool) -> Result<ClientConfig, Error> {
     let configure = || {
-        #[allow(
-            deprecated,
-            reason = "ring builds quickly; an application that wants post-quantum TLS installs a default"
-        )]
         let crypto = CryptoProvider::get_default()
             .cloned()
-            .unwrap_or_else(|| Arc::new(rustls::crypto::ring::default_provider()));
+            .unwrap_or_else(|| Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
         let builder = ClientConfig::builder_with_provider(crypto);
         let builder = builder.with_safe_default_protocol_versions()?;
         let builder = if is_used {

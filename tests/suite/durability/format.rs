@@ -142,7 +142,7 @@ async fn resume(store: AnyStore, has_origins: bool) {
             "charging" => {
                 let _ = charge("tea");
                 engine.run(turn.message("Tea").request_id("tea")).await.unwrap();
-                assert_eq!(last_request(&model).pop().unwrap(), "tool: TEA_KEY true");
+                assert_eq!(last_request(&model).pop().unwrap(), "tool: 0dd740220fe6cb4b8c0c3ca56eecb29d true");
             }
             "waiting" => {
                 assert_eq!(session.state::<Lobby>().unwrap().guest, "Ada");

@@ -13,9 +13,8 @@ pub async fn serve(app: axum::Router) -> String {
     url
 }
 
-#[allow(deprecated, reason = "picoflow builds rustls with ring alone")]
+/// It installs no crypto provider, so it would panic if picoflow's features left reqwest without one.
 pub fn client() -> reqwest::Client {
-    let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
 }
 

@@ -13,7 +13,9 @@ impl Step for Ask {
 
     /// A tool.
     #[tool]
-    fn save(&self, _address: Address) {}
+    fn save(&self, address: Address) {
+        drop(address);
+    }
 }
 
 fn main() {}
