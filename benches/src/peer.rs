@@ -47,7 +47,8 @@ impl harness::Peer for Picoflow {
 }
 
 pub async fn run(variant: Variant) -> Result<()> {
-    let retaining = |retention| intake::builder().flow_with::<Intake>(|config| _ = config.retain("intake", retention));
+    let retaining =
+        |retention| intake::builder().flow_with::<Intake>(|config| _ = config.retention("intake", retention));
     let (name, builder) = match variant {
         Variant::Plain => ("picoflow", intake::builder().flow::<Intake>()),
         Variant::Window => ("picoflow/window", retaining(Retention::window(40))),

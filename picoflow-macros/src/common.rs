@@ -81,6 +81,14 @@ pub fn list<T: Parse>(option: &ParseNestedMeta) -> Result<Vec<T>> {
     Ok(Punctuated::<T, Token![,]>::parse_terminated(&content)?.into_iter().collect())
 }
 
+/// Sets an option that takes one value.
+pub fn set_once<T>(slot: &mut Option<T>, option: &ParseNestedMeta, value: T) -> Result<()> {
+    match slot.replace(value) {
+        Some(_) => Err(option.error("only one of these can be given")),
+        None => Ok(()),
+    }
+}
+
 /// The text of `option = "text"`, which is stored and so must be printable.
 pub fn stored_name(option: &ParseNestedMeta) -> Result<LitStr> {
     let name: LitStr = option.value()?.parse()?;

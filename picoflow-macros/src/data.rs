@@ -51,7 +51,9 @@ pub fn expand_questions(options: TokenStream, item: Item) -> Result<TokenStream>
         #errors
         #derives
         #item
-        impl #runtime::Questions for #ident {}
+        impl #runtime::Questions for #ident {
+            const IS_CHECKED: () = ();
+        }
         const _: () = {
             fn is_answer<T: #private::AnswerKind>() {}
             #(#checks)*

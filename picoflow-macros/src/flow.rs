@@ -6,7 +6,9 @@ use syn::parse::{Parse, ParseStream, Parser};
 use syn::spanned::Spanned;
 use syn::{Attribute, Fields, Ident, ItemImpl, ItemStruct, LitInt, LitStr, Result, Type};
 
-use crate::common::{Errors, list, no_generics, no_options, private, runtime, stored_name, text_of, type_key};
+use crate::common::{
+    Errors, list, no_generics, no_options, private, runtime, set_once, stored_name, text_of, type_key,
+};
 use crate::impl_block::{ImplBlock, Receiver};
 
 /// An entry of `steps(..)`, which may have a `#[cfg]`.
@@ -24,19 +26,19 @@ pub fn expand_struct(options: TokenStream, mut item: ItemStruct) -> Result<Token
     if let fields @ (Fields::Named(_) | Fields::Unnamed(_)) = std::mem::replace(&mut item.fields, Fields::Unit) {
         errors.add(fields, "a flow is a unit struct: keep state in steps, and dependencies in services");
     }
-    let (mut id, mut aliases, mut steps, mut version) =
-        (text_of(flow), Vec::<LitStr>::new(), Vec::<Listed>::new(), 1u32);
+    let (mut id, mut aliases, mut steps, mut version) = (None, Vec::<LitStr>::new(), Vec::<Listed>::new(), None::<u32>);
     let parser = syn::meta::parser(|option| {
         match option.path.get_ident().map(Ident::to_string).as_deref() {
             Some("steps") => steps.extend(list(&option)?),
-            Some("id") => id = stored_name(&option)?,
+            Some("id") => set_once(&mut id, &option, stored_name(&option)?)?,
             Some("aliases") => aliases.extend(list(&option)?),
-            Some("version") => version = option.value()?.parse::<LitInt>()?.base10_parse()?,
+            Some("version") => set_once(&mut version, &option, option.value()?.parse::<LitInt>()?.base10_parse()?)?,
             _ => return Err(option.error("expected `steps`, `id`, `aliases` or `version`")),
         }
         Ok(())
     });
     let is_parsed = errors.keep(parser.parse2(options)).is_some();
+    let (id, version) = (id.unwrap_or_else(|| text_of(flow)), version.unwrap_or(1));
 
     let (runtime, private, key) = (runtime(), private(), type_key(&flow.to_string()));
     let visits: Vec<_> = steps.iter().map(|Listed(cfgs, step)| quote!(#(#cfgs)* _visitor.visit::<#step>();)).collect();

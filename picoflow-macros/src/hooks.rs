@@ -31,7 +31,7 @@ const DECISION: &[&str] = &[
     "fn prompt(&self, cx: &Cx) -> String",
     "async fn on_decision(&mut self, cx: &mut Cx, answers: Self::Answers) -> Result<Route>",
     "fn questions(&self, cx: &Cx, questions: &mut [Question]) -> Result<()>",
-    "fn facts(&self, cx: &Cx) -> Result<serde_json::Value>",
+    "fn facts(&self, cx: &Cx) -> Result<YourData>",
     "fn input(&self, cx: &Cx) -> Result<Vec<Message>>",
     "fn decision_policy(&self) -> DecisionPolicy",
     "async fn on_decision_error(&mut self, cx: &mut Cx, error: &DecisionError) -> Result<Fallback>",
@@ -48,7 +48,7 @@ const FLOW: &[&str] = &[
     "async fn on_llm_error(&self, cx: &mut Cx, error: &LlmError) -> Result<Recovery>",
     "async fn on_llm_blocked(&self, cx: &mut Cx, refusal: &Refusal) -> Result<Fallback>",
     "async fn on_decision_error(&self, cx: &mut Cx, error: &DecisionError) -> Result<Fallback>",
-    "fn on_turn_error(&self, cx: &Cx, error: &Error) -> AfterError",
+    "fn on_turn_error(&self, cx: &Cx, error: &picoflow::Error) -> AfterError",
 ];
 
 /// A hook's signature, as users write it.

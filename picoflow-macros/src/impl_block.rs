@@ -46,6 +46,11 @@ impl ImplBlock {
     fn take_hooks(&mut self) {
         let (runtime, trait_name) = (runtime(), self.trait_name().unwrap_or_default());
         let known = Hook::all_of(&trait_name);
+        for hidden in self.item.items.extract_if(.., |member| matches!(member, ImplItem::Macro(_))) {
+            let message = "hooks and tools that a macro call writes cannot be seen here, and would never run. \
+                Write them out, or have the macro write the whole impl";
+            self.errors.add(hidden, message);
+        }
         let is_stray = |member: &mut ImplItem| {
             let (ImplItem::Fn(method), [_, ..]) = (member, &known[..]) else { return false };
             let Some(hook) = self.errors.keep(Hook::named(&known, &method.sig, &trait_name)) else { return true };

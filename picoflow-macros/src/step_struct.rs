@@ -6,7 +6,9 @@ use syn::parse::Parser;
 use syn::spanned::Spanned;
 use syn::{Attribute, Error, Field, Fields, Ident, ItemStruct, LitStr, Path, Result};
 
-use crate::common::{Errors, cfgs, list, name, no_generics, private, runtime, stored_name, text_of, type_key};
+use crate::common::{
+    Errors, cfgs, list, name, no_generics, private, runtime, set_once, stored_name, text_of, type_key,
+};
 use crate::derives;
 
 const SUPPLIED: [&str; 4] = ["Default", "Clone", "Serialize", "Deserialize"];
@@ -26,8 +28,8 @@ impl Options {
     fn parse(&mut self, tokens: TokenStream) -> Result<()> {
         let parser = syn::meta::parser(|option| {
             match option.path.get_ident().map(Ident::to_string).as_deref() {
-                Some("id") => self.id = Some(stored_name(&option)?),
-                Some("memory") => self.memory = Some(stored_name(&option)?),
+                Some("id") => set_once(&mut self.id, &option, stored_name(&option)?)?,
+                Some("memory") => set_once(&mut self.memory, &option, stored_name(&option)?)?,
                 Some("aliases") => self.aliases.extend(list(&option)?),
                 Some("use_tools") => self.use_tools.extend(list(&option)?),
                 Some("mcp_tools") => self.mcp_tools.extend(list(&option)?),
@@ -167,7 +169,7 @@ fn reducer_call(attribute: &Attribute, arguments: &[TokenStream]) -> Result<Toke
     let (private, mut call) = (private(), None);
     attribute.parse_nested_meta(|option| {
         let path = &option.path;
-        call = Some(match path.get_ident().map(Ident::to_string).as_deref() {
+        let reducer = match path.get_ident().map(Ident::to_string).as_deref() {
             Some("sum" | "append" | "merge") => {
                 quote_spanned!(path.span()=> #private::reducers::#path(#(#arguments),*))
             }
@@ -176,8 +178,8 @@ fn reducer_call(attribute: &Attribute, arguments: &[TokenStream]) -> Result<Toke
                 quote!({ let () = #function(#(#arguments),*); ::core::result::Result::Ok(()) })
             }
             _ => return Err(option.error(EXPECTED)),
-        });
-        Ok(())
+        };
+        set_once(&mut call, &option, reducer)
     })?;
     call.ok_or_else(|| Error::new_spanned(attribute, EXPECTED))
 }

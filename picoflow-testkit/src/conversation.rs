@@ -119,9 +119,7 @@ impl Conversation {
         async move {
             let outcome = Outcome::of(self.engine.insert(engine), turn, sent_at).await;
             self.session = outcome.session_id().or(self.session);
-            if let Some(Ok(reply)) = &outcome.result {
-                self.approval = reply.approval().map(|approval| approval.id());
-            }
+            self.approval = outcome.pending_approval();
             outcome
         }
     }

@@ -3,7 +3,7 @@ use std::panic::Location;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use picoflow::{Engine, Error, ErrorCode, Event, Reply, Session, StepState, Turn};
+use picoflow::{Engine, Error, ErrorCode, Event, Hook, Reply, Session, StepState, Turn};
 
 /// One turn, to assert on. A failed assertion points at the test's line, and prints the transcript.
 ///
@@ -38,6 +38,10 @@ impl Outcome {
 
     pub(crate) fn session_id(&self) -> Option<picoflow::SessionId> {
         self.session.as_ref().map(Session::id)
+    }
+
+    pub(crate) fn pending_approval(&self) -> Option<picoflow::ApprovalId> {
+        Some(self.session.as_ref()?.approval()?.id())
     }
 
     fn error(&self) -> Option<&Error> {
@@ -174,8 +178,21 @@ impl Outcome {
     /// Exactly these `on_` hooks were reached, overridden or not, each written as `Step.on_enter`.
     #[track_caller]
     pub fn assert_hooks(&self, hooks: &[&str]) -> &Self {
+        // A fixed list, so that a hook from a later release fails no test.
+        const COMPARED: &[Hook] = &[
+            Hook::OnStart,
+            Hook::OnRestore,
+            Hook::OnEnter,
+            Hook::OnExit,
+            Hook::OnCrossing,
+            Hook::OnResponse,
+            Hook::OnDecision,
+            Hook::OnLlmError,
+            Hook::OnLlmBlocked,
+            Hook::OnDecisionError,
+        ];
         let name = |event: &Event| match event {
-            Event::HookFired { owner, hook, .. } if hook.as_str().starts_with("on_") => Some(format!("{owner}.{hook}")),
+            Event::HookFired { owner, hook, .. } if COMPARED.contains(hook) => Some(format!("{owner}.{hook}")),
             _ => None,
         };
         let fired: Vec<_> = self.checked().events.iter().filter_map(name).collect();
@@ -211,7 +228,7 @@ impl fmt::Display for Outcome {
         if let Some(session) = &self.session {
             for namespace in session.namespaces() {
                 writeln!(f, "memory '{namespace}':")?;
-                session.messages(namespace).iter().try_for_each(|message| writeln!(f, "  {message}"))?;
+                session.messages_in(namespace).iter().try_for_each(|message| writeln!(f, "  {message}"))?;
             }
             writeln!(f, "current step: {}", session.current_step())?;
         }

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use picoflow::__private::testing::{Isolated, to_text, with_fallback_provider};
 use picoflow::provider::{ModelRequest, ModelResponse, Provider, ProviderError, TextSink};
 use picoflow::store::Store;
-use picoflow::{Engine, EngineBuilder, Message, RegisteredStep, SessionId, Turn};
+use picoflow::{ApprovalId, Engine, EngineBuilder, Message, RegisteredStep, SessionId, Turn};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -39,6 +39,7 @@ pub struct StepTest {
     model: MockModel,
     puppet: Puppet,
     running: Option<(Engine, SessionId)>,
+    pending: Option<ApprovalId>,
 }
 
 /// The test's model, unless the test itself plays the model for a turn.
@@ -59,7 +60,8 @@ impl StepTest {
     #[track_caller]
     pub fn new<S: RegisteredStep>(state: S) -> Self {
         let (flow, builder) = (Isolated::new(S::DEF), Engine::builder());
-        Self { flow, builder, model: MockModel::new(), puppet: Puppet::default(), running: None }.state(state)
+        Self { flow, builder, model: MockModel::new(), puppet: Puppet::default(), running: None, pending: None }
+            .state(state)
     }
 
     /// Seeds the state of another step. Do so for each step that the one under test reads.
@@ -148,11 +150,18 @@ impl StepTest {
         self.turn(self.model.clone(), |turn| turn.message(message), Location::caller())
     }
 
-    /// Approves the call that `asked` stopped at, and stops before the model would answer the result.
+    /// Approves the call that the last turn stopped at, and stops before the model would answer the result.
     #[track_caller]
-    pub fn approve(&mut self, asked: &Outcome) -> impl Future<Output = Outcome> {
-        let approval = asked.reply().approval().expect("no call waits for approval").id();
+    pub fn approve(&mut self) -> impl Future<Output = Outcome> {
+        let approval = self.pending.expect("no call waits for approval");
         self.turn(MockModel::new().fails(fatal(STOPPED)), move |turn| turn.approve(approval), Location::caller())
+    }
+
+    /// As [`approve`](Self::approve), but denies the call.
+    #[track_caller]
+    pub fn deny(&mut self, reason: impl Into<String>) -> impl Future<Output = Outcome> {
+        let (approval, reason) = (self.pending.expect("no call waits for approval"), reason.into());
+        self.turn(MockModel::new().fails(fatal(STOPPED)), move |turn| turn.deny(approval, reason), Location::caller())
     }
 
     #[track_caller]
@@ -175,6 +184,7 @@ impl StepTest {
         };
         let mut outcome = Outcome::of(&engine, complete(Turn::new(Isolated::FLOW).session(session)), sent_at).await;
         outcome.result.take_if(|result| result.as_ref().is_err_and(|error| error.to_string().ends_with(STOPPED)));
+        self.pending = outcome.pending_approval();
         outcome
     }
 

@@ -90,6 +90,7 @@ pub use picoflow_macros::{data, flow, questions, step, tool, tool_set, tools};
 pub use authoring::config::{FlowConfig, Retention, StepConfig};
 pub use authoring::cx::{Cx, Effect};
 pub use authoring::decision::DecisionStep;
+pub use authoring::end_session::EndSession;
 pub use authoring::flow::{AfterError, Flow, InitialStep, start_at};
 pub use authoring::parallel::{Branch, BranchResult, Parallel, branch};
 pub use authoring::policy::{CallPolicy, DecisionPolicy};
@@ -101,19 +102,16 @@ pub use authoring::restore::{Restore, StoredSession};
 pub use authoring::route::{Route, direct, finish, go, go_named, stay};
 pub use authoring::step::{IntoPrompt, LogicStep, Start, Step, Streaming, Verdict};
 pub use authoring::tables::{FlowSteps, RegisteredFlow, RegisteredStep, StepState};
-pub use authoring::terminal::EndSession;
 pub use cancel::CancelToken;
 pub use data::{
-    Approval, ApprovalId, Attachment, ContentType, Diagnostic, Message, Reply, Role, SequenceEntry, SessionId, Status,
-    ToolCall, Usage,
+    Approval, ApprovalId, Attachment, ContentType, Diagnostic, Message, Model, Reply, Role, SequenceEntry, SessionId,
+    Status, ToolCall, Usage,
 };
 pub use engine::{Engine, EngineBuilder, Session, Turn, TurnStream};
 pub use error::{Error, ErrorCode, HookError, Result};
 pub use event::Event;
 pub use hook::Hook;
 pub use limits::Limits;
-#[doc(inline)]
-pub use provider::Model;
 pub use runner::RunSteps;
 
 /// The picture of a flow, from [`Engine::diagram`].
@@ -124,7 +122,7 @@ pub mod diagram {
 /// What a file of steps and flows needs: `use picoflow::prelude::*;`
 pub mod prelude {
     #[doc(no_inline)]
-    pub use crate::provider::ModelResponse;
+    pub use crate::provider::{ModelResponse, Question};
     #[doc(no_inline)]
     pub use crate::{
         AfterError, CallPolicy, ContentType, Cx, DecisionError, DecisionPolicy, DecisionStep, EndSession, Engine,

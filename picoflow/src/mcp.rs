@@ -28,7 +28,7 @@ use tokio::time::timeout;
 
 use crate::authoring::plan::ExternalTool;
 use crate::engine::EngineBuilder;
-use crate::error::{BoxError, Error, ErrorCode};
+use crate::error::{BoxError, Error, ErrorCode, describe};
 use crate::provider::ToolSpec;
 use crate::schema::{Schema, UnknownFields, make_portable};
 
@@ -127,8 +127,22 @@ impl McpServer {
         }
     }
 
+    /// The HTTP client's errors quote the URL, whose query may hold a key, and what the server said.
+    fn without_keys(&self, error: &(dyn std::error::Error + 'static)) -> String {
+        let url = match &self.transport {
+            Transport::Http(url) => reqwest::Url::parse(url.trim()).ok(),
+            Transport::Stdio(_) => None,
+        };
+        let keys = [url.as_ref().and_then(reqwest::Url::query), self.token.as_deref().map(str::trim)];
+        let keys = keys.into_iter().flatten().filter(|key| !key.is_empty());
+        keys.fold(describe(error), |text, key| text.replace(key, "[key]"))
+    }
+
     async fn open(&self) -> Result<Client, BoxError> {
         Ok(Arc::new(match &self.transport {
+            Transport::Stdio(_) if self.token.is_some() => {
+                return Err("a child process takes no bearer token. Pass its key in the command's environment".into());
+            }
             Transport::Stdio(command) => {
                 ().serve(TokioChildProcess::new(tokio::process::Command::from(command()))?).await?
             }
@@ -159,7 +173,11 @@ impl Link {
     }
 
     async fn in_time<T>(&self, work: impl Future<Output = Result<T, BoxError>>) -> Result<T, BoxError> {
-        timeout(self.server.timeout, work).await.map_err(|_| format!("no answer within {:?}", self.server.timeout))?
+        let late = |_| format!("no answer within {:?}", self.server.timeout);
+        timeout(self.server.timeout, work)
+            .await
+            .map_err(late)?
+            .map_err(|cause| self.server.without_keys(&*cause).into())
     }
 
     fn adopt(self: &Arc<Self>, tool: Tool, source: &str) -> Result<ExternalTool, Error> {

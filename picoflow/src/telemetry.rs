@@ -3,9 +3,8 @@
 use tracing::field::Empty;
 use tracing::{Span, info_span};
 
-use crate::data::{SessionId, ToolCall, Usage};
+use crate::data::{Model, SessionId, ToolCall, Usage};
 use crate::error::ErrorCode;
-use crate::provider::Model;
 
 pub(crate) fn turn(flow: &str) -> Span {
     info_span!(

@@ -9,15 +9,15 @@ use rustls_platform_verifier::BuilderVerifierExt;
 
 use crate::error::{Error, ErrorCode};
 
-/// With `is_used` off no roots are loaded, so plain connections work on a machine that has none.
-pub(crate) fn client_config(is_used: bool) -> Result<ClientConfig, Error> {
+/// With `trusts_system` off no roots are loaded, so plain connections work on a machine that has none.
+pub(crate) fn client_config(trusts_system: bool) -> Result<ClientConfig, Error> {
     let configure = || {
         let crypto = CryptoProvider::get_default()
             .cloned()
             .unwrap_or_else(|| Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
         let builder = ClientConfig::builder_with_provider(crypto);
         let builder = builder.with_safe_default_protocol_versions()?;
-        let builder = if is_used {
+        let builder = if trusts_system {
             builder.with_platform_verifier()?
         } else {
             builder.with_root_certificates(RootCertStore::empty())

@@ -57,6 +57,10 @@ pub struct Confirm;
 #[step]
 impl LogicStep for Confirm {
     fn run(&mut self, cx: &mut Cx) -> Result<Route> {
+        // Another replica's order came while this one was half done.
+        if cx.messages().last().is_some_and(|last| last.role() == Role::User) {
+            return Ok(go::<Order>());
+        }
         let item = cx.state::<Order>()?.items.last().ok_or("nothing was ordered")?;
         let reply = format!("Placed {item}");
         Ok(if item.ends_with("last") { finish(reply) } else { direct(reply).and_go::<Order>() })

@@ -104,3 +104,15 @@ async fn mistakes_fail_at_start_up() {
     let missing = McpServer::stdio("gone", || std::process::Command::new(format!("{PROGRAM}-missing")));
     assert_contains(missing.connect().await.unwrap_err(), "MCP server 'gone' cannot be used: No such file");
 }
+
+#[tokio::test]
+async fn a_key_is_in_no_error_and_is_never_ignored() {
+    // Bound and not listening, so that no other test can take the port.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let url = format!("http://{}/mcp?key=sk-in-the-query", socket.local_addr().unwrap());
+    let error = McpServer::http("crm", url).connect().await.unwrap_err();
+    let shown = format!("{error:?} {:?}", std::error::Error::source(&error));
+    assert!(shown.contains("/mcp?[key]") && !shown.contains("sk-in-the-query"), "{shown}");
+    assert_contains(stdio().bearer_token("sk").connect().await.unwrap_err(), "takes no bearer token");
+}

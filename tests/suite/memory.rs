@@ -23,12 +23,12 @@ chat_step!(Talk {
 flow_of!(Unbounded: Talk);
 flow_of!(Windowed: Talk {
     fn configure(&self, config: &mut FlowConfig) {
-        config.retain("Talk", Retention::window(4));
+        config.retention("Talk", Retention::window(4));
     }
 });
 flow_of!(Summarised: Talk {
     fn configure(&self, config: &mut FlowConfig) {
-        config.retain("Talk", Retention::summary(Model::new("mock", "brief"), 6, 3));
+        config.retention("Talk", Retention::summary(Model::new("mock", "brief"), 6, 3));
     }
 });
 
@@ -74,11 +74,11 @@ async fn the_chosen_model_summarises_all_but_the_newest() {
 
 #[tokio::test]
 async fn a_failed_summary_keeps_the_history_and_the_turn() {
-    for model in [agreeable().fails(outage()), agreeable().says_nothing(), agreeable().refuses("no")] {
+    for model in [agreeable().fails(outage()), agreeable().says(""), agreeable().refuses("no")] {
         let mut chat = Conversation::new::<Summarised>(model.calls("note", json!({})).says("D"));
         say_all(&mut chat, &["1", "2", "3"]).await;
         let outcome = chat.say("4").await;
-        assert_eq!(outcome.assert_reply("D").session().messages("Talk").len(), 10);
+        assert_eq!(outcome.assert_reply("D").session().messages_in("Talk").len(), 10);
         let [warning] = texts(outcome.session().warnings())[..] else { panic!("one warning: {outcome}") };
         assert_contains(warning, "its history is kept");
     }

@@ -4,6 +4,7 @@ mod chat;
 mod inspect;
 mod serve;
 
+use std::io;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -45,13 +46,15 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    match run(Arguments::parse()).await {
-        Ok(code) => code,
-        Err(error) => {
-            eprintln!("error: {error}");
-            ExitCode::FAILURE
+    run(Arguments::parse()).await.unwrap_or_else(|error| {
+        let error = error.into_inner();
+        // The reader has left, as `head` does.
+        if error.downcast_ref().is_some_and(|cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
         }
-    }
+        eprintln!("error: {error}");
+        ExitCode::FAILURE
+    })
 }
 
 async fn run(arguments: Arguments) -> Result<ExitCode> {
@@ -64,8 +67,10 @@ async fn run(arguments: Arguments) -> Result<ExitCode> {
             "Using {}.",
             model.as_ref().map_or("the models that the flows name".into(), |model| format!("the model {model}"))
         );
-        let provider =
-            model.into_iter().fold(OpenAi::builder().from_env(), |provider, model| provider.only_model(model));
+        let mut provider = OpenAi::builder().from_env();
+        if let Some(model) = model {
+            provider = provider.only_model(model);
+        }
         (builder.provider("openai", provider.build()?), banner)
     } else {
         (
@@ -80,7 +85,7 @@ async fn run(arguments: Arguments) -> Result<ExitCode> {
         Some(Command::Serve { port }) => serve::run(engine, port, &banner).await?,
         Some(Command::Sessions) => inspect::list(&engine).await?,
         Some(Command::Show { session }) => inspect::show(&engine, session).await?,
-        Some(Command::Diagram { flow }) => print!("{}", engine.diagram(&flow)?.to_mermaid()),
+        Some(Command::Diagram { flow }) => print!("{}", engine.diagram(&flow.to_lowercase())?.to_mermaid()),
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -29,7 +29,7 @@ impl Flow for HotelBooking {
     fn configure(&self, config: &mut FlowConfig) {
         config.step::<Explore>().model(Model::new("openai", "gpt-4o"));
         config.step::<Present>().model(self.model().with_temperature(0.5));
-        config.retain("trip", Retention::summary(self.model(), 24, 8));
+        config.retention("trip", Retention::summary(self.model(), 24, 8));
     }
 
     /// Start a new search, when the guest wants another city, date or budget.

@@ -67,6 +67,6 @@ async fn a_long_chat_is_summarised() {
         chat.say("Let me think").await;
     }
     let outcome = chat.say("Still thinking").await;
-    let first = &outcome.session().messages("trip")[0];
+    let first = &outcome.session().messages_in("trip")[0];
     assert!(first.role() == Role::User && first.text().starts_with("Summary"), "{outcome}");
 }

@@ -41,5 +41,6 @@ async fn only_a_large_refund_waits_for_approval_and_none_is_paid_twice() {
     test.call("refund", json!({ "order": 1002, "cents": 1200 })).await.assert_stayed("Refunded €12.00");
     test.call("refund", json!({ "order": 1002, "cents": 1200 })).await.assert_stayed("Not refunded");
     let asked = test.call("refund", json!({ "order": 1001, "cents": 7900 })).await;
-    test.approve(asked.assert_awaits_approval("refund")).await.assert_stayed("Refunded €79.00");
+    asked.assert_awaits_approval("refund");
+    test.approve().await.assert_stayed("Refunded €79.00");
 }

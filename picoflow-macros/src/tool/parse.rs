@@ -10,7 +10,7 @@ use syn::{
 };
 
 use super::{Parameter, ParameterKind, Role, Tool, check};
-use crate::common::{cfgs, doc_comment, is_named, no_generics, text_of};
+use crate::common::{cfgs, doc_comment, is_named, no_generics, set_once, text_of};
 
 /// `None` if the member is not a tool.
 pub fn parse(member: &ImplItem) -> Option<Result<Tool>> {
@@ -82,10 +82,12 @@ fn single(marker: &Attribute, attributes: &[Attribute], method: &Ident) -> Resul
     if !matches!(marker.meta, Meta::Path(_)) {
         marker.parse_nested_meta(|option| {
             match option.path.get_ident().map(Ident::to_string).as_deref() {
-                Some("name") => name = Some(option.value()?.parse()?),
-                Some("handles") => handles = Some(option.value()?.parse()?),
-                Some("approval") if option.input.peek(Token![=]) => approval = Some(option.value()?.parse()?),
-                Some("approval") => approval = Some(parse_quote!(true)),
+                Some("name") => set_once(&mut name, &option, option.value()?.parse()?)?,
+                Some("handles") => set_once(&mut handles, &option, option.value()?.parse()?)?,
+                Some("approval") if option.input.peek(Token![=]) => {
+                    set_once(&mut approval, &option, option.value()?.parse()?)?
+                }
+                Some("approval") => set_once(&mut approval, &option, parse_quote!(true))?,
                 _ => return Err(option.error("expected `name`, `handles` or `approval`")),
             }
             Ok(())

@@ -44,6 +44,22 @@ struct Answer {
     delay: Duration,
     chunks: Vec<String>,
     result: Result<ModelResponse, ProviderError>,
+    output: Option<Value>,
+}
+
+impl Answer {
+    /// The engine asks for output that is not a struct as the `value` of an object.
+    fn wrapped_for(self, request: &ModelRequest) -> Self {
+        let is_wrapper = |object: &Value| object.as_object().is_some_and(|object| object.keys().eq(["value"]));
+        let wants_wrapper = request.output_schema().is_some_and(|schema| is_wrapper(&schema["properties"]));
+        match &self.output {
+            Some(output) if wants_wrapper && !is_wrapper(output) => {
+                let text = serde_json::json!({ "value": output }).to_string();
+                Self { result: Ok(ModelResponse::new(&text)), chunks: vec![text], ..self }
+            }
+            _ => self,
+        }
+    }
 }
 
 impl MockModel {
@@ -52,14 +68,9 @@ impl MockModel {
         Self::default()
     }
 
-    /// Answers with text.
+    /// Answers with text. With `""`, it is an empty reply.
     pub fn says(self, text: impl Into<String>) -> Self {
         self.responds(ModelResponse::new(text))
-    }
-
-    /// Answers with no text and no calls.
-    pub fn says_nothing(self) -> Self {
-        self.says("")
     }
 
     /// Answers with text that arrives in these pieces.
@@ -84,8 +95,11 @@ impl MockModel {
     #[track_caller]
     pub fn outputs(self, output: impl Serialize) -> Self {
         let output = serde_json::to_value(output).expect("the output can be written as JSON");
-        // The engine asks for any other type inside an object.
-        self.says(if output.is_object() { output } else { serde_json::json!({ "value": output }) }.to_string())
+        let model = self.says(output.to_string());
+        if let Some(answer) = model.0.lock().answers.last_mut() {
+            answer.output = Some(output);
+        }
+        model
     }
 
     /// Refuses to answer.
@@ -143,7 +157,13 @@ impl MockModel {
     fn add(self, chunks: Vec<String>, result: Result<ModelResponse, ProviderError>) -> Self {
         {
             let mut script = self.0.lock();
-            let answer = Answer { step: script.step, delay: std::mem::take(&mut script.next_delay), chunks, result };
+            let answer = Answer {
+                step: script.step,
+                delay: std::mem::take(&mut script.next_delay),
+                chunks,
+                result,
+                output: None,
+            };
             script.answers.push(answer);
         }
         self
@@ -153,12 +173,18 @@ impl MockModel {
         let rules = {
             let mut script = self.0.lock();
             match script.answers.iter().position(|answer| answer.step.is_none_or(|step| step == request.step())) {
-                Some(index) => return Some(script.answers.remove(index)),
+                Some(index) => return Some(script.answers.remove(index).wrapped_for(request)),
                 None => script.rules.clone(),
             }
         };
         let response = rules.iter().find_map(|rule| rule(request))?;
-        Some(Answer { step: None, delay: Duration::ZERO, chunks: vec![response.text().into()], result: Ok(response) })
+        Some(Answer {
+            step: None,
+            delay: Duration::ZERO,
+            chunks: vec![response.text().into()],
+            result: Ok(response),
+            output: None,
+        })
     }
 }
 

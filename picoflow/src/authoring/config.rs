@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::policy::{CallPolicy, DecisionPolicy};
 use super::tables::StepState;
-use crate::provider::Model;
+use crate::data::Model;
 
 /// A flow's overrides. See [`Flow::configure`](crate::Flow::configure) and
 /// [`EngineBuilder::flow_with`](crate::EngineBuilder::flow_with).
@@ -16,7 +16,7 @@ use crate::provider::Model;
 /// fn configure(config: &mut FlowConfig) {
 ///     let small = Model::new("openai", "gpt-4o-mini");
 ///     config.step::<EndSession>().memory("desk").model(small.clone());
-///     config.retain("desk", Retention::summary(small, 24, 8));
+///     config.retention("desk", Retention::summary(small, 24, 8));
 /// }
 /// ```
 #[derive(Debug)]
@@ -43,7 +43,7 @@ impl FlowConfig {
     }
 
     /// Bounds a memory namespace, which otherwise keeps every message.
-    pub fn retain(&mut self, namespace: impl Into<String>, retention: Retention) -> &mut Self {
+    pub fn retention(&mut self, namespace: impl Into<String>, retention: Retention) -> &mut Self {
         self.retention.insert(namespace.into(), retention);
         self
     }

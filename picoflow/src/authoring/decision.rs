@@ -1,4 +1,4 @@
-use serde_json::Value;
+use serde::Serialize;
 
 use super::cx::Cx;
 use super::policy::DecisionPolicy;
@@ -58,8 +58,8 @@ pub trait DecisionStep: StepState {
     }
 
     /// What the application knows that bears on the decision. By default, nothing.
-    fn facts(&self, cx: &Cx) -> Result<Value> {
-        Ok(Value::Null)
+    fn facts(&self, cx: &Cx) -> Result<impl Serialize> {
+        Ok(())
     }
 
     /// The messages to judge. By default they are the step's memory or, if that is empty, the

@@ -5,8 +5,8 @@ use super::recovery::{DecisionError, Fallback, LlmError, Recovery, Refusal, Retr
 use super::restore::{Restore, StoredSession};
 use super::route::StepRef;
 use super::tables::{FlowSteps, StepState};
+use crate::data::Model;
 use crate::error::{Error, Result};
-use crate::provider::Model;
 
 /// A set of steps that share one session, with their defaults. Put [`#[flow]`](macro@crate::flow)
 /// on the unit struct and on this impl.

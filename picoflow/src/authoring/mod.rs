@@ -3,6 +3,7 @@
 pub(crate) mod config;
 pub(crate) mod cx;
 pub(crate) mod decision;
+pub(crate) mod end_session;
 pub(crate) mod flow;
 pub(crate) mod parallel;
 pub(crate) mod plan;
@@ -16,4 +17,3 @@ pub(crate) mod route;
 pub(crate) mod step;
 #[allow(missing_docs, reason = "generated code is its only user")]
 pub(crate) mod tables;
-pub(crate) mod terminal;

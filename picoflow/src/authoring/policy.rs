@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use crate::data::Model;
 use crate::error::Error;
-use crate::provider::{Model, ProviderError};
+use crate::provider::ProviderError;
 
 /// How a chat step calls its model. A setting that is left out is inherited: a step's from its
 /// flow, and a flow's from the defaults.

@@ -11,7 +11,10 @@ use serde::{Deserialize, Serialize};
     message = "`{Self}` is not a set of questions",
     note = "put `#[questions]` on the struct"
 )]
-pub trait Questions: DeserializeOwned + JsonSchema + Send + 'static {}
+pub trait Questions: DeserializeOwned + JsonSchema + Send + 'static {
+    #[doc(hidden)]
+    const IS_CHECKED: ();
+}
 
 /// The type of one question's answer: a [`Score`], a [`Probability`], or a
 /// [`#[data]`](macro@crate::data) enum without fields, which is a choice.

@@ -3,8 +3,9 @@
 use std::fmt;
 
 use super::route::Route;
+use crate::data::Model;
 use crate::error::{Error, ErrorCode};
-use crate::provider::{Model, ProviderError};
+use crate::provider::ProviderError;
 
 /// The choice of `should_retry_llm_error`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,18 +1,44 @@
 //! The built-in `#[reduce(..)]` functions. Each adds one branch's change, from `before` to `after`,
 //! to `total`, which starts as the value at the fork.
 
-use std::ops::{Add, Sub};
-
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-pub fn sum<T>(total: &mut T, before: &T, after: &T) -> serde_json::Result<()>
-where
-    T: Copy + PartialOrd + Add<Output = T> + Sub<Output = T>,
-{
-    // An unsigned type cannot hold a negative difference.
-    *total = if after >= before { *total + (*after - *before) } else { *total - (*before - *after) };
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be summed",
+    note = "`sum` takes integers and floats. For another type, write `#[reduce(with = function)]`"
+)]
+pub trait Summand: Sized {
+    /// `None` if the result is out of range.
+    fn add_change(&self, before: &Self, after: &Self) -> Option<Self>;
+}
+
+macro_rules! summands {
+    (integers: $($integer:ty),*; floats: $($float:ty),*) => {
+        $(impl Summand for $integer {
+            fn add_change(&self, before: &Self, after: &Self) -> Option<Self> {
+                // An unsigned type cannot hold a negative difference.
+                if after >= before {
+                    self.checked_add(after.checked_sub(*before)?)
+                } else {
+                    self.checked_sub(before.checked_sub(*after)?)
+                }
+            }
+        })*
+        $(impl Summand for $float {
+            fn add_change(&self, before: &Self, after: &Self) -> Option<Self> {
+                Some(self + (after - before)).filter(|total| total.is_finite())
+            }
+        })*
+    };
+}
+
+summands!(integers: u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize; floats: f32, f64);
+
+pub fn sum<T: Summand>(total: &mut T, before: &T, after: &T) -> serde_json::Result<()> {
+    let out_of_range = || serde::ser::Error::custom(format!("the sum does not fit `{}`", std::any::type_name::<T>()));
+    *total = total.add_change(before, after).ok_or_else(out_of_range)?;
     Ok(())
 }
 

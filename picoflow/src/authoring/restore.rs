@@ -30,7 +30,7 @@ impl StoredSession {
     }
 
     /// The flow's `version` when the session was last saved.
-    pub fn version(&self) -> u32 {
+    pub fn flow_version(&self) -> u32 {
         self.0.flow.version
     }
 

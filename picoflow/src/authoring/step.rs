@@ -9,14 +9,15 @@ use super::policy::CallPolicy;
 use super::recovery::{Fallback, LlmError, Recovery, Refusal, Retry};
 use super::route::{Route, direct};
 use super::tables::StepState;
-use crate::data::Message;
+use crate::data::{Message, Model};
 use crate::error::{HookError, Result};
 use crate::json;
-use crate::provider::{Model, ModelResponse};
+use crate::provider::ModelResponse;
 
 macro_rules! shared_hooks {
     () => {
-        /// Runs once, on the initial step of a new session, before `on_enter`.
+        /// Runs on the initial step of a new session, before `on_enter`. If it, that `on_enter` or
+        /// `on_crossing` fails, the next turn starts again from here.
         fn on_start(&mut self, cx: &mut Cx) -> impl Future<Output = Result<$crate::Start>> + Send {
             async { Ok($crate::Start::Enter) }
         }

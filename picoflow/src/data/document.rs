@@ -6,9 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::history::History;
-use super::{Approval, ContentType, Diagnostic, Message, SequenceEntry, SessionId, Status, Timestamp, Usage};
+use super::{Approval, ContentType, Diagnostic, Message, Model, SequenceEntry, SessionId, Status, Timestamp, Usage};
 use crate::error::{BoxError, Error, ErrorCode};
-use crate::provider::Model;
 
 const FORMAT: u32 = 1;
 
@@ -103,6 +102,15 @@ pub(crate) struct Receipt {
     pub digest: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reply: Option<Answer>,
+    /// A later turn took the session first, so this one will never have a reply.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub abandoned: bool,
+}
+
+impl Receipt {
+    pub fn is_open(&self) -> bool {
+        self.reply.is_none() && !self.abandoned
+    }
 }
 
 /// How a turn, or a child, ended.
@@ -157,6 +165,17 @@ impl Document {
             .map_err(BoxError::from)
             .and_then(|()| Ok(String::from_utf8(json)?))
             .map_err(|cause| Error::caused_by(ErrorCode::InvalidData, "The session cannot be written as JSON", cause))
+    }
+
+    /// Reads only the owner, so that a document which does not decode can still be deleted.
+    #[cfg(feature = "server")]
+    pub fn owner_in(json: &str) -> serde_json::Result<Option<String>> {
+        #[derive(Deserialize)]
+        struct Header {
+            owner: Option<String>,
+        }
+
+        serde_json::from_str(json).map(|header: Header| header.owner)
     }
 
     pub fn decode(id: SessionId, json: &str) -> Result<Self, Error> {

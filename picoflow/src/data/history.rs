@@ -72,6 +72,26 @@ impl History {
         self.unanswered() == Some(message) && self.edit().pop().is_some()
     }
 
+    /// Takes back the users' messages since the model last spoke that `is_taken` picks, and counts them.
+    pub fn withdraw_unanswered(&mut self, is_taken: impl Fn(&Message) -> bool) -> usize {
+        let start = self.answered();
+        self.edit().extract_if(start.., |message| message.role() == Role::User && is_taken(message)).count()
+    }
+
+    /// Replaces the results since the model last spoke, and counts those that changed.
+    pub fn replace_unanswered_results(&mut self, replacement: &str) -> usize {
+        let (start, mut count) = (self.answered(), 0);
+        for result in self.edit()[start..].iter_mut().filter(|message| message.role() == Role::Tool) {
+            count += usize::from(result.text != replacement);
+            replacement.clone_into(&mut result.text);
+        }
+        count
+    }
+
+    fn answered(&self) -> usize {
+        self.messages.iter().rposition(|message| message.role() == Role::Assistant).map_or(0, |last| last + 1)
+    }
+
     /// How many old messages can go while at least `keep` stay and the rest starts with a user's
     /// message, so that no exchange is split.
     pub fn cut_keeping(&self, keep: usize) -> usize {

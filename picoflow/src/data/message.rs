@@ -6,6 +6,8 @@ use serde_json::Value;
 use super::Attachment;
 
 /// Who a [`Message`] is from. The system prompt is never a message: it is built for each pass.
+///
+/// The list is final, since a provider must handle every role.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {

@@ -7,6 +7,7 @@ pub(crate) mod document;
 pub(crate) mod history;
 mod id;
 mod message;
+mod model;
 mod records;
 mod reply;
 
@@ -16,6 +17,7 @@ pub use content_type::ContentType;
 pub(crate) use id::digest;
 pub use id::{ApprovalId, SessionId};
 pub use message::{Message, Role, ToolCall};
+pub use model::Model;
 pub use records::{Diagnostic, SequenceEntry, Status, Usage};
 pub(crate) use records::{Timestamp, keep_newest};
 pub use reply::Reply;

@@ -3,24 +3,23 @@
 use std::pin::pin;
 use std::sync::Arc;
 
+use serde_json::Value;
 use serde_json::value::RawValue;
 use tracing::Span;
 
 use super::locks::{Key, Place};
-use super::{Core, Turn, boundary};
+use super::{Core, Turn, boundary, input};
 use crate::authoring::cx::{Cx, Interrupts, Ledger, Site, States, TurnScope};
 use crate::authoring::plan::Plan;
 use crate::authoring::restore::{Restore, StoredSession};
 use crate::data::document::{Arrival, Document, Envelope, Receipt};
-use crate::data::{Message, Reply, Role, SessionId, Status, digest};
+use crate::data::{Reply, SessionId, Status, digest};
 use crate::error::{Error, ErrorCode};
 use crate::event::{Event, EventQueue};
 use crate::hook::Hook;
 use crate::runner::lifecycle::Input;
 use crate::store::{Store, StoreError};
 use crate::{json, telemetry};
-
-const REQUEST_ID_BYTES: usize = 255;
 
 pub(super) struct Request<'a> {
     core: &'a Core,
@@ -43,9 +42,9 @@ impl<'a> Request<'a> {
         span: &'a Span,
     ) -> Result<Self, Error> {
         let context = std::mem::replace(&mut turn.context, Ok(None))?;
-        check_input(&turn, context.as_deref(), core.runtime.limits.message_bytes)?;
+        input::check(&turn, context.as_deref(), core.runtime.limits.message_bytes)?;
         let receipt = match turn.request_id.take() {
-            Some(id) => Some(Receipt { id, digest: content_digest(&turn, context.as_deref())?, reply: None }),
+            Some(id) => Some(Receipt { id, digest: input::digest(&turn)?, reply: None, abandoned: false }),
             None => None,
         };
         let mut interrupts = Interrupts::default();
@@ -60,7 +59,7 @@ impl<'a> Request<'a> {
         {
             return Ok(reply);
         }
-        if self.turn.decision.is_some() {
+        if self.turn.consent.is_some() {
             return Err(not_pending());
         }
         Box::pin(self.begin()).await
@@ -71,17 +70,25 @@ impl<'a> Request<'a> {
         let Some(receipt) = &self.receipt else { return self.start(None).await };
         let named = self.turn.session.map(|id| id.to_string()).unwrap_or_default();
         let owner = self.turn.owner.as_ref().map(|owner| format!("={owner}")).unwrap_or_default();
-        let origin = digest(&[self.plan.id(), &owner, &named, &receipt.id]);
+        let origin_under = |flow: &str| digest(&[flow, &owner, &named, &receipt.id]);
+        let origin = origin_under(self.plan.id());
         let _place = self.lock(Key::Origin(origin.clone())).await?;
-        let find = async || self.core.runtime.store.find_origin(&origin).await.map_err(StoreError::into_error);
-        let id = match find().await? {
+        let find =
+            async |origin: &str| self.core.runtime.store.find_origin(origin).await.map_err(StoreError::into_error);
+        let mut found = find(&origin).await?;
+        // The first attempt may have reached a replica from before the flow was renamed.
+        for alias in self.plan.def.info.aliases {
+            if found.is_none() {
+                found = find(&origin_under(alias)).await?;
+            }
+        }
+        let id = match found {
             Some(id) => id,
             None => match self.start(Some(origin.clone())).await {
                 // Another replica began the same request first.
                 Err(error) if error.code() == ErrorCode::SessionConflict => {
-                    let winner = find().await?;
-                    let replayed = if let Some(id) = winner { self.replay_after_conflict(id).await } else { None };
-                    return replayed.ok_or(winner.into_iter().fold(error, Error::in_session));
+                    let Some(winner) = find(&origin).await? else { return Err(error) };
+                    return self.replay_after_conflict(winner).await.ok_or(error.in_session(winner));
                 }
                 other => return other,
             },
@@ -95,6 +102,13 @@ impl<'a> Request<'a> {
     async fn try_origin(&self, id: SessionId) -> Result<Option<Reply>, Error> {
         let _place = self.lock(Key::Session(id)).await?;
         let Some((document, length)) = self.load(id).await? else { return Ok(None) };
+        // The context is content only here: a turn that names its session cannot set one.
+        let given = self.context.as_deref().map_or("{}", RawValue::get);
+        if json::decode::<Value>(given, "The context")?
+            != json::decode::<Value>(document.flow.context_json(), "The context")?
+        {
+            return Err(reused());
+        }
         // With no receipt, either no turn has got anywhere, or this one's was dropped long ago.
         let is_forgotten =
             self.own_receipt(&document)?.is_none() && document.requests.len() >= self.core.runtime.limits.kept_requests;
@@ -138,10 +152,7 @@ impl<'a> Request<'a> {
     fn own_receipt<'d>(&self, document: &'d Document) -> Result<Option<&'d Receipt>, Error> {
         let Some(own) = &self.receipt else { return Ok(None) };
         match document.requests.iter().find(|stored| stored.id == own.id) {
-            Some(stored) if stored.digest != own.digest => Err(Error::new(
-                ErrorCode::RequestIdReused,
-                "The request id was already used for a turn with other content",
-            )),
+            Some(stored) if stored.digest != own.digest => Err(reused()),
             stored => Ok(stored),
         }
     }
@@ -158,14 +169,18 @@ impl<'a> Request<'a> {
             self.announce(id);
             return Ok(Some(Reply::new(id, answer)));
         }
+        if receipt.is_some_and(|receipt| receipt.abandoned) {
+            return Err(abandoned("a later turn has taken the session").in_session(id));
+        }
         // The unfinished turn may be the one that completed the session.
         let (is_stored, completed) = (receipt.is_some(), document.status == Status::Completed);
-        if document.status != Status::Running && !(is_stored && completed) {
-            return Ok(None);
-        }
-        let Some(mut document) = self.restore(document).await? else { return Ok(None) };
+        let takes_turn = document.status == Status::Running || is_stored && completed;
+        let Some(mut document) = (if takes_turn { self.restore(document).await? } else { None }) else {
+            // In a new session, its finished effects would run again.
+            return if is_stored { Err(abandoned("its session has ended").in_session(id)) } else { Ok(None) };
+        };
         let pending = document.flow.approval.as_ref().map(|approval| approval.id());
-        if !is_stored && self.turn.decision.as_ref().is_some_and(|decision| Some(decision.approval) != pending) {
+        if !is_stored && self.turn.consent.as_ref().is_some_and(|consent| Some(consent.approval) != pending) {
             return Err(not_pending());
         }
 
@@ -242,6 +257,7 @@ impl<'a> Request<'a> {
             runtime: Arc::clone(&self.core.runtime),
             plan: Arc::clone(self.plan),
             session,
+            owner: { ledger.document().owner.clone() },
             user_message: self.turn.message.clone(),
             ledger,
             events: self.events.clone(),
@@ -250,7 +266,7 @@ impl<'a> Request<'a> {
     }
 
     fn input(&self, is_stored: bool) -> Input {
-        Input { decision: self.turn.decision.clone(), receipt: self.receipt.clone(), is_stored }
+        Input { consent: self.turn.consent.clone(), receipt: self.receipt.clone(), is_stored }
     }
 
     fn announce(&self, session: SessionId) {
@@ -261,44 +277,15 @@ impl<'a> Request<'a> {
     }
 }
 
-fn check_input(turn: &Turn, context: Option<&RawValue>, limit: usize) -> Result<(), Error> {
-    let invalid = |message: &str| Err(Error::new(ErrorCode::InvalidRequest, message));
-    let denial = turn.decision.as_ref().map(|decision| decision.denial.as_deref());
-    if turn.request_id.as_ref().is_some_and(|id| !(1..=REQUEST_ID_BYTES).contains(&id.len())) {
-        return invalid("A request id has 1 to 255 bytes");
-    }
-    if turn.message.is_some() && denial == Some(None) {
-        return invalid("A turn that approves a call cannot also carry a message");
-    }
-    if turn.message.as_ref().is_some_and(|message| message.role() != Role::User) {
-        return invalid("A turn's message must be a user's");
-    }
-    let sizes = [
-        ("message", turn.message.as_ref().map_or(0, Message::stored_bytes)),
-        ("context", context.map_or(0, |context| context.get().len())),
-        ("reason", denial.flatten().map_or(0, str::len)),
-    ];
-    match sizes.into_iter().find(|(_, bytes)| *bytes > limit) {
-        Some((what, bytes)) => {
-            Err(Error::new(ErrorCode::InputTooLarge, format!("The {what} has {bytes} bytes, and the limit is {limit}")))
-        }
-        None => Ok(()),
-    }
-}
-
-/// Sessions store it, so what goes into it must never change.
-fn content_digest(turn: &Turn, context: Option<&RawValue>) -> Result<String, Error> {
-    let decision = turn.decision.as_ref().map(|decision| (decision.approval, &decision.denial));
-    let content = json::encode(&(&turn.message, decision), "The turn")?;
-    // A later turn's context is ignored, so it is not part of that turn.
-    let mut context: serde_json::Value = match context.filter(|_| turn.session.is_none()) {
-        Some(context) => json::decode(context.get(), "The context")?,
-        None => serde_json::Value::Null,
-    };
-    context.sort_all_objects();
-    Ok(digest(&[content.get(), &context.to_string()]))
-}
-
 fn not_pending() -> Error {
     Error::new(ErrorCode::ApprovalNotPending, "The session is not waiting for that approval")
+}
+
+fn abandoned(why: &str) -> Error {
+    let message = format!("The request did not finish, and {why}. Part of it may have taken effect");
+    Error::new(ErrorCode::RequestAbandoned, message)
+}
+
+fn reused() -> Error {
+    Error::new(ErrorCode::RequestIdReused, "The request id was already used for a turn with other content")
 }

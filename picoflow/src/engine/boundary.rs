@@ -28,9 +28,8 @@ pub(super) async fn run(cx: &mut Cx, input: Input) -> Result<Reply, Error> {
 }
 
 async fn succeed(cx: &mut Cx, answer: Answer) -> Result<Reply, Error> {
-    // This reply also answers the stored input of any earlier turn that did not finish.
-    for receipt in &mut cx.turn.ledger.document().requests {
-        receipt.reply.get_or_insert_with(|| answer.clone());
+    if let Some(own) = cx.turn.ledger.document().requests.last_mut().filter(|receipt| receipt.is_open()) {
+        own.reply = Some(answer.clone());
     }
     cx.checkpoint().await?;
     Ok(Reply::new(cx.session_id(), answer))

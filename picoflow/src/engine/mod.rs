@@ -3,6 +3,7 @@
 mod admission;
 mod boundary;
 mod builder;
+mod input;
 mod locks;
 mod session;
 mod stream;
@@ -79,10 +80,8 @@ impl Engine {
     pub async fn session(&self, id: SessionId) -> Result<Option<Session>, Error> {
         let Some(json) = self.store().load(id).await.map_err(StoreError::into_error)? else { return Ok(None) };
         let mut document = Document::decode(id, &json)?;
-        if let Some(plan) = self.0.flows.get(&*document.flow.name) {
-            plan.resolve_aliases(&mut document);
-        }
-        Ok(Some(Session::new(document)))
+        let plan = self.0.flows.get(&*document.flow.name).inspect(|plan| plan.resolve_aliases(&mut document));
+        Ok(Some(Session::new(document, plan.cloned())))
     }
 
     /// The store, to list, delete and purge sessions through [`Store`].

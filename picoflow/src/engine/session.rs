@@ -1,7 +1,11 @@
+use std::fmt;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::de::DeserializeOwned;
 
+use crate::authoring::plan::Plan;
+use crate::authoring::route::StepRef;
 use crate::authoring::tables::StepState;
 use crate::data::document::Document;
 use crate::data::{Approval, Diagnostic, Message, SequenceEntry, SessionId, Status, Usage};
@@ -9,63 +13,71 @@ use crate::error::Error;
 use crate::json;
 
 /// A stored session, as of one revision.
-#[derive(Clone, Debug)]
-pub struct Session(Document);
+#[derive(Clone)]
+pub struct Session {
+    document: Document,
+    /// `None` if the engine lacks the session's flow.
+    plan: Option<Arc<Plan>>,
+}
 
 impl Session {
-    pub(super) fn new(document: Document) -> Self {
-        Self(document)
+    pub(super) fn new(document: Document, plan: Option<Arc<Plan>>) -> Self {
+        Self { document, plan }
     }
 
     /// The session's id.
     pub fn id(&self) -> SessionId {
-        self.0.id
+        self.document.id
     }
 
     /// The flow's id.
     pub fn flow(&self) -> &str {
-        &self.0.flow.name
+        &self.document.flow.name
     }
 
     /// The flow's version at the last save.
-    pub fn version(&self) -> u32 {
-        self.0.flow.version
+    pub fn flow_version(&self) -> u32 {
+        self.document.flow.version
     }
 
     /// How many times it was saved.
     pub fn revision(&self) -> u64 {
-        self.0.revision
+        self.document.revision
     }
 
     /// Whether it takes more turns.
     pub fn status(&self) -> Status {
-        self.0.status
+        self.document.status
     }
 
     /// Whom it is bound to.
     pub fn owner(&self) -> Option<&str> {
-        self.0.owner.as_deref()
+        self.document.owner.as_deref()
     }
 
     /// When it began.
     pub fn created_at(&self) -> SystemTime {
-        self.0.created_at.into()
+        self.document.created_at.into()
     }
 
     /// When it was last saved.
     pub fn updated_at(&self) -> SystemTime {
-        self.0.updated_at.into()
+        self.document.updated_at.into()
     }
 
     /// The id of the step that takes the next turn.
     pub fn current_step(&self) -> &str {
-        &self.0.flow.current_step
+        &self.document.flow.current_step
     }
 
-    /// The state of step `S`. A step that was never touched has its default.
+    /// The state of step `S`. A step that was never touched has its default, and one that the flow
+    /// does not list is an error.
     pub fn state<S: StepState>(&self) -> Result<S, Error> {
+        if let Some(plan) = &self.plan {
+            plan.find(&StepRef::Name(S::INFO.id.text.into()))?;
+        }
         let id = S::INFO.id.text;
-        self.0
+        self.document
             .flow
             .state(id)
             .map_or_else(|| Ok(S::default()), |state| json::decode(state.get(), format_args!("The state of '{id}'")))
@@ -73,51 +85,57 @@ impl Session {
 
     /// The context, as any type that fits it.
     pub fn context<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        json::decode(self.0.flow.context_json(), "The context")
+        json::decode(self.document.flow.context_json(), "The context")
     }
 
     /// The memory namespaces that are in use.
     pub fn namespaces(&self) -> impl Iterator<Item = &str> {
-        self.0.flow.memory.keys().map(String::as_str)
+        self.document.flow.memory.keys().map(String::as_str)
     }
 
     /// The memory of one namespace.
-    pub fn messages(&self, namespace: &str) -> &[Message] {
-        self.0.flow.messages(namespace)
+    pub fn messages_in(&self, namespace: &str) -> &[Message] {
+        self.document.flow.messages(namespace)
     }
 
     /// The newest activations of steps and children, oldest first.
     pub fn sequence(&self) -> &[SequenceEntry] {
-        &self.0.flow.sequence
+        &self.document.flow.sequence
     }
 
     /// The calls that wait for a person.
     pub fn approval(&self) -> Option<&Approval> {
-        self.0.flow.approval.as_ref()
+        self.document.flow.approval.as_ref()
     }
 
     /// The tokens of chat steps and summaries, failed branches and rejected answers included.
     pub fn usage(&self) -> Usage {
-        self.0.usage
+        self.document.usage
     }
 
     /// The tokens of decision steps.
     pub fn decision_usage(&self) -> Usage {
-        self.0.decision_usage
+        self.document.decision_usage
     }
 
     /// The newest warnings, oldest first.
     pub fn warnings(&self) -> &[Diagnostic] {
-        &self.0.warnings
+        &self.document.warnings
     }
 
     /// The errors of the newest failed turns, oldest first.
     pub fn errors(&self) -> &[Diagnostic] {
-        &self.0.errors
+        &self.document.errors
     }
 
     /// The whole session document.
     pub fn to_json(&self) -> Result<String, Error> {
-        self.0.encode(&self.0.flow, 0)
+        self.document.encode(&self.document.flow, 0)
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Session").field(&self.document).finish()
     }
 }

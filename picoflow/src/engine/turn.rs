@@ -5,7 +5,7 @@ use crate::cancel::CancelToken;
 use crate::data::{ApprovalId, Message, SessionId};
 use crate::error::Error;
 use crate::json;
-use crate::runner::Decision;
+use crate::runner::Consent;
 
 /// One request to a flow.
 ///
@@ -21,7 +21,7 @@ pub struct Turn {
     pub(super) context: Result<Option<Box<RawValue>>, Error>,
     pub(super) owner: Option<String>,
     pub(super) request_id: Option<String>,
-    pub(super) decision: Option<Decision>,
+    pub(super) consent: Option<Consent>,
     pub(super) cancel: Option<CancelToken>,
 }
 
@@ -36,7 +36,7 @@ impl Turn {
             context: Ok(None),
             owner: None,
             request_id: None,
-            decision: None,
+            consent: None,
             cancel: None,
         }
     }
@@ -78,13 +78,13 @@ impl Turn {
 
     /// Runs the calls of a pending [`Approval`](crate::Approval). Such a turn has no message.
     pub fn approve(mut self, approval: ApprovalId) -> Self {
-        self.decision = Some(Decision { approval, denial: None });
+        self.consent = Some(Consent { approval, denial: None });
         self
     }
 
     /// Refuses the calls of a pending [`Approval`](crate::Approval). The model is told the reason.
     pub fn deny(mut self, approval: ApprovalId, reason: impl Into<String>) -> Self {
-        self.decision = Some(Decision { approval, denial: Some(reason.into()) });
+        self.consent = Some(Consent { approval, denial: Some(reason.into()) });
         self
     }
 

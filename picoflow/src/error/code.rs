@@ -31,6 +31,9 @@ error_codes! {
     FlowNotFound = "FLOW_NOT_FOUND",
     /// The request id was already used with other content.
     RequestIdReused = "REQUEST_ID_REUSED",
+    /// The request's first attempt did not finish, and now cannot: a later turn took the session, or
+    /// it was aborted or rejected. Part of the turn may have taken effect.
+    RequestAbandoned = "REQUEST_ABANDONED",
     /// The session belongs to another flow.
     SessionFlowMismatch = "SESSION_FLOW_MISMATCH",
     /// Another process saved the session first. Send the turn again.

@@ -2,7 +2,6 @@
 
 mod decision;
 mod error;
-mod model;
 #[cfg(feature = "openai")]
 mod openai;
 mod request;
@@ -16,7 +15,6 @@ use futures_util::future::BoxFuture;
 pub(crate) use decision::{ChatDecider, DynDecisionProvider};
 pub use decision::{DecisionProvider, DecisionRequest, DecisionResponse, Question, QuestionKind};
 pub use error::{ProviderError, ProviderErrorKind};
-pub use model::Model;
 #[cfg(feature = "openai")]
 pub use openai::{OpenAi, OpenAiBuilder};
 pub use request::{ModelRequest, ToolSpec};

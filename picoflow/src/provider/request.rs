@@ -3,8 +3,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::Model;
-use crate::data::Message;
+use crate::data::{Message, Model};
 use crate::schema::Schema;
 
 /// Everything that a model is given for one call. Its `Display` is a readable transcript.

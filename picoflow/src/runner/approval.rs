@@ -16,7 +16,7 @@ const PASSED_OVER: &str = "Not run: the person did not approve this call, and se
 
 /// A person's answer to an [`Approval`].
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Decision {
+pub(crate) struct Consent {
     pub approval: ApprovalId,
     /// The reason, if it is denied.
     pub denial: Option<String>,
@@ -50,9 +50,9 @@ fn question(approval: &Approval) -> Answer {
 }
 
 /// Closes a pending approval that the turn answers, and returns its calls if they may run.
-pub(super) fn settle(cx: &mut Cx, decision: Option<Decision>, has_message: bool) -> Option<Vec<ToolCall>> {
-    let approval = cx.envelope.approval.take_if(|_| decision.is_some() || has_message)?;
-    let result = match decision.map(|decision| decision.denial) {
+pub(super) fn settle(cx: &mut Cx, consent: Option<Consent>, has_message: bool) -> Option<Vec<ToolCall>> {
+    let approval = cx.envelope.approval.take_if(|_| consent.is_some() || has_message)?;
+    let result = match consent.map(|consent| consent.denial) {
         Some(None) => return Some(approval.calls().to_vec()),
         Some(Some(reason)) if reason.trim().is_empty() => DENIED.into(),
         Some(Some(reason)) => format!("{DENIED} Their reason: {reason}"),

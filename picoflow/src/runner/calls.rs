@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use crate::authoring::cx::Cx;
 use crate::authoring::plan::StepPlan;
-use crate::data::{Message, ToolCall};
+use crate::data::{Message, Model, ToolCall};
 use crate::event::Event;
 use crate::json;
-use crate::provider::{Model, ModelResponse, ToolSpec};
+use crate::provider::{ModelResponse, ToolSpec};
 
 pub(super) const DONE: &str = "Done.";
 pub(super) const NOT_RUN: &str = "Not run: an earlier call ended this step or this turn.";

@@ -3,18 +3,20 @@
 use std::sync::Arc;
 
 use super::attempts::{self, Attempts};
+use super::refused::{self, Cause};
 use super::routing::{self, Source};
 use super::tools::Round;
 use super::{Outcome, calls, hooks};
 use crate::authoring::cx::{Cx, TurnScope};
 use crate::authoring::policy::Budget;
-use crate::authoring::recovery::{Fallback, LlmError, LlmErrorKind, Recovery, Refusal};
+use crate::authoring::recovery::{Fallback, LlmError, Recovery, Refusal};
+use crate::authoring::route::Route;
 use crate::authoring::tables::ChatHooks;
 use crate::data::document::Answer;
-use crate::data::{ContentType, Message};
+use crate::data::{ContentType, Message, Model};
 use crate::error::Error;
 use crate::hook::Hook;
-use crate::provider::{FinishReason, Model, ModelRequest, ModelResponse, ProviderErrorKind, ToolSpec};
+use crate::provider::{FinishReason, ModelRequest, ModelResponse, ToolSpec};
 
 const START: &str = "Start";
 
@@ -93,17 +95,16 @@ async fn recover_from_error(cx: &mut Cx, chat: &'static dyn ChatHooks, error: Ll
     if let None | Some(Recovery::Delegate) = recovery {
         recovery = hooks::call_flow(cx, Hook::OnLlmError, |cx| flow.on_llm_error(cx, error.clone())).await?;
     }
+    let cause = Cause::of(&error);
     match recovery {
-        Some(Recovery::Route(route)) => routing::follow(cx, route, Source::Hook).await,
+        Some(Recovery::Route(route)) => follow_recovery(cx, route, cause).await,
         Some(Recovery::RetryWith(model)) if !error.is_alternate => {
             cx.frame.alternate = Some(model);
             Ok(None)
         }
         _ => {
-            use ProviderErrorKind::{ContextOverflow, InvalidRequest};
-            if matches!(&error.kind, LlmErrorKind::Provider(cause) if matches!(cause.kind(), ContextOverflow | InvalidRequest))
-            {
-                withdraw_incoming(cx);
+            if let Some(cause) = cause {
+                refused::withdraw(cx, cause);
             }
             Err(error.into_error(cx.step_id()))
         }
@@ -119,20 +120,16 @@ async fn recover_from_block(cx: &mut Cx, chat: &'static dyn ChatHooks, refusal: 
         fallback = hooks::call_flow(cx, Hook::OnLlmBlocked, |cx| flow.on_llm_blocked(cx, refusal.clone())).await?;
     }
     if let Some(Fallback::Route(route)) = fallback {
-        return routing::follow(cx, route, Source::Hook).await;
+        return follow_recovery(cx, route, Some(Cause::Content)).await;
     }
-    withdraw_incoming(cx);
+    refused::withdraw(cx, Cause::Content);
     Err(refusal.into_error(cx.step_id()))
 }
 
-/// A message that the provider refuses would fail every later turn too, so it leaves the history.
-/// Its receipt goes with it, so that a repeat of the request adds it again.
-fn withdraw_incoming(cx: &mut Cx) {
-    if let Some(message) = cx.frame.incoming.take()
-        && cx.history().withdraw(&message)
-        && !cx.is_child()
-        && cx.user_message() == Some(&message)
-    {
-        cx.turn.ledger.document().requests.pop_if(|receipt| receipt.reply.is_none());
+/// A route that carries on may yet get an answer to the refused input. One that replies will not.
+async fn follow_recovery(cx: &mut Cx, route: Route, refused: Option<Cause>) -> Outcome {
+    if let Some(cause) = refused.filter(|_| route.0.reply.is_some()) {
+        refused::redact(cx, cause);
     }
+    routing::follow(cx, route, Source::Hook).await
 }

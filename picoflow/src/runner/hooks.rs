@@ -73,7 +73,7 @@ pub(super) async fn run<T>(
     start: impl for<'a> FnOnce(&'a mut dyn Any, &'a mut Cx) -> BoxFuture<'a, Result<T>>,
 ) -> Result<T, Error> {
     let (turn, interrupts, depth) = (Arc::clone(&cx.turn), cx.interrupts.clone(), cx.states.running.len());
-    let mut copy = None;
+    let (mut copy, was_completed) = (None, cx.completed);
     if let Some(step) = owner {
         cx.states.ensure_idle(&turn.plan, step)?;
         copy = Some((step, cx.states.settled(&turn.plan, step).duplicate()));
@@ -83,6 +83,9 @@ pub(super) async fn run<T>(
     let work = start(copy.as_mut().map_or(&mut no_state, |(_, state)| unique(state)), cx);
     let returned = interrupts.run(site, work).await;
     cx.states.running.truncate(depth);
+    if !matches!(returned, Ok(Ok(_))) {
+        cx.completed = was_completed;
+    }
 
     let returned = returned.inspect_err(|_| cx.states.roll_back())?;
     if let Some((step, state)) = copy {

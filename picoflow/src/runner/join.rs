@@ -102,7 +102,10 @@ fn publish(cx: &mut Cx, finished: &[Finished]) -> Result<(), Error> {
             let total =
                 unique(totals.entry(branch.step).or_insert_with(|| cx.states.settled(&plan, branch.step).duplicate()));
             match (field.reducer, writers.insert((branch.step, field.name), &branch.key)) {
-                (Some(reduce), _) => reduce(total, &**before, &**after).map_err(|cause| failed(cause.into()))?,
+                (Some(reduce), _) => reduce(total, &**before, &**after).map_err(|cause| {
+                    let what = format!("Branch '{}' cannot be merged into `{}`", branch.key, field.name);
+                    Error::caused_by(ErrorCode::BranchConflict, what, cause)
+                })?,
                 (None, None) => (field.swap)(total, unique(&mut after.duplicate())),
                 (None, Some(first)) => {
                     let (second, field, step) = (&branch.key, field.name, def.id());

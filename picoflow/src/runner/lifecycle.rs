@@ -3,7 +3,7 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use super::approval::{self, Decision};
+use super::approval::{self, Consent};
 use super::{drive, hooks};
 use crate::authoring::cx::{Cx, Site};
 use crate::authoring::step::Start;
@@ -14,7 +14,7 @@ use crate::hook::Hook;
 
 /// What a turn brings, besides its message.
 pub(crate) struct Input {
-    pub decision: Option<Decision>,
+    pub consent: Option<Consent>,
     pub receipt: Option<Receipt>,
     /// An earlier attempt at this request stored its input, and did not finish.
     pub is_stored: bool,
@@ -40,14 +40,16 @@ pub(crate) async fn run_turn(cx: &mut Cx, input: Input) -> Result<Answer, Error>
         Box::pin(start(cx)).await?;
     } else {
         hooks::call_if_overridden(cx, Hook::OnRestore, |state, cx| shared.on_restore(state, cx)).await?;
-        cross_if_owed(cx).await?;
+        if let Err(error) = cross_if_owed(cx).await {
+            Box::pin(cross_without_old_message(cx, error, input.is_stored)).await?;
+        }
     }
 
     let mut answer = None;
     if input.is_stored {
         cx.frame.incoming = cx.history().unanswered().cloned();
     } else {
-        answer = take_input(cx, input).await?;
+        answer = take_input(cx, input, is_new).await?;
     }
     if is_new {
         cx.checkpoint().await?;
@@ -76,17 +78,21 @@ async fn start(cx: &mut Cx) -> Result<(), Error> {
 }
 
 /// Stores the turn's input together with its receipt, so that a repeat of the request adds nothing.
-async fn take_input(cx: &mut Cx, input: Input) -> Result<Option<Answer>, Error> {
-    if let Some(receipt) = input.receipt {
+async fn take_input(cx: &mut Cx, input: Input, is_new: bool) -> Result<Option<Answer>, Error> {
+    {
         let requests = &mut cx.turn.ledger.document().requests;
-        requests.push(receipt);
+        if let Some(unfinished) = requests.last_mut().filter(|receipt| receipt.is_open()) {
+            unfinished.abandoned = true;
+        }
+        requests.extend(input.receipt);
         keep_newest(requests, cx.turn.runtime.limits.kept_requests);
     }
     let message = cx.turn.user_message.clone();
-    let approved = approval::settle(cx, input.decision, message.is_some());
+    let approved = approval::settle(cx, input.consent, message.is_some());
     // After a failed turn, people send the same message again.
     if let Some(message) = &message {
         cx.history().withdraw(message);
+        cx.frame.follows_unanswered = !is_new && cx.history().awaits_model();
     }
     hand_over(cx, message);
     match approved {
@@ -122,6 +128,17 @@ pub(super) async fn cross_if_owed(cx: &mut Cx) -> Result<(), Error> {
         hand_over(cx, message);
     }
     Ok(())
+}
+
+/// A message that `on_crossing` fails on would fail every later turn, so a new one replaces it.
+async fn cross_without_old_message(cx: &mut Cx, error: Error, is_repeat: bool) -> Result<(), Error> {
+    let is_replaced = !is_repeat && cx.user_message().is_some() && error.code() != ErrorCode::Cancelled;
+    match &mut cx.envelope.arrival {
+        Some(Arrival::Crossing { message: message @ Some(_), .. }) if is_replaced => *message = None,
+        _ => return Err(error),
+    }
+    cx.warn(format!("An earlier turn's message was dropped: {error}"));
+    cross_if_owed(cx).await
 }
 
 async fn cross(cx: &Cx, message: Option<Message>, from: Option<&str>) -> Result<Option<Message>, Error> {

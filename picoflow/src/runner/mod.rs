@@ -11,6 +11,7 @@ mod hooks;
 mod join;
 pub(crate) mod lifecycle;
 mod model_call;
+mod refused;
 mod routing;
 mod tools;
 
@@ -18,7 +19,7 @@ use std::sync::Arc;
 
 use tracing::Instrument;
 
-pub(crate) use approval::Decision;
+pub(crate) use approval::Consent;
 pub use children::RunSteps;
 
 use crate::authoring::cx::{Cx, Site};

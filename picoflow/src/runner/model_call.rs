@@ -8,12 +8,12 @@ use tracing::{Instrument, Span};
 
 use crate::authoring::cx::{Cx, Site};
 use crate::authoring::policy::Budget;
-use crate::data::Usage;
+use crate::data::{Model, Usage};
 use crate::error::Error;
 use crate::event::Event;
 use crate::limits::within;
 use crate::provider::{
-    DecisionRequest, DecisionResponse, Model, ModelRequest, ModelResponse, ProviderError, ProviderErrorKind, TextSink,
+    DecisionRequest, DecisionResponse, ModelRequest, ModelResponse, ProviderError, ProviderErrorKind, TextSink,
     ToolSpec,
 };
 use crate::telemetry;
@@ -97,7 +97,7 @@ impl Call<'_> {
             tools: self.tools.iter().map(|tool| tool.name().to_owned()).collect(),
             usage,
             elapsed: started.map(|started| started.elapsed()).unwrap_or_default(),
-            error: result.as_ref().err().map(ToString::to_string),
+            error: result.as_ref().err().cloned(),
         });
         match result {
             Err(cause) if cause.kind() == ProviderErrorKind::Fatal => {

@@ -16,6 +16,7 @@ use super::Caller;
 use super::events::{self, Audience};
 use super::failure::{Body, Failure};
 use super::wire::{COMPLETED_HEADER, EndRequest, Envelope, IDEMPOTENCY_HEADER, RunRequest, SESSION_HEADER, session_of};
+use crate::data::document::Document;
 use crate::store::{Store, StoreError};
 use crate::{Engine, Error, ErrorCode};
 
@@ -81,7 +82,11 @@ impl Api {
             .route("/ai/openapi.json", get(async || Json(Description::openapi())))
             .route_layer(DefaultBodyLimit::max(limit))
             .route_layer(middleware::map_request(refuse_announced_size));
-        self.cors().into_iter().fold(router, Router::route_layer).with_state(Arc::new(self))
+        let router = match self.cors() {
+            Some(cors) => router.route_layer(cors),
+            None => router,
+        };
+        router.with_state(Arc::new(self))
     }
 
     fn cors(&self) -> Option<CorsLayer> {
@@ -163,10 +168,13 @@ async fn end(
     let body = body.map_err(JsonRejection::from)?;
     let request = if body.is_empty() { EndRequest::default() } else { Json::from_bytes(&body)?.0 };
     if let Some(id) = session_of(request.session.as_deref(), &headers)
-        && let Some(session) = api.engine.session(id).await?
-        && session.owner().is_none_or(|owner| Some(owner) == caller.unwrap_or_default().owner.as_deref())
+        && let Some(json) = api.engine.store().load(id).await.map_err(StoreError::into_error)?
     {
-        api.engine.store().delete(id).await.map_err(StoreError::into_error)?;
+        let owner = Document::owner_in(&json)
+            .map_err(|cause| Error::caused_by(ErrorCode::SessionUnreadable, "The session's owner is unknown", cause))?;
+        if owner.is_none() || owner == caller.unwrap_or_default().0.owner {
+            api.engine.store().delete(id).await.map_err(StoreError::into_error)?;
+        }
     }
     Ok(Envelope { completed: true, ..Envelope::plain(true, "The session has ended".into(), None) })
 }

@@ -10,7 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 use tracing::Instrument;
 
 use super::failure::Failure;
-use super::wire::{Envelope, common_headers};
+use super::wire::{Call, Envelope, common_headers};
 use crate::{Error, Event, TurnStream};
 
 const BUFFERED_EVENTS: usize = 32;
@@ -70,9 +70,9 @@ fn encode(event: Event, audience: Audience) -> Option<sse::Event> {
         Event::Discard => frame("discard", json!({})),
         Event::Reply(reply) => frame("reply", json!(Envelope::from(reply))),
         _ if audience == Audience::Users => return None,
-        Event::ToolCalled { step, call } => frame("toolCall", json!({ "step": step, "call": call })),
+        Event::ToolCalled { step, call } => frame("toolCall", json!({ "step": step, "call": Call::from(&call) })),
         Event::ToolReturned { step, call, result } => {
-            frame("toolResult", json!({ "step": step, "call": call, "result": result }))
+            frame("toolResult", json!({ "step": step, "call": Call::from(&call), "result": result }))
         }
         Event::Transition { from, to } => frame("transition", json!({ "from": from, "to": to })),
         Event::ChildStarted { step, branch } => frame("childStarted", json!({ "step": step, "branch": branch })),
@@ -83,6 +83,7 @@ fn encode(event: Event, audience: Audience) -> Option<sse::Event> {
         Event::HookFired { owner, hook } => frame("hook", json!({ "owner": owner, "hook": hook.as_str() })),
         Event::ModelCalled { step, model, prompt, tools, usage, elapsed, error } => {
             let (model, milliseconds) = (model.to_string(), elapsed.as_secs_f64() * 1000.0);
+            let error = error.as_ref().map(ToString::to_string);
             let call = json!({ "step": step, "model": model, "prompt": prompt, "tools": tools, "usage": usage, "milliseconds": milliseconds, "error": error });
             frame("modelCall", call)
         }

@@ -45,7 +45,7 @@ impl From<Error> for Failure {
             InputTooLarge => (StatusCode::PAYLOAD_TOO_LARGE, None),
             FlowNotFound => (StatusCode::NOT_FOUND, Some("There is no such flow")),
             SessionFlowMismatch => (StatusCode::CONFLICT, Some("The session belongs to another flow")),
-            SessionConflict | RequestIdReused | ApprovalNotPending => (StatusCode::CONFLICT, None),
+            SessionConflict | RequestIdReused | RequestAbandoned | ApprovalNotPending => (StatusCode::CONFLICT, None),
             SessionBusy => (StatusCode::TOO_MANY_REQUESTS, Some("Too many turns are waiting on this session")),
             ModelBlocked => (StatusCode::UNPROCESSABLE_ENTITY, Some("The model refused to answer")),
             ContextOverflow => (StatusCode::PAYLOAD_TOO_LARGE, Some("The conversation is too long for the model")),

@@ -10,7 +10,9 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use super::Caller;
-use crate::{Approval, ApprovalId, Attachment, ContentType, Error, ErrorCode, Message, Reply, SessionId, Turn};
+use crate::{
+    Approval, ApprovalId, Attachment, ContentType, Error, ErrorCode, Message, Reply, SessionId, ToolCall, Turn,
+};
 
 pub(super) const SESSION_HEADER: HeaderName = HeaderName::from_static("chat_session_id");
 pub(super) const COMPLETED_HEADER: HeaderName = HeaderName::from_static("chat-completed");
@@ -82,7 +84,10 @@ impl RunRequest {
             .into_iter()
             .flatten()
             .fold(Message::user(self.message.unwrap_or_default()), Message::with_attachment);
-        let mut turn = owner.into_iter().fold(Turn::new(self.flow_name).session(session).message(message), Turn::owner);
+        let mut turn = Turn::new(self.flow_name).session(session).message(message);
+        if let Some(owner) = owner {
+            turn = turn.owner(owner);
+        }
         if !context.is_empty() {
             turn = turn.context(&context);
         }
@@ -125,24 +130,28 @@ pub(super) struct Envelope {
 pub(super) struct PendingApproval {
     #[schema(value_type = String)]
     id: ApprovalId,
-    calls: Vec<PendingCall>,
+    calls: Vec<Call>,
 }
 
+/// A model's call of a tool.
 #[derive(Serialize, ToSchema)]
-struct PendingCall {
+pub(super) struct Call {
+    id: String,
     name: String,
     /// Exactly what the tool will get.
     #[schema(value_type = Object)]
     arguments: Option<Box<RawValue>>,
 }
 
+impl From<&ToolCall> for Call {
+    fn from(call: &ToolCall) -> Self {
+        Self { id: call.id().into(), name: call.name().into(), arguments: serde_json::from_str(call.arguments()).ok() }
+    }
+}
+
 impl From<&Approval> for PendingApproval {
     fn from(approval: &Approval) -> Self {
-        let calls = approval.calls().iter().map(|call| PendingCall {
-            name: call.name().into(),
-            arguments: serde_json::from_str(call.arguments()).ok(),
-        });
-        Self { id: approval.id(), calls: calls.collect() }
+        Self { id: approval.id(), calls: approval.calls().iter().map(Call::from).collect() }
     }
 }
 

@@ -13,7 +13,11 @@ pub async fn open(url: &str) -> Result<AnyStore, Error> {
     // No message quotes the URL, which may hold a password.
     let needs = |feature| Err(Error::config(format!("This store URL needs picoflow's `{feature}` feature")));
     match url.split_once(':').map(|(scheme, rest)| (scheme, rest.strip_prefix("//").unwrap_or(rest))) {
-        Some(("memory", _)) => Ok(AnyStore::new(MemoryStore::new())),
+        Some(("memory", "")) => Ok(AnyStore::new(MemoryStore::new())),
+        Some(("memory", _)) => Err(Error::config("The URL `memory:` takes no path or options")),
+        Some(("sqlite", path)) if path.contains('?') => {
+            Err(Error::config("A `sqlite:` URL takes no options. The file is created if it is missing"))
+        }
         #[cfg(feature = "sqlite")]
         Some(("sqlite", path)) => Ok(AnyStore::new(super::SqliteStore::open(path).await?)),
         #[cfg(feature = "postgres")]

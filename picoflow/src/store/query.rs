@@ -5,6 +5,8 @@ use crate::data::{SessionId, Status, Timestamp};
 
 /// Selects sessions. Each condition narrows it.
 ///
+/// These conditions are final: a store that ignored a new one would purge too much.
+///
 /// ```
 /// use std::time::{Duration, SystemTime};
 /// use picoflow::{Status, store::Filter};

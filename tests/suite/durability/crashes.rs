@@ -125,7 +125,10 @@ async fn race(store: &str, scratch: &Scratch) {
                 for index in 0..125 {
                     let item = format!("{round}-{name}-{side}-{index}");
                     match order(&http, &server.url, Some(session), &item).await.unwrap() {
-                        reply if reply["success"] == true => applied.push(item),
+                        reply if reply["success"] == true => {
+                            assert_eq!(reply["message"], format!("Placed {item}"));
+                            applied.push(item);
+                        }
                         reply => assert_eq!(reply["code"], "SESSION_CONFLICT", "{reply}"),
                     }
                     sleep(Duration::from_millis(random.u64(0..20))).await;
@@ -136,11 +139,11 @@ async fn race(store: &str, scratch: &Scratch) {
             (stored(&engine, session).await, [left, right].concat())
         };
         for (session, applied) in join_all((0..4).map(on_session)).await {
-            let (messages, items) = (session.messages("shop"), session.state::<Order>().unwrap().items);
+            let (messages, items) = (session.messages_in("shop"), session.state::<Order>().unwrap().items);
             picoflow_testkit::check_transcript(messages).unwrap();
             for item in &applied {
                 let said = messages.iter().filter(|message| message.role() == Role::User && message.text() == item);
-                assert_eq!(said.count(), 1, "{item} was acknowledged");
+                assert_eq!((said.count(), items.contains(item)), (1, true), "{item} was acknowledged");
             }
             assert!(!applied.is_empty() && items.iter().collect::<std::collections::HashSet<_>>().len() == items.len());
             conflicts += 250 - applied.len();

@@ -142,11 +142,11 @@ async fn resume(store: AnyStore, has_origins: bool) {
             "charging" => {
                 let _ = charge("tea");
                 engine.run(turn.message("Tea").request_id("tea")).await.unwrap();
-                assert_eq!(last_request(&model).pop().unwrap(), "tool: 0dd740220fe6cb4b8c0c3ca56eecb29d true");
+                assert_eq!(last_request(&model).pop().unwrap(), "tool: 72bdbb47a9122a3d2160c0ea32a6a226 true");
             }
             "waiting" => {
                 assert_eq!(session.state::<Lobby>().unwrap().guest, "Ada");
-                assert_eq!(session.messages("Lobby")[0].attachments()[0].data(), [0x89, 0, 0xff]);
+                assert_eq!(session.messages_in("Lobby")[0].attachments()[0].data(), [0x89, 0, 0xff]);
                 let _ = charge("tea");
                 engine.run(turn.approve(session.approval().unwrap().id())).await.unwrap();
                 assert!(last_request(&model).pop().unwrap().ends_with(" false"), "the stored result is returned");
@@ -154,7 +154,11 @@ async fn resume(store: AnyStore, has_origins: bool) {
                     assert_eq!(engine.run(first_turn(name)).await.unwrap().session(), id);
                 }
             }
-            "completed" => assert_eq!(engine.run(turn.message("Bye").request_id("last")).await.unwrap().text(), "Left"),
+            "completed" => {
+                let lost = engine.run(turn.clone().message("Lost").request_id("lost")).await.unwrap_err();
+                assert_eq!(lost.code(), picoflow::ErrorCode::RequestAbandoned);
+                assert_eq!(engine.run(turn.message("Bye").request_id("last")).await.unwrap().text(), "Left");
+            }
             _ => assert_eq!((name, session.status()), ("aborted", Status::Aborted)),
         }
     }

@@ -55,7 +55,7 @@ async fn a_turn_that_is_dropped_mid_call_leaves_the_session_unlocked_and_valid()
             tokio::time::advance(Duration::from_millis(1)).await;
         }
     }
-    assert_contains(stored(&engine, session).await.messages("shop").last().unwrap(), "was interrupted");
+    assert_contains(stored(&engine, session).await.messages_in("shop").last().unwrap(), "was interrupted");
     engine.run(order("b").session(session)).await.unwrap();
     assert_holds(&stored(&engine, session).await, &["a".into(), "b".into()]);
 }

@@ -47,7 +47,7 @@ chat_step!(Aide(memory = "shared", include(Tools)));
 
 flow_of!(Chaos: Left, Right, Aide {
     fn configure(&self, config: &mut FlowConfig) {
-        config.retain("shared", Retention::window(3)).retain("Right", Retention::summary(self.model(), 4, 2));
+        config.retention("shared", Retention::window(3)).retention("Right", Retention::summary(self.model(), 4, 2));
     }
 });
 
@@ -125,7 +125,7 @@ async fn drive(answers: Vec<Result<ModelResponse, ProviderError>>, endings: Vec<
         match result {
             Some(Ok(reply)) => {
                 let namespace = if session.current_step() == "Left" { "shared" } else { "Right" };
-                let last = session.messages(namespace).last().map(|last| (last.role(), last.text()));
+                let last = session.messages_in(namespace).last().map(|last| (last.role(), last.text()));
                 assert!(reply.approval().is_some() || last == Some((Role::Assistant, reply.text())), "{last:?}");
                 assert_eq!(engine.run(turn).await.unwrap(), reply, "a repeat gets the stored reply");
             }

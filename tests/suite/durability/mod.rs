@@ -40,7 +40,7 @@ impl Scratch {
 /// The session holds each of these turns exactly once, in order: its message, its state and its reply.
 #[track_caller]
 fn assert_holds(session: &Session, items: &[String]) {
-    let messages = session.messages("shop");
+    let messages = session.messages_in("shop");
     picoflow_testkit::check_transcript(messages).unwrap();
     let spoken = messages.iter().filter(|message| message.role() != Role::Tool && message.calls().is_empty());
     let expected: Vec<_> = items.iter().flat_map(|item| [item.clone(), format!("Placed {item}")]).collect();

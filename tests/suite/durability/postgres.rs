@@ -69,13 +69,18 @@ async fn sslmode_means_what_it_does_in_libpq() {
     let database = Database::create().await;
     let connect = async |query: &str| PostgresStore::connect(&format!("{}?{query}", database.url)).await;
     let trusted = format!("sslmode=verify-full&sslrootcert={}", setting("PICOFLOW_TEST_POSTGRES_CA"));
+    let ask = "SELECT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = $1";
     for (name, query, is_encrypted) in
         [("a", "sslmode=disable", false), ("b", "", true), ("c", "sslmode=require", true), ("d", &trusted, true)]
     {
         let _store = connect(&format!("application_name={name}&{query}")).await.unwrap();
-        let ask = "SELECT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = $1";
         assert_eq!(database.sql().await.query_one(ask, &[&name]).await.unwrap().get::<_, bool>(0), is_encrypted);
     }
+    let config: tokio_postgres::Config = database.url.parse().unwrap();
+    let (port, user, name) = (config.get_ports()[0], config.get_user().unwrap(), config.get_dbname().unwrap());
+    let pairs = format!("host=127.0.0.1 port={port} user={user} dbname={name} application_name=e sslmode=disable");
+    let _store = PostgresStore::connect(&pairs).await.unwrap();
+    assert!(!database.sql().await.query_one(ask, &[&"e"]).await.unwrap().get::<_, bool>(0));
     assert_contains(connect("sslmode=verify-full").await.unwrap_err(), "certificate");
 }
 

@@ -14,7 +14,21 @@ chat_step!(Talk {
         finish("Bye")
     }
 });
-flow_of!(Repeatable: Talk);
+flow_of!(Repeatable: Talk {
+    fn on_turn_error(&self, cx: &Cx, _error: &picoflow::Error) -> AfterError {
+        if cx.owner() == Some("impatient") { AfterError::Abort } else { AfterError::Resume }
+    }
+});
+
+#[flow(steps(Talk), aliases("Repeatable"))]
+struct Renamed;
+
+#[flow]
+impl Flow for Renamed {
+    fn model(&self) -> Model {
+        Model::new("mock", "main")
+    }
+}
 
 fn replicas(model: &MockModel) -> [Engine; 2] {
     let store = MemoryStore::new();
@@ -84,4 +98,45 @@ async fn a_forgotten_first_turn_is_refused_and_not_run_again() {
     let session = engine.run(turn("1")).await.unwrap().session();
     engine.run(turn("2").session(session)).await.unwrap();
     assert_contains(engine.run(turn("1")).await.unwrap_err(), "no longer kept");
+}
+
+#[tokio::test]
+async fn a_failed_turn_never_gets_a_later_turns_reply() {
+    for later in [turn("3"), Turn::new("Repeatable").message("No id")] {
+        let [engine, _] = replicas(&MockModel::new().says("One").fails(bad_key()).says("Three"));
+        let session = engine.run(turn("1")).await.unwrap().session();
+        engine.run(turn("2").session(session)).await.unwrap_err();
+        assert_eq!(engine.run(later.session(session)).await.unwrap().text(), "Three");
+        let error = engine.run(turn("2").session(session)).await.unwrap_err();
+        assert_eq!((error.code(), error.session()), (ErrorCode::RequestAbandoned, Some(session)));
+    }
+}
+
+#[tokio::test]
+async fn a_turn_that_aborted_its_session_is_not_run_again_in_a_new_one() {
+    let model = MockModel::new().says("One").fails(bad_key()).fails(bad_key());
+    let ([engine, _], turn) = (replicas(&model), |id| turn(id).owner("impatient"));
+    let session = engine.run(turn("1")).await.unwrap().session();
+    for fatal in [turn("2").session(session), turn("3")] {
+        assert_eq!(engine.run(fatal.clone()).await.unwrap_err().code(), ErrorCode::ModelFailed);
+        assert_eq!(engine.run(fatal).await.unwrap_err().code(), ErrorCode::RequestAbandoned);
+    }
+}
+
+#[tokio::test]
+async fn a_first_turn_can_be_repeated_with_the_session_that_its_error_named() {
+    let [engine, _] = replicas(&MockModel::new().fails(bad_key()).says("One"));
+    let first = turn("1").context(&json!({ "plan": "gold", "seats": 2 }));
+    let session = engine.run(first.clone()).await.unwrap_err().session();
+    let reordered = turn("1").context(&json!({ "seats": 2, "plan": "gold" }));
+    for repeat in [first.session(session), turn("1").session(session), reordered] {
+        assert_eq!(engine.run(repeat).await.unwrap().text(), "One");
+    }
+}
+
+#[tokio::test]
+async fn a_first_turn_is_replayed_after_its_flow_is_renamed() {
+    let (model, store) = (MockModel::new().says("One"), MemoryStore::new());
+    let first = builder::<Repeatable>(&model).store(store.clone()).build().unwrap().run(turn("1")).await.unwrap();
+    assert_eq!(builder::<Renamed>(&model).store(store).build().unwrap().run(turn("1")).await.unwrap(), first);
 }

@@ -20,7 +20,7 @@ async fn conforms(url: &str) {
         Conversation::new::<Diary>(MockModel::new().says(text)).engine(move |builder| builder.store(store.clone()));
     let outcome = chat.send(|turn| turn.message(text).owner(text).request_id(text).context(&text)).await;
     let session = outcome.session();
-    assert_eq!(session.messages("Listen"), [Message::user(text), Message::assistant(text)]);
+    assert_eq!(session.messages_in("Listen"), [Message::user(text), Message::assistant(text)]);
     assert_eq!((session.owner(), &*session.context::<String>().unwrap()), (Some(text), text));
 }
 
@@ -47,6 +47,8 @@ async fn a_store_that_cannot_open_names_the_cause_and_no_password() {
     for (url, cause) in [
         (&*scratch.sqlite_url(), "not a database"),
         ("sqlite:", "needs the path"),
+        (&format!("{}?mode=rwc", scratch.sqlite_url()), "takes no options"),
+        ("memory:sessions.db", "takes no path"),
         ("mysql://me:hunter2@127.0.0.1/db", "starts with"),
         ("postgres://me:hunter2@127.0.0.1/db?sslmode=sometimes", "no sslmode 'sometimes'"),
     ] {

@@ -48,7 +48,7 @@ version!(Grown(id = "Greet") { visits: u8 }, WithField(id = "Old", steps(Grown))
 version!(Numeric(id = "Weather") { degrees: i8 }, Careless(id = "Old", steps(Numeric)) {});
 version!(Climate() { degrees: i8 }, Migrating(id = "Old", version = 2, steps(Climate)) {
     fn restore(&self, session: &mut StoredSession) -> Result<Restore> {
-        if session.version() < 2 {
+        if session.flow_version() < 2 {
             let old: Weather = session.state("Weather")?.unwrap_or_default();
             session.set_state("Climate", &Climate { degrees: old.degrees.parse()? })?;
             session.remove_state("Weather");

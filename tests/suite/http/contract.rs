@@ -52,13 +52,25 @@ async fn end_deletes_the_session_and_succeeds_when_there_is_none() {
 }
 
 #[tokio::test]
+async fn a_session_that_does_not_decode_can_still_be_ended() {
+    use picoflow::store::{SessionRecord, SessionSummary, Store};
+
+    let (engine, id) = (engine(&MockModel::new()), "7b0890e7-8807-4d8b-b388-c976a382f66f".parse().unwrap());
+    let summary = SessionSummary::new(id, "Site", "Front", picoflow::Status::Running, std::time::SystemTime::now());
+    engine.store().save(SessionRecord::new(summary, 1, r#"{"format":1}"#.to_owned())).await.unwrap();
+    ok(App::of(Api::new(engine.clone())).await.post("/ai/end").json(&json!({ "session": id }))).await;
+    assert_eq!(engine.store().load(id).await.unwrap(), None);
+}
+
+#[tokio::test]
 async fn flows_health_and_the_description_are_served() {
     let engine = engine(&MockModel::new());
     let app = App::of(Api::new(engine.clone())).await;
     assert_eq!(ok(app.get("/ai/flows")).await, json!(["Annex", "Site"]));
     let description = ok(app.get("/ai/openapi.json")).await;
-    assert_eq!(description["paths"].as_object().unwrap().len(), 5);
-    assert_eq!(description["components"]["schemas"]["RunRequest"]["required"], json!(["flowName"]));
+    // Clients depend on all of this, so the file may only gain routes and optional properties.
+    let promised: Value = serde_json::from_slice(&std::fs::read(fixture("openapi.json")).unwrap()).unwrap();
+    assert_eq!((&description["paths"], &description["components"]), (&promised["paths"], &promised["components"]));
     ok(app.get("/ai/health")).await;
     engine.shutdown().await;
     assert_eq!((answer(app.get("/ai/health")).await.0, answer(app.run(json!({}))).await.0), (503, 503));
@@ -95,7 +107,8 @@ async fn attachments_and_approvals_go_through() {
     let asked =
         ok(app.run(json!({ "attachments": [{ "mediaType": "image/png", "name": "a.png", "data": "cG5n" }] }))).await;
     assert_eq!(model.requests()[0].messages()[0].attachments()[0].data(), b"png");
-    assert_eq!(asked["approval"]["calls"], json!([{ "name": "act", "arguments": { "what": "pay" } }]));
+    let calls = &asked["approval"]["calls"];
+    assert_eq!(calls, &json!([{ "id": calls[0]["id"], "name": "act", "arguments": { "what": "pay" } }]));
 
     let decide = |asked: &Value, approved: bool| {
         app.run(json!({ "session": asked["session"], "approval": { "id": asked["approval"]["id"], "approved": approved, "reason": "Not yet" } }))

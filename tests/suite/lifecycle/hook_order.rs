@@ -283,7 +283,7 @@ async fn attempts_share_one_prompt_and_an_empty_answer_is_not_checked() {
         "First.is_end",
         "save at First",
     ];
-    assert_eq!(second_turn(|model| model.says("rude").says_nothing().says("Polite")).await, expected);
+    assert_eq!(second_turn(|model| model.says("rude").says("").says("Polite")).await, expected);
 }
 
 #[tokio::test]

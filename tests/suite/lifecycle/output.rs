@@ -35,7 +35,7 @@ async fn output_that_does_not_fit_is_a_rejected_candidate() {
     let model = MockModel::new().says("Ada, 36").outputs(json!({ "name": "Ada" }));
     let outcome = StepTest::new(Extract).model(model.outputs(json!({ "name": "Ada", "age": 200 }))).say("Hi").await;
     outcome.assert_error(ErrorCode::ResponseRejected, "after 3 attempts: its answer was rejected: `age`");
-    assert_eq!(lines(outcome.session().messages("Extract")), ["user: Hi"]);
+    assert_eq!(lines(outcome.session().messages_in("Extract")), ["user: Hi"]);
 }
 
 #[tokio::test]
@@ -49,5 +49,20 @@ async fn output_that_is_no_object_is_asked_for_inside_one() {
 async fn on_response_can_ask_again_and_rewrite_what_is_stored() {
     let outcome = StepTest::new(Shout).model(MockModel::new().says("no").says("hello")).say("Hi").await;
     let expected = ["user: Hi", "assistant: no", "user: Say more.", "assistant: HELLO"];
-    assert_eq!(lines(outcome.assert_reply("HELLO").session().messages("Shout")), expected);
+    assert_eq!(lines(outcome.assert_reply("HELLO").session().messages_in("Shout")), expected);
+}
+
+#[tokio::test]
+async fn the_mock_wraps_output_as_the_engine_asks_for_it() {
+    #[data]
+    struct Found {
+        city: String,
+    }
+
+    chat_step!(Search {
+        type Output = Option<Found>;
+    });
+    flow_of!(Searching: Search);
+    let model = MockModel::new().outputs(Some(Found { city: "Porto".into() }));
+    picoflow_testkit::Conversation::new::<Searching>(model).say("Find it").await.assert_reply(r#"{"city":"Porto"}"#);
 }

@@ -69,24 +69,31 @@ fn build_names_each_mistake_of_configuration() {
     let with = |configure: fn(&mut FlowConfig)| {
         Engine::builder().flow_with::<AsDeclared>(configure).provider("mock", MockModel::new())
     };
-    let cases: [(EngineBuilder, &str); 10] = [
+    let cases: [(EngineBuilder, &str); 11] = [
         (Engine::builder(), "has no flows"),
         (Engine::builder().flow::<AsDeclared>(), "has no provider 'mock'"),
         (with(|_| {}).flow::<AsDeclared>(), "Two flows have the id or alias 'AsDeclared'"),
         (with(|_| {}).provider("mock", MockModel::new()), "provider 'mock' twice"),
         (with(|_| {}).service(1u8).service(2u8), "service `u8` twice"),
         (with(|config| _ = config.step::<Plain>().memory("x")), "configures step 'Plain' but does not list it"),
-        (with(|config| _ = config.retain("typo", Retention::window(4))), "no step uses that namespace"),
+        (with(|config| _ = config.retention("typo", Retention::window(4))), "no step uses that namespace"),
         (
-            with(|config| _ = config.retain("own", Retention::summary(Model::new("mock", "m"), 4, 4))),
+            with(|config| _ = config.retention("own", Retention::summary(Model::new("mock", "m"), 4, 4))),
             "more than `keep`",
         ),
         (with(|config| _ = config.step::<Talk>().call_policy(CallPolicy::new().attempts(0))), "at least 1 attempt"),
         (with(|config| _ = config.step::<Talk>().call_policy(CallPolicy::new().timeout(Duration::ZERO))), "of zero"),
+        (with(|config| _ = config.step::<Talk>().decision_policy(DecisionPolicy::new().retries(1))), "does not use"),
     ];
     for (builder, message) in cases {
         let error = builder.build().unwrap_err();
         assert_eq!(error.code(), ErrorCode::InvalidConfig);
         assert_contains(error, message);
     }
+}
+
+#[tokio::test]
+async fn a_session_has_no_state_for_a_step_that_its_flow_lacks() {
+    let outcome = Conversation::new::<AsDeclared>(MockModel::new().says("Hello")).say("Hi").await;
+    assert_eq!(outcome.session().state::<Plain>().err().map(|error| error.code()), Some(ErrorCode::StepNotFound));
 }

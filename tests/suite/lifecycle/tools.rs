@@ -149,7 +149,7 @@ async fn each_call_reaches_its_nearest_handler() {
         ("lookup", r#"{"key": "k"}"#, "step found k"),
         ("lock", "{}", "Done."),
     ] {
-        assert_eq!(call(tool, arguments).await.session().messages("Cabin")[2].text(), result, "{tool}({arguments})");
+        assert_eq!(call(tool, arguments).await.session().messages_in("Cabin")[2].text(), result, "{tool}({arguments})");
     }
 }
 

@@ -91,7 +91,7 @@ async fn a_child_reads_its_caller_has_the_tool_loop_and_keeps_its_state() {
     let outcome = family(acting("stay").says("Result")).0.say("otters").await;
     outcome.assert_reply("Result").assert_prompt_contains("About otters").assert_at::<Parent>();
     assert_eq!(outcome.state::<Child>().notes, 1);
-    assert_eq!(outcome.session().messages("Child").len(), 4);
+    assert_eq!(outcome.session().messages_in("Child").len(), 4);
 }
 
 #[tokio::test]

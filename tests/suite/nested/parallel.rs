@@ -177,7 +177,7 @@ async fn tokens_count_although_nothing_is_published() {
 async fn each_branch_has_a_private_copy_of_the_history() {
     let plan = || Parallel::all_or_nothing().branches(["a", "b"].map(|key| branch::<Ask>(key).message(key)));
     let outcome = team(echo(), plan).say("Hi").await;
-    assert_eq!(outcome.assert_reply("a=user: Hi/user: a b=user: Hi/user: b").session().messages("shared").len(), 2);
+    assert_eq!(outcome.assert_reply("a=user: Hi/user: a b=user: Hi/user: b").session().messages_in("shared").len(), 2);
 }
 
 #[tokio::test]
@@ -249,4 +249,27 @@ proptest! {
         let in_order = branches.iter().map(|(kind, _)| (*kind, 0)).collect();
         prop_assert_eq!(result_with(branches, policy, bound), result_with(in_order, policy, 1));
     }
+}
+
+#[tokio::test]
+async fn a_sum_that_does_not_fit_is_a_conflict() {
+    #[step]
+    struct Seats {
+        #[reduce(sum)]
+        taken: u8,
+    }
+
+    #[step]
+    impl LogicStep for Seats {
+        fn run(&mut self, _cx: &mut Cx) -> Result<Route> {
+            self.taken += 200;
+            Ok(direct("Taken"))
+        }
+    }
+
+    flow_of!(Hall: Owner, Seats);
+    let plan = || Parallel::all_or_nothing().branches(["a", "b"].map(branch::<Seats>));
+    let mut chat =
+        Conversation::new::<Hall>(MockModel::new()).engine(move |engine| engine.service(Plan(Arc::new(plan))));
+    chat.say("Go").await.assert_error(ErrorCode::BranchConflict, "merged into `taken`: the sum does not fit `u8`");
 }

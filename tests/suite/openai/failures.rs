@@ -73,14 +73,18 @@ async fn an_unreachable_server_is_one_line_with_the_cause() {
 #[tokio::test]
 async fn a_key_appears_in_no_error_session_or_debug_output() {
     const KEY: &str = "sk-very-secret";
-    let server = Server::replying([(StatusCode::UNAUTHORIZED, format!("Incorrect key: {KEY}")).into_response()]).await;
-    let provider = server.provider().api_key(KEY).header("x-other", KEY);
+    let server =
+        Server::replying(
+            [(StatusCode::UNAUTHORIZED, format!("Incorrect key: {KEY}, sk-of-a-gateway")).into_response()],
+        )
+        .await;
+    let provider = server.provider().api_key(KEY).header("x-other", "Bearer sk-of-a-gateway");
     let engine = engine_with::<Wired>(provider.clone());
     let error = engine.run(Turn::new("Wired")).await.unwrap_err();
     let session = stored(&engine, error.session().unwrap()).await;
     let shown =
         format!("{provider:?} {:?} {engine:?} {error:?} {:?} {session:?}", provider.clone().build(), error.source());
-    assert!(shown.contains("Incorrect key: [key]") && !shown.contains(KEY), "{shown}");
+    assert!(shown.contains("Incorrect key: [key], [key]") && !shown.contains(KEY), "{shown}");
 }
 
 #[test]

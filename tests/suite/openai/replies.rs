@@ -5,9 +5,9 @@ use super::*;
 async fn results(reply: Response, streams: bool) -> Vec<String> {
     let (result, session) = Server::replying([reply]).await.turn(streams).await;
     assert_eq!(result.unwrap().text(), "Ok");
-    picoflow_testkit::check_transcript(session.messages("Agent")).unwrap();
+    picoflow_testkit::check_transcript(session.messages_in("Agent")).unwrap();
     session
-        .messages("Agent")
+        .messages_in("Agent")
         .iter()
         .filter(|message| message.call_id().is_some())
         .map(|result| result.text().into())
@@ -100,7 +100,7 @@ async fn a_broken_answer_is_a_failed_attempt_and_never_a_partial_one() {
         ("<html>Gateway</html>".into_response(), false),
     ] {
         let (_, session) = Server::replying([broken]).await.turn(streams).await;
-        assert_eq!(lines(session.messages("Agent")), ["user: Hi", "assistant: Ok"]);
+        assert_eq!(lines(session.messages_in("Agent")), ["user: Hi", "assistant: Ok"]);
     }
 }
 

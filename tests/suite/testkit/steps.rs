@@ -95,7 +95,10 @@ async fn a_step_test_can_enter_talk_and_approve() {
     let mut test = basket().entering().child::<Namer>("Bea").model(MockModel::new().says("Hello"));
     assert_eq!(test.say("Hi").await.assert_reply("Hello").state::<Basket>().visits, 1);
     let asked = test.call("check_out", json!({ "trusted": false })).await;
-    test.approve(asked.assert_awaits_approval("check_out")).await.assert_at::<Customer>();
+    asked.assert_awaits_approval("check_out");
+    test.deny("Not yet").await.assert_stayed("Their reason: Not yet");
+    test.call("check_out", json!({ "trusted": false })).await;
+    test.approve().await.assert_at::<Customer>();
 }
 
 #[tokio::test(start_paused = true)]

@@ -34,7 +34,7 @@ impl fmt::Display for Site<'_> {
 
 impl Frame {
     pub fn new(step: usize, level: usize) -> Self {
-        Self { step, level, visit: Visit::default(), incoming: None, alternate: None }
+        Self { step, level, visit: Visit::default(), incoming: None, follows_unanswered: false, alternate: None }
     }
 }
 

@@ -23,13 +23,12 @@ pub(crate) use states::{Running, States, unique};
 
 use super::plan::Plan;
 use super::route::StepRef;
-use super::tables::{StepState, downcast, downcast_mut};
+use super::tables::{Kind, StepState, downcast, downcast_mut};
 use crate::data::document::{Envelope, Visit};
-use crate::data::{Diagnostic, Message, SessionId};
+use crate::data::{Diagnostic, Message, Model, SessionId};
 use crate::error::{Error, ErrorCode};
 use crate::event::{Event, EventQueue};
 use crate::json;
-use crate::provider::Model;
 
 /// A hook's or tool's way to the session: other steps' state, memory, context and services.
 pub struct Cx {
@@ -52,6 +51,7 @@ pub(crate) struct TurnScope {
     pub runtime: Arc<Runtime>,
     pub plan: Arc<Plan>,
     pub session: SessionId,
+    pub owner: Option<String>,
     pub user_message: Option<Message>,
     pub ledger: Ledger,
     pub events: Option<Arc<EventQueue>>,
@@ -66,6 +66,8 @@ pub(crate) struct Frame {
     pub visit: Visit,
     /// The message that this step was last handed in this turn.
     pub incoming: Option<Message>,
+    /// The model had not answered the history when this turn's message came, as after a failed turn.
+    pub follows_unanswered: bool,
     pub alternate: Option<Model>,
 }
 
@@ -123,8 +125,8 @@ impl Cx {
     }
 
     /// The [owner](crate::Turn::owner) that the session is bound to.
-    pub fn owner(&self) -> Option<String> {
-        self.turn.ledger.document().owner.clone()
+    pub fn owner(&self) -> Option<&str> {
+        self.turn.owner.as_deref()
     }
 
     /// The id of the step that is executing, which in a child is not the current step.
@@ -171,15 +173,17 @@ impl Cx {
         };
         // It is stored, so an unknown provider would fail every later turn.
         let providers = &self.turn.runtime.providers;
-        match step.questions {
-            Some(_) => _ = providers.decider(&model, step.def.id())?,
-            None => _ = providers.chat(&model, step.def.id())?,
+        match step.def.kind {
+            Kind::Chat(_) => _ = providers.chat(&model, step.def.id())?,
+            Kind::Decision(_) => _ = providers.decider(&model, step.def.id())?,
+            Kind::Logic(_) => return Err(Error::config(format!("Logic step '{}' uses no model", step.def.id()))),
         }
         self.envelope.models.insert(step.def.id().into(), model);
         Ok(())
     }
 
-    /// Completes the session, and lets this turn run to its end. In a child it is an error.
+    /// Completes the session, and lets this turn run to its end. It is undone if the hook or tool
+    /// that calls it fails. In a child it is an error.
     pub fn complete(&mut self) -> Result<(), Error> {
         if self.is_child() {
             let message =

@@ -4,9 +4,10 @@ use std::any::{Any, TypeId};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use crate::data::Model;
 use crate::error::Error;
 use crate::limits::Limits;
-use crate::provider::{DynDecisionProvider, DynProvider, Model};
+use crate::provider::{DynDecisionProvider, DynProvider};
 use crate::store::AnyStore;
 
 pub(crate) struct Runtime {

@@ -18,8 +18,9 @@ use super::cx::Providers;
 use super::policy::{Budget, CallPolicy, DecisionPolicy};
 use super::route::StepRef;
 use super::tables::{ChatHooks, DecisionHooks, DynState, FlowDef, Kind, StepDef};
+use crate::data::Model;
 use crate::error::{Error, ErrorCode};
-use crate::provider::{Model, Question};
+use crate::provider::Question;
 use crate::schema::Schema;
 
 pub(crate) struct Plan {
@@ -159,6 +160,20 @@ impl Plan {
 
 impl StepPlan {
     fn build(def: StepDef, tools: Toolbox, config: StepConfig) -> Result<Self, Error> {
+        let unused = match def.kind {
+            Kind::Logic(_) if config.model.is_some() => Some("model"),
+            Kind::Logic(_) | Kind::Decision(_) if config.call_policy != CallPolicy::new() => Some("call policy"),
+            Kind::Logic(_) | Kind::Chat(_) if config.decision_policy != DecisionPolicy::new() => {
+                Some("decision policy")
+            }
+            _ => None,
+        };
+        if let Some(setting) = unused {
+            return Err(Error::config(format!(
+                "Step '{}' is given a {setting}, which its kind of step does not use",
+                def.id()
+            )));
+        }
         let namespace = def.namespace(Some(&config)).to_owned();
         let (mut output, mut questions) = (None, None);
         match def.kind {

@@ -1,7 +1,7 @@
 //! The checks across a flow's steps. They run during constant evaluation, so a failure is a compile
 //! error. A hash table keeps them linear: comparing all pairs is too slow for a large flow.
 
-use super::message::fail;
+use super::const_panic::fail;
 use super::{FlowDef, ImplInfo, MethodRole, Name, StepDef, Target};
 
 /// `for` is not available in a `const fn`.

@@ -208,7 +208,7 @@ impl<S: DecisionStep> DecisionHooks for Decision<S> {
     }
 
     fn facts(&self, step: &dyn Any, cx: &Cx) -> Result<Value> {
-        S::facts(downcast(step), cx)
+        Ok(serde_json::to_value(S::facts(downcast(step), cx)?)?)
     }
 
     fn input(&self, step: &dyn Any, cx: &Cx) -> Result<Vec<Message>> {

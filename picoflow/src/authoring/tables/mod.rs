@@ -1,8 +1,9 @@
-//! The constant tables that the macros emit. None of this is public API.
+//! The constant tables that the macros emit, and the traits that carry them. Only the traits that
+//! the crate root exports are public API.
 
 pub(crate) mod check;
+mod const_panic;
 mod erased;
-mod message;
 mod state;
 mod tool;
 

@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 pub(crate) use chat::ChatDecider;
 pub use question::{Question, QuestionKind};
 
-use super::{Model, ProviderError};
-use crate::data::{Message, Usage};
+use super::ProviderError;
+use crate::data::{Message, Model, Usage};
 use crate::schema::Schema;
 
 /// Answers typed questions: a classifier, a rules engine or a hosted service.

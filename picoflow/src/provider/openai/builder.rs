@@ -139,8 +139,10 @@ pub(super) struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn key(&self) -> &str {
-        self.key.expose_secret()
+    /// The key, and the last word of each header's value, which may be one.
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+        let values = self.headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
+        std::iter::once(self.key.expose_secret()).chain(values)
     }
 
     pub fn host(&self) -> Option<&str> {

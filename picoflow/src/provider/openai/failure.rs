@@ -22,12 +22,16 @@ pub(super) fn of_client(error: OpenAIError) -> ProviderError {
             cause.url_mut().into_iter().for_each(|url| url.set_query(None));
             ProviderError::new(Kind::Unreachable, describe(&cause))
         }
-        OpenAIError::JSONDeserialize(cause, body) => ProviderError::new(
-            Kind::MalformedResponse,
-            format!("the reply is not a chat completion ({cause}): {}", shorten(&body)),
-        ),
+        OpenAIError::JSONDeserialize(cause, body) => malformed(&cause, &body),
         other => ProviderError::new(Kind::MalformedResponse, describe(&other)),
     }
+}
+
+pub(super) fn malformed(cause: &serde_json::Error, body: &str) -> ProviderError {
+    ProviderError::new(
+        Kind::MalformedResponse,
+        format!("the reply is not a chat completion ({cause}): {}", shorten(body)),
+    )
 }
 
 pub(super) async fn of_response(response: Response) -> ProviderError {
@@ -35,7 +39,7 @@ pub(super) async fn of_response(response: Response) -> ProviderError {
     let body = response.text().await.unwrap_or_default();
     let body = if body.trim().is_empty() { status.canonical_reason().unwrap_or_default().into() } else { body };
     let error = classify(Some(status.as_u16()), &serde_json::from_str(&body).unwrap_or(Value::String(body)));
-    wait.into_iter().fold(error, ProviderError::with_retry_after)
+    if let Some(wait) = wait { error.with_retry_after(wait) } else { error }
 }
 
 /// An error in the body or the stream of a 200. Its `code` may be the status that it would have had.
@@ -75,7 +79,8 @@ fn classify(status: Option<u16>, body: &Value) -> ProviderError {
         Some(409 | 500..) | None => Kind::Server,
         Some(_) => Kind::InvalidRequest,
     };
-    status.into_iter().fold(ProviderError::new(kind, shorten(&message)), ProviderError::with_status)
+    let error = ProviderError::new(kind, shorten(&message));
+    if let Some(status) = status { error.with_status(status) } else { error }
 }
 
 fn shorten(text: &str) -> &str {

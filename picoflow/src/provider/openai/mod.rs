@@ -8,7 +8,10 @@ mod request;
 use std::fmt;
 
 use async_openai::Client;
+use async_openai::error::OpenAIError;
 use futures_util::StreamExt;
+use serde::Deserialize;
+use serde_json::Value;
 
 pub use builder::OpenAiBuilder;
 
@@ -41,21 +44,29 @@ impl OpenAi {
         let (body, chat) = (self.dialect.body(request, sink.has_reader())?, self.client.chat());
         let mut assembly = Assembly::default();
         if !sink.has_reader() {
-            assembly.add_whole(chat.create_byot(body).await.map_err(failure::of_client)?)?;
+            assembly.add_whole(read(chat.create_byot(body).await)?)?;
             return assembly.finish();
         }
-        let mut chunks = chat.create_stream_byot::<_, Chunk>(body).await.map_err(failure::of_client)?;
+        let mut chunks = chat.create_stream_byot(body).await.map_err(failure::of_client)?;
         while let Some(chunk) = chunks.next().await {
-            assembly.add_delta(chunk.map_err(failure::of_client)?, sink)?;
+            assembly.add_delta(read(chunk)?, sink)?;
         }
         assembly.finish()
     }
 }
 
+/// async-openai logs a reply that does not fit its type, content and all, so it is given a `Value`.
+fn read(reply: Result<Value, OpenAIError>) -> Result<Chunk, ProviderError> {
+    let reply = reply.map_err(failure::of_client)?;
+    Chunk::deserialize(&reply).map_err(|cause| failure::malformed(&cause, &reply.to_string()))
+}
+
 impl Provider for OpenAi {
     async fn complete(&self, request: &ModelRequest, sink: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
         // Some servers quote the key that they refuse.
-        self.call(request, sink).await.map_err(|error| error.without(self.client.config().key()))
+        self.call(request, sink)
+            .await
+            .map_err(|error| self.client.config().secrets().fold(error, ProviderError::without))
     }
 }
 

@@ -11,7 +11,6 @@ use rustls::{DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres::Config;
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
-use url::form_urlencoded;
 
 use crate::error::{BoxError, Error, ErrorCode};
 
@@ -29,10 +28,10 @@ impl Settings {
 
     fn read(url: &str) -> Result<Self, BoxError> {
         let (base, query) = url.split_once('?').unwrap_or((url, ""));
-        let (mut mode, mut roots, mut pool_size, mut others) = ("prefer".into(), None, 16, Vec::new());
+        let (mut mode, mut roots, mut pool_size, mut others) = (None, None, 16, Vec::new());
         for pair in query.split('&') {
             match form_urlencoded::parse(pair.as_bytes()).next() {
-                Some((name, value)) if name == "sslmode" => mode = value,
+                Some((name, value)) if name == "sslmode" => mode = Some(value),
                 Some((name, value)) if name == "sslrootcert" => roots = Some(value),
                 Some((name, value)) if name == "pool_size" => {
                     pool_size = value.parse::<std::num::NonZeroUsize>()?.get()
@@ -43,14 +42,17 @@ impl Settings {
         }
         let mut config: Config =
             if others.is_empty() { base.parse() } else { format!("{base}?{}", others.join("&")).parse() }?;
-        config.ssl_mode(match &*mode {
-            "disable" => SslMode::Disable,
-            "allow" | "prefer" => SslMode::Prefer,
-            "require" | "verify-ca" | "verify-full" => SslMode::Require,
-            other => return Err(format!("there is no sslmode '{other}'").into()),
+        config.ssl_mode(match mode.as_deref() {
+            // A `key=value` string has no query, and may have set its own.
+            None => config.get_ssl_mode(),
+            Some("disable") => SslMode::Disable,
+            Some("allow" | "prefer") => SslMode::Prefer,
+            Some("require" | "verify-ca" | "verify-full") => SslMode::Require,
+            Some(other) => return Err(format!("there is no sslmode '{other}'").into()),
         });
 
-        let trusts_system = roots.as_deref().map_or(mode.starts_with("verify"), |roots| roots == "system");
+        let verifies = mode.is_some_and(|mode| mode.starts_with("verify"));
+        let trusts_system = roots.as_deref().map_or(verifies, |roots| roots == "system");
         let mut tls = crate::tls::client_config(trusts_system)?;
         let crypto = Arc::clone(tls.crypto_provider());
         match roots {

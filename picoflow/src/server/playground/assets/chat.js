@@ -20,7 +20,7 @@ export function say(role, ...content) {
 /** @param {HTMLElement} bubble @param {string} text @param {string} [contentType] @returns {void} */
 export function fill(bubble, text, contentType = "text/plain") {
   if (/^text\/(plain|markdown)/.test(contentType)) {
-    bubble.replaceChildren(DOMPurify.sanitize(markdown.parse(text, { async: false }), { RETURN_DOM_FRAGMENT: true }));
+    bubble.replaceChildren(DOMPurify.sanitize(markdown.parse(text, { async: false }), { RETURN_DOM_FRAGMENT: true }) ?? "");
     for (const link of bubble.querySelectorAll("a")) Object.assign(link, { target: "_blank", rel: "noreferrer" });
   } else {
     bubble.replaceChildren(element("pre", "", text));

@@ -23,7 +23,7 @@ function describe(event) {
       return entry("model", `${event.model}, ${outcome}, ${Math.round(event.milliseconds)} ms`, detail);
     }
     case "toolCall":
-      return entry("tool", event.call.name, event.call.arguments);
+      return entry("tool", event.call.name, JSON.stringify(event.call.arguments));
     case "toolResult":
       return entry("result", event.call.name, event.result);
     case "transition":

@@ -8,9 +8,11 @@ export interface Flow {
 
 export interface Summary { id: string; flow: string; step: string; status: string; updatedAt: number }
 export interface Call { id: string; name: string; arguments: string }
+/** In events and replies the arguments are an object. In a stored session they are JSON text. */
+export interface SentCall { id: string; name: string; arguments: unknown }
 export interface Attachment { mediaType: string; name?: string; data: string }
 export interface Message { role: "user" | "assistant" | "tool"; text: string; calls?: Call[]; attachments?: Attachment[] }
-export interface Approval { id: string; calls: { name: string; arguments: unknown }[] }
+export interface Approval { id: string; calls: SentCall[] }
 export interface Usage { input: number; output: number }
 export interface Diagnostic { step: string; code?: string; message: string }
 
@@ -44,8 +46,8 @@ export type TurnEvent =
   | { type: "text"; text: string }
   | { type: "discard" }
   | ({ type: "reply" | "error" } & Envelope)
-  | { type: "toolCall"; call: Call }
-  | { type: "toolResult"; call: Call; result: string }
+  | { type: "toolCall"; call: SentCall }
+  | { type: "toolResult"; call: SentCall; result: string }
   | { type: "transition"; from: string; to: string }
   | { type: "childStarted"; step: string; branch: string | null }
   | { type: "childFinished"; step: string; branch: string | null; succeeded: boolean }

@@ -1,5 +1,7 @@
 //! Retries, the chain of recovery hooks, and cancellation.
 
+mod stuck;
+
 use std::time::Duration;
 
 use picoflow::prelude::*;
@@ -131,7 +133,7 @@ async fn the_whole_chain_asks_the_step_and_then_the_flow() {
 async fn a_retry_stores_the_users_message_once() {
     let model = down(2).says("At last");
     let outcome = guarded(&model, json!({})).0.say("Hi").await;
-    assert_eq!(lines(outcome.session().messages("Talk")), ["user: Hi", "assistant: At last"]);
+    assert_eq!(lines(outcome.session().messages_in("Talk")), ["user: Hi", "assistant: At last"]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -170,9 +172,9 @@ async fn empty_and_rejected_answers_are_retried_without_asking() {
 
 #[tokio::test]
 async fn an_empty_answer_after_a_tool_result_is_never_stored() {
-    let model = MockModel::new().calls("work", json!({ "how": "well" })).says_nothing().says("Done");
+    let model = MockModel::new().calls("work", json!({ "how": "well" })).says("").says("Done");
     let outcome = guarded(&model, json!({})).0.say("Hi").await;
-    assert_eq!(lines(outcome.session().messages("Talk"))[2..], ["tool: Worked.", "assistant: Done"]);
+    assert_eq!(lines(outcome.session().messages_in("Talk"))[2..], ["tool: Worked.", "assistant: Done"]);
 }
 
 #[tokio::test]
