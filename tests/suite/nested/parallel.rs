@@ -50,7 +50,6 @@ struct Worker {
     right: Option<String>,
 }
 
-#[expect(clippy::ptr_arg, reason = "a reducer takes the field's type")]
 fn longest(total: &mut String, _before: &String, after: &String) {
     if after.len() > total.len() {
         total.clone_from(after);
