@@ -1,7 +1,7 @@
 use jiff::civil::Date;
 use picoflow::prelude::*;
 
-use super::{AskAddress, AskName, known_name};
+use super::{ADDRESS_QUESTION, AskAddress, AskName, known_name};
 
 #[step]
 pub struct AskBirthDate {
@@ -44,7 +44,7 @@ impl Step for AskBirthDate {
         }
         // `AskName` offers this tool too, so the name may still be missing.
         Ok(if known_name(cx)?.is_some() {
-            go::<AskAddress>()
+            direct(ADDRESS_QUESTION).and_go::<AskAddress>()
         } else {
             go::<AskName>().with_tool_feedback("Saved. Now ask for the name.")
         })

@@ -1,17 +1,25 @@
 //! A clinic's intake: three facts, each validated. It shows an initial step that is chosen from the
 //! context, and a group handler.
+//!
+//! Each question is a `direct` reply. That saves a model call, and a model that has a tool to save
+//! with, and no answer yet, may make one up.
 
 mod address;
 mod birth_date;
+mod greet;
 mod name;
 
 use picoflow::prelude::*;
 
 pub use address::AskAddress;
 pub use birth_date::AskBirthDate;
+pub use greet::Greet;
 pub use name::AskName;
 
-#[flow(id = "intake", steps(AskName, AskBirthDate, AskAddress))]
+const DATE_QUESTION: &str = "What is your date of birth?";
+const ADDRESS_QUESTION: &str = "What is your home address?";
+
+#[flow(id = "intake", steps(Greet, AskName, AskBirthDate, AskAddress))]
 pub struct Intake;
 
 #[flow]
@@ -21,7 +29,11 @@ impl Flow for Intake {
     }
 
     fn initial_step(&self, cx: &Cx) -> Result<InitialStep> {
-        Ok(if known_name(cx)?.is_some() { start_at::<AskBirthDate>() } else { start_at::<AskName>() })
+        Ok(match (cx.user_message(), known_name(cx)?) {
+            (None, _) => start_at::<Greet>(),
+            (Some(_), None) => start_at::<AskName>(),
+            (Some(_), Some(_)) => start_at::<AskBirthDate>(),
+        })
     }
 }
 

@@ -1,7 +1,7 @@
 use picoflow::prelude::*;
 
 use super::birth_date::BirthDate;
-use super::{AskAddress, AskBirthDate};
+use super::{ADDRESS_QUESTION, AskAddress, AskBirthDate, DATE_QUESTION};
 
 #[step]
 pub struct AskName {
@@ -36,7 +36,10 @@ impl Step for AskName {
             Ok(name) => self.name = Some(name),
             Err(problem) => return Ok(stay(problem)),
         }
-        Ok(if cx.state::<AskBirthDate>()?.date.is_some() { go::<AskAddress>() } else { go::<AskBirthDate>() })
+        Ok(match cx.state::<AskBirthDate>()?.date {
+            Some(_) => direct(ADDRESS_QUESTION).and_go::<AskAddress>(),
+            None => direct(DATE_QUESTION).and_go::<AskBirthDate>(),
+        })
     }
 
     /// Takes both facts at once. One by one, the first call would leave the step before the second ran.
@@ -46,11 +49,13 @@ impl Step for AskName {
         match (names[names.len() - 1].checked(), dates[dates.len() - 1].checked()) {
             (Ok(name), Ok(date)) => {
                 self.name = Some(name);
-                go::<AskAddress>().with_state(move |step: &mut AskBirthDate| step.date = Some(date))
+                direct(ADDRESS_QUESTION)
+                    .and_go::<AskAddress>()
+                    .with_state(move |step: &mut AskBirthDate| step.date = Some(date))
             }
             (Ok(name), Err(_)) => {
                 self.name = Some(name);
-                go::<AskBirthDate>()
+                direct(DATE_QUESTION).and_go::<AskBirthDate>()
             }
             (Err(problem), _) => stay(problem),
         }

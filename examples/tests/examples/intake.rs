@@ -25,9 +25,19 @@ async fn a_name_and_a_date_together_skip_a_step() {
 
 #[tokio::test]
 async fn a_known_patient_starts_at_the_date() {
-    let model = MockModel::new().calls("save_birth_date", json!({ "date": "1990-12-10" })).says("Where do you live?");
+    let model = MockModel::new().calls("save_birth_date", json!({ "date": "1990-12-10" }));
     let model = model.calls("save_address", json!({ "address": "1 Mill Lane, Leeds" }));
     let mut chat = Conversation::new::<Intake>(model).context(&json!({ "config": { "name": "Ada Lovelace" } }));
     chat.say("10 December 1990").await.assert_at::<AskAddress>();
     chat.say("1 Mill Lane, Leeds").await.assert_reply_contains("Ada Lovelace, born 1990-12-10").assert_completed();
+}
+
+#[tokio::test]
+async fn the_model_is_not_called_before_the_patient_answers() {
+    let mut chat = Conversation::new::<Intake>(MockModel::new().calls("save_name", json!({ "name": "Ada Lovelace" })));
+    chat.open().await.assert_reply_contains("your full name?").assert_at::<AskName>();
+    chat.say("Ada Lovelace").await.assert_reply("What is your date of birth?").assert_at::<AskBirthDate>();
+
+    let mut known = Conversation::new::<Intake>(MockModel::new()).context(&json!({ "config": { "name": "Ada King" } }));
+    known.open().await.assert_reply("Welcome, Ada King. What is your date of birth?").assert_at::<AskBirthDate>();
 }
