@@ -10,7 +10,7 @@ pub struct AskAddress {
 #[step]
 impl Step for AskAddress {
     fn prompt(&self, _cx: &Cx) -> &str {
-        "You register patients at a clinic. Ask for the patient's home address. When they give it, call save_address."
+        "You register patients at a clinic. Call save_address with the address that the patient gives."
     }
 
     /// Save the patient's home address.

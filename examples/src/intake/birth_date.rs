@@ -30,9 +30,7 @@ impl BirthDate {
 impl Step for AskBirthDate {
     fn prompt(&self, cx: &Cx) -> Result<String> {
         let name = known_name(cx)?.unwrap_or_default();
-        Ok(format!(
-            "You register {name} at a clinic. Ask for their date of birth. When they give it, call save_birth_date."
-        ))
+        Ok(format!("You register {name} at a clinic. Call save_birth_date with the date that they give."))
     }
 
     /// Save the patient's date of birth.

@@ -26,7 +26,7 @@ impl FullName {
 #[step]
 impl Step for AskName {
     fn prompt(&self, _cx: &Cx) -> &str {
-        "You register patients at a clinic. Ask for the patient's full name. When they give it, call save_name."
+        "You register patients at a clinic. Call save_name with the name that the patient gives."
     }
 
     /// Save the patient's full name.
