@@ -2,7 +2,7 @@
 
 use super::{Shape, Snapshot};
 
-pub(super) fn problems(old: &Snapshot, new: &Snapshot) -> Vec<String> {
+pub(super) fn problems(old: &Snapshot, new: &Snapshot, has_restore: bool) -> Vec<String> {
     let mut problems = Vec::new();
     for name in old.aliases.iter().chain([&old.flow]).filter(|name| **name != new.flow && !new.aliases.contains(name)) {
         problems.push(format!("The flow was stored as '{name}'. Add aliases(\"{name}\") to its #[flow]."));
@@ -11,11 +11,14 @@ pub(super) fn problems(old: &Snapshot, new: &Snapshot) -> Vec<String> {
         problems
             .push(format!("The flow's version went down from {}. Sessions of that version are refused.", old.version));
     }
-    if new.version != old.version {
+    if new.version < old.version || new.version > old.version && has_restore {
         return problems;
     }
 
-    let migrate = format!("set version = {} and migrate in Flow::restore", old.version + 1);
+    let migrate = match new.version > old.version {
+        true => "migrate in Flow::restore, which the flow lacks".into(),
+        false => format!("set version = {} and migrate in Flow::restore", old.version + 1),
+    };
     let find = |name: &String| new.steps.iter().find(|step| step.id == *name || step.aliases.contains(name));
     for before in &old.steps {
         for name in before.aliases.iter().chain([&before.id]).filter(|name| find(name).is_none()) {

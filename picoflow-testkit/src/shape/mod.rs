@@ -8,7 +8,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use picoflow::__private::StepVisitor;
-use picoflow::__private::testing::namespaces;
+use picoflow::__private::testing::{namespaces, restores};
 use picoflow::{RegisteredFlow, StepState};
 use serde::{Deserialize, Serialize};
 
@@ -85,7 +85,8 @@ impl Snapshot {
 /// or migration to add.
 ///
 /// It compares the flow's ids, namespaces and state types with the snapshot file at `path`, which
-/// you commit. A compatible change updates the file. A higher `version` counts as your migration.
+/// you commit. A compatible change updates the file. A higher `version` with a
+/// [`restore`](picoflow::Flow::restore) hook counts as your migration, which is not run here.
 /// With no file, it writes one and fails, so that a forgotten file cannot pass.
 ///
 /// It cannot see inside a type that decides by looking at the data: `serde_json::Value`, and
@@ -99,7 +100,7 @@ pub fn assert_sessions_survive<F: RegisteredFlow>(path: impl AsRef<Path>) {
     }
     let stored =
         serde_json::from_slice(&fs::read(path).expect("the snapshot can be read")).expect("the snapshot is valid");
-    let problems = compare::problems(&stored, &current);
+    let problems = compare::problems(&stored, &current, restores::<F>());
     assert!(
         problems.is_empty(),
         "Stored sessions of flow '{}' would not survive this change:\n- {}",

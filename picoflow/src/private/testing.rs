@@ -30,6 +30,11 @@ pub fn namespaces<F: RegisteredFlow>() -> Vec<String> {
     F::INFO.steps.iter().map(|step| step.namespace(config.steps.get(&step.state.id)).to_owned()).collect()
 }
 
+/// Whether flow `F` has a `restore` hook of its own.
+pub fn restores<F: RegisteredFlow>() -> bool {
+    F::DEF.body.hooks.has(crate::Hook::Restore)
+}
+
 /// A flow of one real step. Every other step keeps its state and has its hooks replaced.
 #[derive(Clone)]
 pub struct Isolated {

@@ -7,7 +7,7 @@ use super::panic_of;
 use crate::support::assert_contains;
 
 macro_rules! version {
-    ($module:ident: flow($($flow:tt)*) step $options:tt $fields:tt room $room:tt kinds $kinds:tt) => {
+    ($module:ident: flow($($flow:tt)*) step $options:tt $fields:tt room $room:tt kinds $kinds:tt $($restore:item)?) => {
         mod $module {
             use picoflow::prelude::*;
 
@@ -35,6 +35,8 @@ macro_rules! version {
                 fn model(&self) -> Model {
                     Model::new("mock", "main")
                 }
+
+                $($restore)?
             }
         }
     };
@@ -49,7 +51,12 @@ version!(compatible:
 );
 version!(renamed: flow(id = "Inn") step(id = "Visit") { rooms: Vec<Room> } room { kind: Kind } kinds { Single });
 version!(reshaped: flow() step(memory = "desk") { nights: String, name: String, rooms: Vec<Room> } room { kind: Kind, floor: u8 } kinds { Single });
-version!(migrated: flow(version = 2) step(id = "Visit") { rooms: Vec<Room> } room { kind: Kind } kinds { Single });
+version!(unmigrated: flow(version = 2) step() { nights: String, rooms: Vec<Room> } room { kind: Kind } kinds { Single });
+version!(migrated: flow(version = 2) step(id = "Visit") { rooms: Vec<Room> } room { kind: Kind } kinds { Single }
+    fn restore(&self, _session: &mut StoredSession) -> Result<Restore> {
+        Ok(Restore::Reject)
+    }
+);
 
 fn after_original<F: RegisteredFlow>() {
     let folder = tempfile::tempdir().unwrap();
@@ -64,6 +71,13 @@ fn after_original<F: RegisteredFlow>() {
 fn a_compatible_or_migrated_change_passes_and_becomes_the_snapshot() {
     after_original::<compatible::Hotel>();
     after_original::<migrated::Hotel>();
+}
+
+#[test]
+fn a_higher_version_alone_is_no_migration() {
+    let message = panic_of(after_original::<unmigrated::Hotel>);
+    assert_contains(&message, "`Stay.nights` changed from u8 to string");
+    assert_contains(&message, "migrate in Flow::restore, which the flow lacks");
 }
 
 #[test]
