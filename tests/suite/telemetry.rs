@@ -12,6 +12,18 @@ chat_step!(Traced {
     fn echo(&self, text: String) -> String {
         text
     }
+
+    /// Weigh.
+    #[tool]
+    fn weigh(&self, cx: &Cx) -> Result<u32> {
+        Ok(*cx.service::<u32>()?)
+    }
+
+    /// Refuse.
+    #[tool]
+    fn refuse(&self, text: String) -> Result<()> {
+        Err(text.into())
+    }
 });
 flow_of!(Watched: Traced);
 
@@ -26,17 +38,36 @@ impl std::io::Write for Log {
     }
 }
 
-/// Each span that closed, with its fields and its parents'.
-async fn spans(builder: fn(picoflow::EngineBuilder) -> picoflow::EngineBuilder) -> String {
-    let (log, model) = (Log::default(), MockModel::new().calls("echo", json!({ "text": "private" })).fails(bad_key()));
+/// Each event, and each span that closed, with its fields and its parents'.
+async fn logged(work: impl Future<Output = ()>) -> String {
+    let log = Log::default();
     let writer = log.clone();
     let subscriber = tracing_subscriber::fmt().with_span_events(FmtSpan::CLOSE).with_writer(move || writer.clone());
     // With one subscriber, tracing caches what another test's thread, which has none, thinks of a span.
     let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::default());
     let _guard = tracing::subscriber::set_default(subscriber.finish());
-    let engine = builder(crate::support::builder::<Watched>(&model)).build().unwrap();
-    engine.run(Turn::new("Watched").message("private")).await.unwrap_err();
+    work.await;
     log.take().concat()
+}
+
+async fn spans(builder: fn(picoflow::EngineBuilder) -> picoflow::EngineBuilder) -> String {
+    let model = MockModel::new().calls("echo", json!({ "text": "private" })).fails(bad_key());
+    let engine = builder(crate::support::builder::<Watched>(&model)).build().unwrap();
+    logged(async { _ = engine.run(Turn::new("Watched").message("private")).await.unwrap_err() }).await
+}
+
+#[tokio::test]
+async fn a_failed_request_is_logged_with_its_cause_unless_that_may_be_content() {
+    let model = MockModel::new().calls("weigh", json!({})).calls("refuse", json!({ "text": "private" }));
+    let url = serve(picoflow::server::Api::new(builder::<Watched>(&model).build().unwrap()).router()).await;
+    let post = async || {
+        let request = client().post(format!("{url}/ai/run")).json(&json!({ "flowName": "Watched" }));
+        assert_eq!(request.send().await.unwrap().status(), 500);
+    };
+    assert_contains(logged(post()).await, "The engine has no service `u32`");
+    let log = logged(post()).await;
+    assert_contains(&log, "see the session's `errors`");
+    assert!(!log.contains("private"), "{log}");
 }
 
 #[tokio::test]

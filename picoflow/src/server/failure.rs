@@ -59,8 +59,11 @@ impl From<Error> for Failure {
             _ => (StatusCode::INTERNAL_SERVER_ERROR, Some("The turn failed")),
         };
         if status.is_server_error() {
-            // Other messages can quote the conversation. The session records those.
-            let cause = matches!(error.code(), StoreFailed | SessionTooNew).then(|| error.to_string());
+            let cause = match error.code() {
+                StoreFailed | SessionTooNew | ShuttingDown | InvalidConfig | ServiceMissing | StateInUse
+                | InvalidRoute | LimitExceeded | ToolTimeout | ApprovalUnavailable => error.to_string(),
+                _ => "left out, since it may quote the conversation; see the session's `errors`".into(),
+            };
             tracing::error!(code = %error.code(), session = error.session().map(tracing::field::display), cause, "a request failed");
         }
         let mut failure = Self::new(status, error.code(), message.map_or_else(|| error.to_string(), Into::into));

@@ -30,6 +30,7 @@ pub(super) struct RunRequest {
     #[schema(value_type = Option<Object>)]
     config: Option<Map<String, Value>>,
     /// The session to continue. It wins over the header.
+    #[serde(alias = "sessionId", alias = "session_id")]
     session: Option<String>,
     #[schema(value_type = Option<Vec<AttachmentSchema>>)]
     attachments: Option<Vec<Attachment>>,
@@ -61,6 +62,7 @@ struct ApprovalAnswer {
 #[derive(Default, Deserialize, ToSchema)]
 pub(super) struct EndRequest {
     /// It wins over the header.
+    #[serde(alias = "sessionId", alias = "session_id")]
     pub session: Option<String>,
 }
 

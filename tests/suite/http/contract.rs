@@ -19,6 +19,17 @@ async fn run_answers_the_envelope_and_the_session_travels_in_a_header_or_the_bod
 }
 
 #[tokio::test]
+async fn other_spellings_of_session_carry_on_and_unknown_fields_are_ignored() {
+    let app = App::with(&MockModel::new().rule(|_| Some(ModelResponse::new("Ok")))).await;
+    let session = ok(app.run(json!({ "clientVersion": 3 }))).await["session"].take();
+    for field in ["sessionId", "session_id"] {
+        assert_eq!(ok(app.run(json!({ "message": "Hi", field: session }))).await["session"], session);
+    }
+    ok(app.post("/ai/end").json(&json!({ "sessionId": session }))).await;
+    assert_ne!(ok(app.run(json!({ "session": session }))).await["session"], session);
+}
+
+#[tokio::test]
 async fn a_session_id_that_names_nothing_starts_a_new_session() {
     let app = App::with(&MockModel::new().rule(|_| Some(ModelResponse::new("Ok")))).await;
     for id in ["", "undefined", "00000000-0000-4000-8000-000000000000"] {
