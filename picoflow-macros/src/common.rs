@@ -146,3 +146,7 @@ pub fn doc_comment(attributes: &[Attribute]) -> Option<TokenStream> {
     }
     has_text.then(|| quote!(::core::concat!(#(#lines, "\n"),*).trim_ascii()))
 }
+
+pub fn is_path_to(ty: &syn::Type, name: &str) -> bool {
+    matches!(ty, syn::Type::Path(path) if path.path.segments.last().is_some_and(|last| last.ident == name))
+}

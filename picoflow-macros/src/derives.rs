@@ -8,6 +8,9 @@ use syn::{Attribute, Meta, Path, Token, Type};
 
 use crate::common::{cfgs, private};
 
+/// Options of `#[serde]` and `#[schemars]` that ask the same of a field's type.
+const KEEP_BOUNDS: [&str; 7] = ["alias", "default", "description", "length", "range", "regex", "rename"];
+
 /// Those of `traits` that the item does not derive itself.
 pub fn missing<'a>(traits: &[&'a str], attributes: &[Attribute]) -> Vec<&'a str> {
     let derives = attributes.iter().filter(|attribute| attribute.path().is_ident("derive"));
@@ -28,7 +31,12 @@ pub fn has_serde_option(attributes: &[Attribute], option: &str) -> bool {
 /// A statement that asserts a field's bounds with a message of ours, ahead of the derives' many.
 /// A field is left to the derives if an attribute may lift those bounds, or its type names `Self`.
 pub fn check(function: &str, ty: &Type, attributes: &[Attribute]) -> Option<TokenStream> {
-    let is_plain = |attribute: &Attribute| ["doc", "cfg"].iter().any(|name| attribute.path().is_ident(name));
+    let is_plain = |attribute: &Attribute| {
+        let options = attribute.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated);
+        let keeps_bounds = |option: &Meta| KEEP_BOUNDS.iter().any(|name| option.path().is_ident(name));
+        ["doc", "cfg"].iter().any(|name| attribute.path().is_ident(name))
+            || options.is_ok_and(|options| options.iter().all(keeps_bounds))
+    };
     let (private, function, cfgs) = (private(), format_ident!("{function}"), cfgs(attributes));
     let names_self = ty.to_token_stream().to_string().contains("Self");
     (attributes.iter().all(is_plain) && !names_self)

@@ -65,7 +65,10 @@ pub fn expand(tokens: TokenStream, mut item: ItemStruct) -> TokenStream {
         |attribute: &Attribute| ["serde", "cfg_attr"].iter().any(|name| attribute.path().is_ident(name));
     let is_derived = options.manual.iter().all(|name| name == "Default") && !item.attrs.iter().any(is_customised);
     let checked = item.fields.iter().filter(|_| is_derived);
-    let checks: Vec<_> = checked.map(|field| derives::check("is_state", &field.ty, &field.attrs)).collect();
+    let mut checks: Vec<_> = checked.map(|field| derives::check("is_state", &field.ty, &field.attrs)).collect();
+    if options.manual.iter().all(|name| name != "Default") && !derives::missing(&["Default"], &item.attrs).is_empty() {
+        checks.extend(item.fields.iter().map(|field| derives::check("has_default", &field.ty, &field.attrs)));
+    }
     let (prefix, unit_serde) = supply_traits(&mut item, &options.manual);
 
     let (runtime, private, type_name) = (runtime(), private(), text_of(&ident));

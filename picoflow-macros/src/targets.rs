@@ -1,27 +1,37 @@
-//! Finds the steps that a method names in `go::<X>`, `run_step::<X>` and the like.
+//! Finds the steps that a method names in `go::<X>`, `cx.state::<X>` and the like.
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{
-    AngleBracketedGenericArguments, Attribute, GenericArgument, Ident, ImplItemFn, Item, PathArguments, Stmt, Type,
+    AngleBracketedGenericArguments, Attribute, Expr, FnArg, GenericArgument, Ident, ImplItemFn, Item, Pat,
+    PathArguments, Signature, Stmt, Type,
 };
 
-use crate::common::{cfgs, private};
+use crate::common::{cfgs, is_path_to, private};
 
 /// `Target` expressions, each followed by a comma.
 pub fn find(method: &ImplItemFn, owner: &Type) -> TokenStream {
     let generics = method.sig.generics.type_params().map(|parameter| parameter.ident.clone()).collect();
-    let mut finder =
-        Finder { owner, generics, cfgs: cfgs(&method.attrs), imports: Vec::new(), found: TokenStream::new() };
+    let (cx, cfgs) = (context_name(&method.sig), cfgs(&method.attrs));
+    let mut finder = Finder { owner, cx, generics, cfgs, imports: Vec::new(), found: TokenStream::new() };
     finder.visit_block(&method.block);
     finder.found
+}
+
+fn context_name(signature: &Signature) -> Option<&Ident> {
+    signature.inputs.iter().find_map(|input| {
+        let FnArg::Typed(typed) = input else { return None };
+        let (Pat::Ident(name), Type::Reference(reference)) = (&*typed.pat, &*typed.ty) else { return None };
+        is_path_to(&reference.elem, "Cx").then_some(&name.ident)
+    })
 }
 
 /// A target is named again outside its method, so it takes along the `cfg`s and imports around it.
 struct Finder<'a> {
     owner: &'a Type,
+    cx: Option<&'a Ident>,
     generics: Vec<Ident>,
     cfgs: Vec<Attribute>,
     imports: Vec<TokenStream>,
@@ -29,11 +39,13 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    fn call(&mut self, function: &Ident, arguments: &AngleBracketedGenericArguments) {
+    fn call(&mut self, receiver: Option<&Ident>, function: &Ident, arguments: &AngleBracketedGenericArguments) {
         let edge = match &*function.to_string() {
             "go" | "and_go" => quote!(Go),
             "run_step" | "branch" => quote!(Child),
             "start_at" => quote!(Start),
+            // Other types have methods of these names.
+            "state" | "state_mut" | "set_model" if receiver.is_some() && receiver == self.cx => quote!(Use),
             _ => return,
         };
         let (Some(GenericArgument::Type(step @ Type::Path(path))), 1) = (arguments.args.first(), arguments.args.len())
@@ -68,7 +80,12 @@ impl Finder<'_> {
                 (TokenTree::Ident(function), [first, second, rest @ ..]) if is(first, ':') && is(second, ':') => {
                     let end = rest.iter().position(|token| is(token, '>')).map_or(0, |end| end + 1);
                     if let Ok(arguments) = syn::parse2(rest[..end].iter().cloned().collect()) {
-                        self.call(function, &arguments);
+                        let receiver = match &tokens[..index] {
+                            [.., before, _, _] if is(before, '.') => None,
+                            [.., TokenTree::Ident(receiver), dot] if is(dot, '.') => Some(receiver),
+                            _ => None,
+                        };
+                        self.call(receiver, function, &arguments);
                     }
                 }
                 _ => {}
@@ -114,14 +131,15 @@ impl<'ast> Visit<'ast> for Finder<'_> {
         if let Some(syn::PathSegment { ident, arguments: PathArguments::AngleBracketed(arguments) }) =
             path.path.segments.last()
         {
-            self.call(ident, arguments);
+            self.call(None, ident, arguments);
         }
     }
 
     fn visit_expr_method_call(&mut self, call: &'ast syn::ExprMethodCall) {
         visit::visit_expr_method_call(self, call);
         if let Some(arguments) = &call.turbofish {
-            self.call(&call.method, arguments);
+            let receiver = if let Expr::Path(receiver) = &*call.receiver { receiver.path.get_ident() } else { None };
+            self.call(receiver, &call.method, arguments);
         }
     }
 

@@ -64,7 +64,7 @@ impl StepTest {
             .state(state)
     }
 
-    /// Seeds the state of another step. Do so for each step that the one under test reads.
+    /// Seeds the state of another step. One that the impl under test names has its default otherwise.
     #[track_caller]
     pub fn state<S: RegisteredStep>(mut self, state: S) -> Self {
         self.flow.seed(S::DEF, &state).expect("the state can be stored");

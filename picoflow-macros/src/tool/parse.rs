@@ -10,7 +10,7 @@ use syn::{
 };
 
 use super::{Parameter, ParameterKind, Role, Tool, check};
-use crate::common::{cfgs, doc_comment, is_named, no_generics, set_once, text_of};
+use crate::common::{cfgs, doc_comment, is_named, is_path_to, no_generics, set_once, text_of};
 
 /// `None` if the member is not a tool.
 pub fn parse(member: &ImplItem) -> Option<Result<Tool>> {
@@ -116,7 +116,6 @@ fn parameter(typed: &mut PatType, index: usize, is_group: bool) -> Result<Parame
     let mut attributes: Vec<_> = typed.attrs.extract_if(.., is_schema).collect();
     attributes.extend(cfgs(&typed.attrs));
 
-    let is_path_to = |ty: &Type, name: &str| matches!(ty, Type::Path(path) if path.path.segments.last().is_some_and(|last| last.ident == name));
     let (ty, is_borrowed) = match &*typed.ty {
         Type::Reference(reference) => ((*reference.elem).clone(), true),
         owned => (owned.clone(), false),

@@ -26,6 +26,9 @@ bounds! {
     is_state, State: [Clone + Serialize + DeserializeOwned + Send + Sync],
         "`{Self}` cannot be stored in a session",
         "put `#[data]` on your type. Give a client or a pool to the engine as a service, not to a step";
+    has_default, Initial: [Default],
+        "`{Self}` has no default, which a step's field needs before the step has run",
+        "make the field an `Option`, derive `Default` for its type, or write `#[step(manual(Default))]`";
     is_output, Output: [Serialize + DeserializeOwned + JsonSchema + Send],
         "`{Self}` cannot be structured output",
         "put `#[data]` on the type";

@@ -83,9 +83,13 @@ impl Plan {
 
         let mut edges = Vec::new();
         let mut add = |from: Option<&'static str>, target: &Target| {
-            let kind = if target.edge == Edge::Child { EdgeKind::Child } else { EdgeKind::Transition };
+            let kind = match target.edge {
+                Edge::Go => EdgeKind::Transition,
+                Edge::Child => EdgeKind::Child,
+                Edge::Start | Edge::Use => return,
+            };
             let edge = DiagramEdge { from, to: target.id, kind };
-            if target.edge != Edge::Start && !edges.contains(&edge) {
+            if !edges.contains(&edge) {
                 edges.push(edge);
             }
         };

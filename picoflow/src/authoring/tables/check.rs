@@ -2,7 +2,7 @@
 //! error. A hash table keeps them linear: comparing all pairs is too slow for a large flow.
 
 use super::const_panic::fail;
-use super::{FlowDef, ImplInfo, MethodRole, Name, StepDef, Target};
+use super::{Edge, FlowDef, ImplInfo, MethodRole, Name, StepDef, Target};
 
 /// `for` is not available in a `const fn`.
 macro_rules! each {
@@ -158,7 +158,8 @@ impl<const SIZE: usize> Table<SIZE> {
             if self.get(Space::Type, target.key).is_none() {
                 fail(&[
                     "Flow '", self.flow, "' does not list step '", target.id, "', which ", owner.kind, " '", owner.name,
-                    "' goes to or runs. Add it to #[flow(steps(..))]",
+                    if matches!(target.edge, Edge::Use) { "' uses" } else { "' goes to or runs" },
+                    ". Add it to #[flow(steps(..))]",
                 ]);
             }
         });

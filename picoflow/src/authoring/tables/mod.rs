@@ -92,6 +92,8 @@ pub enum Edge {
     Go,
     Child,
     Start,
+    /// Its state or its model is read or set.
+    Use,
 }
 
 #[derive(Clone, Copy)]
