@@ -119,3 +119,32 @@ async fn a_conversation_keeps_its_session_across_restarts() {
         "Customer.on_crossing",
     ]);
 }
+
+#[tokio::test]
+async fn a_step_that_is_only_read_needs_no_seed_and_is_no_arrow() {
+    #[step]
+    struct Receipt;
+
+    struct Till;
+
+    impl Till {
+        fn state<T: Default>(&self) -> T {
+            T::default()
+        }
+    }
+
+    #[step]
+    impl LogicStep for Receipt {
+        fn run(&mut self, cx: &mut Cx) -> Result<Route> {
+            // `u8` is no step, so this compiles only if the macro leaves other types' `state` alone.
+            let change = Till.state::<u8>();
+            Ok(direct(format!("'{}' gets {change}", cx.state::<Customer>()?.name)))
+        }
+    }
+
+    flow_of!(Checkout: Receipt, Customer);
+
+    StepTest::new(Receipt).run().await.assert_reply("'' gets 0");
+    let engine = builder::<Checkout>(&MockModel::new()).build().unwrap();
+    assert!(!engine.diagram("Checkout").unwrap().to_mermaid().contains("s0 -->"));
+}
