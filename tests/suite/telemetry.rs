@@ -94,3 +94,18 @@ async fn content_is_by_opt_in() {
         assert_contains(&spans, field);
     }
 }
+
+#[tokio::test]
+async fn with_content_a_failure_that_no_session_records_is_logged() {
+    flow_of!(Closed: Traced {
+        fn initial_step(&self, _cx: &Cx) -> Result<InitialStep> {
+            Err("private".into())
+        }
+    });
+    for traces_content in [false, true] {
+        let builder = builder::<Closed>(&MockModel::new());
+        let engine = if traces_content { builder.trace_content() } else { builder }.build().unwrap();
+        let log = logged(async { _ = engine.run(Turn::new("Closed")).await.unwrap_err() }).await;
+        assert_eq!(log.contains("private"), traces_content, "{log}");
+    }
+}

@@ -102,7 +102,8 @@ impl EngineBuilder {
         self
     }
 
-    /// Puts prompts, messages, and tools' arguments and results into `tracing` spans.
+    /// Puts prompts, messages, and tools' arguments and results into `tracing` spans, and logs each
+    /// failed turn's error, which may quote them.
     pub fn trace_content(mut self) -> Self {
         self.traces_content = true;
         self

@@ -73,7 +73,12 @@ impl Engine {
             Ok(ref request) => request.run().instrument(span.clone()).await,
             Err(error) => Err(error),
         };
-        reply.inspect_err(|error| telemetry::record_error(&span, error.code()))
+        reply.inspect_err(|error| {
+            telemetry::record_error(&span, error.code());
+            if self.0.runtime.traces_content {
+                tracing::error!(parent: &span, cause = %error, "a turn failed");
+            }
+        })
     }
 
     /// A stored session, whoever owns it. No hook runs, so it is not migrated.

@@ -62,7 +62,8 @@ impl From<Error> for Failure {
             let cause = match error.code() {
                 StoreFailed | SessionTooNew | ShuttingDown | InvalidConfig | ServiceMissing | StateInUse
                 | InvalidRoute | LimitExceeded | ToolTimeout | ApprovalUnavailable => error.to_string(),
-                _ => "left out, since it may quote the conversation; see the session's `errors`".into(),
+                _ => "left out, as it may quote the conversation; see the session's `errors`, or use `trace_content`"
+                    .into(),
             };
             tracing::error!(code = %error.code(), session = error.session().map(tracing::field::display), cause, "a request failed");
         }
