@@ -24,18 +24,20 @@ pub fn missing<'a>(traits: &[&'a str], attributes: &[Attribute]) -> Vec<&'a str>
 /// Whether the item has `#[serde(option)]` or `#[serde(option = ..)]`.
 pub fn has_serde_option(attributes: &[Attribute], option: &str) -> bool {
     let serde = attributes.iter().filter(|attribute| attribute.path().is_ident("serde"));
-    let options = serde.flat_map(|serde| serde.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated));
-    options.flatten().any(|meta| meta.path().is_ident(option))
+    serde.flat_map(options_of).flatten().any(|meta| meta.path().is_ident(option))
+}
+
+fn options_of(attribute: &Attribute) -> syn::Result<Punctuated<Meta, Token![,]>> {
+    attribute.parse_args_with(Punctuated::parse_terminated)
 }
 
 /// A statement that asserts a field's bounds with a message of ours, ahead of the derives' many.
 /// A field is left to the derives if an attribute may lift those bounds, or its type names `Self`.
 pub fn check(function: &str, ty: &Type, attributes: &[Attribute]) -> Option<TokenStream> {
     let is_plain = |attribute: &Attribute| {
-        let options = attribute.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated);
         let keeps_bounds = |option: &Meta| KEEP_BOUNDS.iter().any(|name| option.path().is_ident(name));
         ["doc", "cfg"].iter().any(|name| attribute.path().is_ident(name))
-            || options.is_ok_and(|options| options.iter().all(keeps_bounds))
+            || options_of(attribute).is_ok_and(|options| options.iter().all(keeps_bounds))
     };
     let (private, function, cfgs) = (private(), format_ident!("{function}"), cfgs(attributes));
     let names_self = ty.to_token_stream().to_string().contains("Self");

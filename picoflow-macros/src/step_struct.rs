@@ -25,6 +25,10 @@ struct Options {
 }
 
 impl Options {
+    fn is_manual(&self, name: &str) -> bool {
+        self.manual.iter().any(|manual| manual == name)
+    }
+
     fn parse(&mut self, tokens: TokenStream) -> Result<()> {
         let parser = syn::meta::parser(|option| {
             match option.path.get_ident().map(Ident::to_string).as_deref() {
@@ -66,10 +70,12 @@ pub fn expand(tokens: TokenStream, mut item: ItemStruct) -> TokenStream {
     let is_derived = options.manual.iter().all(|name| name == "Default") && !item.attrs.iter().any(is_customised);
     let checked = item.fields.iter().filter(|_| is_derived);
     let mut checks: Vec<_> = checked.map(|field| derives::check("is_state", &field.ty, &field.attrs)).collect();
-    if options.manual.iter().all(|name| name != "Default") && !derives::missing(&["Default"], &item.attrs).is_empty() {
+    let mut supplied = derives::missing(&SUPPLIED, &item.attrs);
+    supplied.retain(|name| !options.is_manual(name));
+    if supplied.contains(&"Default") {
         checks.extend(item.fields.iter().map(|field| derives::check("has_default", &field.ty, &field.attrs)));
     }
-    let (prefix, unit_serde) = supply_traits(&mut item, &options.manual);
+    let (prefix, unit_serde) = supply_traits(&mut item, supplied, &options);
 
     let (runtime, private, type_name) = (runtime(), private(), text_of(&ident));
     let Options { id, aliases, memory, use_tools, mcp_tools, includes, .. } = &options;
@@ -109,10 +115,7 @@ pub fn expand(tokens: TokenStream, mut item: ItemStruct) -> TokenStream {
 }
 
 /// The attributes that go before the struct, and the impls that go after it.
-fn supply_traits(item: &mut ItemStruct, manual: &[Ident]) -> (TokenStream, TokenStream) {
-    let is_manual = |name: &str| manual.iter().any(|manual| manual == name);
-    let mut traits = derives::missing(&SUPPLIED, &item.attrs);
-    traits.retain(|name| !is_manual(name));
+fn supply_traits(item: &mut ItemStruct, mut traits: Vec<&str>, options: &Options) -> (TokenStream, TokenStream) {
     let (private, ident) = (private(), &item.ident);
     let mut impls = TokenStream::new();
     match item.fields {
@@ -138,7 +141,7 @@ fn supply_traits(item: &mut ItemStruct, manual: &[Ident]) -> (TokenStream, Token
             }
             traits.retain(|name| !name.ends_with("erialize"));
         }
-        Fields::Named(_) if !is_manual("Deserialize") && !derives::has_serde_option(&item.attrs, "default") => {
+        Fields::Named(_) if !options.is_manual("Deserialize") && !derives::has_serde_option(&item.attrs, "default") => {
             item.attrs.push(syn::parse_quote!(#[serde(default)]));
         }
         _ => {}

@@ -64,7 +64,8 @@ impl StepTest {
             .state(state)
     }
 
-    /// Seeds the state of another step. One that the impl under test names has its default otherwise.
+    /// Seeds the state of another step. Without a seed, a step that the tested impl names has its
+    /// default, and any other is an error to read.
     #[track_caller]
     pub fn state<S: RegisteredStep>(mut self, state: S) -> Self {
         self.flow.seed(S::DEF, &state).expect("the state can be stored");

@@ -34,10 +34,7 @@ async fn with_the_decider_down_the_ticket_is_investigated() {
 
 #[tokio::test]
 async fn only_a_large_refund_waits_for_approval_and_none_is_paid_twice() {
-    let mut test = StepTest::new(Resolve::default())
-        .state(Triage::default())
-        .state(CheckSource::default())
-        .service(Billing::default());
+    let mut test = StepTest::new(Resolve::default()).service(Billing::default());
     test.call("refund", json!({ "order": 1002, "cents": 1200 })).await.assert_stayed("Refunded €12.00");
     test.call("refund", json!({ "order": 1002, "cents": 1200 })).await.assert_stayed("Not refunded");
     let asked = test.call("refund", json!({ "order": 1001, "cents": 7900 })).await;

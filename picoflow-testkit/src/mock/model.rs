@@ -48,6 +48,14 @@ struct Answer {
 }
 
 impl Answer {
+    fn new(chunks: Vec<String>, result: Result<ModelResponse, ProviderError>) -> Self {
+        Self { step: None, delay: Duration::ZERO, chunks, result, output: None }
+    }
+
+    fn whole(response: ModelResponse) -> Self {
+        Self::new(vec![response.text().into()], Ok(response))
+    }
+
     /// The engine asks for output that is not a struct as the `value` of an object.
     fn wrapped_for(self, request: &ModelRequest) -> Self {
         let is_wrapper = |object: &Value| object.as_object().is_some_and(|object| object.keys().eq(["value"]));
@@ -77,7 +85,7 @@ impl MockModel {
     pub fn streams(self, chunks: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let chunks: Vec<String> = chunks.into_iter().map(Into::into).collect();
         let response = ModelResponse::new(chunks.concat());
-        self.add(chunks, Ok(response))
+        self.add(Answer::new(chunks, Ok(response)))
     }
 
     /// Answers with one tool call.
@@ -95,11 +103,8 @@ impl MockModel {
     #[track_caller]
     pub fn outputs(self, output: impl Serialize) -> Self {
         let output = serde_json::to_value(output).expect("the output can be written as JSON");
-        let model = self.says(output.to_string());
-        if let Some(answer) = model.0.lock().answers.last_mut() {
-            answer.output = Some(output);
-        }
-        model
+        let answer = Answer::whole(ModelResponse::new(output.to_string()));
+        self.add(Answer { output: Some(output), ..answer })
     }
 
     /// Refuses to answer.
@@ -109,12 +114,12 @@ impl MockModel {
 
     /// Fails one attempt.
     pub fn fails(self, error: ProviderError) -> Self {
-        self.add(Vec::new(), Err(error))
+        self.add(Answer::new(Vec::new(), Err(error)))
     }
 
     /// Answers with exactly this response.
     pub fn responds(self, response: ModelResponse) -> Self {
-        self.add(vec![response.text().into()], Ok(response))
+        self.add(Answer::whole(response))
     }
 
     /// Delays the next scripted answer, on tokio's clock.
@@ -154,17 +159,11 @@ impl MockModel {
         assert!(unused.is_empty(), "the mock model's script was not used up. Left over:\n  {}", unused.join("\n  "));
     }
 
-    fn add(self, chunks: Vec<String>, result: Result<ModelResponse, ProviderError>) -> Self {
+    fn add(self, answer: Answer) -> Self {
         {
             let mut script = self.0.lock();
-            let answer = Answer {
-                step: script.step,
-                delay: std::mem::take(&mut script.next_delay),
-                chunks,
-                result,
-                output: None,
-            };
-            script.answers.push(answer);
+            let (step, delay) = (script.step, std::mem::take(&mut script.next_delay));
+            script.answers.push(Answer { step, delay, ..answer });
         }
         self
     }
@@ -177,14 +176,7 @@ impl MockModel {
                 None => script.rules.clone(),
             }
         };
-        let response = rules.iter().find_map(|rule| rule(request))?;
-        Some(Answer {
-            step: None,
-            delay: Duration::ZERO,
-            chunks: vec![response.text().into()],
-            result: Ok(response),
-            output: None,
-        })
+        rules.iter().find_map(|rule| rule(request)).map(Answer::whole)
     }
 }
 

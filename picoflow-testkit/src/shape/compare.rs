@@ -1,5 +1,7 @@
 //! What an old snapshot's sessions would lose under a new one.
 
+use std::cmp::Ordering;
+
 use super::{Shape, Snapshot};
 
 pub(super) fn problems(old: &Snapshot, new: &Snapshot, has_restore: bool) -> Vec<String> {
@@ -7,17 +9,16 @@ pub(super) fn problems(old: &Snapshot, new: &Snapshot, has_restore: bool) -> Vec
     for name in old.aliases.iter().chain([&old.flow]).filter(|name| **name != new.flow && !new.aliases.contains(name)) {
         problems.push(format!("The flow was stored as '{name}'. Add aliases(\"{name}\") to its #[flow]."));
     }
-    if new.version < old.version {
-        problems
-            .push(format!("The flow's version went down from {}. Sessions of that version are refused.", old.version));
-    }
-    if new.version < old.version || new.version > old.version && has_restore {
-        return problems;
-    }
-
-    let migrate = match new.version > old.version {
-        true => "migrate in Flow::restore, which the flow lacks".into(),
-        false => format!("set version = {} and migrate in Flow::restore", old.version + 1),
+    let migrate = match new.version.cmp(&old.version) {
+        Ordering::Less => {
+            let down =
+                format!("The flow's version went down from {}. Sessions of that version are refused.", old.version);
+            problems.push(down);
+            return problems;
+        }
+        Ordering::Greater if has_restore => return problems,
+        Ordering::Greater => "migrate in Flow::restore, which the flow lacks".into(),
+        Ordering::Equal => format!("set version = {} and migrate in Flow::restore", old.version + 1),
     };
     let find = |name: &String| new.steps.iter().find(|step| step.id == *name || step.aliases.contains(name));
     for before in &old.steps {
