@@ -71,7 +71,7 @@ inPlayground("a chat shows Markdown, the current step, state, memory and the tim
   await say(page, "Lisbon on 14 May 2099, 2 nights, 3 guests", "Compare them");
   assert.equal(await page.locator(".bubble.assistant table tbody tr").count(), 3);
   assert.equal(await page.locator(".node.current").getAttribute("data-step"), "Present");
-  assert.match(await page.locator("#timeline").innerText(), /on_enter[^]*gpt-4o[^]*search_hotels/);
+  assert.match(await page.locator("#timeline").innerText(), /on_enter[^]*stand-in[^]*search_hotels/);
   await picture(page, "hotel");
 
   await page.locator("#tab-timeline").focus();

@@ -94,6 +94,15 @@ fn answers(desk: &str) -> Value {
 }
 
 #[tokio::test]
+async fn an_only_model_also_decides() {
+    let decider = MockDecider::new().answers(answers("billing"));
+    let builder = builder::<Switchboard>(&MockModel::new()).decision_provider("judge", decider.clone());
+    let engine = builder.only_model("judge", "only").build().unwrap();
+    engine.run(Turn::new("Switchboard").message("I was overcharged")).await.unwrap();
+    assert_eq!(decider.requests()[0].model().to_string(), "judge/only");
+}
+
+#[tokio::test]
 async fn the_provider_gets_questions_facts_and_input_and_the_step_gets_typed_answers() {
     let decider = MockDecider::new().answers(answers("billing"));
     switchboard(&decider, &MockModel::new(), json!({})).say("I was overcharged").await.assert_reply("4 0.25");

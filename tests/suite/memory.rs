@@ -73,6 +73,16 @@ async fn the_chosen_model_summarises_all_but_the_newest() {
 }
 
 #[tokio::test]
+async fn an_only_model_also_summarises() {
+    let model = agreeable().says("They counted.").says("D");
+    let mut chat = Conversation::new::<Summarised>(model.clone()).engine(|builder| builder.only_model("mock", "only"));
+    say_all(&mut chat, &["1", "2", "3", "4"]).await;
+    let summary = &model.requests()[3];
+    assert_contains(summary.prompt(), "Summarise");
+    assert_eq!(summary.model().name(), "only");
+}
+
+#[tokio::test]
 async fn a_failed_summary_keeps_the_history_and_the_turn() {
     for model in [agreeable().fails(outage()), agreeable().says(""), agreeable().refuses("no")] {
         let mut chat = Conversation::new::<Summarised>(model.calls("note", json!({})).says("D"));

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use picoflow::provider::OpenAi;
-use picoflow::{Engine, Result, SessionId};
+use picoflow::{Engine, EngineBuilder, Result, SessionId};
 use picoflow_examples::add_examples;
 use picoflow_examples::stand_in::StandIn;
 
@@ -60,24 +60,7 @@ async fn main() -> ExitCode {
 async fn run(arguments: Arguments) -> Result<ExitCode> {
     let store = if let Some(Command::Diagram { .. }) = arguments.command { "memory:" } else { &arguments.store };
     let builder = add_examples(Engine::builder()).store(picoflow::store::open(store).await?);
-    let is_set = |name| std::env::var(name).is_ok_and(|value| !value.trim().is_empty());
-    let (builder, banner) = if is_set("OPENAI_API_KEY") || is_set("OPENAI_BASE_URL") {
-        let model = arguments.model.filter(|model| !model.is_empty());
-        let banner = format!(
-            "Using {}.",
-            model.as_ref().map_or("the models that the flows name".into(), |model| format!("the model {model}"))
-        );
-        let mut provider = OpenAi::builder().from_env();
-        if let Some(model) = model {
-            provider = provider.only_model(model);
-        }
-        (builder.provider("openai", provider.build()?), banner)
-    } else {
-        (
-            builder.provider("openai", StandIn),
-            "Using a rule-based stand-in, not a model. For a real one, set OPENAI_API_KEY or OPENAI_BASE_URL.".into(),
-        )
-    };
+    let (builder, banner) = add_provider(builder, arguments.model)?;
     let engine = builder.build()?;
 
     match arguments.command {
@@ -88,4 +71,18 @@ async fn run(arguments: Arguments) -> Result<ExitCode> {
         Some(Command::Diagram { flow }) => print!("{}", engine.diagram(&flow.to_lowercase())?.to_mermaid()),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// A real model if the environment names a server, or else the stand-in, and a line that says which.
+fn add_provider(builder: EngineBuilder, model: Option<String>) -> Result<(EngineBuilder, String)> {
+    let is_set = |name| std::env::var(name).is_ok_and(|value| !value.trim().is_empty());
+    if !is_set("OPENAI_API_KEY") && !is_set("OPENAI_BASE_URL") {
+        let banner = "Using a rule-based stand-in, not a model. For a real one, set OPENAI_API_KEY or OPENAI_BASE_URL.";
+        return Ok((builder.provider("openai", StandIn).only_model("openai", "stand-in"), banner.into()));
+    }
+    let builder = builder.provider("openai", OpenAi::builder().from_env().build()?);
+    Ok(match model.filter(|model| !model.is_empty()) {
+        Some(model) => (builder.only_model("openai", &model), format!("Using the model {model}.")),
+        None => (builder, "Using the models that the flows name.".into()),
+    })
 }

@@ -90,8 +90,9 @@ fn a_wrong_key_is_one_line_and_the_session_resumes() {
         socket.write_all(b"HTTP/1.1 401 Unauthorized\r\ncontent-length: 7\r\n\r\nBad key").unwrap();
         std::io::copy(&mut socket, &mut std::io::sink())
     });
-    let (output, errors) = type_into(terminal.command(&["intake"]).env("OPENAI_BASE_URL", url), "Hello");
-    assert_eq!(errors, "error: Model openai/gpt-4o-mini failed in step 'AskName': HTTP 401: Bad key\n");
+    let (output, errors) =
+        type_into(terminal.command(&["intake", "--model", "small"]).env("OPENAI_BASE_URL", url), "Hello");
+    assert_eq!(errors, "error: Model openai/small failed in step 'AskName': HTTP 401: Bad key\n");
     assert_contains(&terminal.run(&["--session", session_in(&output)], "I'm Ada Lovelace"), "date of birth");
 }
 

@@ -62,6 +62,11 @@ impl Model {
         self
     }
 
+    pub(crate) fn renamed(mut self, name: &str) -> Self {
+        Arc::make_mut(&mut self.0).name = name.into();
+        self
+    }
+
     /// The name that the provider is registered under.
     pub fn provider(&self) -> &str {
         &self.0.provider

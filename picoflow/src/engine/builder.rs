@@ -8,6 +8,7 @@ use crate::authoring::config::FlowConfig;
 use crate::authoring::cx::{Providers, Runtime};
 use crate::authoring::plan::{ExternalTool, Plan};
 use crate::authoring::tables::{Discovered, FlowDef, RegisteredFlow, StepDef};
+use crate::data::Model;
 use crate::error::Error;
 use crate::limits::Limits;
 use crate::provider::{ChatDecider, DecisionProvider, DynProvider, Provider};
@@ -62,7 +63,7 @@ impl EngineBuilder {
         self
     }
 
-    /// Adds a chat provider, under the name that [`Model::new`](crate::Model::new) takes. It also
+    /// Adds a chat provider, under the name that [`Model::new`] takes. It also
     /// answers decision steps, unless a decision provider has the same name.
     pub fn provider(mut self, name: impl Into<String>, provider: impl Provider) -> Self {
         let name = name.into();
@@ -78,6 +79,16 @@ impl EngineBuilder {
         let name = name.into();
         if self.providers.deciders.insert(name.clone(), Arc::new(provider)).is_some() {
             self.repeated.push(format!("decision provider '{name}'"));
+        }
+        self
+    }
+
+    /// Asks `provider` for the model `name`, whichever of its models a flow names: for a server that
+    /// hosts one. Each model's parameters stay. Errors, events and spans report `name`.
+    pub fn only_model(mut self, provider: impl Into<String>, name: impl Into<String>) -> Self {
+        let provider = provider.into();
+        if self.providers.only_models.insert(provider.clone(), name.into()).is_some() {
+            self.repeated.push(format!("the only model of '{provider}'"));
         }
         self
     }
@@ -125,6 +136,10 @@ impl EngineBuilder {
         }
         for (name, provider) in &self.providers.chat {
             self.providers.deciders.entry(name.clone()).or_insert_with(|| Arc::new(ChatDecider(Arc::clone(provider))));
+        }
+        // By now every provider is also a decider.
+        for (provider, name) in &self.providers.only_models {
+            self.providers.decider(&Model::new(provider, name), "only_model")?;
         }
 
         let mut flows = BTreeMap::new();

@@ -44,7 +44,8 @@ fn prepare(cx: &mut Cx, chat: &dyn ChatHooks) -> Result<(ModelRequest, Budget), 
     let messages = cx.history().share();
     let (step, id) = (cx.step(), cx.step_id());
     let (configured, mut budget) = cx.turn.plan.chat_settings(step, chat, cx.own_state())?;
-    let model = cx.frame.alternate.as_ref().or(cx.envelope.models.get(id)).cloned().unwrap_or(configured);
+    let named = cx.frame.alternate.as_ref().or(cx.envelope.models.get(id)).cloned().unwrap_or(configured);
+    let model = cx.turn.runtime.providers.serving(named);
     if cx.frame.alternate.is_some() {
         budget.attempts = 1;
     }

@@ -60,7 +60,8 @@ async fn compact(cx: &mut Cx, retention: &Retention, keep: usize) -> Result<bool
 /// One attempt: the next turn tries again, and the user should not wait on retries.
 async fn summarise(cx: &mut Cx, model: &Model, count: usize) -> Result<Result<String, String>, Error> {
     let lines: Vec<_> = cx.messages()[..count].iter().map(Message::to_string).collect();
-    let request = ModelRequest::single(model.clone(), cx.step_id(), PROMPT.into(), lines.join("\n").into());
+    let model = cx.turn.runtime.providers.serving(model.clone());
+    let request = ModelRequest::single(model, cx.step_id(), PROMPT.into(), lines.join("\n").into());
     Ok(match model_call::complete(cx, &request, cx.turn.plan.summary_budget()?, false).await? {
         Err(error) => Err(error.to_string()),
         Ok(response) if response.finish_reason() != FinishReason::Complete => Err("it was refused or cut short".into()),

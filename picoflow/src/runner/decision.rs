@@ -39,7 +39,7 @@ fn prepare(cx: &Cx, decision: &dyn DecisionHooks) -> Result<(DecisionRequest, Bu
     let (step, id) = (cx.step(), cx.step_id());
     let (declared, schema) = step.questions.as_ref().expect("every decision step is planned with questions");
     let (configured, budget) = cx.turn.plan.decision_settings(step, decision, cx.own_state())?;
-    let model = cx.envelope.models.get(id).cloned().unwrap_or(configured);
+    let model = cx.turn.runtime.providers.serving(cx.envelope.models.get(id).cloned().unwrap_or(configured));
     let prompt = match &cx.visit().prompt {
         Some(replaced) => replaced.clone(),
         None => hooks::query(cx, Hook::Prompt, |state| decision.prompt(state, cx))?,

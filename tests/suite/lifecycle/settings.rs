@@ -58,6 +58,17 @@ async fn a_model_that_is_set_at_run_time_persists() {
 }
 
 #[tokio::test]
+async fn an_only_model_replaces_its_providers_names_keeps_parameters_and_is_the_one_reported() {
+    let model = MockModel::new().calls("switch", json!({ "provider": "mock" }));
+    let model = model.calls("switch", json!({ "provider": "other" })).calls("switch", json!({})).fails(bad_key());
+    let builder = builder::<Overriding>(&model).provider("other", model.clone()).only_model("mock", "only");
+    let error = builder.build().unwrap().run(Turn::new("Overriding")).await.unwrap_err();
+    assert_contains(error, "Model mock/only failed");
+    assert_eq!(models(&model), ["only", "only", "chosen", "only"]);
+    assert_eq!(model.requests()[1].model().temperature(), Some(0.1));
+}
+
+#[tokio::test]
 async fn a_model_of_an_unknown_provider_cannot_be_set() {
     let engine =
         builder::<AsDeclared>(&MockModel::new().calls("switch", json!({ "provider": "nope" }))).build().unwrap();
@@ -69,11 +80,13 @@ fn build_names_each_mistake_of_configuration() {
     let with = |configure: fn(&mut FlowConfig)| {
         Engine::builder().flow_with::<AsDeclared>(configure).provider("mock", MockModel::new())
     };
-    let cases: [(EngineBuilder, &str); 11] = [
+    let cases: [(EngineBuilder, &str); 13] = [
         (Engine::builder(), "has no flows"),
         (Engine::builder().flow::<AsDeclared>(), "has no provider 'mock'"),
         (with(|_| {}).flow::<AsDeclared>(), "Two flows have the id or alias 'AsDeclared'"),
         (with(|_| {}).provider("mock", MockModel::new()), "provider 'mock' twice"),
+        (with(|_| {}).only_model("typo", "m"), "has no provider 'typo'"),
+        (with(|_| {}).only_model("mock", "a").only_model("mock", "b"), "only model of 'mock' twice"),
         (with(|_| {}).service(1u8).service(2u8), "service `u8` twice"),
         (with(|config| _ = config.step::<Plain>().memory("x")), "configures step 'Plain' but does not list it"),
         (with(|config| _ = config.retention("typo", Retention::window(4))), "no step uses that namespace"),

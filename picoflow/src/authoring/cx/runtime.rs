@@ -22,11 +22,21 @@ pub(crate) struct Runtime {
 pub(crate) struct Providers {
     pub chat: BTreeMap<String, Arc<dyn DynProvider>>,
     pub deciders: BTreeMap<String, Arc<dyn DynDecisionProvider>>,
+    /// By provider, the one model that it is asked for.
+    pub only_models: BTreeMap<String, String>,
     /// A test's mock, which answers under any other name.
     pub fallback: Option<(Arc<dyn DynProvider>, Arc<dyn DynDecisionProvider>)>,
 }
 
 impl Providers {
+    /// The model that is called when a flow names `model`.
+    pub fn serving(&self, model: Model) -> Model {
+        match self.only_models.get(model.provider()) {
+            Some(name) => model.renamed(name),
+            None => model,
+        }
+    }
+
     pub fn chat(&self, model: &Model, user: &str) -> Result<&dyn DynProvider, Error> {
         find(&self.chat, self.fallback.as_ref().map(|(chat, _)| chat), model, user)
     }

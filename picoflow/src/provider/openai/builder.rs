@@ -60,12 +60,6 @@ impl OpenAiBuilder {
         self
     }
 
-    /// Asks for this model in every request, whichever a step names: for a server that hosts one.
-    pub fn only_model(mut self, name: impl Into<String>) -> Self {
-        self.dialect.only_model = Some(name.into());
-        self
-    }
-
     /// Turns on OpenAI's strict mode for each schema that it can express. The model must then write
     /// every field, so defaults do not apply.
     pub fn strict_schemas(mut self) -> Self {

@@ -10,7 +10,6 @@ use crate::schema::strict::to_strict;
 /// Where servers differ.
 #[derive(Clone, Default)]
 pub(super) struct Dialect {
-    pub only_model: Option<String>,
     pub is_strict: bool,
     /// OpenAI's reasoning models refuse `max_tokens`, and Ollama ignores `max_completion_tokens`.
     pub limits_completion_tokens: bool,
@@ -29,7 +28,7 @@ impl Dialect {
         let token_limit = if self.limits_completion_tokens { "max_completion_tokens" } else { "max_tokens" };
 
         let fields = [
-            ("model", Some(self.only_model.as_deref().unwrap_or(model.name()).into())),
+            ("model", Some(model.name().into())),
             ("messages", Some(messages.into())),
             (
                 "tools",
