@@ -45,6 +45,7 @@ impl DecisionStep for Sort {
     fn questions(&self, cx: &Cx, questions: &mut [Question]) -> Result<()> {
         if is_set(cx, "sales is closed") {
             questions[0].retain_choices(|desk| desk != "sales");
+            questions[0].set_text("Which open desk?");
         }
         Ok(())
     }
@@ -91,6 +92,13 @@ fn switchboard(decider: &MockDecider, model: &MockModel, context: Value) -> Conv
 
 fn answers(desk: &str) -> Value {
     json!({ "desk": desk, "urgency": 4, "spam": 0.25 })
+}
+
+#[tokio::test]
+async fn a_step_can_reword_a_question() {
+    let decider = MockDecider::new().answers(answers("billing"));
+    switchboard(&decider, &MockModel::new(), json!({ "sales is closed": true })).say("Hi").await;
+    assert_eq!(decider.requests()[0].questions()[0].text(), "Which open desk?");
 }
 
 #[tokio::test]
