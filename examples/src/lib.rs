@@ -8,7 +8,8 @@ pub mod support;
 
 use picoflow::EngineBuilder;
 
-/// Adds every example flow, with the services that they use. They need a provider named `openai`.
+/// Adds every example flow, with the services that they use. They need a provider named
+/// `openai`, or a redirect from that name.
 pub fn add_examples(builder: EngineBuilder) -> EngineBuilder {
     builder.discover_flows().service(hotel::Reservations::default()).service(support::Billing::default())
 }

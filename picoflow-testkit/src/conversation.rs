@@ -19,7 +19,7 @@ type Setup = Box<dyn Fn(EngineBuilder) -> EngineBuilder + Send + Sync>;
 /// # use picoflow::prelude::*;
 /// # use picoflow_testkit::{Conversation, MockModel};
 /// # #[flow(steps(EndSession))] struct Farewell;
-/// # #[flow] impl Flow for Farewell { fn model(&self) -> Model { Model::new("openai", "gpt-4o") } }
+/// # #[flow] impl Flow for Farewell { fn model(&self) -> Model { Model::new("openai", "gpt-6-luna") } }
 /// # #[tokio::main(flavor = "current_thread")] async fn main() {
 /// let mut chat = Conversation::new::<Farewell>(MockModel::new().says("Bye!"));
 /// chat.say("That's all").await.assert_reply("Bye!").assert_completed();

@@ -32,7 +32,7 @@
 //! #[flow]
 //! impl Flow for Welcome {
 //!     fn model(&self) -> Model {
-//!         Model::new("openai", "gpt-4o")
+//!         Model::new("openai", "gpt-6-luna")
 //!     }
 //! }
 //!
@@ -51,6 +51,8 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `openai` | `provider::OpenAi`, for OpenAI, Azure and compatible servers |
+//! | `anthropic` | `provider::Anthropic`, for Claude |
+//! | `gemini` | `provider::Gemini`, for the Gemini API and Vertex AI |
 //! | `sqlite` | `store::SqliteStore` |
 //! | `postgres` | `store::PostgresStore` |
 //! | `server` | `server`: an HTTP API and a playground, as axum routers |
@@ -66,6 +68,7 @@ extern crate self as picoflow;
 pub mod __private;
 mod authoring;
 mod cancel;
+mod clock;
 mod data;
 mod engine;
 mod error;
@@ -82,7 +85,7 @@ mod schema;
 pub mod server;
 pub mod store;
 mod telemetry;
-#[cfg(any(feature = "openai", feature = "postgres", feature = "mcp"))]
+#[cfg(any(feature = "anthropic", feature = "gemini", feature = "mcp", feature = "openai", feature = "postgres"))]
 mod tls;
 
 pub use picoflow_macros::{data, flow, questions, step, tool, tool_set, tools};

@@ -51,6 +51,9 @@ limits! {
     /// Bytes of a turn's message with its encoded attachments, and of its context.
     /// The default is 8 MiB.
     message_bytes: usize = 8 * MIB,
+    /// Bytes that a built-in provider reads of one answer, with the framing of a stream.
+    /// The default is 32 MiB.
+    answer_bytes: usize = 32 * MIB,
     /// Bytes of one tool result. The default is 1 MiB.
     tool_result_bytes: usize = MIB,
     /// Bytes of a session document. The default is 64 MiB.

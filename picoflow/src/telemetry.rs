@@ -5,6 +5,7 @@ use tracing::{Span, info_span};
 
 use crate::data::{Model, SessionId, ToolCall, Usage};
 use crate::error::ErrorCode;
+use crate::provider::{FinishReason, ModelResponse};
 
 pub(crate) fn turn(flow: &str) -> Span {
     info_span!(
@@ -22,19 +23,25 @@ pub(crate) fn step(step: &str, level: usize) -> Span {
     info_span!("step", otel.name = format_args!("step {step}"), picoflow.step = step, picoflow.level = level)
 }
 
-pub(crate) fn model_call(operation: &'static str, model: &Model, session: SessionId) -> Span {
+pub(crate) fn model_call(operation: &'static str, model: &Model, vendor: Option<&str>, session: SessionId) -> Span {
     info_span!(
         "model_call",
         otel.name = format_args!("{operation} {}", model.name()),
         otel.kind = "client",
         gen_ai.operation.name = operation,
-        gen_ai.provider.name = model.provider(),
+        gen_ai.provider.name = vendor.unwrap_or(model.provider()),
         gen_ai.request.model = model.name(),
         gen_ai.request.temperature = model.temperature(),
         gen_ai.request.max_tokens = model.max_tokens().map(i64::from),
         gen_ai.conversation.id = %session,
         gen_ai.usage.input_tokens = Empty,
         gen_ai.usage.output_tokens = Empty,
+        gen_ai.usage.cache_read.input_tokens = Empty,
+        gen_ai.usage.cache_creation.input_tokens = Empty,
+        gen_ai.usage.reasoning.output_tokens = Empty,
+        gen_ai.response.id = Empty,
+        gen_ai.response.model = Empty,
+        gen_ai.response.finish_reasons = Empty,
         gen_ai.system_instructions = Empty,
         gen_ai.input.messages = Empty,
         gen_ai.output.messages = Empty,
@@ -72,9 +79,35 @@ pub(crate) fn record_session(span: &Span, session: SessionId) {
 }
 
 pub(crate) fn record_usage(span: &Span, usage: Usage) {
-    // Exporters turn unsigned numbers into strings.
-    span.record("gen_ai.usage.input_tokens", i64::try_from(usage.input_tokens()).ok());
-    span.record("gen_ai.usage.output_tokens", i64::try_from(usage.output_tokens()).ok());
+    if span.is_disabled() {
+        return;
+    }
+    for (attribute, tokens) in [
+        ("gen_ai.usage.input_tokens", usage.input_tokens()),
+        ("gen_ai.usage.output_tokens", usage.output_tokens()),
+        ("gen_ai.usage.cache_read.input_tokens", usage.cached_tokens()),
+        ("gen_ai.usage.cache_creation.input_tokens", usage.cache_write_tokens()),
+        ("gen_ai.usage.reasoning.output_tokens", usage.reasoning_tokens()),
+    ] {
+        // Exporters turn unsigned numbers into strings.
+        span.record(attribute, i64::try_from(tokens).ok());
+    }
+}
+
+pub(crate) fn record_response(span: &Span, response: &ModelResponse) {
+    span.record("gen_ai.response.id", response.id());
+    span.record("gen_ai.response.model", response.model());
+    // `tracing` has no lists, so this one is JSON.
+    span.record("gen_ai.response.finish_reasons", format_args!("[\"{}\"]", finish_reason(response)));
+}
+
+fn finish_reason(response: &ModelResponse) -> &'static str {
+    match response.finish_reason() {
+        FinishReason::Complete if response.calls().is_empty() => "stop",
+        FinishReason::Complete => "tool_call",
+        FinishReason::Length => "length",
+        FinishReason::Blocked => "content_filter",
+    }
 }
 
 /// Only the code is recorded, since an error's message can quote the conversation.
@@ -98,7 +131,8 @@ pub(crate) mod content {
         span.record("gen_ai.input.messages", input.to_string());
         if let Some(response) = response {
             let parts = parts(response.text(), response.calls());
-            let output = json!([{ "role": "assistant", "parts": parts, "finish_reason": response.finish_reason() }]);
+            let output =
+                json!([{ "role": "assistant", "parts": parts, "finish_reason": super::finish_reason(response) }]);
             span.record("gen_ai.output.messages", output.to_string());
         }
     }

@@ -1,4 +1,4 @@
-//! TLS for the OpenAI, PostgreSQL and MCP clients: rustls with the process's default crypto
+//! TLS for the model, PostgreSQL and MCP clients: rustls with the process's default crypto
 //! provider or else aws-lc-rs, trusting the system's roots.
 
 use std::sync::Arc;
@@ -27,10 +27,15 @@ pub(crate) fn client_config(trusts_system: bool) -> Result<ClientConfig, Error> 
     configure().map_err(|cause| Error::caused_by(ErrorCode::InvalidConfig, "TLS cannot be set up", cause))
 }
 
-#[cfg(any(feature = "openai", feature = "mcp"))]
+#[cfg(any(feature = "anthropic", feature = "gemini", feature = "mcp", feature = "openai"))]
 pub(crate) fn http_client(url: &reqwest::Url) -> Result<reqwest::Client, Error> {
     let client = reqwest::Client::builder().tls_backend_preconfigured(client_config(url.scheme() == "https")?);
-    // A redirect would carry a key in a custom header to another host.
-    let client = client.redirect(reqwest::redirect::Policy::none()).build();
+    let origin = url.origin();
+    let redirects = reqwest::redirect::Policy::custom(move |attempt| {
+        // Any other status turns a POST into a GET, and another origin would get the key.
+        let is_safe = matches!(attempt.status().as_u16(), 307 | 308) && attempt.url().origin() == origin;
+        if is_safe { reqwest::redirect::Policy::default().redirect(attempt) } else { attempt.stop() }
+    });
+    let client = client.redirect(redirects).referer(false).build();
     client.map_err(|cause| Error::caused_by(ErrorCode::InvalidConfig, "The HTTP client cannot be set up", cause))
 }

@@ -2,18 +2,18 @@
 
 mod chat;
 mod inspect;
+mod provider;
 mod serve;
 
 use std::io;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use picoflow::provider::OpenAi;
-use picoflow::{Engine, EngineBuilder, Result, SessionId};
+use picoflow::{Engine, Result, SessionId};
 use picoflow_examples::add_examples;
-use picoflow_examples::stand_in::StandIn;
 
-/// Chat with an example flow. With OPENAI_API_KEY or OPENAI_BASE_URL set, a real model answers.
+/// Chat with an example flow. With OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY set, or the
+/// matching BASE_URL, a real model answers.
 #[derive(Parser)]
 struct Arguments {
     #[command(subcommand)]
@@ -23,9 +23,8 @@ struct Arguments {
     /// Where sessions are kept: sqlite:PATH, postgres://… or memory:
     #[arg(long, global = true, env = "PICOFLOW_STORE", hide_env_values = true, default_value = "sqlite:picoflow.db")]
     store: String,
-    /// The model for every step, in place of those that the flows name
-    #[arg(long, global = true, env = "OPENAI_MODEL")]
-    model: Option<String>,
+    #[command(flatten)]
+    provider: provider::Options,
 }
 
 #[derive(Subcommand)]
@@ -60,7 +59,7 @@ async fn main() -> ExitCode {
 async fn run(arguments: Arguments) -> Result<ExitCode> {
     let store = if let Some(Command::Diagram { .. }) = arguments.command { "memory:" } else { &arguments.store };
     let builder = add_examples(Engine::builder()).store(picoflow::store::open(store).await?);
-    let (builder, banner) = add_provider(builder, arguments.model)?;
+    let (builder, banner) = provider::add(builder, arguments.provider)?;
     let engine = builder.build()?;
 
     match arguments.command {
@@ -71,18 +70,4 @@ async fn run(arguments: Arguments) -> Result<ExitCode> {
         Some(Command::Diagram { flow }) => print!("{}", engine.diagram(&flow.to_lowercase())?.to_mermaid()),
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// A real model if the environment names a server, or else the stand-in, and a line that says which.
-fn add_provider(builder: EngineBuilder, model: Option<String>) -> Result<(EngineBuilder, String)> {
-    let is_set = |name| std::env::var(name).is_ok_and(|value| !value.trim().is_empty());
-    if !is_set("OPENAI_API_KEY") && !is_set("OPENAI_BASE_URL") {
-        let banner = "Using a rule-based stand-in, not a model. For a real one, set OPENAI_API_KEY or OPENAI_BASE_URL.";
-        return Ok((builder.provider("openai", StandIn).only_model("openai", "stand-in"), banner.into()));
-    }
-    let builder = builder.provider("openai", OpenAi::builder().from_env().build()?);
-    Ok(match model.filter(|model| !model.is_empty()) {
-        Some(model) => (builder.only_model("openai", &model), format!("Using the model {model}.")),
-        None => (builder, "Using the models that the flows name.".into()),
-    })
 }

@@ -23,11 +23,11 @@ pub struct HotelBooking;
 #[flow]
 impl Flow for HotelBooking {
     fn model(&self) -> Model {
-        Model::new("openai", "gpt-4o-mini")
+        Model::new("openai", "gpt-6-luna")
     }
 
     fn configure(&self, config: &mut FlowConfig) {
-        config.step::<Explore>().model(Model::new("openai", "gpt-4o"));
+        config.step::<Explore>().model(Model::new("openai", "gpt-6.2-sol"));
         config.step::<Present>().model(self.model().with_temperature(0.5));
         config.retention("trip", Retention::summary(self.model(), 24, 8));
     }

@@ -25,7 +25,7 @@ pub struct Intake;
 #[flow]
 impl Flow for Intake {
     fn model(&self) -> Model {
-        Model::new("openai", "gpt-4o-mini").with_temperature(0.0)
+        Model::new("openai", "gpt-6-luna").with_temperature(0.0)
     }
 
     fn initial_step(&self, cx: &Cx) -> Result<InitialStep> {

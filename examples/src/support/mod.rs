@@ -23,7 +23,7 @@ pub struct Support;
 #[flow]
 impl Flow for Support {
     fn model(&self) -> Model {
-        Model::new("openai", "gpt-4o-mini")
+        Model::new("openai", "gpt-6-luna")
     }
 
     /// A customer should not wait long for mere routing.

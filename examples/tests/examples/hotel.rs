@@ -57,7 +57,7 @@ async fn a_guest_searches_compares_twice_and_books() {
     chat.say("The tram one").await.assert_at::<Book>();
     let booked = chat.say("Ada Lovelace").await;
     booked.assert_completed().assert_reply_contains(&booked.state::<Book>().confirmation.unwrap());
-    assert_eq!([0, 1].map(|index| model.requests()[index].model().name().to_owned()), ["gpt-4o", "gpt-4o-mini"]);
+    assert_eq!([0, 1].map(|index| model.requests()[index].model().name().to_owned()), ["gpt-6.2-sol", "gpt-6-luna"]);
 }
 
 #[tokio::test]

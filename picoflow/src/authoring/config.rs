@@ -14,7 +14,7 @@ use crate::data::Model;
 /// use picoflow::{EndSession, FlowConfig, Model, Retention};
 ///
 /// fn configure(config: &mut FlowConfig) {
-///     let small = Model::new("openai", "gpt-4o-mini");
+///     let small = Model::new("openai", "gpt-6-luna");
 ///     config.step::<EndSession>().memory("desk").model(small.clone());
 ///     config.retention("desk", Retention::summary(small, 24, 8));
 /// }
@@ -101,9 +101,16 @@ pub struct Retention {
 }
 
 impl Retention {
-    /// Keeps the newest `keep` messages, and drops the rest.
+    /// Keeps the newest `keep` messages, and drops the rest. Once it is full, each turn changes how
+    /// the history starts, which spoils the provider's prompt cache.
     pub fn window(keep: usize) -> Self {
         Self { summariser: None, after: keep, keep }
+    }
+
+    /// Once there are more than `after` messages, drops all but the newest `keep`. Between two cuts
+    /// the history only grows, so the provider's prompt cache holds.
+    pub fn batched_window(after: usize, keep: usize) -> Self {
+        Self { summariser: None, after, keep }
     }
 
     /// Once there are more than `after` messages, has `model` summarise all but the newest `keep`.

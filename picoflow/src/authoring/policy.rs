@@ -69,6 +69,7 @@ impl CallPolicy {
             timeout: self.timeout.unwrap_or(Duration::from_secs(120)),
             backoff: self.backoff.unwrap_or(Duration::from_millis(500)),
             max_wait: self.max_wait.unwrap_or(Duration::from_secs(20)),
+            retries_invalid: true,
         };
         match budget {
             Budget { attempts: 0, .. } => {
@@ -89,6 +90,7 @@ impl CallPolicy {
 pub struct DecisionPolicy {
     pub(crate) model: Option<Model>,
     retries: Option<u32>,
+    retry_invalid: Option<bool>,
     timeout: Option<Duration>,
 }
 
@@ -104,9 +106,16 @@ impl DecisionPolicy {
         self
     }
 
-    /// Attempts after the first. Invalid answers are never retried. The default is 2.
+    /// Attempts after the first. The default is 2.
     pub fn retries(mut self, retries: u32) -> Self {
         self.retries = Some(retries);
+        self
+    }
+
+    /// Whether answers that do not fit the questions use a retry, in which the provider is told what
+    /// was wrong. By default they go straight to `on_decision_error`.
+    pub fn retry_invalid(mut self, retries_invalid: bool) -> Self {
+        self.retry_invalid = Some(retries_invalid);
         self
     }
 
@@ -120,13 +129,15 @@ impl DecisionPolicy {
         Self {
             model: self.model.or_else(|| inherited.model.clone()),
             retries: self.retries.or(inherited.retries),
+            retry_invalid: self.retry_invalid.or(inherited.retry_invalid),
             timeout: self.timeout.or(inherited.timeout),
         }
     }
 
     pub(crate) fn budget(&self, waits: CallPolicy, owner: &str) -> Result<Budget, Error> {
         let attempts = Some(self.retries.unwrap_or(2).saturating_add(1));
-        CallPolicy { attempts, timeout: self.timeout, ..CallPolicy::new() }.over(waits).budget(owner)
+        let budget = CallPolicy { attempts, timeout: self.timeout, ..CallPolicy::new() }.over(waits).budget(owner)?;
+        Ok(Budget { retries_invalid: self.retry_invalid.unwrap_or(false), ..budget })
     }
 }
 
@@ -135,6 +146,8 @@ impl DecisionPolicy {
 pub(crate) struct Budget {
     pub attempts: u32,
     pub timeout: Duration,
+    /// Whether an answer that is not accepted may be asked for again.
+    pub retries_invalid: bool,
     backoff: Duration,
     max_wait: Duration,
 }

@@ -62,7 +62,8 @@ pub enum LlmErrorKind {
     Provider(ProviderError),
     /// The answer had no text and no calls.
     Empty,
-    /// `check_response` rejected the answer, or it did not fit the output type, for this reason.
+    /// `check_response` rejected the answer, it did not fit the output type, or it had the same
+    /// invalid call for the third time running, for this reason.
     Rejected(String),
     /// The token limit cut a tool call or structured output short.
     Truncated,

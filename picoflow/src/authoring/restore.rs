@@ -76,7 +76,7 @@ impl StoredSession {
 
     /// Replaces the context.
     pub fn set_context(&mut self, context: &impl Serialize) -> Result<(), Error> {
-        self.0.flow.context = Some(json::encode(context, "The context")?);
+        self.0.flow.context = Some(json::encode(context, "The context")?.into());
         Ok(())
     }
 

@@ -101,8 +101,8 @@ pub(super) use shared_hooks;
 pub trait Step: StepState {
     /// What the model answers with. `#[step]` sets it to `String` if you leave it out.
     ///
-    /// Any other type is structured output: the model gets its schema, and an answer that does not
-    /// fit is rejected and retried.
+    /// Any other type is structured output: the model gets its schema. If an answer does not fit,
+    /// the model is told why, and asked again.
     type Output: Serialize + DeserializeOwned + JsonSchema + Send + 'static;
 
     /// The system prompt. It is built for each pass and never stored.
@@ -188,6 +188,8 @@ pub enum Verdict {
     Accept,
     /// Ask again. The reason is for errors and recovery hooks; the model is not shown it.
     Reject(String),
+    /// Ask again, and show the model its answer with this reason. Neither is stored.
+    Revise(String),
 }
 
 /// When a step's text reaches the reader of a stream.

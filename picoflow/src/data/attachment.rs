@@ -1,4 +1,5 @@
 use std::fmt;
+use std::str::Utf8Error;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
@@ -54,6 +55,33 @@ impl Attachment {
     /// The content as a `data:` URL, which is how most providers take it.
     pub fn to_data_url(&self) -> String {
         format!("data:{};base64,{}", self.media_type, BASE64_STANDARD.encode(&self.data))
+    }
+
+    /// The media type without its parameters. Browsers and Windows send a vague or wrong one for
+    /// many files, and then the name decides.
+    pub(crate) fn essence(&self) -> String {
+        let stated = self.media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+        match &*stated {
+            "image/jpg" => "image/jpeg".into(),
+            "application/csv" => "text/csv".into(),
+            "" | "application/octet-stream" | "application/vnd.ms-excel" => {
+                let by_name = self.name().and_then(|name| mime_guess::from_path(name).first_raw());
+                by_name.map_or(stated, Into::into)
+            }
+            _ => stated,
+        }
+    }
+
+    /// A text file as a model is shown it. Any other file gives `None`.
+    pub(crate) fn as_text(&self) -> Option<Result<String, Utf8Error>> {
+        let essence = self.essence();
+        let is_text =
+            essence.starts_with("text/") || ["json", "xml", "yaml"].iter().any(|format| essence.ends_with(format));
+        is_text.then(|| Ok(format!("Contents of {}:\n{}", self.label(), str::from_utf8(&self.data)?)))
+    }
+
+    pub(crate) fn label(&self) -> &str {
+        self.name().unwrap_or("attachment")
     }
 
     pub(crate) fn stored_bytes(&self) -> usize {

@@ -56,8 +56,17 @@ impl Message {
         Self::new(Role::Assistant, text.into())
     }
 
-    pub(crate) fn tool_result(call_id: &str, text: &str) -> Self {
-        Self { call_id: Some(call_id.to_owned()), ..Self::new(Role::Tool, text.to_owned()) }
+    /// The result of a call, for a [`ModelRequest`](crate::provider::ModelRequest) that you build.
+    /// In a session, the engine alone writes calls and results.
+    pub fn tool_result(call_id: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { call_id: Some(call_id.into()), ..Self::new(Role::Tool, text.into()) }
+    }
+
+    /// Replaces the text, and keeps the rest.
+    #[must_use]
+    pub fn with_text(mut self, text: impl Into<String>) -> Self {
+        self.text = text.into();
+        self
     }
 
     /// Adds an image or a file. Providers take them in users' messages only.

@@ -10,6 +10,7 @@ mod message;
 mod model;
 mod records;
 mod reply;
+mod usage;
 
 pub use approval::Approval;
 pub use attachment::Attachment;
@@ -18,6 +19,7 @@ pub(crate) use id::digest;
 pub use id::{ApprovalId, SessionId};
 pub use message::{Message, Role, ToolCall};
 pub use model::Model;
-pub use records::{Diagnostic, SequenceEntry, Status, Usage};
+pub use records::{Diagnostic, SequenceEntry, Status};
 pub(crate) use records::{Timestamp, keep_newest};
 pub use reply::Reply;
+pub use usage::Usage;

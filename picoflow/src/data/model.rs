@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 /// ```
 /// use picoflow::Model;
 ///
-/// let model = Model::new("openai", "gpt-4o").with_temperature(0.2).with_param("seed", 7);
-/// assert_eq!(model.to_string(), "openai/gpt-4o");
+/// let model = Model::new("openai", "gpt-6-luna").with_temperature(0.2).with_param("seed", 7);
+/// assert_eq!(model.to_string(), "openai/gpt-6-luna");
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -62,9 +62,20 @@ impl Model {
         self
     }
 
-    pub(crate) fn renamed(mut self, name: &str) -> Self {
+    /// Names another model of the same provider. The parameters stay.
+    pub fn with_name(mut self, name: impl Into<String>) -> Self {
         Arc::make_mut(&mut self.0).name = name.into();
         self
+    }
+
+    /// Parameters that are passed through mean something only to the provider that they were set for.
+    pub(crate) fn moved_to(mut self, target: &Self) -> Self {
+        let settings = Arc::make_mut(&mut self.0);
+        if settings.provider != target.provider() {
+            settings.provider = target.provider().into();
+            settings.params.clear();
+        }
+        self.with_name(target.name())
     }
 
     /// The name that the provider is registered under.

@@ -1,7 +1,6 @@
 //! The small values that a session document is made of.
 
 use std::fmt;
-use std::ops::AddAssign;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
@@ -48,41 +47,6 @@ impl FromStr for Status {
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.as_str())
-    }
-}
-
-/// Tokens, as providers report them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Usage {
-    input: u64,
-    output: u64,
-}
-
-impl Usage {
-    /// Tokens read and tokens written.
-    pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
-        Self { input: input_tokens, output: output_tokens }
-    }
-
-    /// Tokens that the model read.
-    pub fn input_tokens(&self) -> u64 {
-        self.input
-    }
-
-    /// Tokens that the model wrote.
-    pub fn output_tokens(&self) -> u64 {
-        self.output
-    }
-
-    pub(crate) fn is_zero(&self) -> bool {
-        *self == Self::default()
-    }
-}
-
-impl AddAssign for Usage {
-    fn add_assign(&mut self, other: Self) {
-        self.input = self.input.saturating_add(other.input);
-        self.output = self.output.saturating_add(other.output);
     }
 }
 

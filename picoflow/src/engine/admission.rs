@@ -49,6 +49,7 @@ impl<'a> Request<'a> {
         };
         let mut interrupts = Interrupts::default();
         interrupts.cancel = turn.cancel.take();
+        interrupts.clock = events.as_ref().map(|events| events.clock.clone()).unwrap_or_default();
         Ok(Self { core, plan, turn, context, receipt, interrupts, events, span })
     }
 
@@ -242,7 +243,7 @@ impl<'a> Request<'a> {
             version: self.plan.def.info.version,
             current_step: self.plan.steps[0].def.id().into(),
             arrival: Some(Arrival::Start),
-            context: self.context.clone(),
+            context: self.context.clone().map(Arc::from),
             ..Envelope::default()
         };
         let ledger = Ledger::new(Document::new(id, self.turn.owner.clone(), Envelope::default()).into(), origin, 0);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Core, Engine};
 use crate::authoring::config::FlowConfig;
 use crate::authoring::cx::{Providers, Runtime};
-use crate::authoring::plan::{ExternalTool, Plan};
+use crate::authoring::plan::{ExternalTools, Plan};
 use crate::authoring::tables::{Discovered, FlowDef, RegisteredFlow, StepDef};
 use crate::data::Model;
 use crate::error::Error;
@@ -19,7 +19,7 @@ use crate::store::{AnyStore, MemoryStore, Store};
 #[must_use]
 pub struct EngineBuilder {
     pub(crate) flows: Vec<FlowEntry>,
-    pub(crate) external_tools: Vec<ExternalTool>,
+    pub(crate) external_tools: ExternalTools,
     discovers: bool,
     pub(crate) providers: Providers,
     services: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
@@ -85,10 +85,18 @@ impl EngineBuilder {
 
     /// Asks `provider` for the model `name`, whichever of its models a flow names: for a server that
     /// hosts one. Each model's parameters stay. Errors, events and spans report `name`.
-    pub fn only_model(mut self, provider: impl Into<String>, name: impl Into<String>) -> Self {
+    pub fn only_model(self, provider: impl Into<String>, name: impl Into<String>) -> Self {
         let provider = provider.into();
-        if self.providers.only_models.insert(provider.clone(), name.into()).is_some() {
-            self.repeated.push(format!("the only model of '{provider}'"));
+        self.redirect(provider.clone(), provider, name)
+    }
+
+    /// Asks provider `to` for the model `name`, wherever a flow or a stored session names a model of
+    /// provider `from`, which need not be registered. The temperature, token limit and reasoning
+    /// effort stay, and what [`Model::with_param`] added for another provider does not.
+    pub fn redirect(mut self, from: impl Into<String>, to: impl Into<String>, name: impl Into<String>) -> Self {
+        let from = from.into();
+        if self.providers.redirects.insert(from.clone(), Model::new(to, name)).is_some() {
+            self.repeated.push(format!("the only model of '{from}'"));
         }
         self
     }
@@ -138,8 +146,8 @@ impl EngineBuilder {
             self.providers.deciders.entry(name.clone()).or_insert_with(|| Arc::new(ChatDecider(Arc::clone(provider))));
         }
         // By now every provider is also a decider.
-        for (provider, name) in &self.providers.only_models {
-            self.providers.decider(&Model::new(provider, name), "only_model")?;
+        for (from, target) in &self.providers.redirects {
+            self.providers.decider(target, if from == target.provider() { "only_model" } else { "redirect" })?;
         }
 
         let mut flows = BTreeMap::new();

@@ -14,7 +14,7 @@ use crate::event::{Event, EventQueue};
 /// A running turn, as a `Stream` of [`Event`]s. Its last item is [`Event::Reply`] or an error.
 ///
 /// The turn advances only while the stream is read, so a slow reader slows it down and nothing
-/// piles up. Dropping the stream drops the turn.
+/// piles up. The reader's pauses count against no timeout. Dropping the stream drops the turn.
 ///
 /// ```
 /// # use picoflow::{Engine, Error, Event, Turn};
@@ -39,7 +39,7 @@ pub struct TurnStream {
 
 impl TurnStream {
     pub(super) fn new(engine: Engine, turn: Turn) -> Self {
-        let events = Arc::<EventQueue>::default();
+        let events = Arc::new(EventQueue::new());
         let sender = Some(Arc::clone(&events));
         Self { events, turn: Some(Box::pin(async move { engine.run_with(turn, sender).await })), failure: None }
     }
@@ -68,12 +68,8 @@ impl TurnStream {
             }
         }
     }
-}
 
-impl Stream for TurnStream {
-    type Item = Result<Event, Error>;
-
-    fn poll_next(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+    fn advance(&mut self, task: &mut Context<'_>) -> Poll<Option<Result<Event, Error>>> {
         loop {
             if let Some(event) = self.events.pop() {
                 return Poll::Ready(Some(Ok(event)));
@@ -89,6 +85,19 @@ impl Stream for TurnStream {
                 }
             }
         }
+    }
+}
+
+impl Stream for TurnStream {
+    type Item = Result<Event, Error>;
+
+    fn poll_next(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.events.clock.resume();
+        let next = self.advance(task);
+        if next.is_ready() {
+            self.events.clock.pause();
+        }
+        next
     }
 }
 

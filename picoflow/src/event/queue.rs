@@ -6,10 +6,13 @@ use std::task::Waker;
 use parking_lot::Mutex;
 
 use super::Event;
+use crate::clock::Clock;
 
 /// The turn runs only while its reader polls, so the queue holds one poll's events at most.
-#[derive(Default)]
-pub(crate) struct EventQueue(Mutex<Queue>);
+pub(crate) struct EventQueue {
+    queue: Mutex<Queue>,
+    pub clock: Clock,
+}
 
 #[derive(Default)]
 struct Queue {
@@ -21,29 +24,33 @@ struct Queue {
 }
 
 impl EventQueue {
+    pub fn new() -> Self {
+        Self { queue: Mutex::default(), clock: Clock::pausable() }
+    }
+
     pub fn set_detailed(&self) {
-        self.0.lock().detailed = true;
+        self.queue.lock().detailed = true;
     }
 
     pub fn is_detailed(&self) -> bool {
-        self.0.lock().detailed
+        self.queue.lock().detailed
     }
 
     pub fn push(&self, event: Event) {
-        self.0.lock().push(event);
+        self.queue.lock().push(event);
     }
 
     pub fn text(&self, text: &str) {
-        self.0.lock().text(text);
+        self.queue.lock().text(text);
     }
 
     pub fn discard(&self) {
-        self.0.lock().discard();
+        self.queue.lock().discard();
     }
 
     /// Sends whatever makes the reader's text equal to `reply`.
     pub fn settle(&self, reply: &str) {
-        let mut queue = self.0.lock();
+        let mut queue = self.queue.lock();
         if !reply.starts_with(&queue.shown) {
             queue.discard();
         }
@@ -52,14 +59,14 @@ impl EventQueue {
     }
 
     pub fn pop(&self) -> Option<Event> {
-        let mut queue = self.0.lock();
+        let mut queue = self.queue.lock();
         queue.reader = None;
         queue.events.pop_front()
     }
 
     /// Takes an event, or else wakes `reader` at the next: a provider may push from another thread.
     pub fn pop_or_wait(&self, reader: &Waker) -> Option<Event> {
-        let mut queue = self.0.lock();
+        let mut queue = self.queue.lock();
         queue.reader = queue.events.is_empty().then(|| reader.clone());
         queue.events.pop_front()
     }

@@ -116,7 +116,7 @@ impl Isolated {
     }
 
     pub fn set_context(&mut self, context: &impl serde::Serialize) -> Result<(), Error> {
-        self.envelope.context = Some(json::encode(context, "The context")?);
+        self.envelope.context = Some(json::encode(context, "The context")?.into());
         Ok(())
     }
 
@@ -147,7 +147,7 @@ impl Isolated {
                 .get(name)
                 .cloned()
                 .ok_or_else(|| format!("it is defined elsewhere. Add .tool(\"{name}\", ..) to the test"));
-            builder.external_tools.push(ExternalTool {
+            builder.external_tools.usable.push(ExternalTool {
                 spec: ToolSpec { name: name.into(), description: name.into(), schema: Schema::compile(schema, name)? },
                 source: "the test".into(),
                 needs_approval: false,

@@ -39,15 +39,20 @@ pub enum ProviderErrorKind {
 #[serde(rename_all = "camelCase")]
 pub struct ProviderError {
     kind: ProviderErrorKind,
-    message: String,
+    pub(super) message: String,
     status: Option<u16>,
     retry_after: Option<Duration>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    retryable: Option<bool>,
+    /// What picoflow adds to the provider's own message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) hint: Option<Box<str>>,
 }
 
 impl ProviderError {
     /// A failure with the provider's own message. It must not contain a key.
     pub fn new(kind: ProviderErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), status: None, retry_after: None }
+        Self { kind, message: message.into(), status: None, retry_after: None, retryable: None, hint: None }
     }
 
     /// Sets the HTTP status.
@@ -61,6 +66,13 @@ impl ProviderError {
     #[must_use]
     pub fn with_retry_after(mut self, wait: Duration) -> Self {
         self.retry_after = Some(wait);
+        self
+    }
+
+    /// Says whether another attempt can help, whatever the kind.
+    #[must_use]
+    pub fn with_retryable(mut self, is_retryable: bool) -> Self {
+        self.retryable = Some(is_retryable);
         self
     }
 
@@ -87,16 +99,8 @@ impl ProviderError {
     /// Whether the engine tries again when no hook decides.
     pub fn is_retryable(&self) -> bool {
         use ProviderErrorKind::*;
-        matches!(self.kind, Unreachable | Timeout | RateLimited | Server | MalformedResponse)
-    }
-
-    /// Local servers take any word as a key, and hiding such a word would only garble the message.
-    #[cfg(feature = "openai")]
-    pub(crate) fn without(mut self, key: &str) -> Self {
-        if key.len() >= 8 {
-            self.message = self.message.replace(key, "[key]");
-        }
-        self
+        let usually = matches!(self.kind, Unreachable | Timeout | RateLimited | Server | MalformedResponse);
+        self.retryable.unwrap_or(usually)
     }
 
     pub(crate) fn code(&self) -> ErrorCode {
@@ -114,7 +118,8 @@ impl fmt::Display for ProviderError {
         if let Some(status) = self.status {
             write!(f, "HTTP {status}: ")?;
         }
-        f.write_str(&self.message)
+        f.write_str(&self.message)?;
+        self.hint.iter().try_for_each(|hint| write!(f, " ({hint})"))
     }
 }
 

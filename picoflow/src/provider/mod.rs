@@ -1,24 +1,44 @@
 //! The port to language models. Implement [`Provider`] to add one.
 
+#[cfg(feature = "anthropic")]
+mod anthropic;
 mod decision;
 mod error;
+#[cfg(feature = "gemini")]
+mod gemini;
 #[cfg(feature = "openai")]
 mod openai;
+mod origin;
 mod request;
 mod response;
+mod tool;
+#[cfg(any(feature = "anthropic", feature = "gemini", feature = "openai"))]
+#[cfg_attr(
+    not(all(feature = "anthropic", feature = "gemini", feature = "openai")),
+    allow(dead_code, reason = "no one adapter uses all of it")
+)]
+mod wire;
 
 use std::fmt;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
+#[cfg(feature = "anthropic")]
+pub use anthropic::{Anthropic, AnthropicBuilder};
 pub(crate) use decision::{ChatDecider, DynDecisionProvider};
 pub use decision::{DecisionProvider, DecisionRequest, DecisionResponse, Question, QuestionKind};
 pub use error::{ProviderError, ProviderErrorKind};
+#[cfg(feature = "gemini")]
+pub use gemini::{Gemini, GeminiBuilder};
 #[cfg(feature = "openai")]
 pub use openai::{OpenAi, OpenAiBuilder};
-pub use request::{ModelRequest, ToolSpec};
+pub(crate) use origin::{Context, Origin};
+pub use request::ModelRequest;
 pub use response::{FinishReason, ModelResponse};
+pub use tool::ToolSpec;
+#[cfg(any(feature = "anthropic", feature = "gemini", feature = "openai"))]
+pub use wire::{Credential, OutputMode};
 
 /// A chat model, or a service that hosts several.
 ///
@@ -44,6 +64,12 @@ pub trait Provider: Send + Sync + 'static {
         request: &ModelRequest,
         sink: TextSink<'_>,
     ) -> impl Future<Output = Result<ModelResponse, ProviderError>> + Send;
+
+    /// What spans give as `gen_ai.provider.name`, such as `gcp.gemini`. With `None`, they give the
+    /// name that the provider is registered under.
+    fn telemetry_name(&self) -> Option<&str> {
+        None
+    }
 }
 
 impl<P: Provider> Provider for Arc<P> {
@@ -54,6 +80,10 @@ impl<P: Provider> Provider for Arc<P> {
     ) -> impl Future<Output = Result<ModelResponse, ProviderError>> + Send {
         P::complete(self, request, sink)
     }
+
+    fn telemetry_name(&self) -> Option<&str> {
+        P::telemetry_name(self)
+    }
 }
 
 pub(crate) trait DynProvider: Send + Sync {
@@ -62,6 +92,8 @@ pub(crate) trait DynProvider: Send + Sync {
         request: &'a ModelRequest,
         sink: TextSink<'a>,
     ) -> BoxFuture<'a, Result<ModelResponse, ProviderError>>;
+
+    fn vendor(&self) -> Option<&str>;
 }
 
 impl<P: Provider> DynProvider for P {
@@ -71,6 +103,10 @@ impl<P: Provider> DynProvider for P {
         sink: TextSink<'a>,
     ) -> BoxFuture<'a, Result<ModelResponse, ProviderError>> {
         Box::pin(self.complete(request, sink))
+    }
+
+    fn vendor(&self) -> Option<&str> {
+        self.telemetry_name()
     }
 }
 

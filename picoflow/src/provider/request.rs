@@ -1,26 +1,124 @@
 use std::fmt;
 use std::sync::Arc;
 
+use serde::Serialize;
 use serde_json::Value;
 
-use crate::data::{Message, Model};
+use super::ToolSpec;
+use super::origin::{Context, Origin, origin_getters};
+use crate::data::{Message, Model, SessionId};
+use crate::error::Error;
+use crate::json;
+use crate::limits::Limits;
 use crate::schema::Schema;
 
-/// Everything that a model is given for one call. Its `Display` is a readable transcript.
+/// Everything that a model is given for one call, and whose call it is. Its `Display` is a readable
+/// transcript.
+///
+/// A provider that wraps another clones the request to change it. A clone shares the history.
+///
+/// ```
+/// use picoflow::provider::ModelRequest;
+/// use picoflow::{Message, Model};
+///
+/// let request = ModelRequest::new(Model::new("openai", "gpt-6-luna"))
+///     .with_prompt("Answer in French.")
+///     .with_messages([Message::user("Hello")])
+///     .with_owner("acme");
+/// assert_eq!(request.owner(), Some("acme"));
+/// ```
 #[derive(Clone, Debug)]
 pub struct ModelRequest {
     pub(crate) model: Model,
-    pub(crate) step: &'static str,
+    pub(crate) origin: Origin,
     pub(crate) prompt: String,
     pub(crate) messages: Arc<Vec<Message>>,
     pub(crate) tools: Arc<[ToolSpec]>,
     pub(crate) output: Option<Schema>,
+    pub(crate) answer_bytes: usize,
 }
 
 impl ModelRequest {
-    /// A request with one message and no tools, for the engine's own calls.
-    pub(crate) fn single(model: Model, step: &'static str, prompt: String, message: Message) -> Self {
-        Self { model, step, prompt, messages: Arc::new(vec![message]), tools: Arc::default(), output: None }
+    /// A request with no prompt, messages or tools, that belongs to no session.
+    pub fn new(model: Model) -> Self {
+        Self {
+            model,
+            origin: Origin::default(),
+            prompt: String::new(),
+            messages: Arc::default(),
+            tools: Arc::default(),
+            output: None,
+            answer_bytes: Limits::default().answer_bytes,
+        }
+    }
+
+    /// Replaces the model.
+    #[must_use]
+    pub fn with_model(mut self, model: Model) -> Self {
+        self.model = model;
+        self
+    }
+
+    /// Replaces the system prompt.
+    #[must_use]
+    pub fn with_prompt(mut self, prompt: impl Into<String>) -> Self {
+        self.prompt = prompt.into();
+        self
+    }
+
+    /// Replaces the history. Follow each tool call with exactly one result.
+    #[must_use]
+    pub fn with_messages(mut self, messages: impl IntoIterator<Item = Message>) -> Self {
+        self.messages = Arc::new(messages.into_iter().collect());
+        self
+    }
+
+    /// Replaces the tools. The engine runs only those that its step offered.
+    #[must_use]
+    pub fn with_tools(mut self, tools: impl IntoIterator<Item = ToolSpec>) -> Self {
+        self.tools = tools.into_iter().collect();
+        self
+    }
+
+    /// Replaces the JSON Schema of the answer, or with `None` asks for plain text. It must be a
+    /// valid schema of an object.
+    pub fn with_output_schema(mut self, schema: impl Into<Option<Value>>) -> Result<Self, Error> {
+        self.output = schema.into().map(|schema| Schema::of_object(schema, "the output")).transpose()?;
+        Ok(self)
+    }
+
+    /// Sets the session that asks.
+    #[must_use]
+    pub fn with_session(mut self, session: SessionId) -> Self {
+        self.origin.session = Some(session);
+        self
+    }
+
+    /// Sets the session's owner.
+    #[must_use]
+    pub fn with_owner(mut self, owner: impl Into<String>) -> Self {
+        self.origin.owner = Some(owner.into());
+        self
+    }
+
+    /// Sets the id of the flow that asks.
+    #[must_use]
+    pub fn with_flow(mut self, flow: impl Into<String>) -> Self {
+        self.origin.flow = flow.into().into();
+        self
+    }
+
+    /// Sets the id of the step that asks.
+    #[must_use]
+    pub fn with_step(mut self, step: impl Into<String>) -> Self {
+        self.origin.step = step.into().into();
+        self
+    }
+
+    /// Sets the session's context.
+    pub fn with_context(mut self, context: &impl Serialize) -> Result<Self, Error> {
+        self.origin.context = Context(Some(json::encode(context, "The context")?.into()));
+        Ok(self)
     }
 
     /// The model to call.
@@ -28,10 +126,7 @@ impl ModelRequest {
         &self.model
     }
 
-    /// The id of the step that asks.
-    pub fn step(&self) -> &str {
-        self.step
-    }
+    origin_getters!();
 
     /// The system prompt. It may be empty.
     pub fn prompt(&self) -> &str {
@@ -57,43 +152,8 @@ impl ModelRequest {
 impl fmt::Display for ModelRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let tools: Vec<_> = self.tools.iter().map(ToolSpec::name).collect();
-        writeln!(f, "step: {}\nmodel: {}\ntools: [{}]", self.step, self.model, tools.join(", "))?;
+        writeln!(f, "step: {}\nmodel: {}\ntools: [{}]", self.step(), self.model, tools.join(", "))?;
         write!(f, "system: {}", self.prompt)?;
         self.messages.iter().try_for_each(|message| write!(f, "\n{message}"))
-    }
-}
-
-/// A tool, as a model sees it.
-#[derive(Clone, Debug)]
-pub struct ToolSpec {
-    pub(crate) name: Arc<str>,
-    pub(crate) description: Arc<str>,
-    pub(crate) schema: Schema,
-}
-
-impl ToolSpec {
-    /// The name, which matches `[A-Za-z0-9_-]{1,64}`.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// What the tool does.
-    pub fn description(&self) -> &str {
-        &self.description
-    }
-
-    /// The JSON Schema of its arguments.
-    pub fn parameters(&self) -> &Value {
-        self.schema.json()
-    }
-
-    /// The nearest name to `name` that every provider takes.
-    pub(crate) fn valid_name(name: &str) -> String {
-        let allowed =
-            |character: char| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' };
-        match name.trim() {
-            "" => "unnamed".into(),
-            name => name.chars().map(allowed).take(64).collect(),
-        }
     }
 }

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::data::{ToolCall, Usage};
+use crate::data::{Message, ToolCall, Usage};
 
 /// Why a model stopped writing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,12 +29,22 @@ pub struct ModelResponse {
     usage: Usage,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) provider_data: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) model: Option<String>,
 }
 
 impl ModelResponse {
     /// An answer with this text, which may be empty.
     pub fn new(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
+    }
+
+    /// Replaces the text, and keeps the rest.
+    pub fn with_text(mut self, text: impl Into<String>) -> Self {
+        self.text = text.into();
+        self
     }
 
     /// Adds a tool call.
@@ -62,6 +72,18 @@ impl ModelResponse {
         self
     }
 
+    /// Sets the provider's id of this answer.
+    pub fn with_id(mut self, id: impl Into<String>) -> Self {
+        self.id = Some(id.into());
+        self
+    }
+
+    /// Sets the name of the model that answered.
+    pub fn with_model(mut self, name: impl Into<String>) -> Self {
+        self.model = Some(name.into());
+        self
+    }
+
     /// The text.
     pub fn text(&self) -> &str {
         &self.text
@@ -80,5 +102,23 @@ impl ModelResponse {
     /// The tokens that the call used.
     pub fn usage(&self) -> Usage {
         self.usage
+    }
+
+    /// The provider's id of this answer.
+    pub fn id(&self) -> Option<&str> {
+        self.id.as_deref()
+    }
+
+    /// The name of the model that answered, which may be more exact than the one that was asked for.
+    pub fn model(&self) -> Option<&str> {
+        self.model.as_deref()
+    }
+
+    /// The answer as the next message of a history, with its calls and reasoning. `provider` is that
+    /// of the request's [`Model`](crate::Model).
+    pub fn into_message(self, provider: &str) -> Message {
+        let mut message = Message::assistant(self.text).with_provider_data(provider, self.provider_data);
+        message.calls = self.calls;
+        message
     }
 }

@@ -67,7 +67,7 @@ pub(super) async fn run(cx: &mut Cx, mut approved: Vec<ToolCall>) -> Outcome {
     // Saved as spent before the tool runs: neither a race nor a crash can then use it twice.
     approved.iter().for_each(|call| cx.history().set_result(&call.id, calls::UNFINISHED));
     cx.checkpoint().await?;
-    let arguments = approved.iter_mut().map(calls::repair).collect();
+    let arguments = approved.iter_mut().map(calls::parse).collect();
     let plan = Arc::clone(&cx.turn.plan);
     let step = &plan.steps[cx.frame.step];
     Round { step, offered: &step.tools.specs, calls: &approved, is_approved: true }.dispatch(cx, arguments).await

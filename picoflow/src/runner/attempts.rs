@@ -1,10 +1,13 @@
 //! Calls a chat model until an answer is accepted or the budget is spent.
 
+use std::sync::Arc;
+
+use super::judge::{Rejection, judge};
 use super::{compaction, hooks, model_call};
 use crate::authoring::cx::{Cx, TurnScope};
 use crate::authoring::policy::Budget;
 use crate::authoring::recovery::{LlmError, LlmErrorKind, Refusal, Retry};
-use crate::authoring::step::{Streaming, Verdict};
+use crate::authoring::step::Streaming;
 use crate::authoring::tables::ChatHooks;
 use crate::error::Error;
 use crate::hook::Hook;
@@ -26,20 +29,20 @@ pub(super) async fn run(
     let streams = request.output.is_none() && chat.streaming(cx.own_state()) == Streaming::Live;
     let (mut attempts, mut may_compact) = (0, true);
     loop {
-        let kind = match model_call::complete(cx, &request, budget, streams).await? {
+        let Rejection { kind, feedback } = match model_call::complete(cx, &request, budget, streams).await? {
             Ok(response) if response.finish_reason() == FinishReason::Blocked => {
                 discard_text(cx);
                 return Ok(Attempts::Blocked(Refusal { model: request.model, reason: response.text }));
             }
-            Ok(mut response) => match judge(cx, chat, &mut response)? {
+            Ok(mut response) => match judge(cx, chat, &request.tools, &mut response)? {
                 None => return Ok(Attempts::Accepted(response)),
-                Some(kind) => kind,
+                Some(rejection) => rejection,
             },
             Err(cause) if cause.kind() == ProviderErrorKind::Blocked => {
                 discard_text(cx);
                 return Ok(Attempts::Blocked(Refusal { model: request.model, reason: cause.message().into() }));
             }
-            Err(cause) => LlmErrorKind::Provider(cause),
+            Err(cause) => Rejection::silent(LlmErrorKind::Provider(cause)),
         };
         discard_text(cx);
 
@@ -59,7 +62,9 @@ pub(super) async fn run(
             {
                 model_call::back_off(cx, budget, attempts, cause).await?;
             }
-            LlmErrorKind::Empty | LlmErrorKind::Rejected(_) | LlmErrorKind::Truncated if has_attempts => {}
+            LlmErrorKind::Empty | LlmErrorKind::Rejected(_) | LlmErrorKind::Truncated if has_attempts => {
+                Arc::make_mut(&mut request.messages).extend(feedback);
+            }
             _ => return Ok(Attempts::Failed(error)),
         }
     }
@@ -69,27 +74,6 @@ pub(super) fn discard_text(cx: &Cx) {
     if let Some(reader) = cx.text_reader() {
         reader.discard();
     }
-}
-
-/// What is wrong with a response, if anything. Structured output is left as the output type's JSON.
-fn judge(cx: &Cx, chat: &dyn ChatHooks, response: &mut ModelResponse) -> Result<Option<LlmErrorKind>, Error> {
-    let (is_blank, has_calls) = (response.text.trim().is_empty(), !response.calls.is_empty());
-    let shape = cx.step().output.as_ref().filter(|_| !has_calls);
-    if response.finish_reason() == FinishReason::Length && (has_calls || is_blank || shape.is_some()) {
-        return Ok(Some(LlmErrorKind::Truncated));
-    }
-    if is_blank && !has_calls {
-        return Ok(Some(LlmErrorKind::Empty));
-    }
-    match shape.map(|shape| shape.accept(&response.text, chat)) {
-        Some(Ok(output)) => response.text = output,
-        Some(Err(reason)) => return Ok(Some(LlmErrorKind::Rejected(reason))),
-        None => {}
-    }
-    Ok(match hooks::query(cx, Hook::CheckResponse, |state| chat.check_response(state, cx, response))? {
-        Verdict::Accept => None,
-        Verdict::Reject(reason) => Some(LlmErrorKind::Rejected(reason)),
-    })
 }
 
 /// The step's choice or else the flow's, if either makes one.

@@ -4,10 +4,10 @@ use serde_json::Value;
 
 use crate::authoring::cx::Cx;
 use crate::authoring::plan::StepPlan;
-use crate::data::{Message, Model, ToolCall};
+use crate::data::{Message, ToolCall};
 use crate::event::Event;
 use crate::json;
-use crate::provider::{ModelResponse, ToolSpec};
+use crate::provider::ToolSpec;
 
 pub(super) const DONE: &str = "Done.";
 pub(super) const NOT_RUN: &str = "Not run: an earlier call ended this step or this turn.";
@@ -21,8 +21,8 @@ pub(super) const FAILED: &str = "The tool failed. It may have taken effect.";
 pub(super) type Arguments = Result<Value, String>;
 
 /// Stores a response's calls in a form that every provider takes back, and parses their arguments.
-pub(super) fn record(cx: &mut Cx, response: ModelResponse, model: &Model) -> (Vec<ToolCall>, Vec<Arguments>) {
-    let ModelResponse { text, mut calls, provider_data, .. } = response;
+pub(super) fn record(cx: &mut Cx, mut message: Message) -> (Vec<ToolCall>, Vec<Arguments>) {
+    let mut calls = std::mem::take(&mut message.calls);
     let history = cx.history();
     for index in 0..calls.len() {
         let id = &calls[index].id;
@@ -31,8 +31,7 @@ pub(super) fn record(cx: &mut Cx, response: ModelResponse, model: &Model) -> (Ve
             calls[index].id = std::iter::repeat_with(fastrand::alphanumeric).take(9).collect();
         }
     }
-    let arguments = calls.iter_mut().map(repair).collect();
-    let mut message = Message::assistant(text).with_provider_data(model.provider(), provider_data);
+    let arguments = calls.iter_mut().map(parse).collect();
     message.calls = calls.clone();
     history.push_calls(message, NOT_RUN);
     for call in &calls {
@@ -41,7 +40,8 @@ pub(super) fn record(cx: &mut Cx, response: ModelResponse, model: &Model) -> (Ve
     (calls, arguments)
 }
 
-pub(super) fn repair(call: &mut ToolCall) -> Arguments {
+/// Leaves the call with a name and arguments that every provider takes back.
+pub(super) fn parse(call: &mut ToolCall) -> Arguments {
     call.name = ToolSpec::valid_name(&call.name);
     let arguments = match json::from_model(&call.arguments) {
         Ok(object @ Value::Object(_)) => return Ok(object),
@@ -56,6 +56,12 @@ pub(super) fn repair(call: &mut ToolCall) -> Arguments {
 
 pub(super) fn invalid(tool: &str, problem: &str) -> String {
     format!("Invalid arguments for {tool}: {problem}. Fix them and call it again.")
+}
+
+/// Answers a call that cannot run as it is.
+pub(super) fn refuse(cx: &mut Cx, step: &StepPlan, call: &ToolCall, result: &str) {
+    cx.frame.invalid_calls.note(call, result);
+    answer(cx, step, std::slice::from_ref(call), result);
 }
 
 /// Sets the result of each call, in the namespace of the step that made it.

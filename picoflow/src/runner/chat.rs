@@ -7,13 +7,13 @@ use super::refused::{self, Cause};
 use super::routing::{self, Source};
 use super::tools::Round;
 use super::{Outcome, calls, hooks};
-use crate::authoring::cx::{Cx, TurnScope};
+use crate::authoring::cx::{Cx, InvalidCalls, TurnScope};
 use crate::authoring::policy::Budget;
-use crate::authoring::recovery::{Fallback, LlmError, Recovery, Refusal};
+use crate::authoring::recovery::{Fallback, LlmError, LlmErrorKind, Recovery, Refusal};
 use crate::authoring::route::Route;
 use crate::authoring::tables::ChatHooks;
 use crate::data::document::Answer;
-use crate::data::{ContentType, Message, Model};
+use crate::data::{ContentType, Model};
 use crate::error::Error;
 use crate::hook::Hook;
 use crate::provider::{FinishReason, ModelRequest, ModelResponse, ToolSpec};
@@ -27,10 +27,15 @@ pub(super) async fn pass(cx: &mut Cx, turn: &TurnScope, chat: &'static dyn ChatH
         Attempts::Accepted(response) if response.calls.is_empty() => respond(cx, chat, response, &model).await,
         Attempts::Accepted(response) => {
             attempts::discard_text(cx);
-            let (calls, arguments) = calls::record(cx, response, &model);
+            let (calls, arguments) = calls::record(cx, response.into_message(model.provider()));
             let round =
                 Round { step: &turn.plan.steps[cx.frame.step], offered: &offered, calls: &calls, is_approved: false };
-            Box::pin(round.dispatch(cx, arguments)).await
+            let answer = Box::pin(round.dispatch(cx, arguments)).await?;
+            // A step that was left took its count with it.
+            match cx.frame.invalid_calls.end_response().filter(|_| answer.is_none()) {
+                Some(problem) => Box::pin(give_up_on_call(cx, chat, model, problem)).await,
+                None => Ok(answer),
+            }
         }
         Attempts::Blocked(refusal) => Box::pin(recover_from_block(cx, chat, refusal)).await,
         Attempts::Failed(error) => Box::pin(recover_from_error(cx, chat, error)).await,
@@ -42,10 +47,10 @@ fn prepare(cx: &mut Cx, chat: &dyn ChatHooks) -> Result<(ModelRequest, Budget), 
         cx.remember(START);
     }
     let messages = cx.history().share();
-    let (step, id) = (cx.step(), cx.step_id());
+    let chosen = cx.frame.alternate.clone().or_else(|| cx.chosen_model());
+    let step = cx.step();
     let (configured, mut budget) = cx.turn.plan.chat_settings(step, chat, cx.own_state())?;
-    let named = cx.frame.alternate.as_ref().or(cx.envelope.models.get(id)).cloned().unwrap_or(configured);
-    let model = cx.turn.runtime.providers.serving(named);
+    let model = cx.turn.runtime.providers.serving(chosen.unwrap_or(configured));
     if cx.frame.alternate.is_some() {
         budget.attempts = 1;
     }
@@ -60,15 +65,16 @@ fn prepare(cx: &mut Cx, chat: &dyn ChatHooks) -> Result<(ModelRequest, Budget), 
         None => hooks::query(cx, Hook::Prompt, |state| chat.prompt(state, cx))?,
     };
     let output = step.output.as_ref().map(|shape| shape.schema.clone());
-    Ok((ModelRequest { model, step: id, prompt, messages, tools, output }, budget))
+    let answer_bytes = cx.limits().answer_bytes;
+    Ok((ModelRequest { model, origin: cx.origin(), prompt, messages, tools, output, answer_bytes }, budget))
 }
 
 async fn respond(cx: &mut Cx, chat: &'static dyn ChatHooks, response: ModelResponse, model: &Model) -> Outcome {
     if response.finish_reason() == FinishReason::Length {
         cx.warn("The reply was cut at the token limit");
     }
-    let ModelResponse { text, provider_data, .. } = response;
-    let said = Message::assistant(&text).with_provider_data(model.provider(), provider_data);
+    let text = response.text.clone();
+    let said = response.into_message(model.provider());
     let Some(route) =
         hooks::call_if_overridden(cx, Hook::OnResponse, |state, cx| chat.on_response(state, cx, text.clone())).await?
     else {
@@ -81,11 +87,23 @@ async fn respond(cx: &mut Cx, chat: &'static dyn ChatHooks, response: ModelRespo
         }));
     };
     // A reply is stored by the route, in place of the model's own words.
-    if route.0.reply.is_none() {
-        attempts::discard_text(cx);
-        cx.remember(said);
+    if route.0.reply.is_some() {
+        return Box::pin(routing::follow(cx, route, Source::Answer(&said))).await;
     }
+    attempts::discard_text(cx);
+    cx.remember(said);
     Box::pin(routing::follow(cx, route, Source::Hook)).await
+}
+
+/// A model that ignores what it is told would otherwise use up `Limits::model_calls`.
+async fn give_up_on_call(cx: &mut Cx, chat: &'static dyn ChatHooks, model: Model, problem: String) -> Outcome {
+    let error = LlmError {
+        kind: LlmErrorKind::Rejected(format!("it repeats a call that cannot run. It was told: {problem}")),
+        model,
+        attempts: InvalidCalls::LIMIT,
+        is_alternate: cx.frame.alternate.is_some(),
+    };
+    recover_from_error(cx, chat, error).await
 }
 
 async fn recover_from_error(cx: &mut Cx, chat: &'static dyn ChatHooks, error: LlmError) -> Outcome {

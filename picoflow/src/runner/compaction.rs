@@ -57,11 +57,19 @@ async fn compact(cx: &mut Cx, retention: &Retention, keep: usize) -> Result<bool
     Ok(cut > 0)
 }
 
+/// Other files are only named, since the summariser may not take them.
+fn with_text_files(message: &Message) -> String {
+    let files = message.attachments().iter().filter_map(|file| file.as_text()?.ok());
+    files.fold(message.to_string(), |text, file| format!("{text}\n{file}"))
+}
+
 /// One attempt: the next turn tries again, and the user should not wait on retries.
 async fn summarise(cx: &mut Cx, model: &Model, count: usize) -> Result<Result<String, String>, Error> {
-    let lines: Vec<_> = cx.messages()[..count].iter().map(Message::to_string).collect();
+    let lines: Vec<_> = cx.messages()[..count].iter().map(with_text_files).collect();
     let model = cx.turn.runtime.providers.serving(model.clone());
-    let request = ModelRequest::single(model, cx.step_id(), PROMPT.into(), lines.join("\n").into());
+    let request =
+        ModelRequest { origin: cx.origin(), answer_bytes: cx.limits().answer_bytes, ..ModelRequest::new(model) };
+    let request = request.with_prompt(PROMPT).with_messages([lines.join("\n").into()]);
     Ok(match model_call::complete(cx, &request, cx.turn.plan.summary_budget()?, false).await? {
         Err(error) => Err(error.to_string()),
         Ok(response) if response.finish_reason() != FinishReason::Complete => Err("it was refused or cut short".into()),

@@ -16,7 +16,7 @@ use crate::schema::Schema;
 
 pub(super) async fn pass(cx: &mut Cx, turn: &TurnScope, decision: &'static dyn DecisionHooks) -> Outcome {
     let (request, budget) = prepare(cx, decision)?;
-    let error = match ask(cx, &request, budget).await? {
+    let error = match ask(cx, request, budget).await? {
         Ok(answers) => {
             let route = hooks::call(cx, Hook::OnDecision, |state, cx| decision.on_decision(state, cx, answers)).await?;
             return routing::follow(cx, route, Source::Hook).await;
@@ -35,11 +35,12 @@ pub(super) async fn pass(cx: &mut Cx, turn: &TurnScope, decision: &'static dyn D
     }
 }
 
-fn prepare(cx: &Cx, decision: &dyn DecisionHooks) -> Result<(DecisionRequest, Budget), Error> {
+fn prepare(cx: &mut Cx, decision: &dyn DecisionHooks) -> Result<(DecisionRequest, Budget), Error> {
+    let chosen = cx.chosen_model();
     let (step, id) = (cx.step(), cx.step_id());
     let (declared, schema) = step.questions.as_ref().expect("every decision step is planned with questions");
     let (configured, budget) = cx.turn.plan.decision_settings(step, decision, cx.own_state())?;
-    let model = cx.turn.runtime.providers.serving(cx.envelope.models.get(id).cloned().unwrap_or(configured));
+    let model = cx.turn.runtime.providers.serving(chosen.unwrap_or(configured));
     let prompt = match &cx.visit().prompt {
         Some(replaced) => replaced.clone(),
         None => hooks::query(cx, Hook::Prompt, |state| decision.prompt(state, cx))?,
@@ -50,19 +51,33 @@ fn prepare(cx: &Cx, decision: &dyn DecisionHooks) -> Result<(DecisionRequest, Bu
         if questions == *declared { schema.clone() } else { Schema::compile(Question::schema_of(&questions), id)? };
     let facts = hooks::query(cx, Hook::Facts, |state| decision.facts(state, cx))?;
     let input = hooks::query(cx, Hook::Input, |state| decision.input(state, cx))?;
-    Ok((DecisionRequest { model, step: id, prompt, questions, facts, input, schema }, budget))
+    let request = DecisionRequest {
+        model,
+        origin: cx.origin(),
+        prompt,
+        questions,
+        facts,
+        input,
+        schema,
+        correction: None,
+        answer_bytes: cx.limits().answer_bytes,
+    };
+    Ok((request, budget))
 }
 
-async fn ask(cx: &mut Cx, request: &DecisionRequest, budget: Budget) -> Result<Result<Value, DecisionError>, Error> {
+async fn ask(cx: &mut Cx, mut request: DecisionRequest, budget: Budget) -> Result<Result<Value, DecisionError>, Error> {
     let mut attempts = 0;
     let kind = loop {
         attempts += 1;
-        match model_call::decide(cx, request, budget).await? {
+        match model_call::decide(cx, &request, budget).await? {
             Ok(response) => {
                 let mut answers = Value::Object(response.answers);
                 json::drop_zero_fractions(&mut answers);
                 match request.schema.check(&answers) {
                     Ok(()) => return Ok(Ok(answers)),
+                    Err(reason) if budget.retries_invalid && attempts < budget.attempts => {
+                        request.correction = Some(reason);
+                    }
                     Err(reason) => break DecisionErrorKind::Invalid(reason),
                 }
             }
@@ -72,5 +87,5 @@ async fn ask(cx: &mut Cx, request: &DecisionRequest, budget: Budget) -> Result<R
             Err(cause) => break DecisionErrorKind::Provider(cause),
         }
     };
-    Ok(Err(DecisionError { kind, model: request.model.clone(), attempts }))
+    Ok(Err(DecisionError { kind, model: request.model, attempts }))
 }

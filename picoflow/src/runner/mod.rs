@@ -9,11 +9,14 @@ mod compaction;
 mod decision;
 mod hooks;
 mod join;
+mod judge;
 pub(crate) mod lifecycle;
 mod model_call;
 mod refused;
+mod repair;
 mod routing;
 mod tools;
+mod written_calls;
 
 use std::sync::Arc;
 

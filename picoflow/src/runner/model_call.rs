@@ -3,9 +3,10 @@
 use std::pin::pin;
 
 use futures_util::future::BoxFuture;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 use tracing::{Instrument, Span};
 
+use super::written_calls::Gate;
 use crate::authoring::cx::{Cx, Site};
 use crate::authoring::policy::Budget;
 use crate::data::{Model, Usage};
@@ -36,14 +37,22 @@ pub(super) async fn complete(
     streams: bool,
 ) -> Attempt<ModelResponse> {
     spend(cx)?;
-    let reader = cx.text_reader().filter(|_| streams).map(|events| |text: &str| events.text(text));
+    let gate = Gate::default();
+    let reader = cx.text_reader().filter(|_| streams).map(|events| {
+        |text: &str| match &*request.tools {
+            [] => events.text(text),
+            _ => gate.pass(text, |text| events.text(text)),
+        }
+    });
     let sink = reader.as_ref().map_or_else(TextSink::default, |reader| TextSink::new(reader));
-    let work = cx.turn.runtime.providers.chat(&request.model, request.step)?.complete_boxed(request, sink);
-    let span = telemetry::model_call("chat", &request.model, cx.session_id());
+    let provider = cx.turn.runtime.providers.chat(&request.model, request.step())?;
+    let work = provider.complete_boxed(request, sink);
+    let span = telemetry::model_call("chat", &request.model, provider.vendor(), cx.session_id());
     let call = Call { model: &request.model, prompt: &request.prompt, tools: &request.tools, budget, span: &span };
     let response = call.run(cx, work, ModelResponse::usage).await?;
     if let Ok(response) = &response {
         cx.turn.ledger.document().usage += response.usage();
+        telemetry::record_response(&span, response);
     }
     if cx.turn.runtime.traces_content {
         telemetry::content::record_exchange(&span, request, response.as_ref().ok());
@@ -53,13 +62,15 @@ pub(super) async fn complete(
 
 pub(super) async fn decide(cx: &mut Cx, request: &DecisionRequest, budget: Budget) -> Attempt<DecisionResponse> {
     spend(cx)?;
-    let work = cx.turn.runtime.providers.decider(&request.model, request.step)?.decide_boxed(request);
-    let span = telemetry::model_call("decide", &request.model, cx.session_id());
+    let provider = cx.turn.runtime.providers.decider(&request.model, request.step())?;
+    let span = telemetry::model_call("decide", &request.model, provider.vendor(), cx.session_id());
     let call = Call { model: &request.model, prompt: &request.prompt, tools: &[], budget, span: &span };
-    Ok(call
-        .run(cx, work, |response| response.usage)
-        .await?
-        .inspect(|response| cx.turn.ledger.document().decision_usage += response.usage))
+    let response = call.run(cx, provider.decide_boxed(request), |response| response.usage).await?;
+    if let Ok(response) = &response {
+        cx.turn.ledger.document().decision_usage += response.usage;
+        response.source.iter().for_each(|source| telemetry::record_response(&span, source));
+    }
+    Ok(response)
 }
 
 pub(super) async fn back_off(cx: &Cx, budget: Budget, attempt: u32, error: &ProviderError) -> Result<(), Error> {
@@ -80,8 +91,8 @@ impl Call<'_> {
         usage_of: fn(&T) -> Usage,
     ) -> Attempt<T> {
         let started = cx.turn.events.as_ref().map(|_| Instant::now());
-        let work = pin!(timeout(self.budget.timeout, work).instrument(self.span.clone()));
-        let result = cx.interrupts.run(Site::Step(cx.step_id()), work).await?.unwrap_or_else(|_| {
+        let work = pin!(cx.interrupts.clock.timeout(self.budget.timeout, work).instrument(self.span.clone()));
+        let result = cx.interrupts.run(Site::Step(cx.step_id()), work).await?.unwrap_or_else(|| {
             Err(ProviderError::new(ProviderErrorKind::Timeout, format!("no answer within {:?}", self.budget.timeout)))
         });
 

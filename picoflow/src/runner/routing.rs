@@ -15,6 +15,8 @@ use crate::limits::within;
 #[derive(Clone, Copy)]
 pub(super) enum Source<'a> {
     Hook,
+    /// `on_response`, with a reply in place of this message. The reply keeps its reasoning.
+    Answer(&'a Message),
     /// The handler of these calls.
     Tool(&'a [ToolCall]),
 }
@@ -60,11 +62,15 @@ pub(super) async fn follow(cx: &mut Cx, route: Route, source: Source<'_>) -> Out
             let result = feedback.take().filter(|feedback| !feedback.trim().is_empty());
             calls::answer(cx, origin, answered, result.as_deref().unwrap_or(calls::DONE));
         }
-        Source::Hook => message = message.or(feedback.map(Message::user)),
+        Source::Hook | Source::Answer(_) => message = message.or(feedback.map(Message::user)),
     }
 
     if let Some((text, content_type)) = reply.zip(reply_type) {
-        cx.envelope.history_mut(&origin.namespace).push(Message::assistant(&text));
+        let said = match source {
+            Source::Answer(said) => said.clone().with_text(&text),
+            Source::Hook | Source::Tool(_) => Message::assistant(&text),
+        };
+        cx.envelope.history_mut(&origin.namespace).push(said);
         if cx.step().namespace != origin.namespace {
             cx.remember(Message::assistant(&text));
         }

@@ -78,9 +78,10 @@ impl<'a> Round<'a> {
             batch.iter().zip(arguments).map(|(call, arguments)| self.check(call, arguments)).collect();
         if checked.iter().any(Result::is_err) {
             for (call, checked) in batch.iter().zip(checked) {
-                let result = checked
-                    .map_or_else(|problem| calls::invalid(&call.name, &problem), |_| calls::GROUP_NOT_RUN.into());
-                calls::answer(cx, self.step, std::slice::from_ref(call), &result);
+                match checked {
+                    Err(problem) => calls::refuse(cx, self.step, call, &calls::invalid(&call.name, &problem)),
+                    Ok(_) => calls::answer(cx, self.step, std::slice::from_ref(call), calls::GROUP_NOT_RUN),
+                }
             }
             return Ok(Continue(()));
         }
@@ -127,7 +128,7 @@ impl<'a> Round<'a> {
             [] => format!("There is no tool named {name}. No tools are on offer: answer in text."),
             offered => format!("There is no tool named {name}. The tools on offer are: {}.", offered.join(", ")),
         };
-        calls::answer(cx, self.step, batch, &result);
+        calls::refuse(cx, self.step, &batch[0], &result);
     }
 }
 
@@ -140,12 +141,15 @@ async fn invoke(
     let (site, span) = (Site::Tool(&call.name), telemetry::tool(call));
     let limited = cx.interrupts.with_timeout(cx.limits().tool_timeout);
     let outer = std::mem::replace(&mut cx.interrupts, limited);
+    let mut refusal = None;
     let route = match implementation {
         Implementation::Method(handler, owner) => {
             let run = hooks::run(cx, site, *owner, |state, cx| {
                 // A type can refuse what its schema allows, as a date does.
-                handler(state, cx, Calls(&arguments))
-                    .unwrap_or_else(|problem| Box::pin(ready(Ok(stay(calls::invalid(&call.name, &problem))))))
+                handler(state, cx, Calls(&arguments)).unwrap_or_else(|problem| {
+                    let told = refusal.insert(calls::invalid(&call.name, &problem));
+                    Box::pin(ready(Ok(stay(told.clone()))))
+                })
             });
             run.instrument(span.clone()).await
         }
@@ -156,6 +160,9 @@ async fn invoke(
         }
     };
     cx.interrupts = outer;
+    if let Some(told) = refusal {
+        cx.frame.invalid_calls.note(call, &told);
+    }
     if cx.turn.runtime.traces_content {
         let result = route.as_ref().ok().and_then(|route| route.0.feedback.as_deref());
         telemetry::content::record_call(&span, call, result);

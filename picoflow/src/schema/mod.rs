@@ -1,8 +1,10 @@
 //! JSON Schemas: built once from Rust types, advertised to models, and enforced on their output.
 
+mod mend;
 mod portable;
-#[cfg(feature = "openai")]
-pub(crate) mod strict;
+mod references;
+#[cfg(any(feature = "anthropic", feature = "gemini", feature = "openai"))]
+pub(crate) mod subset;
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,7 +15,9 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
-pub(crate) use portable::{UnknownFields, make_portable};
+pub(crate) use mend::Mend;
+pub(crate) use portable::{UnknownFields, make_portable, unit_variants_as_objects};
+pub(crate) use references::{WRAPPED, wrap};
 
 use crate::error::{Error, ErrorCode};
 
@@ -44,18 +48,35 @@ impl Schema {
         }
     }
 
+    /// For a schema that users' code gives. Providers take only an object at the root.
+    pub fn of_object(json: Value, owner: impl fmt::Display) -> Result<Self, Error> {
+        if !describes_objects(&json) {
+            return Err(Error::config(format!("The schema of {owner} must have the type `object`")));
+        }
+        Self::compile(json, owner)
+    }
+
     pub fn json(&self) -> &Value {
         &self.json
     }
 
+    pub fn fits(&self, value: &Value) -> bool {
+        self.validator.is_valid(value)
+    }
+
     /// Says what is wrong with `value`, field by field, in words for a model.
     pub fn check(&self, value: &Value) -> Result<(), String> {
-        if self.validator.is_valid(value) {
+        if self.fits(value) {
             return Ok(());
         }
         let problems = self.validator.iter_errors(value).take(Self::PROBLEMS_SHOWN);
         Err(problems.map(|problem| explain(&problem)).collect::<Vec<_>>().join("; "))
     }
+}
+
+/// Whether it is the schema of a struct, or of an enum whose variants are objects.
+pub(crate) fn describes_objects(schema: &Value) -> bool {
+    schema["type"] == "object" || schema["anyOf"].is_array()
 }
 
 fn explain(problem: &ValidationError<'_>) -> String {

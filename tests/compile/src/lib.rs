@@ -26,7 +26,7 @@ macro_rules! shop {
         #[picoflow::flow]
         impl picoflow::Flow for Shop {
             fn model(&self) -> picoflow::Model {
-                picoflow::Model::new("openai", "gpt-4o")
+                picoflow::Model::new("openai", "gpt-6-luna")
             }
 
             $($($member)*)?

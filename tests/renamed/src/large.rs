@@ -55,6 +55,6 @@ seq_macro::seq!(N in 0..200 {
 #[flow]
 impl Flow for Large {
     fn model(&self) -> Model {
-        Model::new("openai", "gpt-4o")
+        Model::new("openai", "gpt-6-luna")
     }
 }

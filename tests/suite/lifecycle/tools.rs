@@ -159,7 +159,7 @@ async fn bad_arguments_go_back_to_the_model_and_the_handler_does_not_run() {
         ("seat", r#"{"row": "#, "not valid JSON"),
         ("seat", "[3]", "must be a JSON object"),
         ("seat", "", r#""row" is a required property"#),
-        ("seat", r#"{"row": "3"}"#, r#"`row`: the value is not of type "integer""#),
+        ("seat", r#"{"row": "three"}"#, r#"`row`: the value is not of type "integer""#),
         ("seat", r#"{"row": 31}"#, "`row`: the value is greater than the maximum of 30"),
         ("seat", r#"{"row": 3, "aisle": true}"#, "'aisle' was unexpected"),
         ("order-meal", r#"{"dish": "bouillabaisse"}"#, "`dish`: the value is longer than 8 characters"),

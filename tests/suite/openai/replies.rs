@@ -90,7 +90,9 @@ async fn streams_may_have_comments_crlf_and_no_done() {
 async fn a_broken_answer_is_a_failed_attempt_and_never_a_partial_one() {
     let half = || delta(json!({ "content": "Half" }));
     for (broken, streams) in [
-        (streamed([half()]), true),
+        (event_stream(format!("data: {}\n\n", half())), true),
+        (streamed([half(), stop("abort")]), true),
+        (whole(json!({ "content": "Half" }), "insufficient_system_resource"), false),
         (event_stream(format!("data: {}\n\ndata: {{\"choi", half())), true),
         (streamed([half(), json!({ "error": { "message": "overloaded" } })]), true),
         (event_stream(format!("data: {}\n\nevent: error\ndata: {{\"message\": \"overloaded\"}}\n\n", half())), true),

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use super::{Cx, Fork, Frame, Interrupts, Spent, States, TurnScope};
 use crate::authoring::plan::StepPlan;
-use crate::authoring::tables::DynState;
+use crate::authoring::tables::{DynState, Kind};
 use crate::data::document::{Envelope, Visit};
 use crate::data::history::History;
-use crate::data::{SequenceEntry, Status, keep_newest};
+use crate::data::{Model, SequenceEntry, Status, keep_newest};
 use crate::error::Error;
 use crate::event::{Event, EventQueue};
 use crate::hook::Hook;
 use crate::limits::Limits;
+use crate::provider::{Context, Origin};
 
 /// A place in users' code, for error messages.
 #[derive(Clone, Copy)]
@@ -34,7 +35,7 @@ impl fmt::Display for Site<'_> {
 
 impl Frame {
     pub fn new(step: usize, level: usize) -> Self {
-        Self { step, level, visit: Visit::default(), incoming: None, follows_unanswered: false, alternate: None }
+        Self { step, level, ..Self::default() }
     }
 }
 
@@ -88,6 +89,37 @@ impl Cx {
 
     pub(crate) fn history(&mut self) -> &mut History {
         self.envelope.history_mut(&self.turn.plan.steps[self.frame.step].namespace)
+    }
+
+    /// Checks that a provider would answer `step` under this model.
+    pub(super) fn check_model(&self, step: &StepPlan, model: &Model) -> Result<(), Error> {
+        let providers = &self.turn.runtime.providers;
+        match step.def.kind {
+            Kind::Chat(_) => providers.check_chat(model, step.def.id()),
+            Kind::Decision(_) => providers.check_decider(model, step.def.id()),
+            Kind::Logic(_) => Err(Error::config(format!("Logic step '{}' uses no model", step.def.id()))),
+        }
+    }
+
+    /// The model that [`Cx::set_model`] gave the executing step. If a deploy has since taken its
+    /// provider away, it is passed over, since it would fail every turn.
+    pub(crate) fn chosen_model(&mut self) -> Option<Model> {
+        let model = self.envelope.models.get(self.step_id())?.clone();
+        if self.check_model(self.step(), &model).is_err() {
+            self.warn(format!("The session chose model {model}, whose provider is gone, so the flow's is used"));
+            return None;
+        }
+        Some(model)
+    }
+
+    pub(crate) fn origin(&self) -> Origin {
+        Origin {
+            session: Some(self.turn.session),
+            owner: self.turn.owner.clone(),
+            flow: self.turn.plan.id().into(),
+            step: self.step_id().into(),
+            context: Context(self.envelope.context.clone()),
+        }
     }
 
     pub(crate) fn limits(&self) -> &Limits {

@@ -11,14 +11,16 @@ use std::task::Poll;
 use std::time::Duration;
 
 use futures_util::future::select;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
 use crate::cancel::CancelToken;
+use crate::clock::Clock;
 use crate::error::{Error, ErrorCode};
 
 #[derive(Clone, Default)]
 pub(crate) struct Interrupts {
     pub cancel: Option<CancelToken>,
+    pub clock: Clock,
     /// That of the outermost tool call that is running.
     deadline: Option<Instant>,
     /// The children and effects that are running. Code above them is not dropped: they stop
@@ -46,18 +48,18 @@ impl Interrupts {
     }
 
     pub fn with_timeout(&self, timeout: Duration) -> Self {
-        Self { deadline: self.deadline.or_else(|| Instant::now().checked_add(timeout)), ..self.clone() }
+        Self { deadline: self.deadline.or_else(|| self.clock.after(timeout)), ..self.clone() }
     }
 
     /// For work that must finish although the turn is cancelled or late.
     pub fn only_timeout(&self, timeout: Duration) -> Self {
-        Self { cancel: None, deadline: Instant::now().checked_add(timeout), shields: Arc::clone(&self.shields) }
+        Self { cancel: None, deadline: self.clock.after(timeout), ..self.clone() }
     }
 
     pub fn check(&self, site: impl Display) -> Result<(), Error> {
         if self.cancel.as_ref().is_some_and(CancelToken::is_cancelled) {
             Err(Error::cancelled())
-        } else if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+        } else if self.deadline.is_some_and(|deadline| self.clock.now() >= deadline) {
             Err(Error::new(ErrorCode::ToolTimeout, format!("{site} went past Limits::tool_timeout")))
         } else {
             Ok(())
@@ -71,12 +73,7 @@ impl Interrupts {
                 None => pending().await,
             }
         };
-        let late = async {
-            match self.deadline {
-                Some(deadline) => sleep_until(deadline).await,
-                None => pending().await,
-            }
-        };
+        let late = self.clock.sleep_until(self.deadline);
         select(pin!(cancelled), pin!(late)).await;
     }
 

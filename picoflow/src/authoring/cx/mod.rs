@@ -3,6 +3,7 @@
 mod effect;
 mod internal;
 mod interrupts;
+mod invalid_calls;
 mod ledger;
 mod runtime;
 mod states;
@@ -17,13 +18,14 @@ use serde::de::DeserializeOwned;
 pub use effect::Effect;
 pub(crate) use internal::Site;
 pub(crate) use interrupts::Interrupts;
+pub(crate) use invalid_calls::InvalidCalls;
 pub(crate) use ledger::Ledger;
 pub(crate) use runtime::{Providers, Runtime};
 pub(crate) use states::{Running, States, unique};
 
 use super::plan::Plan;
 use super::route::StepRef;
-use super::tables::{Kind, StepState, downcast, downcast_mut};
+use super::tables::{StepState, downcast, downcast_mut};
 use crate::data::document::{Envelope, Visit};
 use crate::data::{Diagnostic, Message, Model, SessionId};
 use crate::error::{Error, ErrorCode};
@@ -59,6 +61,7 @@ pub(crate) struct TurnScope {
 }
 
 /// The step that is executing: the current step, or a child.
+#[derive(Default)]
 pub(crate) struct Frame {
     pub step: usize,
     pub level: usize,
@@ -69,6 +72,7 @@ pub(crate) struct Frame {
     /// The model had not answered the history when this turn's message came, as after a failed turn.
     pub follows_unanswered: bool,
     pub alternate: Option<Model>,
+    pub invalid_calls: InvalidCalls,
 }
 
 pub(crate) struct Fork {
@@ -171,13 +175,7 @@ impl Cx {
             self.envelope.models.remove(step.def.id());
             return Ok(());
         };
-        // It is stored, so an unknown provider would fail every later turn.
-        let providers = &self.turn.runtime.providers;
-        match step.def.kind {
-            Kind::Chat(_) => _ = providers.chat(&model, step.def.id())?,
-            Kind::Decision(_) => _ = providers.decider(&model, step.def.id())?,
-            Kind::Logic(_) => return Err(Error::config(format!("Logic step '{}' uses no model", step.def.id()))),
-        }
+        self.check_model(step, &model)?;
         self.envelope.models.insert(step.def.id().into(), model);
         Ok(())
     }

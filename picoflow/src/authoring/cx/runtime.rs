@@ -22,8 +22,8 @@ pub(crate) struct Runtime {
 pub(crate) struct Providers {
     pub chat: BTreeMap<String, Arc<dyn DynProvider>>,
     pub deciders: BTreeMap<String, Arc<dyn DynDecisionProvider>>,
-    /// By provider, the one model that it is asked for.
-    pub only_models: BTreeMap<String, String>,
+    /// By provider, the one model that is called in place of any of its own.
+    pub redirects: BTreeMap<String, Model>,
     /// A test's mock, which answers under any other name.
     pub fallback: Option<(Arc<dyn DynProvider>, Arc<dyn DynDecisionProvider>)>,
 }
@@ -31,10 +31,20 @@ pub(crate) struct Providers {
 impl Providers {
     /// The model that is called when a flow names `model`.
     pub fn serving(&self, model: Model) -> Model {
-        match self.only_models.get(model.provider()) {
-            Some(name) => model.renamed(name),
+        match self.redirects.get(model.provider()) {
+            Some(target) => model.moved_to(target),
             None => model,
         }
+    }
+
+    /// Checks that a provider answers a chat step for which a flow names `model`.
+    pub fn check_chat(&self, model: &Model, user: &str) -> Result<(), Error> {
+        self.chat(&self.serving(model.clone()), user).map(drop)
+    }
+
+    /// As [`Self::check_chat`], for a decision step.
+    pub fn check_decider(&self, model: &Model, user: &str) -> Result<(), Error> {
+        self.decider(&self.serving(model.clone()), user).map(drop)
     }
 
     pub fn chat(&self, model: &Model, user: &str) -> Result<&dyn DynProvider, Error> {

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, HashMap};
 
 pub use diagram::{Diagram, DiagramEdge, DiagramStep, EdgeKind, StepKind};
 pub(crate) use output::OutputShape;
-pub(crate) use toolbox::{Binding, ExternalTool, Implementation, Registry, Toolbox};
+pub(crate) use toolbox::{Binding, ExternalTool, ExternalTools, Implementation, Registry, Toolbox};
 
 use super::config::{FlowConfig, Retention, StepConfig};
 use super::cx::Providers;
@@ -48,7 +48,7 @@ impl Plan {
         def: FlowDef,
         steps: &[StepDef],
         mut config: FlowConfig,
-        external: &[ExternalTool],
+        external: &ExternalTools,
     ) -> Result<Self, Error> {
         let registry = Registry::build(&def, steps, external)?;
         let plan_step = |(index, step): (usize, &StepDef)| {
@@ -84,9 +84,11 @@ impl Plan {
         for step in &self.steps {
             let state = (step.def.state.new)();
             match step.def.kind {
-                Kind::Chat(hooks) => _ = providers.chat(&self.chat_settings(step, hooks, &*state)?.0, step.def.id())?,
+                Kind::Chat(hooks) => {
+                    providers.check_chat(&self.chat_settings(step, hooks, &*state)?.0, step.def.id())?
+                }
                 Kind::Decision(hooks) => {
-                    _ = providers.decider(&self.decision_settings(step, hooks, &*state)?.0, step.def.id())?
+                    providers.check_decider(&self.decision_settings(step, hooks, &*state)?.0, step.def.id())?
                 }
                 Kind::Logic(_) => {}
             }
@@ -96,8 +98,9 @@ impl Plan {
                 _ if self.steps.iter().all(|step| step.namespace != *namespace) => "no step uses that namespace",
                 Retention { keep: 0, .. } => "it must keep at least 1 message",
                 Retention { summariser: Some(_), after, keep } if after <= keep => "`after` must be more than `keep`",
+                Retention { after, keep, .. } if after < keep => "`after` must not be less than `keep`",
                 Retention { summariser: Some(model), .. } => {
-                    providers.chat(model, namespace)?;
+                    providers.check_chat(model, namespace)?;
                     continue;
                 }
                 Retention { summariser: None, .. } => continue,

@@ -1,9 +1,9 @@
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::authoring::tables::ChatHooks;
 use crate::error::Error;
 use crate::json;
-use crate::schema::Schema;
+use crate::schema::{Mend, Schema, WRAPPED, wrap};
 
 /// A step's structured output. Providers take only an object, so any other type is wrapped in one.
 pub(crate) struct OutputShape {
@@ -12,38 +12,19 @@ pub(crate) struct OutputShape {
 }
 
 impl OutputShape {
-    pub fn new(mut schema: Value, step: &str) -> Result<Self, Error> {
+    pub fn new(schema: Value, step: &str) -> Result<Self, Error> {
         let is_wrapped = schema["type"] != "object";
-        if is_wrapped {
-            let definitions = schema.as_object_mut().and_then(|schema| schema.shift_remove("$defs"));
-            point_below_wrapper(&mut schema);
-            schema = json!({ "type": "object", "properties": { "value": schema }, "required": ["value"], "additionalProperties": false });
-            if let Some(mut definitions) = definitions {
-                point_below_wrapper(&mut definitions);
-                schema["$defs"] = definitions;
-            }
-        }
+        let schema = if is_wrapped { wrap(schema) } else { schema };
         Ok(Self { schema: Schema::compile(schema, format_args!("the output of step '{step}'"))?, is_wrapped })
     }
 
     /// The JSON of the output type, or why `text` does not fit it.
     pub fn accept(&self, text: &str, hooks: &dyn ChatHooks) -> Result<String, String> {
         let answer = json::from_model(json::unfenced(text)).map_err(|cause| format!("it is not JSON: {cause}"))?;
+        let answer = self.schema.mend(&answer, Mend::Nulls).unwrap_or(answer);
         self.schema.check(&answer)?;
-        let output = if self.is_wrapped { &answer["value"] } else { &answer };
+        let output = if self.is_wrapped { &answer[WRAPPED] } else { &answer };
         hooks.check_output(output)?;
         Ok(output.to_string())
-    }
-}
-
-/// A recursive type refers to the schema's root, which is now the wrapper.
-fn point_below_wrapper(schema: &mut Value) {
-    match schema {
-        Value::Object(object) if object.get("$ref").is_some_and(|target| target == "#") => {
-            object["$ref"] = "#/properties/value".into();
-        }
-        Value::Object(object) => object.values_mut().for_each(point_below_wrapper),
-        Value::Array(items) => items.iter_mut().for_each(point_below_wrapper),
-        _ => {}
     }
 }

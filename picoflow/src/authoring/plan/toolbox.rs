@@ -1,6 +1,6 @@
 //! Definition, exposure and dispatch: the flow's registry of tools, and each step's share of it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::authoring::tables::{FlowDef, Handler, ImplInfo, Kind, Method, MethodRole, NeedsApproval, StepDef};
 use crate::error::{BoxError, Error};
 use crate::provider::ToolSpec;
-use crate::schema::Schema;
+use crate::schema::{Schema, describes_objects, unit_variants_as_objects};
 
 type ExternalHandler = Arc<dyn Fn(Value) -> BoxFuture<'static, Result<String, BoxError>> + Send + Sync>;
 
@@ -20,6 +20,13 @@ pub(crate) struct ExternalTool {
     pub source: String,
     pub needs_approval: bool,
     pub handler: ExternalHandler,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct ExternalTools {
+    pub usable: Vec<ExternalTool>,
+    /// By name, why a tool that a server listed cannot be used.
+    pub unusable: BTreeMap<String, Error>,
 }
 
 #[derive(Clone)]
@@ -58,11 +65,13 @@ struct Definition {
 pub(crate) struct Registry {
     flow: &'static str,
     definitions: HashMap<Arc<str>, Definition>,
+    unusable: BTreeMap<String, Error>,
 }
 
 impl Registry {
-    pub fn build(flow: &FlowDef, steps: &[StepDef], external: &[ExternalTool]) -> Result<Self, Error> {
-        let mut registry = Self { flow: flow.info.id, definitions: HashMap::new() };
+    pub fn build(flow: &FlowDef, steps: &[StepDef], external: &ExternalTools) -> Result<Self, Error> {
+        let mut registry =
+            Self { flow: flow.info.id, definitions: HashMap::new(), unusable: external.unusable.clone() };
         let mut sets = Vec::new();
         for (index, step) in steps.iter().enumerate() {
             registry.define_all(&step.body, format!("step '{}'", step.info.type_name), Some(index))?;
@@ -74,7 +83,7 @@ impl Registry {
             }
         }
         registry.define_all(&flow.body, format!("flow '{}'", flow.info.id), None)?;
-        for tool in external {
+        for tool in &external.usable {
             registry.define(Definition {
                 spec: tool.spec.clone(),
                 owner: tool.source.clone(),
@@ -92,8 +101,9 @@ impl Registry {
             else {
                 continue;
             };
-            let schema = schema();
-            if schema["type"] != "object" && schema["anyOf"].is_null() {
+            let mut schema = schema();
+            unit_variants_as_objects(&mut schema);
+            if !describes_objects(&schema) {
                 return Err(Error::config(format!(
                     "The #[args] of tool '{}' must be a struct with named fields",
                     tool.text
@@ -125,6 +135,9 @@ impl Registry {
     fn definition(&self, tool: &str, step: &StepDef) -> Result<&Definition, Error> {
         self.definitions.get(tool).ok_or_else(|| {
             let (flow, step) = (self.flow, step.info.type_name);
+            if let Some(reason) = self.unusable.get(tool) {
+                return Error::config(format!("Step '{step}' names tool '{tool}', which cannot be used. {reason}"));
+            }
             Error::config(format!("Flow '{flow}' has no tool '{tool}', which step '{step}' names. Give the engine an MCP server that lists it"))
         })
     }

@@ -9,7 +9,8 @@ use serde_json::{Map, Value};
 pub(crate) use chat::ChatDecider;
 pub use question::{Question, QuestionKind};
 
-use super::ProviderError;
+use super::origin::{Origin, origin_getters};
+use super::{ModelResponse, ProviderError};
 use crate::data::{Message, Model, Usage};
 use crate::schema::Schema;
 
@@ -28,6 +29,10 @@ pub(crate) trait DynDecisionProvider: Send + Sync {
         &'a self,
         request: &'a DecisionRequest,
     ) -> BoxFuture<'a, Result<DecisionResponse, ProviderError>>;
+
+    fn vendor(&self) -> Option<&str> {
+        None
+    }
 }
 
 impl<P: DecisionProvider> DynDecisionProvider for P {
@@ -43,12 +48,14 @@ impl<P: DecisionProvider> DynDecisionProvider for P {
 #[derive(Clone, Debug)]
 pub struct DecisionRequest {
     pub(crate) model: Model,
-    pub(crate) step: &'static str,
+    pub(crate) origin: Origin,
     pub(crate) prompt: String,
     pub(crate) questions: Vec<Question>,
     pub(crate) facts: Value,
     pub(crate) input: Vec<Message>,
     pub(crate) schema: Schema,
+    pub(crate) correction: Option<String>,
+    pub(crate) answer_bytes: usize,
 }
 
 impl DecisionRequest {
@@ -57,10 +64,7 @@ impl DecisionRequest {
         &self.model
     }
 
-    /// The id of the step that asks.
-    pub fn step(&self) -> &str {
-        self.step
-    }
+    origin_getters!();
 
     /// The step's instructions.
     pub fn prompt(&self) -> &str {
@@ -81,6 +85,12 @@ impl DecisionRequest {
     pub fn input(&self) -> &[Message] {
         &self.input
     }
+
+    /// What was wrong with the last attempt's answers, if the step
+    /// [retries invalid ones](crate::DecisionPolicy::retry_invalid).
+    pub fn correction(&self) -> Option<&str> {
+        self.correction.as_deref()
+    }
 }
 
 /// A decision provider's answers, by the name of each question.
@@ -89,6 +99,8 @@ impl DecisionRequest {
 pub struct DecisionResponse {
     pub(crate) answers: Map<String, Value>,
     pub(crate) usage: Usage,
+    /// The chat model's answer that these were read from, for the span.
+    pub(crate) source: Option<ModelResponse>,
 }
 
 impl DecisionResponse {

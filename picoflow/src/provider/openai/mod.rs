@@ -1,37 +1,36 @@
-//! The Chat Completions API, as OpenAI, Azure and compatible servers speak it.
+//! OpenAI's Chat Completions and Responses APIs, as OpenAI, Azure and compatible servers speak them.
 
 mod builder;
-mod failure;
-mod reply;
-mod request;
-
-use std::fmt;
-
-use async_openai::Client;
-use async_openai::error::OpenAIError;
-use futures_util::StreamExt;
-use serde::Deserialize;
-use serde_json::Value;
+mod chat;
+mod dialect;
+mod responses;
+mod strict;
 
 pub use builder::OpenAiBuilder;
 
+use super::wire::Connection;
 use super::{ModelRequest, ModelResponse, Provider, ProviderError, TextSink};
-use builder::Endpoint;
-use reply::{Assembly, Chunk};
-use request::Dialect;
+use chat::Chat;
+use dialect::Dialect;
+use responses::Responses;
 
 /// A provider for OpenAI, Azure OpenAI, and compatible servers such as llama.cpp and Ollama.
+///
+/// It speaks Chat Completions, which most servers do. OpenAI's current models need
+/// [`responses`](OpenAiBuilder::responses).
 ///
 /// ```
 /// use picoflow::provider::OpenAi;
 ///
+/// let openai = OpenAi::builder().api_key("sk-…").responses().build()?;
 /// let ollama = OpenAi::builder().base_url("http://localhost:11434/v1").build()?;
 /// # Ok::<(), picoflow::Error>(())
 /// ```
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct OpenAi {
-    client: Client<Endpoint>,
+    connection: Connection,
     dialect: Dialect,
+    uses_responses: bool,
 }
 
 impl OpenAi {
@@ -39,39 +38,18 @@ impl OpenAi {
     pub fn builder() -> OpenAiBuilder {
         OpenAiBuilder::default()
     }
-
-    async fn call(&self, request: &ModelRequest, sink: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
-        let (body, chat) = (self.dialect.body(request, sink.has_reader())?, self.client.chat());
-        let mut assembly = Assembly::default();
-        if !sink.has_reader() {
-            assembly.add_whole(read(chat.create_byot(body).await)?)?;
-            return assembly.finish();
-        }
-        let mut chunks = chat.create_stream_byot(body).await.map_err(failure::of_client)?;
-        while let Some(chunk) = chunks.next().await {
-            assembly.add_delta(read(chunk)?, sink)?;
-        }
-        assembly.finish()
-    }
-}
-
-/// async-openai logs a reply that does not fit its type, content and all, so it is given a `Value`.
-fn read(reply: Result<Value, OpenAIError>) -> Result<Chunk, ProviderError> {
-    let reply = reply.map_err(failure::of_client)?;
-    Chunk::deserialize(&reply).map_err(|cause| failure::malformed(&cause, &reply.to_string()))
 }
 
 impl Provider for OpenAi {
     async fn complete(&self, request: &ModelRequest, sink: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
-        // Some servers quote the key that they refuse.
-        self.call(request, sink)
-            .await
-            .map_err(|error| self.client.config().secrets().fold(error, ProviderError::without))
+        if self.uses_responses {
+            self.connection.complete(&Responses(self.dialect), request, sink).await
+        } else {
+            self.connection.complete(&Chat(self.dialect), request, sink).await
+        }
     }
-}
 
-impl fmt::Debug for OpenAi {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("OpenAi").field("host", &self.client.config().host()).finish_non_exhaustive()
+    fn telemetry_name(&self) -> Option<&str> {
+        Some(self.dialect.server.telemetry_name())
     }
 }

@@ -8,7 +8,7 @@ struct Shop {
 #[flow]
 impl Flow for Shop {
     fn model(&self) -> Model {
-        Model::new("openai", "gpt-4o")
+        Model::new("openai", "gpt-6-luna")
     }
 }
 

@@ -5,7 +5,7 @@ struct Shop;
 
 impl Flow for Shop {
     fn model(&self) -> Model {
-        Model::new("openai", "gpt-4o")
+        Model::new("openai", "gpt-6-luna")
     }
 }
 

@@ -1,0 +1,94 @@
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+/// Tokens, as providers report them. Input and output are totals, and the other counts are parts
+/// of them.
+///
+/// ```
+/// let usage = picoflow::Usage::new(1200, 80).with_cached_tokens(1024);
+/// assert_eq!(usage.input_tokens() - usage.cached_tokens(), 176);
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    input: u64,
+    output: u64,
+    #[serde(default, skip_serializing_if = "is_none_counted")]
+    cached: u64,
+    #[serde(default, skip_serializing_if = "is_none_counted")]
+    cache_write: u64,
+    #[serde(default, skip_serializing_if = "is_none_counted")]
+    reasoning: u64,
+}
+
+impl Usage {
+    /// Tokens read and tokens written.
+    pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
+        Self { input: input_tokens, output: output_tokens, ..Self::default() }
+    }
+
+    /// Sets how much of the input came from the provider's prompt cache.
+    #[must_use]
+    pub fn with_cached_tokens(mut self, tokens: u64) -> Self {
+        self.cached = tokens;
+        self
+    }
+
+    /// Sets how much of the input was written to the provider's prompt cache.
+    #[must_use]
+    pub fn with_cache_write_tokens(mut self, tokens: u64) -> Self {
+        self.cache_write = tokens;
+        self
+    }
+
+    /// Sets how much of the output was reasoning.
+    #[must_use]
+    pub fn with_reasoning_tokens(mut self, tokens: u64) -> Self {
+        self.reasoning = tokens;
+        self
+    }
+
+    /// Tokens that the model read, cached or not.
+    pub fn input_tokens(&self) -> u64 {
+        self.input
+    }
+
+    /// Tokens that the model wrote, with its reasoning.
+    pub fn output_tokens(&self) -> u64 {
+        self.output
+    }
+
+    /// The part of the input that came from the provider's prompt cache.
+    pub fn cached_tokens(&self) -> u64 {
+        self.cached
+    }
+
+    /// The part of the input that was written to the provider's prompt cache.
+    pub fn cache_write_tokens(&self) -> u64 {
+        self.cache_write
+    }
+
+    /// The part of the output that was reasoning.
+    pub fn reasoning_tokens(&self) -> u64 {
+        self.reasoning
+    }
+
+    pub(crate) fn is_zero(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.output = self.output.saturating_add(other.output);
+        self.cached = self.cached.saturating_add(other.cached);
+        self.cache_write = self.cache_write.saturating_add(other.cache_write);
+        self.reasoning = self.reasoning.saturating_add(other.reasoning);
+    }
+}
+
+fn is_none_counted(tokens: &u64) -> bool {
+    *tokens == 0
+}

@@ -1,0 +1,160 @@
+//! Tools of [MCP](https://modelcontextprotocol.io) servers.
+//!
+//! A server's tools join the registry of every flow, and a step offers those that it names in
+//! `#[step(mcp_tools(..))]`.
+//!
+//! ```no_run
+//! use picoflow::{Engine, mcp::McpServer};
+//!
+//! # async fn example() -> Result<(), picoflow::Error> {
+//! let crm = McpServer::http("crm", "https://crm.example.com/mcp").require_approval("delete_contact");
+//! let builder = Engine::builder().mcp(crm.connect().await?);
+//! # Ok(())
+//! # }
+//! ```
+
+mod link;
+mod result;
+
+use std::fmt;
+use std::process::Command;
+use std::time::Duration;
+
+use crate::authoring::plan::ExternalTools;
+use crate::engine::EngineBuilder;
+use crate::error::{Error, ErrorCode};
+use crate::provider::ToolSpec;
+use link::Link;
+
+/// How to reach an MCP server.
+#[must_use]
+pub struct McpServer {
+    name: String,
+    transport: Transport,
+    token: Option<String>,
+    prefix: String,
+    timeout: Duration,
+    needs_approval: Vec<String>,
+}
+
+enum Transport {
+    Stdio(Box<dyn Fn() -> Command + Send + Sync>),
+    Http(String),
+}
+
+/// The tools that a server listed when it was connected, for [`EngineBuilder::mcp`]. Clones share
+/// the connection, which closes with the last of them.
+#[derive(Clone)]
+pub struct McpTools(ExternalTools);
+
+impl McpServer {
+    /// A child process that speaks on its standard input and output. If it exits, `command` starts
+    /// another for the next call. `name` is for messages.
+    pub fn stdio(name: impl Into<String>, command: impl Fn() -> Command + Send + Sync + 'static) -> Self {
+        Self::new(name.into(), Transport::Stdio(Box::new(command)))
+    }
+
+    /// A server that speaks streamable HTTP. `name` is for messages.
+    pub fn http(name: impl Into<String>, url: impl Into<String>) -> Self {
+        Self::new(name.into(), Transport::Http(url.into()))
+    }
+
+    fn new(name: String, transport: Transport) -> Self {
+        Self {
+            name,
+            transport,
+            token: None,
+            prefix: String::new(),
+            timeout: Duration::from_secs(60),
+            needs_approval: Vec::new(),
+        }
+    }
+
+    /// Sends a bearer token to an HTTP server.
+    pub fn bearer_token(mut self, token: impl Into<String>) -> Self {
+        self.token = Some(token.into());
+        self
+    }
+
+    /// Puts `prefix` before each tool's name, to settle a clash.
+    pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.prefix = prefix.into();
+        self
+    }
+
+    /// Time to connect, and time for one call. The default is 1 minute.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = timeout;
+        self
+    }
+
+    /// Makes each call of this tool wait for a person. The name is the one that steps use.
+    pub fn require_approval(mut self, tool: impl Into<String>) -> Self {
+        self.needs_approval.push(tool.into());
+        self
+    }
+
+    /// Connects, and reads every page of the tool list. In a tool's name, each character that
+    /// providers refuse becomes `_`.
+    pub async fn connect(self) -> Result<McpTools, Error> {
+        let source = format!("MCP server '{}'", self.name);
+        let link = Link::new(self);
+        let listed = link.list().await.map_err(|cause| {
+            Error::caused_by(ErrorCode::InvalidConfig, format_args!("{source} cannot be used"), cause)
+        })?;
+        let mut tools = ExternalTools::default();
+        for tool in listed {
+            let name = ToolSpec::valid_name(&format!("{}{}", link.server.prefix, tool.name));
+            match link.adopt(tool, &name, &source) {
+                Ok(tool) => tools.usable.push(tool),
+                // One broken tool should not stop an application that does not use it.
+                Err(error) => {
+                    tracing::warn!("{error}");
+                    tools.unusable.insert(name, error);
+                }
+            }
+        }
+        let is_listed = |name: &&String| {
+            tools.unusable.contains_key(*name) || tools.usable.iter().any(|tool| tool.spec.name() == *name)
+        };
+        if let Some(unknown) = link.server.needs_approval.iter().find(|name| !is_listed(name)) {
+            return Err(Error::config(format!("{source} has no tool '{unknown}', for which approval is required")));
+        }
+        Ok(McpTools(tools))
+    }
+}
+
+impl McpTools {
+    /// The tools, under the names that steps use.
+    pub fn specs(&self) -> impl Iterator<Item = &ToolSpec> {
+        self.0.usable.iter().map(|tool| &tool.spec)
+    }
+
+    /// The tools that cannot be used, each with the reason. A step that names one makes
+    /// [`build`](EngineBuilder::build) fail.
+    pub fn unusable(&self) -> impl Iterator<Item = (&str, &Error)> {
+        self.0.unusable.iter().map(|(name, reason)| (name.as_str(), reason))
+    }
+}
+
+impl EngineBuilder {
+    /// Adds an MCP server's tools to every flow's registry. A name that is already there makes
+    /// [`build`](Self::build) fail.
+    pub fn mcp(mut self, tools: McpTools) -> Self {
+        self.external_tools.usable.extend(tools.0.usable);
+        self.external_tools.unusable.extend(tools.0.unusable);
+        self
+    }
+}
+
+impl fmt::Debug for McpServer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("McpServer").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for McpTools {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.specs().map(ToolSpec::name)).finish()
+    }
+}

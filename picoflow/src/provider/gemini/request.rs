@@ -1,0 +1,149 @@
+//! A request: its URL and body.
+
+use reqwest::Url;
+use serde_json::{Value, json};
+
+use super::{names, reply};
+use crate::data::Model;
+use crate::provider::wire::{
+    Api, Body, Call, Outgoing, Output, Piece, SKIP_SIGNATURE, Said, Speech, Turn, object, thinking_budget, version_in,
+};
+use crate::provider::{ModelRequest, OutputMode};
+use crate::schema::subset::Subset;
+
+pub(super) const SIGNATURE: &str = "thoughtSignature";
+/// `-latest` aliases exist only in this one.
+const VERSION: &str = "v1beta";
+
+/// Only a recursive type has a `$ref`, and most recursion is refused.
+const RESPONSE_SCHEMA: Subset = Subset {
+    takes: |keyword, _| matches!(keyword, "format" | "prefixItems" | "minItems" | "maxItems" | "minimum" | "maximum"),
+    refuses: &["$ref", "allOf"],
+    takes_open_objects: true,
+    requires_all: false,
+};
+
+pub(super) struct GenerateContent;
+
+impl Api for GenerateContent {
+    const NAME: &'static str = "gemini";
+
+    type Reader = reply::Assembly;
+
+    fn output_mode(&self, request: &ModelRequest) -> OutputMode {
+        if is_before_3(request.model()) && !request.tools().is_empty() { OutputMode::Tool } else { OutputMode::Native }
+    }
+
+    fn native_schema(&self, schema: &Value) -> Option<Value> {
+        RESPONSE_SCHEMA.narrow(schema)
+    }
+
+    fn route(&self, base: &mut Url, outgoing: &Outgoing<'_>) {
+        let last = base.path().trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+        let has_version = last.starts_with("v1") || base.path().contains("/publishers/");
+        let name = outgoing.model.name().trim_start_matches("models/");
+        let method = if outgoing.streams { "streamGenerateContent" } else { "generateContent" };
+        if let Ok(mut path) = base.path_segments_mut() {
+            path.pop_if_empty().extend((!has_version).then_some(VERSION));
+            path.push("models").push(&format!("{name}:{method}"));
+        }
+        if outgoing.streams {
+            base.query_pairs_mut().append_pair("alt", "sse");
+        }
+    }
+
+    fn body(&self, outgoing: &Outgoing<'_>) -> Body {
+        let functions = outgoing.tools.iter().map(|tool| {
+            json!({
+                "name": names::escape(&tool.name),
+                "description": tool.description,
+                "parametersJsonSchema": tool.schema,
+            })
+        });
+        let tools = json!([{ "functionDeclarations": functions.collect::<Value>() }]);
+        let must_call = matches!(outgoing.output, Output::Tool);
+
+        let mut body = Body::new(json!({
+            "generationConfig": generation_config(outgoing),
+            "tools": (!outgoing.tools.is_empty()).then_some(tools),
+            "toolConfig": must_call.then(|| json!({ "functionCallingConfig": { "mode": "ANY" } })),
+            "systemInstruction": outgoing.prompt.as_ref().map(|prompt| json!({ "parts": [{ "text": prompt }] })),
+        }));
+        body.merge_params(outgoing.model);
+        body.end_with("contents", outgoing.turns.iter().map(|turn| content(turn, outgoing.model)).collect())
+    }
+}
+
+/// Those think on a budget, need no signature, and take no JSON output beside tools.
+fn is_before_3(model: &Model) -> bool {
+    let version = model.name().split_once("gemini-").and_then(|(_, rest)| version_in(rest));
+    version.is_some_and(|(major, _)| major < 3)
+}
+
+fn generation_config(outgoing: &Outgoing<'_>) -> Value {
+    let model = outgoing.model;
+    let (is_json, schema) = match &outgoing.output {
+        Output::Native(schema) => (true, Some(schema)),
+        Output::Json => (outgoing.tools.is_empty() || !is_before_3(model), None),
+        Output::Text | Output::Tool => (false, None),
+    };
+    let thinking = model.reasoning_effort().map(|effort| {
+        if is_before_3(model) || effort == "none" || effort.parse::<u32>().is_ok() {
+            json!({ "thinkingBudget": thinking_budget(effort) })
+        } else {
+            json!({ "thinkingLevel": effort.to_ascii_uppercase() })
+        }
+    });
+    object(json!({
+        "temperature": model.temperature(),
+        "maxOutputTokens": model.max_tokens(),
+        "thinkingConfig": thinking,
+        "responseMimeType": is_json.then_some("application/json"),
+        "responseJsonSchema": schema,
+    }))
+}
+
+fn content(turn: &Turn<'_>, model: &Model) -> Value {
+    let (role, parts) = match turn {
+        Turn::User(parts) => ("user", parts.iter().map(user_part).collect()),
+        Turn::Assistant(speech) => ("model", model_parts(speech, model)),
+        Turn::Results(results) => ("user", results.iter().map(|(call, text)| result_part(call, text)).collect()),
+    };
+    json!({ "role": role, "parts": parts })
+}
+
+fn user_part(part: &Said<'_>) -> Value {
+    match part {
+        Said::Text(text) => json!({ "text": text }),
+        Said::File { media_type, base64, .. } => json!({ "inlineData": { "mimeType": media_type, "data": base64 } }),
+    }
+}
+
+fn model_parts(speech: &Speech<'_>, model: &Model) -> Vec<Value> {
+    let part = |piece: &Piece<'_>| match piece {
+        Piece::Text(text, extra) => object(json!({ "text": text, SIGNATURE: extra.get(SIGNATURE) })),
+        Piece::Call(call) => {
+            let function = function(call, "args", call.arguments_as_object());
+            object(json!({ "functionCall": function, SIGNATURE: call.extra.get(SIGNATURE) }))
+        }
+        Piece::Opaque(part) => part.clone(),
+    };
+    let mut parts: Vec<_> = speech.pieces.iter().map(part).collect();
+    // Of parallel calls only the first is signed.
+    if let Some(first_call) = parts.iter_mut().find(|part| part.get("functionCall").is_some())
+        && first_call.get(SIGNATURE).is_none()
+        && !is_before_3(model)
+    {
+        first_call[SIGNATURE] = SKIP_SIGNATURE.into();
+    }
+    parts
+}
+
+fn result_part(call: &Call<'_>, text: &str) -> Value {
+    json!({ "functionResponse": function(call, "response", json!({ "output": text })) })
+}
+
+/// Only an id of Gemini's own goes back. Without one, results pair with calls by their order.
+fn function(call: &Call<'_>, field: &str, value: Value) -> Value {
+    object(json!({ "id": call.extra.get("id"), "name": names::escape(call.name), field: value }))
+}

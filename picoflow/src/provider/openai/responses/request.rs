@@ -1,0 +1,122 @@
+//! The body of a request.
+
+use serde_json::{Value, json};
+
+use crate::provider::openai::dialect::{self, Dialect};
+use crate::provider::wire::{Body, Call, Extra, Outgoing, Output, Piece, Said, Speech, Turn, data_url, object};
+
+const FEWEST_OUTPUT_TOKENS: u32 = 16;
+const LONGEST_CALL_ID: usize = 64;
+
+pub(super) fn body(dialect: Dialect, outgoing: &Outgoing<'_>) -> Body {
+    let model = outgoing.model;
+    let tools = outgoing.tools.iter().map(|tool| {
+        // Left out, `strict` would be on.
+        let (schema, is_strict) = dialect.schema(&tool.schema);
+        json!({
+            "type": "function",
+            "name": tool.name,
+            "description": tool.description,
+            "strict": is_strict,
+            "parameters": schema,
+        })
+    });
+    let format = match &outgoing.output {
+        Output::Native(schema) => {
+            let (schema, is_strict) = dialect.schema(schema);
+            Some(json!({ "type": "json_schema", "name": "output", "strict": is_strict, "schema": schema }))
+        }
+        Output::Json => Some(json!({ "type": "json_object" })),
+        Output::Text | Output::Tool => None,
+    };
+    let must_call = matches!(outgoing.output, Output::Tool) && dialect.server.can_force_a_call();
+    // A model that does not reason refuses to be asked for its reasoning.
+    let may_reason = dialect::reasons(model) || model.reasoning_effort().is_some_and(|effort| effort != "none");
+
+    let mut body = Body::new(json!({
+        "model": model.name(),
+        "store": false,
+        "include": may_reason.then_some(["reasoning.encrypted_content"]),
+        "tools": tools.collect::<Value>(),
+        "tool_choice": must_call.then_some("required"),
+        "text": object(json!({ "format": format })),
+        "reasoning": object(json!({ "effort": model.reasoning_effort() })),
+        "temperature": dialect::temperature(model),
+        "max_output_tokens": model.max_tokens().map(|tokens| tokens.max(FEWEST_OUTPUT_TOKENS)),
+    }));
+    body.merge_params(model);
+    body.0.insert("stream".into(), outgoing.streams.into());
+    body.end_with("input", input(outgoing))
+}
+
+fn input(outgoing: &Outgoing<'_>) -> Vec<Value> {
+    let mut items = Vec::new();
+    // Some models put `instructions` after the input, outside the cache.
+    items.extend(outgoing.prompt.iter().map(|prompt| message("system", json!(prompt))));
+    for turn in &outgoing.turns {
+        match turn {
+            Turn::User(parts) => items.push(message("user", user_content(parts))),
+            Turn::Assistant(speech) => items.extend(assistant(speech)),
+            Turn::Results(results) => items.extend(results.iter().map(
+                |(call, text)| json!({ "type": "function_call_output", "call_id": call_id(call), "output": text }),
+            )),
+        }
+    }
+    items
+}
+
+fn message(role: &str, content: Value) -> Value {
+    json!({ "type": "message", "role": role, "content": content })
+}
+
+fn user_content(parts: &[Said<'_>]) -> Value {
+    let part = |part: &Said<'_>| match part {
+        Said::Text(text) => json!({ "type": "input_text", "text": text }),
+        Said::File { media_type, base64, .. } if media_type.starts_with("image/") => {
+            json!({ "type": "input_image", "detail": "auto", "image_url": data_url(media_type, base64) })
+        }
+        Said::File { name, media_type, base64 } => {
+            json!({ "type": "input_file", "filename": name, "file_data": data_url(media_type, base64) })
+        }
+    };
+    match parts {
+        [Said::Text(text)] => json!(text),
+        parts => parts.iter().map(part).collect(),
+    }
+}
+
+/// Reasoning and the items that it led to are tied by their ids, so they go back together or not at all.
+fn assistant(speech: &Speech<'_>) -> impl Iterator<Item = Value> {
+    let is_intact = !speech.is_rewritten;
+    let item_id = move |extra: &Extra| extra.get("id").filter(|_| is_intact).cloned();
+    speech.pieces.iter().filter_map(move |piece| match piece {
+        Piece::Opaque(item) => is_intact.then(|| item.clone()),
+        Piece::Text(text, extra) => {
+            let mut item = match item_id(extra) {
+                Some(id) => json!({
+                    "type": "message",
+                    "id": id,
+                    "role": "assistant",
+                    "status": "completed",
+                    "content": [{ "type": "output_text", "text": text, "annotations": [] }],
+                }),
+                None if text.trim().is_empty() => return None,
+                None => message("assistant", json!(text)),
+            };
+            item["phase"] = json!(extra.get("phase"));
+            Some(object(item))
+        }
+        Piece::Call(call) => Some(object(json!({
+            "type": "function_call",
+            "id": item_id(&call.extra),
+            "call_id": call_id(call),
+            "namespace": call.extra.get("namespace"),
+            "name": call.name,
+            "arguments": call.arguments,
+        }))),
+    })
+}
+
+fn call_id(call: &Call<'_>) -> String {
+    call.id(|id| id.len() <= LONGEST_CALL_ID).into()
+}

@@ -1,0 +1,91 @@
+//! Reads a reply, whole or as server-sent events. Nothing is read ahead, so a slow reader slows the
+//! server down.
+
+use std::num::NonZeroUsize;
+
+use reqwest::Response;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use sse_core::{MessageEvent, SseDecoder, SseEvent};
+
+use super::{Answer, Reader, failure, malformed, think};
+use crate::provider::{ProviderError, TextSink};
+
+pub(super) async fn answer<R: Reader>(
+    response: Response,
+    limit: usize,
+    sink: TextSink<'_>,
+) -> Result<Answer, ProviderError> {
+    let body = Limited { response, limit, read: 0 };
+    if !sink.has_reader() {
+        return R::whole(parse(&body.text().await?, false)?);
+    }
+    let filter = think::Filter::default();
+    let show = |text: &str| filter.pass(text, sink);
+    stream::<R>(body, TextSink::new(&show)).await
+}
+
+pub(super) async fn text(response: Response, limit: usize) -> Result<String, ProviderError> {
+    Limited { response, limit, read: 0 }.text().await
+}
+
+async fn stream<R: Reader>(mut body: Limited, sink: TextSink<'_>) -> Result<Answer, ProviderError> {
+    // The limit on the body covers each event.
+    let mut decoder = SseDecoder::with_limit(NonZeroUsize::MAX);
+    let mut reader = R::default();
+    let mut is_over = false;
+    while !is_over {
+        let chunk = body.chunk().await?;
+        is_over = chunk.is_none();
+        // Some servers leave the blank line off their last event.
+        let mut bytes = chunk.as_ref().map_or(&b"\n\n"[..], AsRef::as_ref);
+        while let Some(event) = decoder.next(&mut bytes) {
+            let Ok(SseEvent::Message(MessageEvent { event, data, .. })) = event else { continue };
+            if data.trim() == "[DONE]" {
+                return reader.end(true);
+            }
+            if data.trim().is_empty() || matches!(&*event, "keepalive" | "ping") {
+                continue;
+            }
+            if let Some(answer) = reader.event(parse(&data, event == "error")?, sink)? {
+                return Ok(answer);
+            }
+        }
+    }
+    reader.end(false)
+}
+
+fn parse<T: DeserializeOwned>(json: &str, is_error: bool) -> Result<T, ProviderError> {
+    let unreadable = |cause| malformed(format!("the reply cannot be read ({cause}): {json}"));
+    let value: Value = serde_json::from_str(json).map_err(unreadable)?;
+    if is_error || value["type"] == "error" || !value["error"].is_null() {
+        return Err(failure::inside_success(&value));
+    }
+    serde_json::from_value(value).map_err(unreadable)
+}
+
+struct Limited {
+    response: Response,
+    limit: usize,
+    read: usize,
+}
+
+impl Limited {
+    async fn chunk(&mut self) -> Result<Option<impl AsRef<[u8]> + use<>>, ProviderError> {
+        let chunk = self.response.chunk().await.map_err(|cause| failure::unreachable(cause.into()))?;
+        self.read += chunk.as_ref().map_or(0, |chunk| chunk.len());
+        if self.read > self.limit {
+            let message = format!("the answer went past Limits::answer_bytes, which is {}", self.limit);
+            return Err(malformed(message).with_retryable(false));
+        }
+        Ok(chunk)
+    }
+
+    async fn text(mut self) -> Result<String, ProviderError> {
+        let mut bytes = Vec::new();
+        while let Some(chunk) = self.chunk().await? {
+            bytes.extend_from_slice(chunk.as_ref());
+        }
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+}
