@@ -1,3 +1,5 @@
 //! What the test suite shares with the programs that it starts.
 
+pub mod api;
+pub mod replay;
 pub mod shop;

@@ -45,6 +45,20 @@ async fn every_page_is_listed_and_a_step_offers_what_it_chose() {
 }
 
 #[tokio::test]
+async fn a_server_of_the_newest_revision_alone_works() {
+    let process = Process::start(PROGRAM, &["--http", "--newest"]).await;
+    let newest = || {
+        let mut command = std::process::Command::new(PROGRAM);
+        command.arg("--newest");
+        command
+    };
+    for server in [McpServer::stdio("tricks", newest), McpServer::http("tricks", &process.url)] {
+        let model = MockModel::new().calls("math_double", json!({ "n": 21 })).says("Ok");
+        connected(server.connect().await.unwrap(), model).say("Hi").await.assert_stayed("42");
+    }
+}
+
+#[tokio::test]
 async fn errors_and_bad_arguments_reach_the_model() {
     let (servers, _process) = both().await;
     for server in servers {

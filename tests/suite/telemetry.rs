@@ -109,3 +109,29 @@ async fn with_content_a_failure_that_no_session_records_is_logged() {
         assert_eq!(log.contains("private"), traces_content, "{log}");
     }
 }
+
+#[tokio::test]
+async fn a_model_call_has_opentelemetrys_names_for_its_provider_answer_and_tokens() {
+    use crate::providers::vendor::{Vendor, calls};
+    use picoflow_tests::api::Api;
+
+    for (api, name) in Api::ALL.into_iter().zip(["openai", "openai", "anthropic", "gcp.gemini"]) {
+        let vendor = Vendor::start(api).await;
+        vendor.then(calls("echo", json!({ "text": "Hi" })));
+        let engine =
+            Engine::builder().flow::<Watched>().provider("mock", vendor.adapter()).trace_content().build().unwrap();
+        let spans = logged(async { _ = engine.run(Turn::new("Watched")).await.unwrap() }).await;
+        let written = if api == Api::Gemini { 0 } else { 30 };
+        for part in [
+            &format!(r#"gen_ai.provider.name="{name}""#),
+            "gen_ai.usage.cache_read.input_tokens=60",
+            &format!("gen_ai.usage.cache_creation.input_tokens={written}"),
+            "gen_ai.usage.reasoning.output_tokens=5",
+            r#"gen_ai.response.id="answer-1" gen_ai.response.model="exact" gen_ai.response.finish_reasons=["tool_call"]"#,
+            r#"gen_ai.response.finish_reasons=["stop"]"#,
+            r#"\"finish_reason\":\"stop\""#,
+        ] {
+            assert_contains(&spans, part);
+        }
+    }
+}

@@ -96,6 +96,57 @@ fn a_wrong_key_is_one_line_and_the_session_resumes() {
     assert_contains(&terminal.run(&["--session", session_in(&output)], "I'm Ada Lovelace"), "date of birth");
 }
 
+/// The head of the one request that the program makes, and what it prints as errors.
+fn refused_request(arguments: &[&str], vendor: &str, path: &str) -> (String, String) {
+    let (terminal, listener) = (Terminal::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let mut command = terminal.command(arguments);
+    command.env(format!("{vendor}_BASE_URL"), format!("http://{}{path}", listener.local_addr().unwrap()));
+    command.env(format!("{vendor}_API_KEY"), "the-key");
+    let server = std::thread::spawn(move || {
+        let mut socket = listener.accept().unwrap().0;
+        let mut lines = BufReader::new(socket.try_clone().unwrap()).lines().map_while(Result::ok);
+        let head: Vec<_> = lines.by_ref().take_while(|line| !line.is_empty()).collect();
+        socket.write_all(b"HTTP/1.1 401 Unauthorized\r\ncontent-length: 0\r\n\r\n").unwrap();
+        lines.for_each(drop);
+        head.join("\n")
+    });
+    let (_, errors) = type_into(&mut command, "Hello");
+    (server.join().unwrap(), errors)
+}
+
+#[test]
+fn each_provider_reads_its_own_variables_and_has_a_current_model() {
+    let gemini = "/v1beta/models/gemini-3.8-flash:streamGenerateContent?alt=sse";
+    let bearer = "authorization: Bearer";
+    for (provider, vendor, path, route, header, model) in [
+        ("openai", "OPENAI", "/v1", "/v1/chat/completions", bearer, "openai/gpt-6-luna"),
+        ("openai-responses", "OPENAI", "/v1", "/v1/responses", bearer, "openai/gpt-6-luna"),
+        ("anthropic", "ANTHROPIC", "", "/v1/messages", "x-api-key:", "anthropic/claude-sonnet-5-5"),
+        ("gemini", "GEMINI", "", gemini, "x-goog-api-key:", "gemini/gemini-3.8-flash"),
+    ] {
+        let by_flag = ["intake", "--provider", provider];
+        let by_variables = if provider == "openai-responses" { &by_flag[..] } else { &by_flag[..1] };
+        for arguments in [&by_flag[..], by_variables] {
+            let (head, errors) = refused_request(arguments, vendor, path);
+            assert_contains(&head, &format!("POST {route} HTTP"));
+            assert_contains(&head, &format!("{header} the-key"));
+            assert_contains(&errors, &format!("Model {model} failed"));
+        }
+    }
+}
+
+/// With no input, the intake's greeting calls no model.
+#[test]
+fn a_key_alone_picks_the_vendors_current_api() {
+    for (key, api) in [("OPENAI", "Responses"), ("ANTHROPIC", "Anthropic"), ("GEMINI", "Gemini")] {
+        let terminal = Terminal::new();
+        let (output, _) = type_into(terminal.command(&["intake"]).env(format!("{key}_API_KEY"), "key"), "");
+        assert_contains(&output, &format!("through the {api} API."));
+    }
+    let (_, errors) = type_into(&mut Terminal::new().command(&["serve", "--provider", "gemini"]), "");
+    assert_contains(&errors, "Gemini needs a key. Set GEMINI_API_KEY");
+}
+
 #[cfg(unix)]
 #[test]
 fn serve_finishes_a_running_request_on_sigterm() {

@@ -1,5 +1,7 @@
 //! An MCP server that lists one tool a page. With `--http` it listens on a free port and prints its URL.
+//! With `--newest` it speaks only revision 2026-07-28, which has no `initialize`.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use rmcp::model::*;
@@ -16,6 +18,14 @@ struct Server;
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+    }
+
+    fn supported_protocol_versions(&self) -> Cow<'static, [ProtocolVersion]> {
+        if has_flag("--newest") {
+            vec![ProtocolVersion::V_2026_07_28].into()
+        } else {
+            ProtocolVersion::KNOWN_VERSIONS.into()
+        }
     }
 
     async fn list_tools(
@@ -49,9 +59,13 @@ impl ServerHandler for Server {
     }
 }
 
+fn has_flag(flag: &str) -> bool {
+    std::env::args().any(|argument| argument == flag)
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> picoflow::Result<()> {
-    if !std::env::args().any(|argument| argument == "--http") {
+    if !has_flag("--http") {
         Server.serve(stdio()).await?.waiting().await?;
         return Ok(());
     }

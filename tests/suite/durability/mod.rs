@@ -10,6 +10,8 @@ mod requests;
 mod stores;
 mod upgrades;
 
+pub use format::assert_fits_schema;
+
 use picoflow::{Role, Session};
 use picoflow_tests::shop::{Ledger, Order};
 use tempfile::TempDir;

@@ -59,6 +59,9 @@ impl Server {
         let answer = async move |uri: Uri, headers: HeaderMap, Json(body): Json<Value>| {
             let ok = json!({ "content": "Ok" });
             let ok = if body["stream"] == true { streamed([delta(ok), stop("stop")]) } else { whole(ok, "stop") };
+            if let Err(why) = crate::providers::vendor::check_chat(&body) {
+                return (axum::http::StatusCode::BAD_REQUEST, why).into_response();
+            }
             record.lock().push(Seen { uri, headers, body });
             replies.lock().pop_front().unwrap_or(ok)
         };

@@ -68,6 +68,7 @@ struct Tokens {
 pub struct Assembly {
     answer: Answer,
     parts: Vec<Extra>,
+    tokens: Tokens,
     finish: Option<Finish>,
 }
 
@@ -87,9 +88,7 @@ impl Reader for Assembly {
     fn event(&mut self, reply: Reply, sink: TextSink<'_>) -> Result<Option<Answer>, ProviderError> {
         self.answer.id = self.answer.id.take().or(reply.response_id);
         self.answer.model = self.answer.model.take().or(reply.model_version);
-        if let Some(usage) = reply.usage_metadata.map(Usage::from).filter(|usage| !usage.is_zero()) {
-            self.answer.usage = usage;
-        }
+        self.tokens.update(reply.usage_metadata.unwrap_or_default());
         if let Some(reason) = reply.prompt_feedback.and_then(|feedback| feedback.block_reason) {
             self.finish = Some(Finish::Blocked(format!("the prompt was blocked: {reason}")));
         }
@@ -114,7 +113,8 @@ impl Reader for Assembly {
 
     fn end(self, _: bool) -> Result<Answer, ProviderError> {
         let finish = self.finish.ok_or_else(cut_short)?;
-        Ok(Answer { blocks: self.parts.into_iter().map(block).collect(), finish, ..self.answer })
+        let blocks = self.parts.into_iter().map(block).collect();
+        Ok(Answer { blocks, finish, usage: self.tokens.into(), ..self.answer })
     }
 }
 
@@ -152,6 +152,23 @@ fn block(part: Extra) -> Block {
     match part.get("text").and_then(Value::as_str) {
         Some(text) if !is_thought(&part) => Block::Text(text.into(), extra),
         _ => Block::Opaque(part.into()),
+    }
+}
+
+impl Tokens {
+    /// Each event has running totals, and even the last may leave one out.
+    fn update(&mut self, later: Self) {
+        for (total, later) in [
+            (&mut self.prompt_token_count, later.prompt_token_count),
+            (&mut self.tool_use_prompt_token_count, later.tool_use_prompt_token_count),
+            (&mut self.cached_content_token_count, later.cached_content_token_count),
+            (&mut self.candidates_token_count, later.candidates_token_count),
+            (&mut self.thoughts_token_count, later.thoughts_token_count),
+        ] {
+            if later > 0 {
+                *total = later;
+            }
+        }
     }
 }
 

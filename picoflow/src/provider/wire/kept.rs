@@ -16,7 +16,7 @@ const CHAT_EXTRA: &str = "extra_content";
 
 /// Signatures hold only where they were made.
 #[derive(Clone, Copy)]
-pub(super) struct Author<'a> {
+pub struct Author<'a> {
     pub api: &'static str,
     pub server: &'a str,
 }

@@ -61,7 +61,7 @@ impl<'a> Tool<'a> {
 }
 
 impl<'a> Outgoing<'a> {
-    pub(super) fn new(
+    pub(in crate::provider) fn new(
         api: &impl Api,
         request: &'a ModelRequest,
         mode: Option<OutputMode>,
