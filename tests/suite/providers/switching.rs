@@ -91,6 +91,7 @@ async fn the_two_sides_take_turns_whatever_is_stored() {
         assert_eq!(guest.say("No, my bags").await, "The porter will help you.");
         assert_contains(vendor.last().raw, r"Anyone?\n\nThe bill");
         assert_eq!(guest.say("Here").await, "Ok");
+        assert_contains(vendor.last().raw, r"[You began by saying: The porter will help you.]\n\nHere");
 
         let expected = ["assistant: The porter will help you.", "user: Here", "assistant: Ok"];
         assert_eq!(lines(guest.stored().await.messages_in("Bellhop")), expected);

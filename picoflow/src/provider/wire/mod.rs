@@ -13,7 +13,9 @@ mod kept;
 mod outgoing;
 mod read;
 mod retry_hints;
+mod said;
 mod settings;
+mod speech;
 mod think;
 
 use reqwest::header::HeaderMap;
@@ -26,10 +28,12 @@ pub(super) use body::{Body, object};
 pub(super) use connection::Connection;
 pub use credential::Credential;
 pub(super) use failure::{inside_success, malformed};
-pub(super) use history::{Call, Piece, Said, Speech, Turn};
+pub(super) use history::Turn;
 pub use outgoing::OutputMode;
 pub(super) use outgoing::{Outgoing, Output};
+pub(super) use said::Said;
 pub(super) use settings::{Settings, Vendor, connection_methods};
+pub(super) use speech::{Call, Piece, Speech};
 
 use super::{ModelRequest, ProviderError, TextSink};
 use crate::error::BoxError;
