@@ -147,6 +147,11 @@ impl ModelRequest {
     pub fn output_schema(&self) -> Option<&Value> {
         self.output.as_ref().map(Schema::json)
     }
+
+    /// How much of the reply to read at most: [`Limits::answer_bytes`].
+    pub fn answer_bytes(&self) -> usize {
+        self.answer_bytes
+    }
 }
 
 impl fmt::Display for ModelRequest {
