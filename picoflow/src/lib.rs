@@ -66,14 +66,15 @@ extern crate self as picoflow;
 #[doc(hidden)]
 #[path = "private/mod.rs"]
 pub mod __private;
-mod authoring;
 mod cancel;
 mod clock;
 mod data;
 mod engine;
 mod error;
 mod event;
+mod flow;
 mod hook;
+mod id;
 mod json;
 mod limits;
 #[cfg(feature = "mcp")]
@@ -83,6 +84,7 @@ mod runner;
 mod schema;
 #[cfg(feature = "server")]
 pub mod server;
+mod session;
 pub mod store;
 mod telemetry;
 #[cfg(any(feature = "anthropic", feature = "gemini", feature = "mcp", feature = "openai", feature = "postgres"))]
@@ -90,21 +92,7 @@ mod tls;
 
 pub use picoflow_macros::{data, flow, questions, step, tool, tool_set, tools};
 
-pub use authoring::config::{FlowConfig, Retention, StepConfig};
-pub use authoring::cx::{Cx, Effect};
-pub use authoring::decision::DecisionStep;
-pub use authoring::end_session::EndSession;
-pub use authoring::flow::{AfterError, Flow, InitialStep, start_at};
-pub use authoring::parallel::{Branch, BranchResult, Parallel, branch};
-pub use authoring::policy::{CallPolicy, DecisionPolicy};
-pub use authoring::questions::{Probability, Questions, Score};
-pub use authoring::recovery::{
-    DecisionError, DecisionErrorKind, Fallback, LlmError, LlmErrorKind, Recovery, Refusal, Retry,
-};
-pub use authoring::restore::{Restore, StoredSession};
-pub use authoring::route::{Route, direct, finish, go, go_named, stay};
-pub use authoring::step::{IntoPrompt, LogicStep, Start, Step, Streaming, Verdict};
-pub use authoring::tables::{FlowSteps, RegisteredFlow, RegisteredStep, StepState};
+pub use self::flow::config::{FlowConfig, Retention, StepConfig};
 pub use cancel::CancelToken;
 pub use data::{
     Approval, ApprovalId, Attachment, ContentType, Diagnostic, Message, Model, Reply, Role, SequenceEntry, SessionId,
@@ -113,13 +101,27 @@ pub use data::{
 pub use engine::{Engine, EngineBuilder, Session, Turn, TurnStream};
 pub use error::{Error, ErrorCode, HookError, Result};
 pub use event::Event;
+pub use flow::cx::{Cx, Effect};
+pub use flow::decision::DecisionStep;
+pub use flow::definition::{AfterError, Flow, InitialStep, start_at};
+pub use flow::end_session::EndSession;
+pub use flow::parallel::{Branch, BranchResult, Parallel, branch};
+pub use flow::policy::{CallPolicy, DecisionPolicy};
+pub use flow::questions::{Probability, Questions, Score};
+pub use flow::recovery::{
+    DecisionError, DecisionErrorKind, Fallback, LlmError, LlmErrorKind, Recovery, Refusal, Retry,
+};
+pub use flow::restore::{Restore, StoredSession};
+pub use flow::route::{Route, direct, finish, go, go_named, stay};
+pub use flow::step::{IntoPrompt, LogicStep, Start, Step, Streaming, Verdict};
+pub use flow::tables::{FlowSteps, RegisteredFlow, RegisteredStep, StepState};
 pub use hook::Hook;
 pub use limits::Limits;
 pub use runner::RunSteps;
 
 /// The picture of a flow, from [`Engine::diagram`].
 pub mod diagram {
-    pub use crate::authoring::plan::{Diagram, DiagramEdge, DiagramStep, EdgeKind, StepKind};
+    pub use crate::flow::plan::{Diagram, DiagramEdge, DiagramStep, EdgeKind, StepKind};
 }
 
 /// What a file of steps and flows needs: `use picoflow::prelude::*;`

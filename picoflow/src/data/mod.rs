@@ -1,11 +1,9 @@
-//! What a session holds: messages, usage, diagnostics, and the document around them.
+//! The values that a session holds: messages, models, usage and diagnostics.
 
 mod approval;
 mod attachment;
 mod content_type;
-pub(crate) mod document;
-pub(crate) mod history;
-mod id;
+mod digest;
 mod message;
 mod model;
 mod records;
@@ -15,11 +13,13 @@ mod usage;
 pub use approval::Approval;
 pub use attachment::Attachment;
 pub use content_type::ContentType;
-pub(crate) use id::digest;
-pub use id::{ApprovalId, SessionId};
+pub(crate) use digest::digest;
 pub use message::{Message, Role, ToolCall};
 pub use model::Model;
 pub use records::{Diagnostic, SequenceEntry, Status};
 pub(crate) use records::{Timestamp, keep_newest};
+pub(crate) use reply::Answer;
 pub use reply::Reply;
 pub use usage::Usage;
+
+pub use crate::id::{ApprovalId, SessionId};

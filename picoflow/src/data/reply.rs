@@ -1,5 +1,17 @@
-use super::document::Answer;
+use serde::{Deserialize, Serialize};
+
 use super::{Approval, ContentType, SessionId};
+
+/// How a turn, or a child, ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Answer {
+    pub text: String,
+    pub content_type: ContentType,
+    pub completed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+}
 
 /// What a turn answered. It is returned only after the session is saved.
 #[derive(Clone, Debug, PartialEq)]

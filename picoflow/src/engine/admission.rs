@@ -9,15 +9,16 @@ use tracing::Span;
 
 use super::locks::{Key, Place};
 use super::{Core, Turn, boundary, input};
-use crate::authoring::cx::{Cx, Interrupts, Ledger, Site, States, TurnScope};
-use crate::authoring::plan::Plan;
-use crate::authoring::restore::{Restore, StoredSession};
-use crate::data::document::{Arrival, Document, Envelope, Receipt};
 use crate::data::{Reply, SessionId, Status, digest};
 use crate::error::{Error, ErrorCode};
 use crate::event::{Event, EventQueue};
+use crate::flow::cx::{Cx, Interrupts, Site, States, TurnScope};
+use crate::flow::plan::Plan;
+use crate::flow::restore::{Restore, StoredSession};
 use crate::hook::Hook;
 use crate::runner::lifecycle::Input;
+use crate::session::document::{Arrival, Document, Envelope, Receipt};
+use crate::session::ledger::Ledger;
 use crate::store::{Store, StoreError};
 use crate::{json, telemetry};
 

@@ -4,11 +4,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use futures_util::FutureExt;
 
-use crate::authoring::cx::{Cx, Site};
-use crate::authoring::flow::AfterError;
-use crate::data::document::Answer;
+use crate::data::Answer;
 use crate::data::{Diagnostic, Reply, Status, keep_newest};
 use crate::error::Error;
+use crate::flow::cx::{Cx, Site};
+use crate::flow::definition::AfterError;
 use crate::runner::lifecycle::{self, Input};
 
 /// Nothing is stored if this fails: a session with the wrong first step would be worse than none.

@@ -4,12 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Core, Engine};
-use crate::authoring::config::FlowConfig;
-use crate::authoring::cx::{Providers, Runtime};
-use crate::authoring::plan::{ExternalTools, Plan};
-use crate::authoring::tables::{Discovered, FlowDef, RegisteredFlow, StepDef};
 use crate::data::Model;
 use crate::error::Error;
+use crate::flow::config::FlowConfig;
+use crate::flow::cx::{Providers, Runtime};
+use crate::flow::plan::{ExternalTools, Plan};
+use crate::flow::tables::{Discovered, FlowDef, RegisteredFlow, StepDef};
 use crate::limits::Limits;
 use crate::provider::{ChatDecider, DecisionProvider, DynProvider, Provider};
 use crate::store::{AnyStore, MemoryStore, Store};

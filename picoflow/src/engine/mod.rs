@@ -5,9 +5,9 @@ mod boundary;
 mod builder;
 mod input;
 mod locks;
-mod session;
 mod stream;
 mod turn;
+mod view;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -18,16 +18,16 @@ use tracing::Instrument;
 
 pub use builder::EngineBuilder;
 pub(crate) use builder::FlowEntry;
-pub use session::Session;
 pub use stream::TurnStream;
 pub use turn::Turn;
+pub use view::Session;
 
-use crate::authoring::cx::Runtime;
-use crate::authoring::plan::{Diagram, Plan};
-use crate::data::document::Document;
 use crate::data::{Reply, SessionId};
 use crate::error::{Error, ErrorCode};
 use crate::event::EventQueue;
+use crate::flow::cx::Runtime;
+use crate::flow::plan::{Diagram, Plan};
+use crate::session::document::Document;
 use crate::store::{AnyStore, Store, StoreError};
 use crate::telemetry;
 

@@ -4,6 +4,7 @@
 //! convertible from every type that does.
 
 mod code;
+mod parse;
 
 use std::any::Any;
 use std::error::Error as StdError;
@@ -12,7 +13,7 @@ use std::sync::Arc;
 
 pub use code::ErrorCode;
 
-use crate::data::SessionId;
+use crate::id::SessionId;
 
 pub(crate) type BoxError = Box<dyn StdError + Send + Sync>;
 

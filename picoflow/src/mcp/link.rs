@@ -12,8 +12,8 @@ use tokio::time::timeout;
 
 use super::result::text_of;
 use super::{McpServer, Transport};
-use crate::authoring::plan::ExternalTool;
 use crate::error::{BoxError, Error, ErrorCode, describe};
+use crate::flow::plan::ExternalTool;
 use crate::provider::ToolSpec;
 use crate::schema::{Schema, UnknownFields, make_portable};
 

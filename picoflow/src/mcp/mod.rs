@@ -20,9 +20,9 @@ use std::fmt;
 use std::process::Command;
 use std::time::Duration;
 
-use crate::authoring::plan::ExternalTools;
 use crate::engine::EngineBuilder;
 use crate::error::{Error, ErrorCode};
+use crate::flow::plan::ExternalTools;
 use crate::provider::ToolSpec;
 use link::Link;
 

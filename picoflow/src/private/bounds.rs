@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::authoring::tables::ToolFuture;
+use crate::flow::tables::ToolFuture;
 use crate::{Result, Route};
 
 macro_rules! bounds {

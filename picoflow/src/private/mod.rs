@@ -6,11 +6,11 @@ pub mod testing;
 pub use bounds::*;
 pub use {inventory, schemars, serde, serde_json};
 
-pub use crate::authoring::questions::AnswerKind;
-pub use crate::authoring::tables::check::{check_flow, table_size};
-pub use crate::authoring::tables::*;
+pub use crate::flow::questions::AnswerKind;
+pub use crate::flow::tables::check::{check_flow, table_size};
+pub use crate::flow::tables::*;
 pub use crate::schema::schema_of;
 
 pub mod reducers {
-    pub use crate::authoring::reducers::{append, merge, sum};
+    pub use crate::flow::reducers::{append, merge, sum};
 }

@@ -8,12 +8,12 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
-use crate::authoring::plan::ExternalTool;
-use crate::authoring::tables::{FlowDef, FlowInfo, ImplInfo, Kind, LogicHooks, MethodRole, SharedHooks, StepDef};
-use crate::data::document::{Arrival, Document, Envelope};
 use crate::engine::FlowEntry;
+use crate::flow::plan::ExternalTool;
+use crate::flow::tables::{FlowDef, FlowInfo, ImplInfo, Kind, LogicHooks, MethodRole, SharedHooks, StepDef};
 use crate::provider::{ChatDecider, DynProvider, Provider, ToolSpec};
 use crate::schema::Schema;
+use crate::session::document::{Arrival, Document, Envelope};
 use crate::store::{SessionRecord, SessionSummary};
 use crate::{Cx, EngineBuilder, Error, Flow, FlowSteps, Model, RegisteredFlow, Result, Route, SessionId, direct, json};
 

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::tools::Round;
 use super::{Outcome, calls};
-use crate::authoring::cx::Cx;
-use crate::authoring::plan::StepPlan;
-use crate::data::document::Answer;
+use crate::data::Answer;
 use crate::data::{Approval, ApprovalId, ToolCall};
 use crate::error::{Error, ErrorCode};
+use crate::flow::cx::Cx;
+use crate::flow::plan::StepPlan;
 
 const WAITING: &str = "Not run yet: it waits for a person's approval.";
 const DENIED: &str = "Not run: the person denied this call.";

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::judge::{Rejection, judge};
 use super::{compaction, hooks, model_call};
-use crate::authoring::cx::{Cx, TurnScope};
-use crate::authoring::policy::Budget;
-use crate::authoring::recovery::{LlmError, LlmErrorKind, Refusal, Retry};
-use crate::authoring::step::Streaming;
-use crate::authoring::tables::ChatHooks;
 use crate::error::Error;
+use crate::flow::cx::{Cx, TurnScope};
+use crate::flow::policy::Budget;
+use crate::flow::recovery::{LlmError, LlmErrorKind, Refusal, Retry};
+use crate::flow::step::Streaming;
+use crate::flow::tables::ChatHooks;
 use crate::hook::Hook;
 use crate::provider::{FinishReason, ModelRequest, ModelResponse, ProviderErrorKind};
 

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::authoring::cx::Cx;
-use crate::authoring::plan::StepPlan;
 use crate::data::{Message, ToolCall};
 use crate::event::Event;
+use crate::flow::cx::Cx;
+use crate::flow::plan::StepPlan;
 use crate::json;
 use crate::provider::ToolSpec;
 

@@ -8,13 +8,13 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::{drive, join, lifecycle};
-use crate::authoring::cx::{Cx, Frame, Interrupts, Site};
-use crate::authoring::parallel::{BranchResult, Parallel};
-use crate::authoring::route::StepRef;
-use crate::authoring::tables::{Caller, DynState, RegisteredStep, parse_output};
 use crate::data::Message;
 use crate::error::Error;
 use crate::event::Event;
+use crate::flow::cx::{Cx, Frame, Interrupts, Site};
+use crate::flow::parallel::{BranchResult, Parallel};
+use crate::flow::route::StepRef;
+use crate::flow::tables::{Caller, DynState, RegisteredStep, parse_output};
 use crate::limits::within;
 
 /// Runs other steps as children, from a hook or tool of any step, flow or tool set.

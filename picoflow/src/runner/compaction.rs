@@ -1,10 +1,10 @@
 //! Keeps a namespace within its window, or summarises its older messages.
 
 use super::model_call;
-use crate::authoring::config::Retention;
-use crate::authoring::cx::{Cx, TurnScope};
 use crate::data::{Message, Model};
 use crate::error::Error;
+use crate::flow::config::Retention;
+use crate::flow::cx::{Cx, TurnScope};
 use crate::provider::{FinishReason, ModelRequest};
 
 const PROMPT: &str = "Summarise this conversation for an assistant that will carry it on without the transcript. \

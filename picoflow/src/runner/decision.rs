@@ -4,11 +4,11 @@ use serde_json::Value;
 
 use super::routing::{self, Source};
 use super::{Outcome, hooks, model_call};
-use crate::authoring::cx::{Cx, TurnScope};
-use crate::authoring::policy::Budget;
-use crate::authoring::recovery::{DecisionError, DecisionErrorKind, Fallback};
-use crate::authoring::tables::DecisionHooks;
 use crate::error::Error;
+use crate::flow::cx::{Cx, TurnScope};
+use crate::flow::policy::Budget;
+use crate::flow::recovery::{DecisionError, DecisionErrorKind, Fallback};
+use crate::flow::tables::DecisionHooks;
 use crate::hook::Hook;
 use crate::json;
 use crate::provider::{DecisionRequest, Question};

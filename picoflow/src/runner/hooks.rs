@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
-use crate::authoring::cx::{Cx, Running, Site, unique};
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::Event;
+use crate::flow::cx::{Cx, Running, Site, unique};
 use crate::hook::Hook;
 
 /// Reports that the executing step has reached `hook`, and says whether it overrides it.

@@ -8,12 +8,12 @@ use serde_json::Value;
 
 use super::children::run_child;
 use super::routing;
-use crate::authoring::cx::{Cx, Site, unique};
-use crate::authoring::parallel::{BranchRequest, BranchResult, Parallel};
-use crate::authoring::tables::{DynState, Field};
-use crate::data::document::Envelope;
 use crate::error::{BoxError, Error, ErrorCode};
+use crate::flow::cx::{Cx, Site, unique};
+use crate::flow::parallel::{BranchRequest, BranchResult, Parallel};
+use crate::flow::tables::{DynState, Field};
 use crate::limits::within;
+use crate::session::document::Envelope;
 
 struct Finished {
     cx: Cx,

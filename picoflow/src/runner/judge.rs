@@ -2,12 +2,12 @@
 
 use super::written_calls::{self, Written};
 use super::{hooks, repair};
-use crate::authoring::cx::Cx;
-use crate::authoring::recovery::LlmErrorKind;
-use crate::authoring::step::Verdict;
-use crate::authoring::tables::ChatHooks;
 use crate::data::{Message, ToolCall};
 use crate::error::Error;
+use crate::flow::cx::Cx;
+use crate::flow::recovery::LlmErrorKind;
+use crate::flow::step::Verdict;
+use crate::flow::tables::ChatHooks;
 use crate::hook::Hook;
 use crate::provider::{FinishReason, ModelResponse, ToolSpec};
 

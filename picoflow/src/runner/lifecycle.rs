@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use super::approval::{self, Consent};
 use super::{drive, hooks};
-use crate::authoring::cx::{Cx, Site};
-use crate::authoring::step::Start;
-use crate::data::document::{Answer, Arrival, Receipt};
+use crate::data::Answer;
 use crate::data::{Message, keep_newest};
 use crate::error::{Error, ErrorCode};
+use crate::flow::cx::{Cx, Site};
+use crate::flow::step::Start;
 use crate::hook::Hook;
+use crate::session::document::{Arrival, Receipt};
 
 /// What a turn brings, besides its message.
 pub(crate) struct Input {

@@ -25,10 +25,10 @@ use tracing::Instrument;
 pub(crate) use approval::Consent;
 pub use children::RunSteps;
 
-use crate::authoring::cx::{Cx, Site};
-use crate::authoring::tables::Kind;
-use crate::data::document::Answer;
+use crate::data::Answer;
 use crate::error::Error;
+use crate::flow::cx::{Cx, Site};
+use crate::flow::tables::Kind;
 use crate::hook::Hook;
 use crate::telemetry;
 use routing::Source;

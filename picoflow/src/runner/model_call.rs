@@ -7,11 +7,11 @@ use tokio::time::{Instant, sleep};
 use tracing::{Instrument, Span};
 
 use super::written_calls::Gate;
-use crate::authoring::cx::{Cx, Site};
-use crate::authoring::policy::Budget;
 use crate::data::{Model, Usage};
 use crate::error::Error;
 use crate::event::Event;
+use crate::flow::cx::{Cx, Site};
+use crate::flow::policy::Budget;
 use crate::limits::within;
 use crate::provider::{
     DecisionRequest, DecisionResponse, ModelRequest, ModelResponse, ProviderError, ProviderErrorKind, TextSink,

@@ -1,9 +1,9 @@
 //! Takes input that a provider refused out of the history, where it would fail every later turn.
 
 use super::compaction::is_summary;
-use crate::authoring::cx::Cx;
-use crate::authoring::recovery::{LlmError, LlmErrorKind};
 use crate::data::{Message, Role};
+use crate::flow::cx::Cx;
+use crate::flow::recovery::{LlmError, LlmErrorKind};
 use crate::provider::ProviderErrorKind;
 
 const MESSAGE: &str = "[A message was removed here, since it could not be processed.]";

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use super::{Outcome, calls, lifecycle};
-use crate::authoring::cx::{Cx, Frame};
-use crate::authoring::route::{Directions, Route, StateEdit};
-use crate::data::document::{Answer, Arrival};
+use crate::data::Answer;
 use crate::data::{ContentType, Message, ToolCall};
 use crate::error::{Error, ErrorCode};
 use crate::event::Event;
+use crate::flow::cx::{Cx, Frame};
+use crate::flow::route::{Directions, Route, StateEdit};
 use crate::limits::within;
+use crate::session::document::Arrival;
 
 /// What returned the route.
 #[derive(Clone, Copy)]

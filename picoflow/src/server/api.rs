@@ -16,7 +16,7 @@ use super::Caller;
 use super::events::{self, Audience};
 use super::failure::{Body, Failure};
 use super::wire::{COMPLETED_HEADER, EndRequest, Envelope, IDEMPOTENCY_HEADER, RunRequest, SESSION_HEADER, session_of};
-use crate::data::document::Document;
+use crate::session::document::Document;
 use crate::store::{Store, StoreError};
 use crate::{Engine, Error, ErrorCode};
 

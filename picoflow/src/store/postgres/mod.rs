@@ -97,7 +97,7 @@ fn release<T>(
 
 impl Store for PostgresStore {
     async fn load(&self, id: SessionId) -> Result<Option<String>, StoreError> {
-        self.first(sql::LOAD, id.uuid()).await
+        self.first(sql::LOAD, &id.0).await
     }
 
     async fn save(&self, record: SessionRecord) -> Result<(), StoreError> {
@@ -110,7 +110,7 @@ impl Store for PostgresStore {
             &summary.updated_at.0,
             &record.document(),
             &record.revision().cast_signed(),
-            id.uuid(),
+            &id.0,
             &record.origin(),
         ];
         let (text, parameters) =
@@ -119,7 +119,7 @@ impl Store for PostgresStore {
     }
 
     async fn find_origin(&self, origin: &str) -> Result<Option<SessionId>, StoreError> {
-        Ok(self.first(sql::FIND_ORIGIN, &origin).await?.map(SessionId::from_uuid))
+        Ok(self.first(sql::FIND_ORIGIN, &origin).await?.map(SessionId))
     }
 
     async fn list(&self, filter: &Filter, page: &Page) -> Result<Vec<SessionSummary>, StoreError> {
@@ -129,13 +129,13 @@ impl Store for PostgresStore {
         };
         let summary = |row| {
             let (id, columns) = read(row).map_err(|cause: tokio_postgres::Error| StoreError::backend(cause))?;
-            sql::summary(SessionId::from_uuid(id), columns)
+            sql::summary(SessionId(id), columns)
         };
         self.query(&statement.text, &bind(&statement)).await?.iter().map(summary).collect()
     }
 
     async fn delete(&self, id: SessionId) -> Result<bool, StoreError> {
-        Ok(self.execute(sql::DELETE, &[id.uuid()], STATEMENT_TIMEOUT).await? > 0)
+        Ok(self.execute(sql::DELETE, &[&id.0], STATEMENT_TIMEOUT).await? > 0)
     }
 
     async fn purge(&self, filter: &Filter) -> Result<u64, StoreError> {
@@ -149,7 +149,7 @@ fn bind(statement: &Statement) -> Vec<&(dyn ToSql + Sync)> {
         Parameter::Text(text) => text as &(dyn ToSql + Sync),
         Parameter::Bytes(bytes) => bytes,
         Parameter::Number(number) => number,
-        Parameter::Id(id) => id.uuid(),
+        Parameter::Id(id) => &id.0,
     });
     parameters.collect()
 }

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::history::History;
-use super::{Approval, ContentType, Diagnostic, Message, Model, SequenceEntry, SessionId, Status, Timestamp, Usage};
+use crate::data::{
+    Answer, Approval, ContentType, Diagnostic, Message, Model, SequenceEntry, SessionId, Status, Timestamp, Usage,
+};
 use crate::error::{BoxError, Error, ErrorCode};
 
 const FORMAT: u32 = 1;
@@ -112,17 +114,6 @@ impl Receipt {
     pub fn is_open(&self) -> bool {
         self.reply.is_none() && !self.abandoned
     }
-}
-
-/// How a turn, or a child, ended.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Answer {
-    pub text: String,
-    pub content_type: ContentType,
-    pub completed: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub approval: Option<Approval>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

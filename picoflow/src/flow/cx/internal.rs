@@ -4,16 +4,16 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Cx, Fork, Frame, Interrupts, Spent, States, TurnScope};
-use crate::authoring::plan::StepPlan;
-use crate::authoring::tables::{DynState, Kind};
-use crate::data::document::{Envelope, Visit};
-use crate::data::history::History;
 use crate::data::{Model, SequenceEntry, Status, keep_newest};
 use crate::error::Error;
 use crate::event::{Event, EventQueue};
+use crate::flow::plan::StepPlan;
+use crate::flow::tables::{DynState, Kind};
 use crate::hook::Hook;
 use crate::limits::Limits;
 use crate::provider::{Context, Origin};
+use crate::session::document::{Envelope, Visit};
+use crate::session::history::History;
 
 /// A place in users' code, for error messages.
 #[derive(Clone, Copy)]
@@ -186,6 +186,6 @@ impl Cx {
     pub(super) async fn save(&self) -> Result<(), Error> {
         let TurnScope { runtime, plan, ledger, .. } = &*self.turn;
         let envelope = self.fork.as_ref().map_or(&self.envelope, |fork| &fork.envelope);
-        ledger.save(runtime, envelope, plan.id(), plan.steps[self.cursor].def.id()).await
+        ledger.save(&runtime.store, &runtime.limits, envelope, plan.id(), plan.steps[self.cursor].def.id()).await
     }
 }

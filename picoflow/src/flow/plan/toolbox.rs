@@ -6,8 +6,8 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-use crate::authoring::tables::{FlowDef, Handler, ImplInfo, Kind, Method, MethodRole, NeedsApproval, StepDef};
 use crate::error::{BoxError, Error};
+use crate::flow::tables::{FlowDef, Handler, ImplInfo, Kind, Method, MethodRole, NeedsApproval, StepDef};
 use crate::provider::ToolSpec;
 use crate::schema::{Schema, describes_objects, unit_variants_as_objects};
 

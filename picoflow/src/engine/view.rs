@@ -4,13 +4,13 @@ use std::time::SystemTime;
 
 use serde::de::DeserializeOwned;
 
-use crate::authoring::plan::Plan;
-use crate::authoring::route::StepRef;
-use crate::authoring::tables::StepState;
-use crate::data::document::Document;
 use crate::data::{Approval, Diagnostic, Message, SequenceEntry, SessionId, Status, Usage};
 use crate::error::Error;
+use crate::flow::plan::Plan;
+use crate::flow::route::StepRef;
+use crate::flow::tables::StepState;
 use crate::json;
+use crate::session::document::Document;
 
 /// A stored session, as of one revision.
 #[derive(Clone)]

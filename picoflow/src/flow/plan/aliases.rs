@@ -1,5 +1,5 @@
 use super::Plan;
-use crate::data::document::{Arrival, Document};
+use crate::session::document::{Arrival, Document};
 
 impl Plan {
     /// Rewrites every old name in a stored session to the present one.

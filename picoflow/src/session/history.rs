@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Message, Role};
+use crate::data::{Message, Role};
 
 /// Shared, so that a request or a parallel branch takes the history without copying it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

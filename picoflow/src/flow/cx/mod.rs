@@ -4,7 +4,6 @@ mod effect;
 mod internal;
 mod interrupts;
 mod invalid_calls;
-mod ledger;
 mod runtime;
 mod states;
 
@@ -19,18 +18,18 @@ pub use effect::Effect;
 pub(crate) use internal::Site;
 pub(crate) use interrupts::Interrupts;
 pub(crate) use invalid_calls::InvalidCalls;
-pub(crate) use ledger::Ledger;
 pub(crate) use runtime::{Providers, Runtime};
 pub(crate) use states::{Running, States, unique};
 
 use super::plan::Plan;
 use super::route::StepRef;
 use super::tables::{StepState, downcast, downcast_mut};
-use crate::data::document::{Envelope, Visit};
 use crate::data::{Diagnostic, Message, Model, SessionId};
 use crate::error::{Error, ErrorCode};
 use crate::event::{Event, EventQueue};
 use crate::json;
+use crate::session::document::{Envelope, Visit};
+use crate::session::ledger::Ledger;
 
 /// A hook's or tool's way to the session: other steps' state, memory, context and services.
 pub struct Cx {

@@ -3,11 +3,11 @@
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
-use crate::authoring::plan::Plan;
-use crate::authoring::tables::DynState;
 use crate::data::SessionId;
-use crate::data::document::Envelope;
 use crate::error::{Error, ErrorCode};
+use crate::flow::plan::Plan;
+use crate::flow::tables::DynState;
+use crate::session::document::Envelope;
 
 /// Each state is shared until it is written, which makes forks and rollbacks cheap.
 #[derive(Clone)]

@@ -3,7 +3,7 @@ use std::fmt::Write;
 use serde::Serialize;
 
 use super::Plan;
-use crate::authoring::tables::{Edge, ImplInfo, Kind, MethodRole, Target};
+use crate::flow::tables::{Edge, ImplInfo, Kind, MethodRole, Target};
 
 /// A flow's steps, and the targets that the macros found in their impls.
 ///

@@ -4,9 +4,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::data::SessionId;
-use crate::data::document::{Document, Visit};
 use crate::error::Error;
 use crate::json;
+use crate::session::document::{Document, Visit};
 
 /// The choice of [`Flow::restore`](crate::Flow::restore).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

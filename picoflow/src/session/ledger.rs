@@ -3,12 +3,11 @@
 use parking_lot::{Mutex, MutexGuard};
 use tracing::Instrument;
 
-use super::Runtime;
 use crate::data::Timestamp;
-use crate::data::document::{Document, Envelope};
 use crate::error::Error;
-use crate::limits::within;
-use crate::store::{SessionRecord, SessionSummary, Store};
+use crate::limits::{Limits, within};
+use crate::session::document::{Document, Envelope};
+use crate::store::{AnyStore, SessionRecord, SessionSummary, Store};
 use crate::telemetry;
 
 pub(crate) struct Ledger {
@@ -45,7 +44,8 @@ impl Ledger {
 
     pub async fn save(
         &self,
-        runtime: &Runtime,
+        store: &AnyStore,
+        limits: &Limits,
         envelope: &Envelope,
         flow: &'static str,
         step: &'static str,
@@ -60,7 +60,7 @@ impl Ledger {
             document.updated_at = Timestamp::now();
             let json = document
                 .encode(envelope, saves.last_length + Self::GROWTH_BYTES)
-                .and_then(|json| within(json.len(), runtime.limits.document_bytes, "document_bytes").map(|()| json));
+                .and_then(|json| within(json.len(), limits.document_bytes, "document_bytes").map(|()| json));
             let json = json.inspect_err(|_| document.revision -= 1)?;
             let summary = SessionSummary::new(document.id, flow, step, document.status, document.updated_at.into());
             SessionRecord::new(summary.with_owner(document.owner.clone()), document.revision, json)
@@ -68,7 +68,7 @@ impl Ledger {
         };
         saves.last_length = record.document().len();
         let span = telemetry::save(record.revision(), saves.last_length);
-        runtime.store.save(record).instrument(span.clone()).await.map_err(|cause| {
+        store.save(record).instrument(span.clone()).await.map_err(|cause| {
             let error = cause.into_error();
             telemetry::record_error(&span, error.code());
             saves.failure.insert(error).clone()

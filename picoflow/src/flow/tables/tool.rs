@@ -8,9 +8,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Name, Target};
-use crate::authoring::cx::Cx;
-use crate::authoring::route::{Route, stay};
 use crate::error::{HookError, Result};
+use crate::flow::cx::Cx;
+use crate::flow::route::{Route, stay};
 use crate::json;
 
 pub type ToolFuture<'a> = BoxFuture<'a, Result<Route>>;

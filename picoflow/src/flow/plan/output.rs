@@ -1,7 +1,7 @@
 use serde_json::Value;
 
-use crate::authoring::tables::ChatHooks;
 use crate::error::Error;
+use crate::flow::tables::ChatHooks;
 use crate::json;
 use crate::schema::{Mend, Schema, WRAPPED, wrap};
 

@@ -3,8 +3,8 @@
 pub(crate) mod config;
 pub(crate) mod cx;
 pub(crate) mod decision;
+pub(crate) mod definition;
 pub(crate) mod end_session;
-pub(crate) mod flow;
 pub(crate) mod parallel;
 pub(crate) mod plan;
 pub(crate) mod policy;

@@ -6,9 +6,9 @@ use serde::de::DeserializeOwned;
 
 use super::Cx;
 use crate::data::digest;
-use crate::data::document::EffectRecord;
 use crate::error::{Error, ErrorCode, Result};
 use crate::json;
+use crate::session::document::EffectRecord;
 
 /// What the action of [`Cx::once`] is told.
 #[derive(Clone, Debug, PartialEq, Eq)]
