@@ -12,6 +12,7 @@
 #![warn(missing_docs)]
 
 mod conversation;
+mod lease_suite;
 mod mock;
 mod outcome;
 mod recording;
@@ -20,6 +21,7 @@ mod step_test;
 mod store_suite;
 
 pub use conversation::Conversation;
+pub use lease_suite::check_leases;
 pub use mock::{MockDecider, MockModel, check_transcript};
 pub use outcome::Outcome;
 pub use recording::{Recorder, Replay};

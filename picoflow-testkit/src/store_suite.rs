@@ -19,6 +19,7 @@ const AWKWARD_TEXT: &str = "nul \0 quote ' \" back \\ %_ $1 ?; --\r\n\t\u{feff}e
 /// ```
 pub async fn check_store(store: &impl Store) {
     let suite = || Suite { store, flow: format!("check_store {}", new_id()) };
+    store.check_health().await.expect("the store is healthy");
     suite().revisions_follow_one_another().await;
     suite().one_of_many_racing_saves_wins().await;
     suite().origins_are_unique().await;
@@ -26,7 +27,15 @@ pub async fn check_store(store: &impl Store) {
     suite().lists_are_filtered_and_paged().await;
 }
 
-fn new_id() -> SessionId {
+pub(crate) async fn is_applied(store: &impl Store, record: SessionRecord) -> bool {
+    match store.save(record).await {
+        Ok(()) => true,
+        Err(StoreError::Conflict) => false,
+        Err(other) => panic!("a save failed: {other}"),
+    }
+}
+
+pub(crate) fn new_id() -> SessionId {
     format!("{:032x}", fastrand::u128(..)).parse().expect("32 hex digits are an id")
 }
 
@@ -53,11 +62,7 @@ impl<S: Store> Suite<'_, S> {
     }
 
     async fn is_applied(&self, record: SessionRecord) -> bool {
-        match self.store.save(record).await {
-            Ok(()) => true,
-            Err(StoreError::Conflict) => false,
-            Err(other) => panic!("a save failed: {other}"),
-        }
+        is_applied(self.store, record).await
     }
 
     async fn load(&self, id: SessionId) -> Option<String> {

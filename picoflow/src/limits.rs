@@ -60,6 +60,11 @@ limits! {
     document_bytes: usize = 64 * MIB,
     /// Turns that wait behind the running turn of a session. The default is 32.
     queued_turns: usize = 32,
+    /// How long a replica that died, or stalled, keeps a session from the others. A running turn
+    /// renews its lease after each third of this. The default is 15 s.
+    lease: Duration = Duration::from_secs(15),
+    /// How long a turn waits for a session that another replica holds. The default is 1 minute.
+    lease_wait: Duration = Duration::from_secs(60),
     /// Time for one tool call, with any children that it runs. The default is 10 minutes.
     tool_timeout: Duration = Duration::from_secs(600),
     /// Newest warnings, and newest errors, that a session keeps. The default is 50.

@@ -3,3 +3,4 @@
 pub mod api;
 pub mod replay;
 pub mod shop;
+pub mod simulation;

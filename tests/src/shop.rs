@@ -6,7 +6,7 @@ use std::time::Duration;
 use picoflow::prelude::*;
 use picoflow::provider::{ModelRequest, Provider, ProviderError, TextSink};
 use picoflow::store::Store;
-use picoflow::{Effect, Role, ToolCall};
+use picoflow::{Effect, EngineBuilder, Role, ToolCall};
 use serde_json::json;
 
 /// An outside service that honours idempotency keys: a folder with a file for each key.
@@ -89,6 +89,10 @@ impl Provider for Clerk {
     }
 }
 
+pub fn builder(store: impl Store, ledger: &Ledger) -> EngineBuilder {
+    Engine::builder().flow::<Shop>().provider("clerk", Clerk).store(store).service(ledger.clone())
+}
+
 pub fn engine(store: impl Store, ledger: &Ledger) -> Engine {
-    Engine::builder().flow::<Shop>().provider("clerk", Clerk).store(store).service(ledger.clone()).build().unwrap()
+    builder(store, ledger).build().unwrap()
 }

@@ -113,12 +113,26 @@ async fn an_empty_turn_asks_again_for_the_same_approval() {
 }
 
 #[tokio::test]
-async fn calls_after_the_one_that_waits_are_not_approved_with_it() {
+async fn each_call_of_a_response_that_needs_approval_is_asked_about_in_turn() {
     let pay = |cents| ("pay", json!({ "cents": cents }));
     let (mut chat, log) = bank(&MockModel::new().calls_together([pay(1), pay(500), pay(900)]).says("Done"));
-    assert_eq!(chat.say("Pay").await.reply().approval().unwrap().calls().len(), 1);
-    chat.approve().await;
+    let first = chat.say("Pay").await;
+    assert_eq!(first.reply().approval().unwrap().calls().len(), 1);
+    assert_contains(first.session().to_json().unwrap(), r#"{"format":2,"#);
+    let second = chat.approve().await;
+    assert_contains(&second.reply().approval().unwrap().calls()[0], "900");
     assert_eq!(log.take(), ["Teller.pay(1)", "Teller.pay(500)"]);
+    assert_contains(chat.approve().await.assert_reply("Done").session().to_json().unwrap(), r#"{"format":1,"#);
+    assert_eq!(log.take(), ["Teller.pay(900)"]);
+}
+
+#[tokio::test]
+async fn approval_runs_the_handler_that_the_whole_response_matched() {
+    let calls = [("pay", json!({ "cents": 1 })), ("close", json!({ "name": "a" }))];
+    let (mut chat, log) = bank(&MockModel::new().calls_together(calls).says("Done"));
+    chat.say("Pay and close").await;
+    chat.approve().await;
+    assert_eq!(log.take(), ["Teller.pay(1)"], "the group handler matches only a response that is all `close`");
 }
 
 #[tokio::test]

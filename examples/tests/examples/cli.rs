@@ -149,13 +149,17 @@ fn a_key_alone_picks_the_vendors_current_api() {
 
 #[cfg(unix)]
 #[test]
-fn serve_finishes_a_running_request_on_sigterm() {
+fn on_sigterm_serve_finishes_a_running_request_and_outwaits_no_stalled_client() {
     let terminal = Terminal::new();
     let mut server = terminal.command(&["serve", "--port", "0"]).spawn().unwrap();
     let listening = BufReader::new(server.stdout.as_mut().unwrap()).lines().nth(1).unwrap().unwrap();
     let address = listening.strip_prefix("Listening on http://").unwrap();
 
-    let (mut socket, body) = (TcpStream::connect(address).unwrap(), r#"{"flowName": "intake"}"#);
+    let mut stalled = TcpStream::connect(address).unwrap();
+    write!(stalled, "POST /ai/run HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\nContent-Length: 9\r\n\r\n")
+        .unwrap();
+    let mut socket = TcpStream::connect(address).unwrap();
+    let body = r#"{"flowName": "intake"}"#;
     let headers =
         format!("Host: x\r\nContent-Type: application/json\r\nExpect: 100-continue\r\nContent-Length: {}", body.len());
     write!(socket, "POST /ai/run HTTP/1.1\r\n{headers}\r\n\r\n").unwrap();

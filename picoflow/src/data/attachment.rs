@@ -2,8 +2,10 @@ use std::fmt;
 use std::str::Utf8Error;
 use std::sync::Arc;
 
+use base64::alphabet;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 /// An image or a file in a [`Message`](crate::Message). The session stores its bytes as base64.
 ///
@@ -15,12 +17,12 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 /// assert_eq!(message.attachments()[0].name(), Some("may.pdf"));
 /// ```
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", try_from = "Encoded")]
 pub struct Attachment {
     media_type: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<String>,
-    #[serde(serialize_with = "to_base64", deserialize_with = "from_base64")]
+    #[serde(serialize_with = "to_base64")]
     data: Arc<[u8]>,
 }
 
@@ -103,7 +105,34 @@ fn to_base64<S: Serializer>(data: &[u8], serializer: S) -> Result<S::Ok, S::Erro
     serializer.serialize_str(&BASE64_STANDARD.encode(data))
 }
 
-fn from_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Arc<[u8]>, D::Error> {
-    let text = String::deserialize(deserializer)?;
-    BASE64_STANDARD.decode(text).map(Arc::from).map_err(serde::de::Error::custom)
+const ANY_PADDING: GeneralPurpose = GeneralPurpose::new(
+    &alphabet::STANDARD,
+    GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
+);
+
+/// An attachment as a session stores it, or as a client sends it.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Encoded {
+    media_type: Option<String>,
+    name: Option<String>,
+    data: String,
+}
+
+impl TryFrom<Encoded> for Attachment {
+    type Error = String;
+
+    fn try_from(Encoded { media_type, name, mut data }: Encoded) -> Result<Self, String> {
+        let label = name.as_deref().unwrap_or("attachment");
+        // The `base64` command and MIME encoders wrap their lines.
+        if data.contains('\n') {
+            data.retain(|character| !character.is_ascii_whitespace());
+        }
+        let url = data.strip_prefix("data:").and_then(|url| url.split_once(";base64,"));
+        let base64 = url.map_or(&*data, |(_, base64)| base64);
+        let bytes = ANY_PADDING.decode(base64).map_err(|cause| format!("'{label}' is not base64: {cause}"))?;
+        let media_type = media_type.or(url.map(|(media_type, _)| media_type.into()));
+        let media_type = media_type.ok_or_else(|| format!("'{label}' has no `mediaType`"))?;
+        Ok(Self { media_type, name, data: bytes.into() })
+    }
 }

@@ -118,7 +118,9 @@ impl Message {
     }
 
     pub(crate) fn stored_bytes(&self) -> usize {
-        self.text.len() + self.attachments.iter().map(Attachment::stored_bytes).sum::<usize>()
+        let files: usize = self.attachments.iter().map(Attachment::stored_bytes).sum();
+        let arguments: usize = self.calls.iter().map(|call| call.arguments.len()).sum();
+        self.text.len() + files + arguments
     }
 }
 

@@ -7,18 +7,18 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tracing::Span;
 
+use super::lease::Hold;
 use super::locks::{Key, Place};
+use super::stored::{self, Stored};
 use super::{Core, Turn, boundary, input};
 use crate::data::{Reply, SessionId, Status, digest};
 use crate::error::{Error, ErrorCode};
 use crate::event::{Event, EventQueue};
-use crate::flow::cx::{Cx, Interrupts, Site, States, TurnScope};
+use crate::flow::cx::{Cx, Interrupts, TurnScope};
 use crate::flow::plan::Plan;
-use crate::flow::restore::{Restore, StoredSession};
 use crate::hook::Hook;
 use crate::runner::lifecycle::Input;
-use crate::session::document::{Arrival, Document, Envelope, Receipt};
-use crate::session::ledger::Ledger;
+use crate::session::{Arrival, Document, Ledger, OpenSession, Progress, Receipt};
 use crate::store::{Store, StoreError};
 use crate::{json, telemetry};
 
@@ -26,12 +26,20 @@ pub(super) struct Request<'a> {
     core: &'a Core,
     plan: &'a Arc<Plan>,
     turn: Turn,
-    context: Option<Box<RawValue>>,
+    context: Option<Arc<RawValue>>,
     /// The receipt that this request leaves, if it has an id.
     receipt: Option<Receipt>,
     interrupts: Interrupts,
     events: Option<Arc<EventQueue>>,
     span: &'a Span,
+}
+
+/// How a request came by its session.
+#[derive(Clone, Copy, PartialEq)]
+enum Found {
+    ById,
+    /// An earlier attempt at this request began it.
+    ByOrigin,
 }
 
 impl<'a> Request<'a> {
@@ -42,10 +50,10 @@ impl<'a> Request<'a> {
         events: Option<Arc<EventQueue>>,
         span: &'a Span,
     ) -> Result<Self, Error> {
-        let context = std::mem::replace(&mut turn.context, Ok(None))?;
+        let context = std::mem::replace(&mut turn.context, Ok(None))?.map(Arc::from);
         input::check(&turn, context.as_deref(), core.runtime.limits.message_bytes)?;
         let receipt = match turn.request_id.take() {
-            Some(id) => Some(Receipt { id, digest: input::digest(&turn)?, reply: None, abandoned: false }),
+            Some(id) => Some(Receipt::new(id, input::digest(&turn)?)),
             None => None,
         };
         let mut interrupts = Interrupts::default();
@@ -57,9 +65,12 @@ impl<'a> Request<'a> {
     /// Each path is boxed, so that a turn allocates only the one that it takes.
     pub async fn run(&self) -> Result<Reply, Error> {
         if let Some(id) = self.turn.session
-            && let Some(reply) = Box::pin(self.try_session(id)).await?
+            && let Some(reply) = Box::pin(self.try_session(id, Found::ById)).await?
         {
             return Ok(reply);
+        }
+        if self.turn.needs_session {
+            return Err(Error::new(ErrorCode::SessionGone, "The session is missing or over"));
         }
         if self.turn.consent.is_some() {
             return Err(not_pending());
@@ -70,63 +81,66 @@ impl<'a> Request<'a> {
     /// Starts a session, unless an earlier attempt at this request already has.
     async fn begin(&self) -> Result<Reply, Error> {
         let Some(receipt) = &self.receipt else { return self.start(None).await };
-        let named = self.turn.session.map(|id| id.to_string()).unwrap_or_default();
-        let owner = self.turn.owner.as_ref().map(|owner| format!("={owner}")).unwrap_or_default();
-        let origin_under = |flow: &str| digest(&[flow, &owner, &named, &receipt.id]);
-        let origin = origin_under(self.plan.id());
+        let origin = self.origin(self.plan.id(), receipt);
         let _place = self.lock(Key::Origin(origin.clone())).await?;
-        let find =
-            async |origin: &str| self.core.runtime.store.find_origin(origin).await.map_err(StoreError::into_error);
-        let mut found = find(&origin).await?;
-        // The first attempt may have reached a replica from before the flow was renamed.
-        for alias in self.plan.def.info.aliases {
-            if found.is_none() {
-                found = find(&origin_under(alias)).await?;
-            }
-        }
-        let id = match found {
+        let id = match self.find_origin(receipt).await? {
             Some(id) => id,
-            None => match self.start(Some(origin.clone())).await {
-                // Another replica began the same request first.
-                Err(error) if error.code() == ErrorCode::SessionConflict => {
-                    let Some(winner) = find(&origin).await? else { return Err(error) };
-                    return self.replay_after_conflict(winner).await.ok_or(error.in_session(winner));
+            None => match self.start(Some(origin)).await {
+                Err(lost) if lost.code() == ErrorCode::SessionConflict => {
+                    // Another replica began the same request first. Only a lease can wait for it.
+                    let Some(winner) = self.find_origin(receipt).await? else { return Err(lost) };
+                    if self.core.runtime.store.leases().is_none() || lost.session() == Some(winner) {
+                        let reply = self.replay(winner).await.ok_or(lost.in_session(winner))?;
+                        self.announce(winner);
+                        return Ok(reply);
+                    }
+                    winner
                 }
-                other => return other,
+                outcome => return outcome,
             },
         };
-        let reply = Box::pin(self.try_origin(id)).await?;
+        let reply = Box::pin(self.try_session(id, Found::ByOrigin)).await?;
         reply.ok_or_else(|| {
             Error::new(ErrorCode::RequestIdReused, "The request id started a session, and its reply is no longer kept")
         })
     }
 
-    async fn try_origin(&self, id: SessionId) -> Result<Option<Reply>, Error> {
-        let _place = self.lock(Key::Session(id)).await?;
-        let Some((document, length)) = self.load(id).await? else { return Ok(None) };
-        // The context is content only here: a turn that names its session cannot set one.
-        let given = self.context.as_deref().map_or("{}", RawValue::get);
-        if json::decode::<Value>(given, "The context")?
-            != json::decode::<Value>(document.flow.context_json(), "The context")?
-        {
-            return Err(reused());
+    /// Sessions store it, so what goes into it must never change.
+    fn origin(&self, flow: &str, receipt: &Receipt) -> String {
+        let named = self.turn.session.map(|id| id.to_string()).unwrap_or_default();
+        let owner = self.turn.owner.as_ref().map(|owner| format!("={owner}")).unwrap_or_default();
+        digest(&[flow, &owner, &named, &receipt.id])
+    }
+
+    async fn find_origin(&self, receipt: &Receipt) -> Result<Option<SessionId>, Error> {
+        // The first attempt may have reached a replica from before the flow was renamed.
+        let flow = self.plan.def.info;
+        for name in std::iter::once(&flow.id).chain(flow.aliases) {
+            let found = self.core.runtime.store.find_origin(&self.origin(name, receipt)).await;
+            if let Some(id) = found.map_err(StoreError::into_error)? {
+                return Ok(Some(id));
+            }
         }
-        // With no receipt, either no turn has got anywhere, or this one's was dropped long ago.
-        let is_forgotten =
-            self.own_receipt(&document)?.is_none() && document.requests.len() >= self.core.runtime.limits.kept_requests;
-        if is_forgotten { Ok(None) } else { self.resume(document, length).await }
+        Ok(None)
     }
 
     /// `None` if the session cannot take the turn, so that a new one should start.
-    async fn try_session(&self, id: SessionId) -> Result<Option<Reply>, Error> {
+    async fn try_session(&self, id: SessionId, found: Found) -> Result<Option<Reply>, Error> {
         let attempt = async {
+            // The lock comes first, so that only one turn of this process asks for the lease.
             let _place = self.lock(Key::Session(id)).await?;
-            match self.load(id).await? {
-                Some((document, length)) => self.resume(document, length).await,
-                None => Ok(None),
-            }
+            let mut hold = Hold::new(self.core, id);
+            self.interrupts.run("The turn", pin!(hold.take())).await??;
+            let reply = match self.load(id).await {
+                Ok(Some(stored)) => self.resume(stored, found, &mut hold).await,
+                absent => absent.map(|_| None),
+            };
+            hold.give_up().await;
+            reply
         };
-        attempt.await.map_err(|error| error.in_session(id))
+        // Whoever sent other content under a first turn's id is not told its session.
+        let is_stranger = |error: &Error| found == Found::ByOrigin && error.code() == ErrorCode::RequestIdReused;
+        attempt.await.map_err(|error| if is_stranger(&error) { error } else { error.in_session(id) })
     }
 
     async fn lock(&self, key: Key) -> Result<Place<'a>, Error> {
@@ -134,147 +148,134 @@ impl<'a> Request<'a> {
         self.interrupts.run("The turn", place).await?
     }
 
-    /// The document and its length, unless it is absent or someone else's.
-    async fn load(&self, id: SessionId) -> Result<Option<(Box<Document>, usize)>, Error> {
-        let Some(json) = self.core.runtime.store.load(id).await.map_err(StoreError::into_error)? else {
-            return Ok(None);
-        };
-        let document = Box::new(Document::decode(id, &json)?);
-        if document.owner.is_some() && document.owner != self.turn.owner {
-            return Ok(None);
-        }
-        let (stored, flow) = (&*document.flow.name, self.plan.def.info);
-        if stored != flow.id && !flow.aliases.contains(&stored) {
-            let message = format!("Session {id} belongs to flow '{stored}', not to '{}'", flow.id);
-            return Err(Error::new(ErrorCode::SessionFlowMismatch, message));
-        }
-        Ok(Some((document, json.len())))
+    async fn load(&self, id: SessionId) -> Result<Option<Stored>, Error> {
+        stored::load(&self.core.runtime.store, id, self.plan, self.turn.owner.as_deref()).await
     }
 
     fn own_receipt<'d>(&self, document: &'d Document) -> Result<Option<&'d Receipt>, Error> {
         let Some(own) = &self.receipt else { return Ok(None) };
-        match document.requests.iter().find(|stored| stored.id == own.id) {
+        match document.receipts().iter().find(|stored| stored.id == own.id) {
             Some(stored) if stored.digest != own.digest => Err(reused()),
             stored => Ok(stored),
         }
     }
 
-    async fn replay_after_conflict(&self, id: SessionId) -> Option<Reply> {
+    /// The reply that another replica has stored for this request, if it has.
+    async fn replay(&self, id: SessionId) -> Option<Reply> {
         self.receipt.as_ref()?;
-        let (document, _) = self.load(id).await.ok()??;
-        Some(Reply::new(id, self.own_receipt(&document).ok()??.reply.clone()?))
+        let stored = self.load(id).await.ok()??;
+        Some(Reply::new(id, self.own_receipt(&stored.document).ok()??.reply.clone()?))
     }
 
-    async fn resume(&self, document: Box<Document>, length: usize) -> Result<Option<Reply>, Error> {
-        let (id, receipt) = (document.id, self.own_receipt(&document)?);
-        if let Some(answer) = receipt.and_then(|receipt| receipt.reply.clone()) {
-            self.announce(id);
-            return Ok(Some(Reply::new(id, answer)));
+    /// Whether the request that began `document` is so old that its receipt is gone.
+    fn is_forgotten(&self, document: &Document) -> Result<bool, Error> {
+        // The context is content only here: a turn that names its session cannot set one.
+        let given = self.context.as_deref().map_or("{}", RawValue::get);
+        let stored = document.progress.context_json();
+        if json::decode::<Value>(given, "The context")? != json::decode::<Value>(stored, "The context")? {
+            return Err(reused());
         }
-        if receipt.is_some_and(|receipt| receipt.abandoned) {
-            return Err(abandoned("a later turn has taken the session").in_session(id));
+        // With no receipt, either no turn has got anywhere, or this one's was dropped long ago.
+        let is_full = document.receipts().len() >= self.core.runtime.limits.kept_requests;
+        Ok(self.own_receipt(document)?.is_none() && is_full)
+    }
+
+    async fn resume(&self, stored: Stored, found: Found, hold: &mut Hold<'_>) -> Result<Option<Reply>, Error> {
+        let Stored { mut document, length } = stored;
+        let id = document.id;
+        if found == Found::ByOrigin && self.is_forgotten(&document)? {
+            return Ok(None);
         }
-        // The unfinished turn may be the one that completed the session.
-        let (is_stored, completed) = (receipt.is_some(), document.status == Status::Completed);
-        let takes_turn = document.status == Status::Running || is_stored && completed;
-        let Some(mut document) = (if takes_turn { self.restore(document).await? } else { None }) else {
-            // In a new session, its finished effects would run again.
-            return if is_stored { Err(abandoned("its session has ended").in_session(id)) } else { Ok(None) };
+        let is_stored = match self.own_receipt(&document)? {
+            Some(Receipt { reply: Some(answer), .. }) => {
+                self.announce(id);
+                return Ok(Some(Reply::new(id, answer.clone())));
+            }
+            Some(Receipt { abandoned: true, .. }) => return Err(abandoned("a later turn has taken the session")),
+            unfinished => unfinished.is_some(),
         };
-        let pending = document.flow.approval.as_ref().map(|approval| approval.id());
+
+        // The unfinished turn may be the one that completed the session.
+        let takes_turn = document.status == Status::Running || is_stored && document.status == Status::Completed;
+        let restored = match takes_turn {
+            true => hold.during(pin!(stored::restore(document, self.plan, &self.interrupts))).await?,
+            false => None,
+        };
+        document = match restored {
+            Some(document) => document,
+            // In a new session, its finished effects would run again.
+            None if is_stored => return Err(abandoned("its session has ended")),
+            None => return Ok(None),
+        };
+        let pending = document.progress.approval().map(|approval| approval.id());
         if !is_stored && self.turn.consent.as_ref().is_some_and(|consent| Some(consent.approval) != pending) {
             return Err(not_pending());
         }
 
-        let envelope = std::mem::take(&mut document.flow);
-        let cursor = self.plan.find_name(&envelope.current_step).ok_or_else(|| {
-            let (step, flow) = (&envelope.current_step, self.plan.id());
-            let message = format!(
-                "Session {id} is at step '{step}', which flow '{flow}' lacks. Add an alias, or move it in `restore`"
-            );
-            Error::new(ErrorCode::SessionUnreadable, message)
-        })?;
-        let states = States::load(self.plan, &envelope, id)?;
-        let mut cx = Cx::new(
-            self.scope(id, Ledger::new(document, None, length)),
-            envelope,
-            states,
-            cursor,
-            self.interrupts.clone(),
-        );
-        cx.completed = completed;
+        let mut cx = self.open(self.ledger(document, hold).with_stored_length(length))?;
         self.announce(id);
         cx.emit_detail(|| Event::HookFired { owner: self.plan.id(), hook: Hook::Restore });
-        match boundary::run(&mut cx, self.input(is_stored)).await {
-            Err(error) if error.code() == ErrorCode::SessionConflict => {
-                Box::pin(self.replay_after_conflict(id)).await.map(Some).ok_or(error)
+        match self.run_turn(&mut cx, hold, is_stored).await {
+            Err(lost) if lost.code() == ErrorCode::SessionConflict => {
+                Box::pin(self.replay(id)).await.map(Some).ok_or(lost)
             }
             reply => reply.map(Some),
         }
     }
 
-    /// Brings a stored document up to the flow's present names and version, unless the flow rejects it.
-    async fn restore(&self, mut document: Box<Document>) -> Result<Option<Box<Document>>, Error> {
-        let (flow, stored) = (&self.plan.def, document.flow.version);
-        if stored > flow.info.version {
-            let (id, name, version) = (document.id, flow.info.id, flow.info.version);
-            let message =
-                format!("Session {id} is from version {stored} of flow '{name}', and this is version {version}");
-            return Err(Error::new(ErrorCode::SessionTooNew, message));
-        }
-        self.plan.resolve_aliases(&mut document);
-        if flow.body.hooks.has(Hook::Restore) {
-            let (site, mut session) = (Site::Hook(flow.info.id, Hook::Restore), StoredSession(document));
-            let choice = self.interrupts.run(site, flow.hooks.restore(&mut session)).await?;
-            if choice.map_err(|error| error.into_error(ErrorCode::HookFailed, site))? == Restore::Reject {
-                return Ok(None);
-            }
-            document = session.0;
-            self.plan.resolve_aliases(&mut document);
-        }
-        document.flow.version = flow.info.version;
-        Ok(Some(document))
-    }
-
     async fn start(&self, origin: Option<String>) -> Result<Reply, Error> {
         let id = SessionId::random();
         let _place = self.lock(Key::Session(id)).await?;
-        let envelope = Envelope {
-            name: self.plan.id().into(),
-            version: self.plan.def.info.version,
-            current_step: self.plan.steps[0].def.id().into(),
-            arrival: Some(Arrival::Start),
-            context: self.context.clone().map(Arc::from),
-            ..Envelope::default()
-        };
-        let ledger = Ledger::new(Document::new(id, self.turn.owner.clone(), Envelope::default()).into(), origin, 0);
-        let mut cx = Cx::new(self.scope(id, ledger), envelope, States::new(self.plan), 0, self.interrupts.clone());
+        let mut hold = Hold::new(self.core, id);
+        let mut progress = Progress::new(self.plan.id(), self.plan.def.info.version, self.plan.steps[0].def.id());
+        progress.owe(Arrival::Start);
+        progress.context = self.context.clone();
+        let document = Box::new(Document::new(id, self.turn.owner.clone(), progress));
+        let mut cx = self.open(self.ledger(document, &hold).with_origin(origin))?;
+
+        self.events.iter().for_each(|events| events.hold());
         self.announce(id);
-        boundary::choose_initial_step(&mut cx)?;
-        boundary::run(&mut cx, self.input(false)).await
+        let reply = match boundary::choose_initial_step(&mut cx) {
+            Ok(()) => self.run_turn(&mut cx, &mut hold, false).await,
+            Err(error) => Err(error),
+        };
+        match &self.events {
+            Some(events) if cx.session.ledger().has_saved() => events.release(),
+            Some(events) => events.drop_held(),
+            None => {}
+        }
+        hold.give_up().await;
+        reply
     }
 
-    fn scope(&self, session: SessionId, ledger: Ledger) -> TurnScope {
-        TurnScope {
+    fn ledger(&self, document: Box<Document>, hold: &Hold<'_>) -> Ledger {
+        let runtime = &self.core.runtime;
+        Ledger::new(document, runtime.store.clone(), Arc::clone(&runtime.limits), hold.lease())
+    }
+
+    fn open(&self, ledger: Ledger) -> Result<Cx, Error> {
+        let scope = TurnScope {
             runtime: Arc::clone(&self.core.runtime),
             plan: Arc::clone(self.plan),
-            session,
-            owner: { ledger.document().owner.clone() },
             user_message: self.turn.message.clone(),
-            ledger,
             events: self.events.clone(),
-            effect_gates: Default::default(),
-        }
+        };
+        Cx::open(scope, OpenSession::new(ledger), self.interrupts.clone())
     }
 
-    fn input(&self, is_stored: bool) -> Input {
-        Input { consent: self.turn.consent.clone(), receipt: self.receipt.clone(), is_stored }
+    async fn run_turn(&self, cx: &mut Cx, hold: &mut Hold<'_>, is_stored: bool) -> Result<Reply, Error> {
+        let input = Input { consent: self.turn.consent.clone(), receipt: self.receipt.clone(), is_stored };
+        let reply = hold.during(pin!(boundary::run(cx, input))).await;
+        if cx.session.ledger().has_ended() {
+            hold.forget();
+        }
+        reply
     }
 
     fn announce(&self, session: SessionId) {
         telemetry::record_session(self.span, session);
         if let Some(events) = &self.events {
-            events.push(Event::Started(session));
+            events.start(session);
         }
     }
 }

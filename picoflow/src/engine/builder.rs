@@ -2,6 +2,7 @@ use std::any::{Any, TypeId};
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{Core, Engine};
 use crate::data::Model;
@@ -134,6 +135,9 @@ impl EngineBuilder {
         if let Some(repeated) = self.repeated.first() {
             return Err(Error::config(format!("The engine was given {repeated} twice")));
         }
+        if self.limits.lease < Duration::from_millis(1) {
+            return Err(Error::config("Limits::lease must be at least 1 ms"));
+        }
         if self.discovers {
             let is_listed = |found: &&Discovered| self.flows.iter().any(|entry| entry.def.info.key == found.0.info.key);
             let found: Vec<_> = inventory::iter::<Discovered>().filter(|found| !is_listed(found)).collect();
@@ -164,13 +168,14 @@ impl EngineBuilder {
             providers: self.providers,
             services: self.services,
             store: self.store.unwrap_or_else(|| AnyStore::new(MemoryStore::new())),
-            limits: self.limits,
+            limits: Arc::new(self.limits),
             traces_content: self.traces_content,
         };
         Ok(Engine(Arc::new(Core {
             flows,
             runtime: Arc::new(runtime),
             locks: Default::default(),
+            holder: Default::default(),
             turns: Default::default(),
         })))
     }

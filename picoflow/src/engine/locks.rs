@@ -1,6 +1,6 @@
 //! Queues the turns of one session within this process.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tokio::sync::{Mutex, OwnedMutexGuard};
@@ -8,7 +8,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use crate::data::SessionId;
 use crate::error::{Error, ErrorCode};
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Key {
     Session(SessionId),
     /// A first turn with a request id, whose session is not known yet.
@@ -17,7 +17,7 @@ pub(super) enum Key {
 
 /// A key has an entry only while a turn holds it or waits for it.
 #[derive(Default)]
-pub(super) struct Locks(parking_lot::Mutex<HashMap<Key, Queue>>);
+pub(super) struct Locks(parking_lot::Mutex<BTreeMap<Key, Queue>>);
 
 #[derive(Default)]
 struct Queue {
@@ -70,7 +70,8 @@ mod tests {
 
     #[tokio::test]
     async fn no_entry_outlives_its_turns() {
-        let (locks, key) = (Locks::default(), Key::Session(SessionId::random()));
+        let locks = Locks::default();
+        let key = Key::Session(SessionId::random());
         let running = locks.acquire(key.clone(), 1).await.unwrap();
         let mut waiting = Box::pin(locks.acquire(key.clone(), 1));
         assert!((&mut waiting).now_or_never().is_none());

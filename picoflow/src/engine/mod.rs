@@ -1,10 +1,12 @@
-//! Takes a turn from request to saved reply: lock, load, run, save.
+//! Takes a turn from request to saved reply: lock, lease, load, run, save.
 
 mod admission;
 mod boundary;
 mod builder;
 mod input;
+mod lease;
 mod locks;
+mod stored;
 mod stream;
 mod turn;
 mod view;
@@ -27,7 +29,7 @@ use crate::error::{Error, ErrorCode};
 use crate::event::EventQueue;
 use crate::flow::cx::Runtime;
 use crate::flow::plan::{Diagram, Plan};
-use crate::session::document::Document;
+use crate::session::Document;
 use crate::store::{AnyStore, Store, StoreError};
 use crate::telemetry;
 
@@ -40,6 +42,7 @@ struct Core {
     flows: BTreeMap<&'static str, Arc<Plan>>,
     runtime: Arc<Runtime>,
     locks: locks::Locks,
+    holder: lease::Holder,
     turns: TaskTracker,
 }
 
@@ -64,9 +67,7 @@ impl Engine {
 
     async fn run_with(&self, turn: Turn, events: Option<Arc<EventQueue>>) -> Result<Reply, Error> {
         let _in_flight = self.0.turns.token();
-        if self.0.turns.is_closed() {
-            return Err(Error::new(ErrorCode::ShuttingDown, "The engine is shutting down"));
-        }
+        self.0.check_open()?;
         let plan = self.0.plan(&turn.flow)?;
         let span = telemetry::turn(plan.id());
         let reply = match admission::Request::new(&self.0, plan, turn, events, &span) {
@@ -85,7 +86,7 @@ impl Engine {
     pub async fn session(&self, id: SessionId) -> Result<Option<Session>, Error> {
         let Some(json) = self.store().load(id).await.map_err(StoreError::into_error)? else { return Ok(None) };
         let mut document = Document::decode(id, &json)?;
-        let plan = self.0.flows.get(&*document.flow.name).inspect(|plan| plan.resolve_aliases(&mut document));
+        let plan = self.0.flows.get(&*document.progress.flow).inspect(|plan| plan.resolve_aliases(&mut document));
         Ok(Some(Session::new(document, plan.cloned())))
     }
 
@@ -110,13 +111,33 @@ impl Engine {
         self.0.turns.wait().await;
     }
 
+    /// Succeeds while the engine takes turns, and its store takes saves.
+    pub async fn check_health(&self) -> Result<(), Error> {
+        self.0.check_open()?;
+        self.store().check_health().await.map_err(StoreError::into_error)
+    }
+
+    /// Deletes a session, unless it is someone else's.
     #[cfg(feature = "server")]
-    pub(crate) fn is_shutting_down(&self) -> bool {
-        self.0.turns.is_closed()
+    pub(crate) async fn delete_for(&self, id: SessionId, caller: Option<&str>) -> Result<(), Error> {
+        let Some(json) = self.store().load(id).await.map_err(StoreError::into_error)? else { return Ok(()) };
+        let owner = Document::owner_in(&json)
+            .map_err(|cause| Error::caused_by(ErrorCode::SessionUnreadable, "The session's owner is unknown", cause))?;
+        if owner.is_none() || owner.as_deref() == caller {
+            self.store().delete(id).await.map_err(StoreError::into_error)?;
+        }
+        Ok(())
     }
 }
 
 impl Core {
+    fn check_open(&self) -> Result<(), Error> {
+        if self.turns.is_closed() {
+            return Err(Error::new(ErrorCode::ShuttingDown, "The engine is shutting down"));
+        }
+        Ok(())
+    }
+
     fn plan(&self, flow: &str) -> Result<&Arc<Plan>, Error> {
         self.flows.get(flow).ok_or_else(|| {
             let known: Vec<_> = self.flows.keys().copied().collect();

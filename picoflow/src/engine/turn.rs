@@ -17,6 +17,7 @@ use crate::runner::Consent;
 pub struct Turn {
     pub(super) flow: String,
     pub(super) session: Option<SessionId>,
+    pub(super) needs_session: bool,
     pub(super) message: Option<Message>,
     pub(super) context: Result<Option<Box<RawValue>>, Error>,
     pub(super) owner: Option<String>,
@@ -32,6 +33,7 @@ impl Turn {
         Self {
             flow,
             session: None,
+            needs_session: false,
             message: None,
             context: Ok(None),
             owner: None,
@@ -46,6 +48,14 @@ impl Turn {
     pub fn session(mut self, id: impl Into<Option<SessionId>>) -> Self {
         self.session = id.into();
         self
+    }
+
+    /// Continues a session, and never starts one: where [`session`](Self::session) would, the error
+    /// is [`SessionGone`](crate::ErrorCode::SessionGone). Use it for a turn that is retried, since in
+    /// a new session its effects would run again.
+    pub fn existing_session(mut self, id: SessionId) -> Self {
+        self.needs_session = true;
+        self.session(id)
     }
 
     /// Sets what the user says. White space alone counts as no message.

@@ -10,7 +10,7 @@ use crate::flow::plan::Plan;
 use crate::flow::route::StepRef;
 use crate::flow::tables::StepState;
 use crate::json;
-use crate::session::document::Document;
+use crate::session::Document;
 
 /// A stored session, as of one revision.
 #[derive(Clone)]
@@ -32,12 +32,12 @@ impl Session {
 
     /// The flow's id.
     pub fn flow(&self) -> &str {
-        &self.document.flow.name
+        &self.document.progress.flow
     }
 
     /// The flow's version at the last save.
     pub fn flow_version(&self) -> u32 {
-        self.document.flow.version
+        self.document.progress.version
     }
 
     /// How many times it was saved.
@@ -67,7 +67,7 @@ impl Session {
 
     /// The id of the step that takes the next turn.
     pub fn current_step(&self) -> &str {
-        &self.document.flow.current_step
+        self.document.progress.cursor()
     }
 
     /// The state of step `S`. A step that was never touched has its default, and one that the flow
@@ -78,34 +78,34 @@ impl Session {
         }
         let id = S::INFO.id.text;
         self.document
-            .flow
+            .progress
             .state(id)
             .map_or_else(|| Ok(S::default()), |state| json::decode(state.get(), format_args!("The state of '{id}'")))
     }
 
     /// The context, as any type that fits it.
     pub fn context<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        json::decode(self.document.flow.context_json(), "The context")
+        json::decode(self.document.progress.context_json(), "The context")
     }
 
     /// The memory namespaces that are in use.
     pub fn namespaces(&self) -> impl Iterator<Item = &str> {
-        self.document.flow.memory.keys().map(String::as_str)
+        self.document.progress.namespaces()
     }
 
     /// The memory of one namespace.
     pub fn messages_in(&self, namespace: &str) -> &[Message] {
-        self.document.flow.messages(namespace)
+        self.document.progress.messages(namespace)
     }
 
     /// The newest activations of steps and children, oldest first.
     pub fn sequence(&self) -> &[SequenceEntry] {
-        &self.document.flow.sequence
+        self.document.progress.sequence()
     }
 
     /// The calls that wait for a person.
     pub fn approval(&self) -> Option<&Approval> {
-        self.document.flow.approval.as_ref()
+        self.document.progress.approval()
     }
 
     /// The tokens of chat steps and summaries, failed branches and rejected answers included.
@@ -130,7 +130,7 @@ impl Session {
 
     /// The whole session document.
     pub fn to_json(&self) -> Result<String, Error> {
-        self.document.encode(&self.document.flow, 0)
+        self.document.to_json()
     }
 }
 

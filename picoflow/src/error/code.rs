@@ -38,7 +38,7 @@ error_codes! {
     SessionFlowMismatch = "SESSION_FLOW_MISMATCH",
     /// Another process saved the session first. Send the turn again.
     SessionConflict = "SESSION_CONFLICT",
-    /// Too many turns are queued on the session.
+    /// Too many turns are queued on the session, or another replica held it for too long.
     SessionBusy = "SESSION_BUSY",
     /// A newer picoflow, or a newer version of the flow, wrote the session.
     SessionTooNew = "SESSION_TOO_NEW",
@@ -94,6 +94,12 @@ error_codes! {
     ApprovalNotPending = "APPROVAL_NOT_PENDING",
     /// A child called a tool that needs approval.
     ApprovalUnavailable = "APPROVAL_UNAVAILABLE",
+    /// The session was deleted during the turn, or the turn
+    /// [demanded](crate::Turn::existing_session) one that is missing or over. Do not send it again: in
+    /// a new session its effects would run again.
+    SessionGone = "SESSION_GONE",
+    /// The provider cannot take one of the message's files.
+    FileRefused = "FILE_REFUSED",
 }
 
 impl fmt::Display for ErrorCode {

@@ -17,7 +17,7 @@ use crate::provider::ProviderError;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Event {
-    /// The turn has its session. This comes first.
+    /// The turn has its session, which is stored. This comes first.
     Started(SessionId),
     /// The next piece of the reply. A child's text is never sent.
     Text(String),

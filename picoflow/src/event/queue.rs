@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use super::Event;
 use crate::clock::Clock;
+use crate::data::SessionId;
 
 /// The turn runs only while its reader polls, so the queue holds one poll's events at most.
 pub(crate) struct EventQueue {
@@ -20,6 +21,9 @@ struct Queue {
     /// The text that the reader has since the last discard.
     shown: String,
     detailed: bool,
+    has_started: bool,
+    /// The reader gets nothing for now.
+    is_held: bool,
     reader: Option<Waker>,
 }
 
@@ -38,6 +42,32 @@ impl EventQueue {
 
     pub fn push(&self, event: Event) {
         self.queue.lock().push(event);
+    }
+
+    /// Keeps events back until their session is stored, since another replica may begin it first.
+    pub fn hold(&self) {
+        self.queue.lock().is_held = true;
+    }
+
+    pub fn release(&self) {
+        self.queue.lock().is_held = false;
+    }
+
+    /// For a session that was never stored.
+    pub fn drop_held(&self) {
+        let mut queue = self.queue.lock();
+        if std::mem::take(&mut queue.is_held) {
+            queue.events.clear();
+            queue.has_started = false;
+        }
+    }
+
+    /// Names the session, unless that was done.
+    pub fn start(&self, session: SessionId) {
+        let mut queue = self.queue.lock();
+        if !std::mem::replace(&mut queue.has_started, true) {
+            queue.push(Event::Started(session));
+        }
     }
 
     pub fn text(&self, text: &str) {
@@ -61,18 +91,23 @@ impl EventQueue {
     pub fn pop(&self) -> Option<Event> {
         let mut queue = self.queue.lock();
         queue.reader = None;
-        queue.events.pop_front()
+        queue.pop()
     }
 
     /// Takes an event, or else wakes `reader` at the next: a provider may push from another thread.
     pub fn pop_or_wait(&self, reader: &Waker) -> Option<Event> {
         let mut queue = self.queue.lock();
-        queue.reader = queue.events.is_empty().then(|| reader.clone());
-        queue.events.pop_front()
+        let event = queue.pop();
+        queue.reader = event.is_none().then(|| reader.clone());
+        event
     }
 }
 
 impl Queue {
+    fn pop(&mut self) -> Option<Event> {
+        if self.is_held { None } else { self.events.pop_front() }
+    }
+
     fn push(&mut self, event: Event) {
         self.events.push_back(event);
         if let Some(reader) = self.reader.take() {

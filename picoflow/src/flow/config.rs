@@ -24,11 +24,12 @@ pub struct FlowConfig {
     pub(crate) model: Model,
     pub(crate) steps: BTreeMap<TypeId, StepConfig>,
     pub(crate) retention: BTreeMap<String, Retention>,
+    pub(crate) discards_failed_writes: bool,
 }
 
 impl FlowConfig {
     pub(crate) fn new(model: Model) -> Self {
-        Self { model, steps: BTreeMap::new(), retention: BTreeMap::new() }
+        Self { model, steps: BTreeMap::new(), retention: BTreeMap::new(), discards_failed_writes: false }
     }
 
     /// Replaces [`Flow::model`](crate::Flow::model).
@@ -40,6 +41,13 @@ impl FlowConfig {
     /// The overrides of step `S`, which the flow must list.
     pub fn step<S: StepState>(&mut self) -> &mut StepConfig {
         self.steps.entry(TypeId::of::<S>()).or_insert_with(|| StepConfig::new(S::INFO.id.text))
+    }
+
+    /// Makes a hook or tool that fails keep nothing that it, or a child of it, wrote to state or
+    /// memory. Its [effects](crate::Cx::once) stay recorded. By default it keeps all of it.
+    pub fn discard_failed_writes(&mut self) -> &mut Self {
+        self.discards_failed_writes = true;
+        self
     }
 
     /// Bounds a memory namespace, which otherwise keeps every message.

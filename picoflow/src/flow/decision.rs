@@ -62,13 +62,13 @@ pub trait DecisionStep: StepState {
         Ok(())
     }
 
-    /// The messages to judge. By default they are the step's memory or, if that is empty, the
-    /// turn's message.
+    /// The messages to judge. By default they are the step's memory, and the turn's message if the
+    /// step was handed none, as after a tool's [`go`](crate::go).
     fn input(&self, cx: &Cx) -> Result<Vec<Message>> {
-        Ok(match cx.messages() {
-            [] => cx.user_message().cloned().into_iter().collect(),
-            messages => messages.to_vec(),
-        })
+        let memory = cx.messages();
+        let lacks_this_turn = memory.is_empty() || cx.frame.incoming.is_none();
+        let said = cx.user_message().filter(|said| lacks_this_turn && memory.last() != Some(said));
+        Ok(memory.iter().chain(said).cloned().collect())
     }
 
     /// Settings that replace those of the flow's decision policy. It is also called on the default

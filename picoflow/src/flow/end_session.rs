@@ -1,4 +1,10 @@
-use crate::{Cx, Fallback, LlmError, Recovery, Refusal, Result, Route, Step, finish, step};
+use picoflow_macros::step;
+
+use super::cx::Cx;
+use super::recovery::{Fallback, LlmError, Recovery, Refusal};
+use super::route::{Route, finish};
+use super::step::Step;
+use crate::error::Result;
 
 const PLAIN_GOODBYE: &str = "Goodbye.";
 

@@ -6,6 +6,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::error::{Error, ErrorCode};
+
 /// A struct whose fields are questions. [`#[questions]`](macro@crate::questions) implements it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a set of questions",
@@ -43,7 +45,7 @@ impl<const MIN: i64, const MAX: i64> Default for Score<MIN, MAX> {
 }
 
 impl<const MIN: i64, const MAX: i64> TryFrom<i64> for Score<MIN, MAX> {
-    type Error = crate::Error;
+    type Error = Error;
 
     fn try_from(score: i64) -> Result<Self, Self::Error> {
         if (MIN..=MAX).contains(&score) { Ok(Self(score)) } else { Err(out_of_range(score, MIN, MAX)) }
@@ -78,7 +80,7 @@ impl Probability {
 }
 
 impl TryFrom<f64> for Probability {
-    type Error = crate::Error;
+    type Error = Error;
 
     fn try_from(probability: f64) -> Result<Self, Self::Error> {
         if (0.0..=1.0).contains(&probability) {
@@ -101,6 +103,6 @@ impl JsonSchema for Probability {
 
 impl AnswerKind for Probability {}
 
-fn out_of_range<T: std::fmt::Display>(value: T, min: T, max: T) -> crate::Error {
-    crate::Error::new(crate::ErrorCode::InvalidData, format!("{value} is not between {min} and {max}"))
+fn out_of_range<T: std::fmt::Display>(value: T, min: T, max: T) -> Error {
+    Error::new(ErrorCode::InvalidData, format!("{value} is not between {min} and {max}"))
 }

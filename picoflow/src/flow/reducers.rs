@@ -1,6 +1,8 @@
 //! The built-in `#[reduce(..)]` functions. Each adds one branch's change, from `before` to `after`,
 //! to `total`, which starts as the value at the fork.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -46,17 +48,26 @@ pub fn append<T>(total: &mut T, before: &T, after: &T) -> serde_json::Result<()>
 where
     T: IntoIterator + Serialize + DeserializeOwned,
 {
-    let (mut items, mut added): (Vec<Value>, Vec<Value>) = (convert(total)?, convert(after)?);
-    for old in convert::<Vec<Value>>(before)? {
+    let mut items: Vec<Value> = convert(total)?;
+    let mut added: Vec<Value> = convert(after)?;
+    let before: Vec<Value> = convert(before)?;
+    if added.starts_with(&before) {
+        added.drain(..before.len());
+    } else {
+        let mut old = HashMap::new();
+        before.into_iter().for_each(|item| *old.entry(item).or_insert(0) += 1);
         // An old item is either still there, and then not new, or the branch removed it.
-        let list = if added.contains(&old) { &mut added } else { &mut items };
-        if let Some(position) = list.iter().position(|item| *item == old) {
-            list.remove(position);
-        }
+        cancel(&mut added, &mut old);
+        cancel(&mut items, &mut old);
     }
     items.append(&mut added);
     *total = convert(&items)?;
     Ok(())
+}
+
+/// Takes the first copies of each counted item out of `items`, and counts them off.
+fn cancel(items: &mut Vec<Value>, counts: &mut HashMap<Value, usize>) {
+    items.retain(|item| counts.get_mut(item).filter(|count| **count > 0).map(|count| *count -= 1).is_none());
 }
 
 pub fn merge<T: Serialize + DeserializeOwned>(total: &mut T, before: &T, after: &T) -> serde_json::Result<()> {

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use crate::data::SessionId;
 use crate::error::Error;
 use crate::json;
-use crate::session::document::{Document, Visit};
+use crate::session::Document;
 
 /// The choice of [`Flow::restore`](crate::Flow::restore).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +31,7 @@ impl StoredSession {
 
     /// The flow's `version` when the session was last saved.
     pub fn flow_version(&self) -> u32 {
-        self.0.flow.version
+        self.0.progress.version
     }
 
     /// When the session was last saved.
@@ -41,47 +41,46 @@ impl StoredSession {
 
     /// The id of the step that takes the turn.
     pub fn current_step(&self) -> &str {
-        &self.0.flow.current_step
+        self.0.progress.cursor()
     }
 
     /// Moves the cursor without running hooks. It drops a pending approval, and what the last
     /// route set for its visit.
     pub fn set_current_step(&mut self, step: impl Into<String>) {
-        let flow = &mut self.0.flow;
-        (flow.current_step, flow.visit, flow.approval) = (step.into(), Visit::default(), None);
+        self.0.progress.move_cursor(&step.into());
     }
 
     /// A step's stored state as any type, such as its old struct or `serde_json::Value`.
     /// A step that was never touched has none.
     pub fn state<T: DeserializeOwned>(&self, step: &str) -> Result<Option<T>, Error> {
-        let stored = self.0.flow.state(step);
+        let stored = self.0.progress.state(step);
         stored.map(|state| json::decode(state.get(), format_args!("The state of '{step}'"))).transpose()
     }
 
     /// Replaces a step's stored state.
     pub fn set_state(&mut self, step: &str, state: &impl Serialize) -> Result<(), Error> {
-        self.0.flow.set_state(step, json::encode(state, format_args!("The state of '{step}'"))?);
+        self.0.progress.set_state(step, json::encode(state, format_args!("The state of '{step}'"))?);
         Ok(())
     }
 
     /// Forgets a step's stored state, so that it reads as its default.
     pub fn remove_state(&mut self, step: &str) {
-        self.0.flow.steps.retain(|stored| stored.name != step);
+        self.0.progress.remove_state(step);
     }
 
     /// The context as any type.
     pub fn context<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        json::decode(self.0.flow.context_json(), "The context")
+        json::decode(self.0.progress.context_json(), "The context")
     }
 
     /// Replaces the context.
     pub fn set_context(&mut self, context: &impl Serialize) -> Result<(), Error> {
-        self.0.flow.context = Some(json::encode(context, "The context")?.into());
+        self.0.progress.context = Some(json::encode(context, "The context")?.into());
         Ok(())
     }
 
     /// Moves the messages of namespace `from` in front of those of `to`.
     pub fn rename_memory(&mut self, from: &str, to: &str) {
-        self.0.flow.rename_memory(from, to);
+        self.0.progress.rename_memory(from, to);
     }
 }

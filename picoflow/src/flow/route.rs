@@ -8,11 +8,41 @@ use crate::data::{ContentType, Message};
 #[must_use = "a route does nothing until it is returned"]
 pub struct Route(pub(crate) Box<Directions>);
 
-#[derive(Default)]
 pub(crate) struct Directions {
-    pub reply: Option<String>,
-    pub completes: bool,
-    pub destination: Option<StepRef>,
+    pub next: Next,
+    pub extras: Extras,
+}
+
+/// What follows a route.
+#[derive(Debug)]
+pub(crate) enum Next {
+    /// Another pass of this step.
+    Stay,
+    /// A pass of that step.
+    Go(StepRef),
+    /// The turn ends, here or at another step.
+    Reply { text: String, at: Option<StepRef> },
+    /// The turn and the session end.
+    Finish { text: String, at: Option<StepRef> },
+}
+
+impl Next {
+    pub fn destination(&self) -> Option<&StepRef> {
+        match self {
+            Self::Stay => None,
+            Self::Go(step) => Some(step),
+            Self::Reply { at, .. } | Self::Finish { at, .. } => at.as_ref(),
+        }
+    }
+
+    pub fn replies(&self) -> bool {
+        matches!(self, Self::Reply { .. } | Self::Finish { .. })
+    }
+}
+
+/// What a route's builders add.
+#[derive(Default)]
+pub(crate) struct Extras {
     pub feedback: Option<String>,
     pub prompt: Option<String>,
     pub message: Option<Message>,
@@ -53,76 +83,80 @@ impl StateEdit {
     }
 }
 
-fn route(directions: Directions) -> Route {
-    Route(Box::new(directions))
+fn route(next: Next) -> Route {
+    Route(Box::new(Directions { next, extras: Extras::default() }))
 }
 
 /// Moves to step `S`, which carries on with the turn. Going to the current step fires no hooks.
 ///
 /// Inside a `#[step]` or `#[flow]` impl, a flow that does not list `S` fails to compile.
 pub fn go<S: StepState>() -> Route {
-    route(Directions { destination: Some(StepRef::of::<S>()), ..Directions::default() })
+    route(Next::Go(StepRef::of::<S>()))
 }
 
 /// Moves to the step with this id or alias, for targets that are data. An unknown name fails the
 /// turn before `on_exit` runs.
 pub fn go_named(step: impl Into<String>) -> Route {
-    route(Directions { destination: Some(StepRef::Name(step.into())), ..Directions::default() })
+    route(Next::Go(StepRef::Name(step.into())))
 }
 
 /// Stays in this step, and runs it again with `feedback` for the model.
 ///
 /// From a tool, the feedback is the call's result. From a hook, it is a new message.
 pub fn stay(feedback: impl Into<String>) -> Route {
-    route(Directions { feedback: Some(feedback.into()), ..Directions::default() })
+    route(Next::Stay).with_tool_feedback(feedback)
 }
 
 /// Ends the turn with `reply`, without another model call. From a child, `reply` is its result.
 pub fn direct(reply: impl Into<String>) -> Route {
-    route(Directions { reply: Some(reply.into()), ..Directions::default() })
+    route(Next::Reply { text: reply.into(), at: None })
 }
 
 /// Ends the turn with `reply`, and completes the session.
 pub fn finish(reply: impl Into<String>) -> Route {
-    route(Directions { reply: Some(reply.into()), completes: true, ..Directions::default() })
+    route(Next::Finish { text: reply.into(), at: None })
 }
 
 impl Route {
     /// Also moves to step `S`. After [`direct`], `S` is entered now and takes the next turn; its
     /// `on_crossing` does not fire, and its memory gets the reply.
     pub fn and_go<S: StepState>(mut self) -> Self {
-        self.0.destination = Some(StepRef::of::<S>());
+        let step = StepRef::of::<S>();
+        match &mut self.0.next {
+            Next::Reply { at, .. } | Next::Finish { at, .. } => *at = Some(step),
+            next => *next = Next::Go(step),
+        }
         self
     }
 
     /// Replaces the destination's prompt until that step is left.
     pub fn with_prompt(mut self, prompt: impl Into<String>) -> Self {
-        self.0.prompt = Some(prompt.into());
+        self.0.extras.prompt = Some(prompt.into());
         self
     }
 
     /// Changes the state of step `S`, after the destination's `on_enter` has run.
     pub fn with_state<S: StepState>(mut self, edit: impl FnOnce(&mut S) + Send + 'static) -> Self {
-        self.0.edits.push(StateEdit::new(edit));
+        self.0.extras.edits.push(StateEdit::new(edit));
         self
     }
 
     /// Gives the destination a message to answer. It passes through `on_crossing`.
     pub fn with_message(mut self, message: impl Into<Message>) -> Self {
-        self.0.message = Some(message.into());
+        self.0.extras.message = Some(message.into());
         self
     }
 
     /// Sets the result of the tool call that returned this route.
     pub fn with_tool_feedback(mut self, feedback: impl Into<String>) -> Self {
-        self.0.feedback = Some(feedback.into());
+        self.0.extras.feedback = Some(feedback.into());
         self
     }
 
     /// Sets the content type of this route's reply or, if it has none, of the destination's
     /// replies until that step is left.
     pub fn with_content_type(mut self, content_type: ContentType) -> Self {
-        self.0.content_type = Some(content_type);
+        self.0.extras.content_type = Some(content_type);
         self
     }
 }
@@ -130,10 +164,8 @@ impl Route {
 impl fmt::Debug for Route {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Route")
-            .field("destination", &self.0.destination.as_ref().map(StepRef::name))
-            .field("reply", &self.0.reply)
-            .field("completes", &self.0.completes)
-            .field("feedback", &self.0.feedback)
+            .field("next", &self.0.next)
+            .field("feedback", &self.0.extras.feedback)
             .finish_non_exhaustive()
     }
 }

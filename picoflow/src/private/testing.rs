@@ -13,7 +13,7 @@ use crate::flow::plan::ExternalTool;
 use crate::flow::tables::{FlowDef, FlowInfo, ImplInfo, Kind, LogicHooks, MethodRole, SharedHooks, StepDef};
 use crate::provider::{ChatDecider, DynProvider, Provider, ToolSpec};
 use crate::schema::Schema;
-use crate::session::document::{Arrival, Document, Envelope};
+use crate::session::{Arrival, Document, Progress};
 use crate::store::{SessionRecord, SessionSummary};
 use crate::{Cx, EngineBuilder, Error, Flow, FlowSteps, Model, RegisteredFlow, Result, Route, SessionId, direct, json};
 
@@ -39,7 +39,7 @@ pub fn restores<F: RegisteredFlow>() -> bool {
 #[derive(Clone)]
 pub struct Isolated {
     steps: Vec<StepDef>,
-    envelope: Envelope,
+    progress: Progress,
     children: Children,
     tool_results: HashMap<String, String>,
 }
@@ -86,10 +86,9 @@ impl Isolated {
     pub const FLOW: &str = "StepTest";
 
     pub fn new(step: &StepDef) -> Self {
-        let envelope =
-            Envelope { name: Self::FLOW.into(), version: 1, current_step: step.id().into(), ..Envelope::default() };
+        let progress = Progress::new(Self::FLOW, 1, step.id());
         let mut isolated =
-            Self { steps: vec![*step], envelope, children: Children::default(), tool_results: HashMap::new() };
+            Self { steps: vec![*step], progress, children: Children::default(), tool_results: HashMap::new() };
         step.bodies().flat_map(ImplInfo::all_targets).for_each(|target| isolated.list((target.def)()));
         isolated
     }
@@ -102,7 +101,7 @@ impl Isolated {
 
     pub fn seed(&mut self, step: &StepDef, state: &impl serde::Serialize) -> Result<(), Error> {
         self.list(step);
-        self.envelope.set_state(step.id(), json::encode(state, "The state")?);
+        self.progress.set_state(step.id(), json::encode(state, "The state")?);
         Ok(())
     }
 
@@ -116,17 +115,17 @@ impl Isolated {
     }
 
     pub fn set_context(&mut self, context: &impl serde::Serialize) -> Result<(), Error> {
-        self.envelope.context = Some(json::encode(context, "The context")?.into());
+        self.progress.context = Some(json::encode(context, "The context")?.into());
         Ok(())
     }
 
     pub fn start_fresh(&mut self) {
-        self.envelope.arrival = Some(Arrival::Start);
+        self.progress.owe(Arrival::Start);
     }
 
     /// The stored session that the test's first turn resumes.
     pub fn session(&self) -> Result<SessionRecord, Error> {
-        let mut document = Document::new(SessionId::random(), None, Envelope::default());
+        let mut document = Document::new(SessionId::random(), None, self.progress.clone());
         document.revision = 1;
         let summary = SessionSummary::new(
             document.id,
@@ -135,7 +134,7 @@ impl Isolated {
             document.status,
             document.updated_at.into(),
         );
-        Ok(SessionRecord::new(summary, 1, document.encode(&self.envelope, 0)?))
+        Ok(SessionRecord::new(summary, 1, document.to_json()?))
     }
 
     pub fn install(&self, mut builder: EngineBuilder) -> Result<EngineBuilder, Error> {

@@ -47,12 +47,23 @@ pub struct ProviderError {
     /// What picoflow adds to the provider's own message.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) hint: Option<Box<str>>,
+    /// The adapter refused a file of the user's, and sent nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_about_file: bool,
 }
 
 impl ProviderError {
     /// A failure with the provider's own message. It must not contain a key.
     pub fn new(kind: ProviderErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), status: None, retry_after: None, retryable: None, hint: None }
+        Self {
+            kind,
+            message: message.into(),
+            status: None,
+            retry_after: None,
+            retryable: None,
+            hint: None,
+            is_about_file: false,
+        }
     }
 
     /// Sets the HTTP status.
@@ -108,6 +119,7 @@ impl ProviderError {
             ProviderErrorKind::Timeout => ErrorCode::ModelTimeout,
             ProviderErrorKind::ContextOverflow => ErrorCode::ContextOverflow,
             ProviderErrorKind::Blocked => ErrorCode::ModelBlocked,
+            _ if self.is_about_file => ErrorCode::FileRefused,
             _ => ErrorCode::ModelFailed,
         }
     }

@@ -23,21 +23,30 @@ pub(crate) struct Consent {
 }
 
 pub(super) fn request(cx: &mut Cx, step: &StepPlan, batch: &[ToolCall]) -> Result<Answer, Error> {
-    if cx.is_child() || cx.completed {
+    if cx.is_child() || cx.is_completed() {
         calls::answer(cx, step, batch, "Not run: it needs approval, which cannot be asked for here.");
-        let (tool, step) = (batch[0].name(), step.def.id());
+        let tool = batch[0].name();
+        let step = step.def.id();
         let why = if cx.is_child() { "runs as a child, which cannot" } else { "has completed the session, and cannot" };
         let message =
             format!("Tool '{tool}' needs approval, but step '{step}' {why} wait for a person. The tool was not run");
         return Err(Error::new(ErrorCode::ApprovalUnavailable, message));
     }
-    batch.iter().for_each(|call| cx.history().set_result(&call.id, WAITING));
-    Ok(question(cx.envelope.approval.insert(Approval::new(batch.to_vec()))))
+    Ok(ask(cx, batch.to_vec()))
 }
 
-/// The answer to a turn that leaves an approval pending.
-pub(super) fn ask_again(cx: &Cx) -> Option<Answer> {
-    cx.envelope.approval.as_ref().map(question)
+fn ask(cx: &mut Cx, calls: Vec<ToolCall>) -> Answer {
+    calls.iter().for_each(|call| cx.history().set_result(&call.id, WAITING));
+    question(cx.session.progress.ask_approval(calls))
+}
+
+/// The answer to a turn that leaves an approval pending, or has settled one that others follow.
+pub(super) fn ask_again(cx: &mut Cx) -> Option<Answer> {
+    if let Some(pending) = cx.session.progress.approval() {
+        return Some(question(pending));
+    }
+    let next = cx.session.progress.take_next_approval().filter(|_| !cx.is_completed())?;
+    Some(ask(cx, vec![next]))
 }
 
 fn question(approval: &Approval) -> Answer {
@@ -49,11 +58,22 @@ fn question(approval: &Approval) -> Answer {
     }
 }
 
+pub(super) struct Approved {
+    calls: Vec<ToolCall>,
+    may_group: bool,
+}
+
 /// Closes a pending approval that the turn answers, and returns its calls if they may run.
-pub(super) fn settle(cx: &mut Cx, consent: Option<Consent>, has_message: bool) -> Option<Vec<ToolCall>> {
-    let approval = cx.envelope.approval.take_if(|_| consent.is_some() || has_message)?;
+pub(super) fn settle(cx: &mut Cx, consent: Option<Consent>, has_message: bool) -> Option<Approved> {
+    if has_message {
+        // The model must answer the message, and can then make those calls again.
+        cx.session.progress.drop_next_approvals();
+    } else if consent.is_none() {
+        return None;
+    }
+    let (approval, may_group) = cx.session.progress.take_approval()?;
     let result = match consent.map(|consent| consent.denial) {
-        Some(None) => return Some(approval.calls().to_vec()),
+        Some(None) => return Some(Approved { calls: approval.calls().to_vec(), may_group }),
         Some(Some(reason)) if reason.trim().is_empty() => DENIED.into(),
         Some(Some(reason)) => format!("{DENIED} Their reason: {reason}"),
         None => PASSED_OVER.into(),
@@ -63,12 +83,19 @@ pub(super) fn settle(cx: &mut Cx, consent: Option<Consent>, has_message: bool) -
     None
 }
 
-pub(super) async fn run(cx: &mut Cx, mut approved: Vec<ToolCall>) -> Outcome {
+pub(super) async fn run(cx: &mut Cx, Approved { mut calls, may_group }: Approved) -> Outcome {
     // Saved as spent before the tool runs: neither a race nor a crash can then use it twice.
-    approved.iter().for_each(|call| cx.history().set_result(&call.id, calls::UNFINISHED));
-    cx.checkpoint().await?;
-    let arguments = approved.iter_mut().map(calls::parse).collect();
+    calls.iter().for_each(|call| cx.history().set_result(&call.id, calls::UNFINISHED));
+    cx.session.checkpoint().await?;
+
+    let arguments = calls.iter_mut().map(calls::parse).collect();
     let plan = Arc::clone(&cx.turn.plan);
     let step = &plan.steps[cx.frame.step];
-    Round { step, offered: &step.tools.specs, calls: &approved, is_approved: true }.dispatch(cx, arguments).await
+    let round = Round { step, offered: &step.tools.specs, calls: &calls, may_group, is_approved: true };
+    let answer = round.dispatch(cx, arguments).await?;
+    if answer.is_some() {
+        // A call that ends the turn ends its response.
+        cx.session.progress.drop_next_approvals();
+    }
+    Ok(answer)
 }

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use super::judge::{Rejection, judge};
-use super::{compaction, hooks, model_call};
-use crate::error::Error;
-use crate::flow::cx::{Cx, TurnScope};
+use super::recovery::Failure;
+use super::relief::{Asked, Asking};
+use super::{hooks, model_call};
+use crate::data::Message;
+use crate::flow::cx::Cx;
 use crate::flow::policy::Budget;
 use crate::flow::recovery::{LlmError, LlmErrorKind, Refusal, Retry};
 use crate::flow::step::Streaming;
@@ -13,60 +15,66 @@ use crate::flow::tables::ChatHooks;
 use crate::hook::Hook;
 use crate::provider::{FinishReason, ModelRequest, ModelResponse, ProviderErrorKind};
 
-pub(super) enum Attempts {
-    Accepted(ModelResponse),
-    Blocked(Refusal),
-    Failed(LlmError),
+pub(super) struct Attempts {
+    pub chat: &'static dyn ChatHooks,
+    pub request: ModelRequest,
+    pub budget: Budget,
 }
 
-pub(super) async fn run(
-    cx: &mut Cx,
-    turn: &TurnScope,
-    chat: &dyn ChatHooks,
-    mut request: ModelRequest,
-    budget: Budget,
-) -> Result<Attempts, Error> {
-    let streams = request.output.is_none() && chat.streaming(cx.own_state()) == Streaming::Live;
-    let (mut attempts, mut may_compact) = (0, true);
-    loop {
-        let Rejection { kind, feedback } = match model_call::complete(cx, &request, budget, streams).await? {
-            Ok(response) if response.finish_reason() == FinishReason::Blocked => {
-                discard_text(cx);
-                return Ok(Attempts::Blocked(Refusal { model: request.model, reason: response.text }));
-            }
-            Ok(mut response) => match judge(cx, chat, &request.tools, &mut response)? {
-                None => return Ok(Attempts::Accepted(response)),
-                Some(rejection) => rejection,
-            },
-            Err(cause) if cause.kind() == ProviderErrorKind::Blocked => {
-                discard_text(cx);
-                return Ok(Attempts::Blocked(Refusal { model: request.model, reason: cause.message().into() }));
-            }
-            Err(cause) => Rejection::silent(LlmErrorKind::Provider(cause)),
-        };
-        discard_text(cx);
+impl Asking for Attempts {
+    type Answer = ModelResponse;
 
-        let overflowed =
-            matches!(&kind, LlmErrorKind::Provider(cause) if cause.kind() == ProviderErrorKind::ContextOverflow);
-        if overflowed && std::mem::take(&mut may_compact) && Box::pin(compaction::compact_now(cx, turn)).await? {
-            request.messages = cx.history().share();
-            continue;
-        }
-        attempts += 1;
-        let error =
-            LlmError { kind, model: request.model.clone(), attempts, is_alternate: cx.frame.alternate.is_some() };
-        let has_attempts = attempts < budget.attempts;
-        match &error.kind {
-            LlmErrorKind::Provider(cause)
-                if should_retry(cx, chat, &error).unwrap_or(cause.is_retryable()) && has_attempts =>
-            {
-                model_call::back_off(cx, budget, attempts, cause).await?;
+    async fn ask(&mut self, cx: &mut Cx) -> Asked<ModelResponse> {
+        let streams = self.request.output.is_none() && self.chat.streaming(cx.own_state()) == Streaming::Live;
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            let Rejection { kind, feedback } =
+                match model_call::complete(cx, &self.request, self.budget, streams).await? {
+                    Ok(response) if response.finish_reason() == FinishReason::Blocked => {
+                        return Ok(Err(self.blocked(cx, response.text)));
+                    }
+                    Err(cause) if cause.kind() == ProviderErrorKind::Blocked => {
+                        return Ok(Err(self.blocked(cx, cause.message().into())));
+                    }
+                    Ok(mut response) => match judge(cx, self.chat, &self.request.tools, &mut response)? {
+                        None => return Ok(Ok(response)),
+                        Some(rejection) => rejection,
+                    },
+                    Err(cause) => Rejection::silent(LlmErrorKind::Provider(cause)),
+                };
+            discard_text(cx);
+
+            let is_alternate = cx.frame.alternate.is_some();
+            let error = LlmError { kind, model: self.request.model.clone(), attempts, is_alternate };
+            let has_attempts = attempts < self.budget.attempts;
+            match &error.kind {
+                LlmErrorKind::Provider(cause)
+                    if should_retry(cx, self.chat, &error).unwrap_or(cause.is_retryable()) && has_attempts =>
+                {
+                    model_call::back_off(cx, self.budget, attempts, cause).await?;
+                }
+                LlmErrorKind::Empty | LlmErrorKind::Rejected(_) | LlmErrorKind::Truncated if has_attempts => {
+                    Arc::make_mut(&mut self.request.messages).extend(feedback);
+                }
+                _ => return Ok(Err(Failure::Chat(self.chat, error))),
             }
-            LlmErrorKind::Empty | LlmErrorKind::Rejected(_) | LlmErrorKind::Truncated if has_attempts => {
-                Arc::make_mut(&mut request.messages).extend(feedback);
-            }
-            _ => return Ok(Attempts::Failed(error)),
         }
+    }
+
+    fn messages(&self, cx: &Cx) -> Vec<Message> {
+        cx.messages().to_vec()
+    }
+
+    fn set_messages(&mut self, messages: Vec<Message>) {
+        self.request.messages = Arc::new(messages);
+    }
+}
+
+impl Attempts {
+    fn blocked(&self, cx: &Cx, reason: String) -> Failure {
+        discard_text(cx);
+        Failure::Blocked(self.chat, Refusal { model: self.request.model.clone(), reason })
     }
 }
 

@@ -67,7 +67,7 @@ pub(super) fn refuse(cx: &mut Cx, step: &StepPlan, call: &ToolCall, result: &str
 /// Sets the result of each call, in the namespace of the step that made it.
 pub(super) fn answer(cx: &mut Cx, step: &StepPlan, calls: &[ToolCall], result: &str) {
     for call in calls {
-        cx.envelope.history_mut(&step.namespace).set_result(&call.id, result);
+        cx.session.progress.history_mut(&step.namespace).set_result(&call.id, result);
         cx.emit(|| Event::ToolReturned { step: step.def.id(), call: call.clone(), result: result.to_owned() });
     }
 }

@@ -3,17 +3,14 @@
 use std::sync::Arc;
 
 use super::attempts::{self, Attempts};
-use super::refused::{self, Cause};
+use super::recovery::{Failure, recover};
 use super::routing::{self, Source};
 use super::tools::Round;
-use super::{Outcome, calls, hooks};
-use crate::data::Answer;
-use crate::data::{ContentType, Model};
+use super::{Outcome, calls, hooks, relief};
+use crate::data::{Answer, ContentType, Model};
 use crate::error::Error;
 use crate::flow::cx::{Cx, InvalidCalls, TurnScope};
-use crate::flow::policy::Budget;
-use crate::flow::recovery::{Fallback, LlmError, LlmErrorKind, Recovery, Refusal};
-use crate::flow::route::Route;
+use crate::flow::recovery::{LlmError, LlmErrorKind};
 use crate::flow::tables::ChatHooks;
 use crate::hook::Hook;
 use crate::provider::{FinishReason, ModelRequest, ModelResponse, ToolSpec};
@@ -21,28 +18,28 @@ use crate::provider::{FinishReason, ModelRequest, ModelResponse, ToolSpec};
 const START: &str = "Start";
 
 pub(super) async fn pass(cx: &mut Cx, turn: &TurnScope, chat: &'static dyn ChatHooks) -> Outcome {
-    let (request, budget) = prepare(cx, chat)?;
-    let (model, offered) = (request.model.clone(), Arc::clone(&request.tools));
-    match attempts::run(cx, turn, chat, request, budget).await? {
-        Attempts::Accepted(response) if response.calls.is_empty() => respond(cx, chat, response, &model).await,
-        Attempts::Accepted(response) => {
-            attempts::discard_text(cx);
-            let (calls, arguments) = calls::record(cx, response.into_message(model.provider()));
-            let round =
-                Round { step: &turn.plan.steps[cx.frame.step], offered: &offered, calls: &calls, is_approved: false };
-            let answer = Box::pin(round.dispatch(cx, arguments)).await?;
-            // A step that was left took its count with it.
-            match cx.frame.invalid_calls.end_response().filter(|_| answer.is_none()) {
-                Some(problem) => Box::pin(give_up_on_call(cx, chat, model, problem)).await,
-                None => Ok(answer),
-            }
-        }
-        Attempts::Blocked(refusal) => Box::pin(recover_from_block(cx, chat, refusal)).await,
-        Attempts::Failed(error) => Box::pin(recover_from_error(cx, chat, error)).await,
+    let attempts = prepare(cx, chat)?;
+    let model = attempts.request.model.clone();
+    let offered = Arc::clone(&attempts.request.tools);
+    let response = match relief::ask(cx, attempts).await? {
+        Ok(response) if response.calls.is_empty() => return respond(cx, chat, response, &model).await,
+        Ok(response) => response,
+        Err(failure) => return Box::pin(recover(cx, failure)).await,
+    };
+
+    attempts::discard_text(cx);
+    let (calls, arguments) = calls::record(cx, response.into_message(model.provider()));
+    let step = &turn.plan.steps[cx.frame.step];
+    let round = Round { step, offered: &offered, calls: &calls, may_group: true, is_approved: false };
+    let answer = Box::pin(round.dispatch(cx, arguments)).await?;
+    // A step that was left took its count with it.
+    match cx.frame.invalid_calls.end_response().filter(|_| answer.is_none()) {
+        Some(problem) => Box::pin(give_up_on_call(cx, chat, model, problem)).await,
+        None => Ok(answer),
     }
 }
 
-fn prepare(cx: &mut Cx, chat: &dyn ChatHooks) -> Result<(ModelRequest, Budget), Error> {
+fn prepare(cx: &mut Cx, chat: &'static dyn ChatHooks) -> Result<Attempts, Error> {
     if !cx.history().awaits_model() {
         cx.remember(START);
     }
@@ -66,7 +63,8 @@ fn prepare(cx: &mut Cx, chat: &dyn ChatHooks) -> Result<(ModelRequest, Budget), 
     };
     let output = step.output.as_ref().map(|shape| shape.schema.clone());
     let answer_bytes = cx.limits().answer_bytes;
-    Ok((ModelRequest { model, origin: cx.origin(), prompt, messages, tools, output, answer_bytes }, budget))
+    let request = ModelRequest { model, origin: cx.origin(), prompt, messages, tools, output, answer_bytes };
+    Ok(Attempts { chat, request, budget })
 }
 
 async fn respond(cx: &mut Cx, chat: &'static dyn ChatHooks, response: ModelResponse, model: &Model) -> Outcome {
@@ -87,7 +85,7 @@ async fn respond(cx: &mut Cx, chat: &'static dyn ChatHooks, response: ModelRespo
         }));
     };
     // A reply is stored by the route, in place of the model's own words.
-    if route.0.reply.is_some() {
+    if route.0.next.replies() {
         return Box::pin(routing::follow(cx, route, Source::Answer(&said))).await;
     }
     attempts::discard_text(cx);
@@ -103,52 +101,5 @@ async fn give_up_on_call(cx: &mut Cx, chat: &'static dyn ChatHooks, model: Model
         attempts: InvalidCalls::LIMIT,
         is_alternate: cx.frame.alternate.is_some(),
     };
-    recover_from_error(cx, chat, error).await
-}
-
-async fn recover_from_error(cx: &mut Cx, chat: &'static dyn ChatHooks, error: LlmError) -> Outcome {
-    let flow = cx.turn.plan.def.hooks;
-    let mut recovery =
-        hooks::call_if_overridden(cx, Hook::OnLlmError, |state, cx| chat.on_llm_error(state, cx, error.clone()))
-            .await?;
-    if let None | Some(Recovery::Delegate) = recovery {
-        recovery = hooks::call_flow(cx, Hook::OnLlmError, |cx| flow.on_llm_error(cx, error.clone())).await?;
-    }
-    let cause = Cause::of(&error);
-    match recovery {
-        Some(Recovery::Route(route)) => follow_recovery(cx, route, cause).await,
-        Some(Recovery::RetryWith(model)) if !error.is_alternate => {
-            cx.frame.alternate = Some(model);
-            Ok(None)
-        }
-        _ => {
-            if let Some(cause) = cause {
-                refused::withdraw(cx, cause);
-            }
-            Err(error.into_error(cx.step_id()))
-        }
-    }
-}
-
-async fn recover_from_block(cx: &mut Cx, chat: &'static dyn ChatHooks, refusal: Refusal) -> Outcome {
-    let flow = cx.turn.plan.def.hooks;
-    let mut fallback =
-        hooks::call_if_overridden(cx, Hook::OnLlmBlocked, |state, cx| chat.on_llm_blocked(state, cx, refusal.clone()))
-            .await?;
-    if let None | Some(Fallback::Delegate) = fallback {
-        fallback = hooks::call_flow(cx, Hook::OnLlmBlocked, |cx| flow.on_llm_blocked(cx, refusal.clone())).await?;
-    }
-    if let Some(Fallback::Route(route)) = fallback {
-        return follow_recovery(cx, route, Some(Cause::Content)).await;
-    }
-    refused::withdraw(cx, Cause::Content);
-    Err(refusal.into_error(cx.step_id()))
-}
-
-/// A route that carries on may yet get an answer to the refused input. One that replies will not.
-async fn follow_recovery(cx: &mut Cx, route: Route, refused: Option<Cause>) -> Outcome {
-    if let Some(cause) = refused.filter(|_| route.0.reply.is_some()) {
-        refused::redact(cx, cause);
-    }
-    routing::follow(cx, route, Source::Hook).await
+    recover(cx, Failure::Chat(chat, error)).await
 }

@@ -30,7 +30,8 @@ pub trait RunSteps: Caller {
         cx: &mut Cx,
         message: impl Into<Message>,
     ) -> impl Future<Output = Result<S::Returns, Error>> + Send {
-        let (message, caller) = (message.into(), self.snapshot());
+        let message = message.into();
+        let caller = self.snapshot();
         async move {
             let step = cx.turn.plan.find(&StepRef::of::<S>())?;
             let text = run_child(Excursion::begin(cx, caller)?.cx, step, message).await?;
@@ -64,6 +65,7 @@ struct Excursion<'a> {
     interrupts: Interrupts,
     running: usize,
     lender: Option<usize>,
+    was_pinned: bool,
 }
 
 impl<'a> Excursion<'a> {
@@ -81,7 +83,8 @@ impl<'a> Excursion<'a> {
         }
         let stand_in = Frame::new(cx.frame.step, cx.frame.level);
         let frame = Some(std::mem::replace(&mut cx.frame, stand_in));
-        Ok(Self { frame, interrupts: cx.interrupts.clone(), running: cx.states.running.len(), lender, cx })
+        let was_pinned = cx.session.is_pinned();
+        Ok(Self { frame, interrupts: cx.interrupts.clone(), running: cx.states.running.len(), lender, was_pinned, cx })
     }
 }
 
@@ -94,6 +97,9 @@ impl Drop for Excursion<'_> {
         std::mem::swap(&mut cx.interrupts, &mut self.interrupts);
         cx.states.roll_back();
         cx.states.running.truncate(self.running);
+        if !self.was_pinned {
+            cx.session.unpin();
+        }
         if let Some(lender) = self.lender {
             cx.states.running[lender].snapshot = None;
         }
@@ -106,7 +112,8 @@ pub(super) fn run_child(cx: &mut Cx, step: usize, message: Message) -> BoxFuture
         within(cx.frame.level, cx.limits().nesting_depth, "nesting_depth")?;
         cx.states.ensure_idle(&cx.turn.plan, step)?;
         cx.frame = Frame::new(step, cx.frame.level + 1);
-        let (id, branch) = (cx.step_id(), cx.branch_key().map(String::from));
+        let id = cx.step_id();
+        let branch = cx.branch_key().map(String::from);
         cx.interrupts.check(Site::Step(id))?;
         let _shield = cx.interrupts.shield();
         cx.record_activation();

@@ -2,42 +2,40 @@
 
 use serde_json::Value;
 
+use super::recovery::{Failure, recover};
+use super::relief::{self, Asked, Asking};
 use super::routing::{self, Source};
 use super::{Outcome, hooks, model_call};
+use crate::data::Message;
 use crate::error::Error;
-use crate::flow::cx::{Cx, TurnScope};
+use crate::flow::cx::Cx;
 use crate::flow::policy::Budget;
-use crate::flow::recovery::{DecisionError, DecisionErrorKind, Fallback};
+use crate::flow::recovery::{DecisionError, DecisionErrorKind};
 use crate::flow::tables::DecisionHooks;
 use crate::hook::Hook;
 use crate::json;
 use crate::provider::{DecisionRequest, Question};
 use crate::schema::Schema;
 
-pub(super) async fn pass(cx: &mut Cx, turn: &TurnScope, decision: &'static dyn DecisionHooks) -> Outcome {
-    let (request, budget) = prepare(cx, decision)?;
-    let error = match ask(cx, request, budget).await? {
-        Ok(answers) => {
-            let route = hooks::call(cx, Hook::OnDecision, |state, cx| decision.on_decision(state, cx, answers)).await?;
-            return routing::follow(cx, route, Source::Hook).await;
-        }
-        Err(error) => error,
-    };
-    let (hook, flow) = (Hook::OnDecisionError, turn.plan.def.hooks);
-    let mut fallback =
-        hooks::call_if_overridden(cx, hook, |state, cx| decision.on_decision_error(state, cx, error.clone())).await?;
-    if let None | Some(Fallback::Delegate) = fallback {
-        fallback = hooks::call_flow(cx, hook, |cx| flow.on_decision_error(cx, error.clone())).await?;
-    }
-    match fallback {
-        Some(Fallback::Route(route)) => routing::follow(cx, route, Source::Hook).await,
-        _ => Err(error.into_error(cx.step_id())),
-    }
+struct Attempts {
+    decision: &'static dyn DecisionHooks,
+    request: DecisionRequest,
+    budget: Budget,
 }
 
-fn prepare(cx: &mut Cx, decision: &dyn DecisionHooks) -> Result<(DecisionRequest, Budget), Error> {
+pub(super) async fn pass(cx: &mut Cx, decision: &'static dyn DecisionHooks) -> Outcome {
+    let attempts = prepare(cx, decision)?;
+    let answers = match relief::ask(cx, attempts).await? {
+        Ok(answers) => answers,
+        Err(failure) => return recover(cx, failure).await,
+    };
+    let route = hooks::call(cx, Hook::OnDecision, |state, cx| decision.on_decision(state, cx, answers)).await?;
+    routing::follow(cx, route, Source::Hook).await
+}
+
+fn prepare(cx: &mut Cx, decision: &'static dyn DecisionHooks) -> Result<Attempts, Error> {
     let chosen = cx.chosen_model();
-    let (step, id) = (cx.step(), cx.step_id());
+    let step = cx.step();
     let (declared, schema) = step.questions.as_ref().expect("every decision step is planned with questions");
     let (configured, budget) = cx.turn.plan.decision_settings(step, decision, cx.own_state())?;
     let model = cx.turn.runtime.providers.serving(chosen.unwrap_or(configured));
@@ -47,8 +45,11 @@ fn prepare(cx: &mut Cx, decision: &dyn DecisionHooks) -> Result<(DecisionRequest
     };
     let mut questions = declared.clone();
     hooks::query(cx, Hook::Questions, |state| decision.questions(state, cx, &mut questions))?;
-    let schema =
-        if questions == *declared { schema.clone() } else { Schema::compile(Question::schema_of(&questions), id)? };
+    let schema = if questions == *declared {
+        schema.clone()
+    } else {
+        Schema::compile(Question::schema_of(&questions), cx.step_id())?
+    };
     let facts = hooks::query(cx, Hook::Facts, |state| decision.facts(state, cx))?;
     let input = hooks::query(cx, Hook::Input, |state| decision.input(state, cx))?;
     let request = DecisionRequest {
@@ -62,30 +63,41 @@ fn prepare(cx: &mut Cx, decision: &dyn DecisionHooks) -> Result<(DecisionRequest
         correction: None,
         answer_bytes: cx.limits().answer_bytes,
     };
-    Ok((request, budget))
+    Ok(Attempts { decision, request, budget })
 }
 
-async fn ask(cx: &mut Cx, mut request: DecisionRequest, budget: Budget) -> Result<Result<Value, DecisionError>, Error> {
-    let mut attempts = 0;
-    let kind = loop {
-        attempts += 1;
-        match model_call::decide(cx, &request, budget).await? {
-            Ok(response) => {
-                let mut answers = Value::Object(response.answers);
-                json::drop_zero_fractions(&mut answers);
-                match request.schema.check(&answers) {
-                    Ok(()) => return Ok(Ok(answers)),
-                    Err(reason) if budget.retries_invalid && attempts < budget.attempts => {
-                        request.correction = Some(reason);
-                    }
-                    Err(reason) => break DecisionErrorKind::Invalid(reason),
+impl Asking for Attempts {
+    type Answer = Value;
+
+    async fn ask(&mut self, cx: &mut Cx) -> Asked<Value> {
+        let mut attempts = 0;
+        let kind = loop {
+            attempts += 1;
+            let has_attempts = attempts < self.budget.attempts;
+            let mut answers = match model_call::decide(cx, &self.request, self.budget).await? {
+                Ok(response) => Value::Object(response.answers),
+                Err(cause) if cause.is_retryable() && has_attempts => {
+                    model_call::back_off(cx, self.budget, attempts, &cause).await?;
+                    continue;
                 }
+                Err(cause) => break DecisionErrorKind::Provider(cause),
+            };
+            json::drop_zero_fractions(&mut answers);
+            match self.request.schema.check(&answers) {
+                Ok(()) => return Ok(Ok(answers)),
+                Err(reason) if self.budget.retries_invalid && has_attempts => self.request.correction = Some(reason),
+                Err(reason) => break DecisionErrorKind::Invalid(reason),
             }
-            Err(cause) if cause.is_retryable() && attempts < budget.attempts => {
-                model_call::back_off(cx, budget, attempts, &cause).await?
-            }
-            Err(cause) => break DecisionErrorKind::Provider(cause),
-        }
-    };
-    Ok(Err(DecisionError { kind, model: request.model, attempts }))
+        };
+        let error = DecisionError { kind, model: self.request.model.clone(), attempts };
+        Ok(Err(Failure::Decision(self.decision, error)))
+    }
+
+    fn messages(&self, _: &Cx) -> Vec<Message> {
+        self.request.input.clone()
+    }
+
+    fn set_messages(&mut self, messages: Vec<Message>) {
+        self.request.input = messages;
+    }
 }

@@ -8,11 +8,16 @@ use futures_util::future::BoxFuture;
 use crate::error::{Error, ErrorCode, Result};
 use crate::event::Event;
 use crate::flow::cx::{Cx, Running, Site, unique};
+use crate::flow::tables::DynState;
 use crate::hook::Hook;
 
 /// Reports that the executing step has reached `hook`, and says whether it overrides it.
 pub(super) fn reach(cx: &Cx, hook: Hook) -> bool {
     cx.emit_detail(|| Event::HookFired { owner: cx.step_id(), hook });
+    overrides(cx, hook)
+}
+
+pub(super) fn overrides(cx: &Cx, hook: Hook) -> bool {
     cx.step().def.body.hooks.has(hook)
 }
 
@@ -64,34 +69,55 @@ pub(super) async fn call_flow<T>(
 
 /// Runs users' code on a copy of the state of step `owner`.
 ///
-/// If the code returns, even with an error, what it wrote is kept. If it panics or is interrupted,
-/// its writes may be half done, and are dropped.
+/// If the code returns, even with an error, what it wrote is kept, unless the flow chose otherwise.
+/// If it panics or is interrupted, its writes may be half done, and are dropped.
 pub(super) async fn run<T>(
     cx: &mut Cx,
     site: Site<'_>,
     owner: Option<usize>,
     start: impl for<'a> FnOnce(&'a mut dyn Any, &'a mut Cx) -> BoxFuture<'a, Result<T>>,
 ) -> Result<T, Error> {
-    let (turn, interrupts, depth) = (Arc::clone(&cx.turn), cx.interrupts.clone(), cx.states.running.len());
-    let (mut copy, was_completed) = (None, cx.completed);
-    if let Some(step) = owner {
-        cx.states.ensure_idle(&turn.plan, step)?;
-        copy = Some((step, cx.states.settled(&turn.plan, step).duplicate()));
-        cx.states.running.push(Running { step, snapshot: None });
-    }
+    let depth = cx.states.running.len();
+    let was_completed = cx.is_completed();
+    let mut copy = owner.map(|step| check_out(cx, step)).transpose()?;
+    let undo = cx.turn.plan.discards_failed_writes.then(|| cx.savepoint());
+    cx.states.running.extend(owner.map(|step| Running { step, snapshot: None }));
+
+    let interrupts = cx.interrupts.clone();
     let mut no_state = ();
-    let work = start(copy.as_mut().map_or(&mut no_state, |(_, state)| unique(state)), cx);
+    let work = start(copy.as_mut().map_or(&mut no_state, |state| unique(state)), cx);
     let returned = interrupts.run(site, work).await;
     cx.states.running.truncate(depth);
-    if !matches!(returned, Ok(Ok(_))) {
-        cx.completed = was_completed;
-    }
 
-    let returned = returned.inspect_err(|_| cx.states.roll_back())?;
+    let result = match returned {
+        Ok(returned) => check_in(cx, site, owner.zip(copy), returned),
+        Err(interrupted) => {
+            cx.states.roll_back();
+            Err(interrupted)
+        }
+    };
+    if result.is_err() {
+        cx.session.set_completed(was_completed);
+    }
+    cx.keep_if_ok(undo, result)
+}
+
+fn check_out(cx: &Cx, step: usize) -> Result<Arc<dyn DynState>, Error> {
+    cx.states.ensure_idle(&cx.turn.plan, step)?;
+    Ok(cx.states.settled(&cx.turn.plan, step).duplicate())
+}
+
+fn check_in<T>(
+    cx: &mut Cx,
+    site: Site<'_>,
+    copy: Option<(usize, Arc<dyn DynState>)>,
+    returned: Result<T>,
+) -> Result<T, Error> {
     if let Some((step, state)) = copy {
-        cx.states.replace(&turn.plan, step, state);
+        cx.states.replace(&cx.turn.plan, step, state);
     }
     let committed = cx.commit_states();
+    // The code's own error comes first, since it may be why its state cannot be stored.
     let code = if matches!(site, Site::Tool(_)) { ErrorCode::ToolFailed } else { ErrorCode::HookFailed };
     let value = returned.map_err(|error| error.into_error(code, site))?;
     committed.map(|()| value)

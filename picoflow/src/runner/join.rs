@@ -7,37 +7,49 @@ use futures_util::{StreamExt, stream};
 use serde_json::Value;
 
 use super::children::run_child;
-use super::routing;
+use super::transition;
 use crate::error::{BoxError, Error, ErrorCode};
-use crate::flow::cx::{Cx, Site, unique};
+use crate::flow::cx::{Cx, Site, Spent, unique};
 use crate::flow::parallel::{BranchRequest, BranchResult, Parallel};
 use crate::flow::tables::{DynState, Field};
 use crate::limits::within;
-use crate::session::document::Envelope;
+use crate::session::BranchTrace;
 
+/// A join of more branches than this lets other sessions run in between.
+const BRANCHES_AT_A_STRETCH: usize = 16;
+
+/// All that is kept of a branch until the join, so that memory follows the branches that run.
 struct Finished {
-    cx: Cx,
     step: usize,
     key: String,
-    /// The step after its input was applied, with the branch's reply.
-    result: Result<(Arc<dyn DynState>, String), Error>,
+    spent: Spent,
+    result: Result<Success, Error>,
+}
+
+struct Success {
+    /// The step after its input was applied.
+    before: Arc<dyn DynState>,
+    after: Arc<dyn DynState>,
+    reply: String,
 }
 
 pub(super) async fn fork_and_join(cx: &mut Cx, parallel: Parallel) -> Result<Vec<BranchResult>, Error> {
     let steps = admit(cx, &parallel.branches)?;
     let _shield = cx.interrupts.shield();
-    let saved = cx.fork.as_ref().map_or_else(|| Arc::new(cx.envelope.clone()), |fork| Arc::clone(&fork.envelope));
+    // A branch's changes are private, so its effects save the session as it is here.
+    let savepoint = cx.session.savepoint();
     let branches = parallel.branches.into_iter().zip(steps).enumerate();
-    let branches: Vec<_> =
-        branches.map(|(index, (request, step))| run_branch(cx, &saved, index, step, request)).collect();
-    let finished: BTreeMap<_, _> = stream::iter(branches).buffer_unordered(parallel.concurrency).collect().await;
-    let mut finished: Vec<_> = finished.into_values().collect();
+    let branches: Vec<_> = branches.map(|(index, (request, step))| run_branch(cx, index, step, request)).collect();
+    let in_request_order: BTreeMap<_, _> =
+        stream::iter(branches).buffer_unordered(parallel.concurrency).collect().await;
+    cx.session.release(savepoint);
 
-    for branch in &mut finished {
-        cx.envelope.sequence.append(&mut branch.cx.envelope.sequence);
-        cx.warnings.append(&mut branch.cx.warnings);
-        cx.spent.model_calls = cx.spent.model_calls.max(branch.cx.spent.model_calls);
-        cx.spent.branches = cx.spent.branches.max(branch.cx.spent.branches);
+    let mut finished = Vec::new();
+    for (branch, trace) in in_request_order.into_values() {
+        cx.session.join(trace);
+        cx.spent.model_calls = cx.spent.model_calls.max(branch.spent.model_calls);
+        cx.spent.branches = cx.spent.branches.max(branch.spent.branches);
+        finished.push(branch);
     }
     cx.interrupts.check(Site::Step(cx.step_id()))?;
     for branch in &finished {
@@ -47,11 +59,10 @@ pub(super) async fn fork_and_join(cx: &mut Cx, parallel: Parallel) -> Result<Vec
             Ok(_) => {}
         }
     }
-    publish(cx, &finished)?;
-    Ok(finished
-        .into_iter()
-        .map(|branch| BranchResult { key: branch.key, result: branch.result.map(|(_, text)| text) })
-        .collect())
+    publish(cx, &finished).await?;
+    let result =
+        |branch: Finished| BranchResult { key: branch.key, result: branch.result.map(|success| success.reply) };
+    Ok(finished.into_iter().map(result).collect())
 }
 
 /// Refuses a bad request before any branch starts, and finds each branch's step.
@@ -71,30 +82,33 @@ fn admit(cx: &mut Cx, branches: &[BranchRequest]) -> Result<Vec<usize>, Error> {
 
 async fn run_branch(
     parent: &Cx,
-    saved: &Arc<Envelope>,
     index: usize,
     step: usize,
     request: BranchRequest,
-) -> (usize, Finished) {
+) -> (usize, (Finished, BranchTrace)) {
     let BranchRequest { key, message, inputs, .. } = request;
-    let mut cx = parent.fork(key.clone(), saved);
+    let mut cx = Box::new(parent.fork(key.clone()));
     let result = async {
-        routing::apply(&mut cx, inputs)?;
-        let seeded = Arc::clone(cx.states.settled(&cx.turn.plan, step));
-        Ok((seeded, run_child(&mut cx, step, message).await?))
+        transition::apply(&mut cx, inputs)?;
+        let before = Arc::clone(cx.states.settled(&cx.turn.plan, step));
+        let reply = run_child(&mut cx, step, message).await?;
+        Ok(Success { before, after: Arc::clone(cx.states.settled(&cx.turn.plan, step)), reply })
     };
     let result = result.await;
-    (index, Finished { cx, step, key, result })
+    (index, (Finished { step, key, spent: cx.spent, result }, cx.session.into_trace()))
 }
 
 /// Writes nothing unless everything combines.
-fn publish(cx: &mut Cx, finished: &[Finished]) -> Result<(), Error> {
+async fn publish(cx: &mut Cx, finished: &[Finished]) -> Result<(), Error> {
     let plan = Arc::clone(&cx.turn.plan);
     let mut totals = BTreeMap::new();
     let mut writers = BTreeMap::new();
-    for branch in finished {
-        let Ok((before, _)) = &branch.result else { continue };
-        let (def, after) = (&plan.steps[branch.step].def, branch.cx.states.settled(&plan, branch.step));
+    for (branch, number) in finished.iter().zip(1..) {
+        if number % BRANCHES_AT_A_STRETCH == 0 {
+            tokio::task::yield_now().await;
+        }
+        let Ok(Success { before, after, .. }) = &branch.result else { continue };
+        let def = &plan.steps[branch.step].def;
         let failed = |cause: BoxError| {
             Error::caused_by(ErrorCode::InvalidData, format_args!("Branch '{}' cannot be merged", branch.key), cause)
         };
@@ -108,10 +122,9 @@ fn publish(cx: &mut Cx, finished: &[Finished]) -> Result<(), Error> {
                 })?,
                 (None, None) => (field.swap)(total, unique(&mut after.duplicate())),
                 (None, Some(first)) => {
-                    let (second, field, step) = (&branch.key, field.name, def.id());
-                    let message = format!(
-                        "Branches '{first}' and '{second}' both changed `{field}` of step '{step}'. Give the field a #[reduce(..)]"
-                    );
+                    let what = format!("`{}` of step '{}'", field.name, def.id());
+                    let remedy = "Give the field a #[reduce(..)]";
+                    let message = format!("Branches '{first}' and '{}' both changed {what}. {remedy}", branch.key);
                     return Err(Error::new(ErrorCode::BranchConflict, message));
                 }
             }
@@ -128,8 +141,13 @@ fn changed_fields(
     before: &Arc<dyn DynState>,
     after: &Arc<dyn DynState>,
 ) -> Result<Vec<&'static Field>, BoxError> {
+    if Arc::ptr_eq(before, after) {
+        return Ok(Vec::new());
+    }
     let stored = |state: &dyn DynState| Ok::<Value, BoxError>(serde_json::from_str(state.encode()?.get())?);
-    let (original, mut probe, mut donor) = (stored(&**before)?, before.duplicate(), after.duplicate());
+    let original = stored(&**before)?;
+    let mut probe = before.duplicate();
+    let mut donor = after.duplicate();
     let mut changed = Vec::new();
     for field in fields {
         (field.swap)(unique(&mut probe), unique(&mut donor));

@@ -1,17 +1,16 @@
-//! The order of a turn: starting or restoring, crossing, and taking the user's input.
+//! The order of a turn: starting or restoring, what the current step is owed, and the user's input.
 
 use std::pin::pin;
 use std::sync::Arc;
 
 use super::approval::{self, Consent};
 use super::{drive, hooks};
-use crate::data::Answer;
-use crate::data::{Message, keep_newest};
+use crate::data::{Answer, Message};
 use crate::error::{Error, ErrorCode};
 use crate::flow::cx::{Cx, Site};
 use crate::flow::step::Start;
 use crate::hook::Hook;
-use crate::session::document::{Arrival, Receipt};
+use crate::session::{Arrival, Receipt};
 
 /// What a turn brings, besides its message.
 pub(crate) struct Input {
@@ -35,15 +34,11 @@ pub(crate) fn choose_initial_step(cx: &mut Cx) -> Result<(), Error> {
 }
 
 pub(crate) async fn run_turn(cx: &mut Cx, input: Input) -> Result<Answer, Error> {
-    let shared = cx.step().def.shared_hooks();
-    let is_new = matches!(cx.envelope.arrival, Some(Arrival::Start));
+    let is_new = matches!(cx.session.progress.arrival(), Some(Arrival::Start));
     if is_new {
         Box::pin(start(cx)).await?;
     } else {
-        hooks::call_if_overridden(cx, Hook::OnRestore, |state, cx| shared.on_restore(state, cx)).await?;
-        if let Err(error) = cross_if_owed(cx).await {
-            Box::pin(cross_without_old_message(cx, error, input.is_stored)).await?;
-        }
+        restore(cx, input.is_stored).await?;
     }
 
     let mut answer = None;
@@ -53,7 +48,10 @@ pub(crate) async fn run_turn(cx: &mut Cx, input: Input) -> Result<Answer, Error>
         answer = take_input(cx, input, is_new).await?;
     }
     if is_new {
-        cx.checkpoint().await?;
+        cx.session.checkpoint().await?;
+        if let Some(events) = &cx.turn.events {
+            events.release();
+        }
     }
     let mut answer = match answer.or_else(|| approval::ask_again(cx)) {
         Some(answer) => answer,
@@ -64,30 +62,60 @@ pub(crate) async fn run_turn(cx: &mut Cx, input: Input) -> Result<Answer, Error>
     Ok(answer)
 }
 
+/// Whole or not at all, since the next turn starts again from `on_start`.
 async fn start(cx: &mut Cx) -> Result<(), Error> {
+    let can_write = hooks::overrides(cx, Hook::OnStart) || hooks::overrides(cx, Hook::OnEnter);
+    let undo = can_write.then(|| cx.savepoint());
+    let opening = open(cx).await;
+    let opening = cx.keep_if_ok(undo, opening)?;
+    cx.session.progress.arrive();
+    hand_over(cx, opening);
+    Ok(())
+}
+
+async fn open(cx: &mut Cx) -> Result<Option<Message>, Error> {
     let shared = cx.step().def.shared_hooks();
-    let opening = match hooks::call_if_overridden(cx, Hook::OnStart, |state, cx| shared.on_start(state, cx)).await? {
-        Some(Start::Instead(message)) => message,
+    match hooks::call_if_overridden(cx, Hook::OnStart, |state, cx| shared.on_start(state, cx)).await? {
+        Some(Start::Instead(message)) => Ok(message),
         Some(Start::Enter) | None => {
             enter(cx).await?;
-            cross(cx, None, None).await?
+            cross(cx, None, None).await
         }
-    };
-    cx.envelope.arrival = None;
-    hand_over(cx, opening);
+    }
+}
+
+async fn restore(cx: &mut Cx, is_repeat: bool) -> Result<(), Error> {
+    let shared = cx.step().def.shared_hooks();
+    hooks::call_if_overridden(cx, Hook::OnRestore, |state, cx| shared.on_restore(state, cx)).await?;
+    if let Some(Arrival::Enter) = cx.session.progress.arrival() {
+        Box::pin(enter_again(cx, is_repeat)).await?;
+    }
+    match cross_if_owed(cx).await {
+        Err(error) => Box::pin(cross_without_old_message(cx, error, is_repeat)).await,
+        crossed => crossed,
+    }
+}
+
+/// Runs the `on_enter` that a failed transition left owed. That hook may erase the memory or add to
+/// it, so the failed turn's message is set aside meanwhile.
+async fn enter_again(cx: &mut Cx, is_repeat: bool) -> Result<(), Error> {
+    let undo = cx.savepoint();
+    let unanswered = cx.history().unanswered().cloned();
+    unanswered.iter().for_each(|message| cx.history().remove(message));
+    // A repeat does not store its message again, and a tool may already have answered it.
+    let repeated = cx.user_message().filter(|said| is_repeat && cx.messages().contains(said)).cloned();
+
+    let entered = enter(cx).await;
+    cx.keep_if_ok(Some(undo), entered)?;
+    cx.session.progress.arrive();
+    let erased = repeated.filter(|said| !cx.messages().contains(said));
+    unanswered.or(erased).into_iter().for_each(|message| cx.remember(message));
     Ok(())
 }
 
 /// Stores the turn's input together with its receipt, so that a repeat of the request adds nothing.
 async fn take_input(cx: &mut Cx, input: Input, is_new: bool) -> Result<Option<Answer>, Error> {
-    {
-        let requests = &mut cx.turn.ledger.document().requests;
-        if let Some(unfinished) = requests.last_mut().filter(|receipt| receipt.is_open()) {
-            unfinished.abandoned = true;
-        }
-        requests.extend(input.receipt);
-        keep_newest(requests, cx.turn.runtime.limits.kept_requests);
-    }
+    cx.session.ledger().open_receipt(input.receipt);
     let message = cx.turn.user_message.clone();
     let approved = approval::settle(cx, input.consent, message.is_some());
     // After a failed turn, people send the same message again.
@@ -97,7 +125,7 @@ async fn take_input(cx: &mut Cx, input: Input, is_new: bool) -> Result<Option<An
     }
     hand_over(cx, message);
     match approved {
-        Some(calls) => Box::pin(approval::run(cx, calls)).await,
+        Some(approved) => Box::pin(approval::run(cx, approved)).await,
         None => Ok(None),
     }
 }
@@ -122,10 +150,10 @@ pub(super) async fn exit(cx: &mut Cx) -> Result<(), Error> {
 
 pub(super) async fn cross_if_owed(cx: &mut Cx) -> Result<(), Error> {
     if !cx.is_child()
-        && let Some(Arrival::Crossing { from, message }) = &cx.envelope.arrival
+        && let Some(Arrival::Crossing { from, message }) = cx.session.progress.arrival()
     {
         let message = cross(cx, message.as_deref().cloned(), Some(from)).await?;
-        cx.envelope.arrival = None;
+        cx.session.progress.arrive();
         hand_over(cx, message);
     }
     Ok(())
@@ -134,9 +162,8 @@ pub(super) async fn cross_if_owed(cx: &mut Cx) -> Result<(), Error> {
 /// A message that `on_crossing` fails on would fail every later turn, so a new one replaces it.
 async fn cross_without_old_message(cx: &mut Cx, error: Error, is_repeat: bool) -> Result<(), Error> {
     let is_replaced = !is_repeat && cx.user_message().is_some() && error.code() != ErrorCode::Cancelled;
-    match &mut cx.envelope.arrival {
-        Some(Arrival::Crossing { message: message @ Some(_), .. }) if is_replaced => *message = None,
-        _ => return Err(error),
+    if !is_replaced || !cx.session.progress.drop_crossing_message() {
+        return Err(error);
     }
     cx.warn(format!("An earlier turn's message was dropped: {error}"));
     cross_if_owed(cx).await

@@ -12,10 +12,14 @@ mod join;
 mod judge;
 pub(crate) mod lifecycle;
 mod model_call;
+mod recovery;
 mod refused;
+mod relief;
 mod repair;
 mod routing;
+mod summary;
 mod tools;
+mod transition;
 mod written_calls;
 
 use std::sync::Arc;
@@ -45,10 +49,10 @@ async fn drive(cx: &mut Cx) -> Result<Answer, Error> {
         let span = telemetry::step(cx.step_id(), cx.frame.level);
         let step = &turn.plan.steps[cx.frame.step];
         let pass = async {
-            compaction::compact_if_due(cx, &turn).await?;
+            compaction::compact_if_due(cx).await?;
             match step.def.kind {
                 Kind::Chat(hooks) => chat::pass(cx, &turn, hooks).await,
-                Kind::Decision(hooks) => Box::pin(decision::pass(cx, &turn, hooks)).await,
+                Kind::Decision(hooks) => Box::pin(decision::pass(cx, hooks)).await,
                 Kind::Logic(hooks) => {
                     let route = hooks::call(cx, Hook::Run, |state, cx| hooks.run(state, cx)).await?;
                     routing::follow(cx, route, Source::Hook).await

@@ -17,6 +17,7 @@ use crate::provider::{
     DecisionRequest, DecisionResponse, ModelRequest, ModelResponse, ProviderError, ProviderErrorKind, TextSink,
     ToolSpec,
 };
+use crate::session::Spender;
 use crate::telemetry;
 
 /// The outer error ends the turn. The inner one is open to recovery.
@@ -51,7 +52,7 @@ pub(super) async fn complete(
     let call = Call { model: &request.model, prompt: &request.prompt, tools: &request.tools, budget, span: &span };
     let response = call.run(cx, work, ModelResponse::usage).await?;
     if let Ok(response) = &response {
-        cx.turn.ledger.document().usage += response.usage();
+        cx.session.ledger().add_usage(Spender::Chat, response.usage());
         telemetry::record_response(&span, response);
     }
     if cx.turn.runtime.traces_content {
@@ -67,7 +68,7 @@ pub(super) async fn decide(cx: &mut Cx, request: &DecisionRequest, budget: Budge
     let call = Call { model: &request.model, prompt: &request.prompt, tools: &[], budget, span: &span };
     let response = call.run(cx, provider.decide_boxed(request), |response| response.usage).await?;
     if let Ok(response) = &response {
-        cx.turn.ledger.document().decision_usage += response.usage;
+        cx.session.ledger().add_usage(Spender::Decision, response.usage);
         response.source.iter().for_each(|source| telemetry::record_response(&span, source));
     }
     Ok(response)

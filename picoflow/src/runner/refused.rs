@@ -1,31 +1,36 @@
-//! Takes input that a provider refused out of the history, where it would fail every later turn.
+//! Takes the newest input out of the history when a provider refuses it, since it would fail every
+//! later turn. [`super::relief`] deals with older input.
 
-use super::compaction::is_summary;
+use super::summary::is_summary;
 use crate::data::{Message, Role};
 use crate::flow::cx::Cx;
-use crate::flow::recovery::{LlmError, LlmErrorKind};
-use crate::provider::ProviderErrorKind;
+use crate::provider::{ProviderError, ProviderErrorKind};
 
-const MESSAGE: &str = "[A message was removed here, since it could not be processed.]";
-const RESULT: &str = "The call ran, but its result was too long or was refused, and has been removed.";
+pub(super) const MESSAGE: &str = "[A message was removed here, since it could not be processed.]";
+pub(super) const RESULT: &str = "The call ran, but its result was too long or was refused, and has been removed.";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Cause {
-    /// The text was blocked, or did not fit.
-    Content,
-    /// The request was invalid. That may be an attachment's fault, or else a setting's.
-    Form,
+    Blocked,
+    Overflow,
+    /// That may be an attachment's fault, or else a setting's.
+    Invalid,
 }
 
 impl Cause {
-    pub fn of(error: &LlmError) -> Option<Self> {
-        let LlmErrorKind::Provider(cause) = error.kind() else { return None };
-        match cause.kind() {
-            ProviderErrorKind::ContextOverflow => Some(Self::Content),
-            ProviderErrorKind::InvalidRequest => Some(Self::Form),
+    pub fn of(error: &ProviderError) -> Option<Self> {
+        match error.kind() {
+            ProviderErrorKind::Blocked => Some(Self::Blocked),
+            ProviderErrorKind::ContextOverflow => Some(Self::Overflow),
+            ProviderErrorKind::InvalidRequest => Some(Self::Invalid),
             _ => None,
         }
     }
+}
+
+/// Remembers the refusal, so that a second one in a row casts doubt on the older messages.
+pub(super) fn note(cx: &mut Cx) {
+    cx.history().was_refused = true;
 }
 
 /// For a turn that fails. If its message is gone, so is its receipt, and a repeat adds it again.
@@ -33,9 +38,10 @@ pub(super) fn withdraw(cx: &mut Cx, cause: Cause) {
     let Some(withdrawn) = remove(cx, cause).filter(|_| !cx.is_child()) else { return };
     let Some(sent) = cx.user_message() else { return };
     // `on_crossing` may have rewritten what was sent.
-    let is_last_said = |messages: &[Message]| messages.iter().rfind(|said| said.role() == Role::User) == Some(sent);
-    if *sent == withdrawn || !cx.envelope.memory.values().any(|history| is_last_said(history.messages())) {
-        cx.turn.ledger.document().requests.pop_if(|receipt| receipt.is_open());
+    let is_last_said =
+        |namespace| cx.messages_in(namespace).iter().rfind(|said| said.role() == Role::User) == Some(sent);
+    if *sent == withdrawn || !cx.session.progress.namespaces().any(is_last_said) {
+        cx.session.ledger().drop_open_receipt();
     }
 }
 
@@ -48,15 +54,16 @@ pub(super) fn redact(cx: &mut Cx, cause: Cause) {
 
 /// Returns the step's incoming message, if that was removed.
 fn remove(cx: &mut Cx, cause: Cause) -> Option<Message> {
+    note(cx);
     let incoming = cx.frame.incoming.take().filter(|message| cx.history().withdraw(message));
     // The model has not accepted what a failed turn left behind either.
     if incoming.is_none() || cx.frame.follows_unanswered {
         let is_suspect = |left: &Message| match cause {
-            Cause::Content => !is_summary(left),
-            Cause::Form => !left.attachments().is_empty(),
+            Cause::Blocked | Cause::Overflow => !is_summary(left),
+            Cause::Invalid => !left.attachments().is_empty(),
         };
         let mut removed = cx.history().withdraw_unanswered(is_suspect);
-        if cause == Cause::Content {
+        if cause != Cause::Invalid {
             removed += cx.history().replace_unanswered_results(RESULT);
         }
         if removed > 0 {

@@ -25,34 +25,58 @@ pub(super) struct Round<'a> {
     pub step: &'a StepPlan,
     pub offered: &'a [ToolSpec],
     pub calls: &'a [ToolCall],
+    /// False for some of the calls of a response that matched no group as a whole.
+    pub may_group: bool,
     pub is_approved: bool,
 }
 
 /// Breaks when the step was left or the turn has its answer.
-type Progress = Result<ControlFlow<Option<Answer>>, Error>;
+type Handled = Result<ControlFlow<Option<Answer>>, Error>;
 
 impl<'a> Round<'a> {
     pub async fn dispatch(&self, cx: &mut Cx, arguments: Vec<Arguments>) -> Outcome {
-        let has = |tool: &str| self.calls.iter().any(|call| call.name == tool);
-        let group = self.step.tools.groups.iter().find(|group| {
-            group.tools.iter().all(|tool| has(tool) && self.binding(tool).is_some())
-                && self.calls.iter().all(|call| group.tools.contains(&call.name()))
-        });
-        if let Some(group) = group {
-            let progress = self.handle(cx, self.calls, arguments, Some(&group.implementation)).await?;
-            return Ok(progress.break_value().flatten());
+        let answer = match self.group_for(self.calls).filter(|_| self.may_group) {
+            Some(group) => self.handle(cx, self.calls, arguments, Some(group)).await?.break_value().flatten(),
+            None => self.one_by_one(cx, arguments).await?,
+        };
+        // A child in this namespace has spoken since, and the model must answer the results, not that.
+        let history = cx.session.progress.history(&self.step.namespace);
+        if answer.is_none() && history.is_some_and(|history| !history.awaits_model()) {
+            cx.session.progress.history_mut(&self.step.namespace).move_exchange_to_end(&self.calls[0].id);
         }
-        for (index, arguments) in arguments.into_iter().enumerate() {
-            if let Break(answer) = self.handle(cx, &self.calls[index..=index], vec![arguments], None).await? {
-                for call in &self.calls[index + 1..] {
-                    cx.emit(|| Event::ToolReturned {
-                        step: self.step.def.id(),
-                        call: call.clone(),
-                        result: calls::NOT_RUN.into(),
-                    });
+        Ok(answer)
+    }
+
+    /// The handler that takes exactly the tools of these calls.
+    fn group_for(&self, calls: &[ToolCall]) -> Option<&'a Implementation> {
+        let is_called = |tool: &&str| calls.iter().any(|call| call.name == *tool) && self.binding(tool).is_some();
+        let mut groups = self.step.tools.groups.iter();
+        let group = groups.find(|group| {
+            group.tools.iter().all(is_called) && calls.iter().all(|call| group.tools.contains(&call.name()))
+        });
+        group.map(|group| &group.implementation)
+    }
+
+    async fn one_by_one(&self, cx: &mut Cx, arguments: Vec<Arguments>) -> Outcome {
+        let mut rest = self.calls.iter().zip(arguments);
+        while let Some((call, arguments)) = rest.next() {
+            let call = std::slice::from_ref(call);
+            let Break(answer) = self.handle(cx, call, vec![arguments], None).await? else { continue };
+            let waits = answer.as_ref().is_some_and(|answer| answer.approval.is_some());
+
+            let mut also_waiting = Vec::new();
+            for (later, arguments) in rest {
+                if waits && self.check(later, arguments).is_ok_and(|(_, needs_approval)| needs_approval) {
+                    also_waiting.push(later.clone());
+                } else {
+                    let step = self.step.def.id();
+                    cx.emit(|| Event::ToolReturned { step, call: later.clone(), result: calls::NOT_RUN.into() });
                 }
-                return Ok(answer);
             }
+            if waits && (!also_waiting.is_empty() || self.group_for(call).is_some()) {
+                cx.session.progress.queue_approvals(also_waiting);
+            }
+            return Ok(answer);
         }
         Ok(None)
     }
@@ -69,7 +93,7 @@ impl<'a> Round<'a> {
         batch: &'a [ToolCall],
         arguments: Vec<Arguments>,
         group: Option<&'a Implementation>,
-    ) -> Progress {
+    ) -> Handled {
         let Some(first) = self.binding(&batch[0].name) else {
             self.refuse_unknown(cx, batch);
             return Ok(Continue(()));
@@ -122,7 +146,8 @@ impl<'a> Round<'a> {
     }
 
     fn refuse_unknown(&self, cx: &mut Cx, batch: &[ToolCall]) {
-        let (name, offered): (_, Vec<_>) = (&batch[0].name, self.offered.iter().map(ToolSpec::name).collect());
+        let name = &batch[0].name;
+        let offered: Vec<_> = self.offered.iter().map(ToolSpec::name).collect();
         cx.warn(format!("The model called '{name}', which this step did not offer"));
         let result = match &offered[..] {
             [] => format!("There is no tool named {name}. No tools are on offer: answer in text."),
@@ -138,7 +163,8 @@ async fn invoke(
     call: &ToolCall,
     mut arguments: Vec<(&str, Value)>,
 ) -> Result<Route, Error> {
-    let (site, span) = (Site::Tool(&call.name), telemetry::tool(call));
+    let site = Site::Tool(&call.name);
+    let span = telemetry::tool(call);
     let limited = cx.interrupts.with_timeout(cx.limits().tool_timeout);
     let outer = std::mem::replace(&mut cx.interrupts, limited);
     let mut refusal = None;
@@ -164,7 +190,7 @@ async fn invoke(
         cx.frame.invalid_calls.note(call, &told);
     }
     if cx.turn.runtime.traces_content {
-        let result = route.as_ref().ok().and_then(|route| route.0.feedback.as_deref());
+        let result = route.as_ref().ok().and_then(|route| route.0.extras.feedback.as_deref());
         telemetry::content::record_call(&span, call, result);
     }
     route.inspect_err(|error| telemetry::record_error(&span, error.code()))

@@ -1,11 +1,12 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::Bytes;
 use axum::extract::rejection::{BytesRejection, JsonRejection};
 use axum::extract::{DefaultBodyLimit, Request, State};
-use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE};
+use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER};
 use axum::http::{HeaderMap, HeaderValue, Method};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router, middleware};
 use tower_http::cors::{AllowOrigin, CorsLayer};
@@ -15,10 +16,13 @@ use utoipa::OpenApi;
 use super::Caller;
 use super::events::{self, Audience};
 use super::failure::{Body, Failure};
-use super::wire::{COMPLETED_HEADER, EndRequest, Envelope, IDEMPOTENCY_HEADER, RunRequest, SESSION_HEADER, session_of};
-use crate::session::document::Document;
-use crate::store::{Store, StoreError};
+use super::wire::{
+    AnyReply, COMPLETED_HEADER, EndRequest, Envelope, IDEMPOTENCY_HEADER, RunRequest, SESSION_HEADER, session_of,
+};
 use crate::{Engine, Error, ErrorCode};
+
+/// A locked database does not refuse a write: it makes it wait.
+const HEALTH_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The HTTP API. It authenticates nobody: see [`Caller`].
 ///
@@ -28,7 +32,7 @@ use crate::{Engine, Error, ErrorCode};
 /// | `POST /ai/stream` | Runs one turn, as server-sent events |
 /// | `POST /ai/end` | Deletes a session |
 /// | `GET /ai/flows` | Lists the flows' ids |
-/// | `GET /ai/health` | Succeeds while the store answers and the engine takes turns |
+/// | `GET /ai/health` | Succeeds while the engine takes turns and the store takes saves |
 /// | `GET /ai/openapi.json` | Describes all of these |
 #[derive(Clone, Debug)]
 #[must_use]
@@ -37,12 +41,13 @@ pub struct Api {
     origins: Vec<String>,
     body_bytes: usize,
     streams_activity: bool,
+    sends_envelopes: bool,
 }
 
 impl Api {
     /// An API for every flow of `engine`.
     pub fn new(engine: Engine) -> Self {
-        Self { engine, origins: Vec::new(), body_bytes: 10 << 20, streams_activity: false }
+        Self { engine, origins: Vec::new(), body_bytes: 10 << 20, streams_activity: false, sends_envelopes: false }
     }
 
     /// Lets pages of `origin`, such as `https://app.example.com`, call the API. `*` allows any.
@@ -62,6 +67,13 @@ impl Api {
     /// default, since tools may handle data that end users should not see.
     pub fn stream_activity(mut self) -> Self {
         self.streams_activity = true;
+        self
+    }
+
+    /// Puts every reply of `/ai/run` in the envelope, whatever its content type, for clients that
+    /// read nothing else. A request's own `envelope` field wins.
+    pub fn always_envelope(mut self) -> Self {
+        self.sends_envelopes = true;
         self
     }
 
@@ -99,7 +111,7 @@ impl Api {
                 .allow_origin(AllowOrigin::predicate(is_allowed))
                 .allow_methods([Method::GET, Method::POST])
                 .allow_headers([AUTHORIZATION, CONTENT_TYPE, SESSION_HEADER, IDEMPOTENCY_HEADER])
-                .expose_headers([SESSION_HEADER, COMPLETED_HEADER])
+                .expose_headers([SESSION_HEADER, COMPLETED_HEADER, RETRY_AFTER])
         })
     }
 }
@@ -118,7 +130,8 @@ type Shared = State<Arc<Api>>;
         ("Idempotency-Key" = Option<String>, Header, description = "A random id that makes the request safe to repeat"),
     ),
     responses(
-        (status = 200, body = Envelope, description = "The reply. For a content type other than text/plain, the body is the raw message.",
+        (status = 200, content((AnyReply = "application/json"), (String = "*/*")),
+            description = "The envelope, or else the raw message if its content type is not text/plain and `envelope` is not set",
             headers(("CHAT_SESSION_ID" = String), ("Chat-Completed" = bool, description = "Set beside a raw message"))),
         (status = "default", body = Envelope, description = "A failure, with its code"),
     ),
@@ -128,10 +141,14 @@ async fn run(
     caller: Option<Extension<Caller>>,
     headers: HeaderMap,
     Body(request): Body<RunRequest>,
-) -> Result<Envelope, Failure> {
+) -> Result<Response, Failure> {
+    let wants_envelope = request.envelope.unwrap_or(api.sends_envelopes);
     let turn = request.into_turn(&headers, caller.unwrap_or_default().0)?;
     let task = tokio::spawn(async move { api.engine.run(turn).await }.in_current_span());
-    Ok(task.await.map_err(|cause| Error::caused_by(ErrorCode::Panicked, "The turn's task failed", cause))??.into())
+    let reply =
+        task.await.map_err(|cause| Error::caused_by(ErrorCode::Panicked, "The turn's task failed", cause))??;
+    let envelope = Envelope::from(reply);
+    Ok(if wants_envelope { envelope.into_response() } else { envelope.into_raw_unless_plain() })
 }
 
 /// Runs one turn as server-sent events: `started`, then `text` and `discard`, and last `reply` or `error`.
@@ -167,14 +184,9 @@ async fn end(
 ) -> Result<Envelope, Failure> {
     let body = body.map_err(JsonRejection::from)?;
     let request = if body.is_empty() { EndRequest::default() } else { Json::from_bytes(&body)?.0 };
-    if let Some(id) = session_of(request.session.as_deref(), &headers)
-        && let Some(json) = api.engine.store().load(id).await.map_err(StoreError::into_error)?
-    {
-        let owner = Document::owner_in(&json)
-            .map_err(|cause| Error::caused_by(ErrorCode::SessionUnreadable, "The session's owner is unknown", cause))?;
-        if owner.is_none() || owner == caller.unwrap_or_default().0.owner {
-            api.engine.store().delete(id).await.map_err(StoreError::into_error)?;
-        }
+    if let Some(id) = session_of(request.session.as_deref(), &headers) {
+        let Extension(caller) = caller.unwrap_or_default();
+        api.engine.delete_for(id, caller.owner.as_deref()).await?;
     }
     Ok(Envelope { completed: true, ..Envelope::plain(true, "The session has ended".into(), None) })
 }
@@ -185,12 +197,10 @@ async fn flows(State(api): Shared) -> Json<Vec<&'static str>> {
     Json(api.engine.flows().collect())
 }
 
-/// Succeeds while the store answers and the engine takes turns.
+/// Succeeds while the engine takes turns and the store takes saves.
 #[utoipa::path(get, path = "/ai/health", responses((status = 200, body = Envelope), (status = 503, body = Envelope)))]
 async fn health(State(api): Shared) -> Result<Envelope, Failure> {
-    if api.engine.is_shutting_down() {
-        return Err(Error::new(ErrorCode::ShuttingDown, "The engine is shutting down").into());
-    }
-    api.engine.store().find_origin("health").await.map_err(StoreError::into_error)?;
+    let health = tokio::time::timeout(HEALTH_TIMEOUT, api.engine.check_health()).await;
+    health.map_err(|_| Error::new(ErrorCode::StoreFailed, "The session store did not answer in time"))??;
     Ok(Envelope::plain(true, "ok".into(), None))
 }

@@ -26,7 +26,8 @@ impl Failure {
 
     /// With the error's own message, for the playground.
     pub fn detailed(error: Error) -> Self {
-        let (message, mut failure) = (error.to_string(), Self::from(error));
+        let message = error.to_string();
+        let mut failure = Self::from(error);
         failure.envelope.message = message;
         failure
     }
@@ -46,7 +47,9 @@ impl From<Error> for Failure {
             FlowNotFound => (StatusCode::NOT_FOUND, Some("There is no such flow")),
             SessionFlowMismatch => (StatusCode::CONFLICT, Some("The session belongs to another flow")),
             SessionConflict | RequestIdReused | RequestAbandoned | ApprovalNotPending => (StatusCode::CONFLICT, None),
-            SessionBusy => (StatusCode::TOO_MANY_REQUESTS, Some("Too many turns are waiting on this session")),
+            SessionGone => (StatusCode::GONE, None),
+            FileRefused => (StatusCode::UNSUPPORTED_MEDIA_TYPE, None),
+            SessionBusy => (StatusCode::TOO_MANY_REQUESTS, Some("The session is busy with other turns")),
             ModelBlocked => (StatusCode::UNPROCESSABLE_ENTITY, Some("The model refused to answer")),
             ContextOverflow => (StatusCode::PAYLOAD_TOO_LARGE, Some("The conversation is too long for the model")),
             ModelFailed | EmptyResponse | ResponseRejected | OutputTruncated | InvalidDecision => {
@@ -67,7 +70,13 @@ impl From<Error> for Failure {
             };
             tracing::error!(code = %error.code(), session = error.session().map(tracing::field::display), cause, "a request failed");
         }
-        let mut failure = Self::new(status, error.code(), message.map_or_else(|| error.to_string(), Into::into));
+        let message = match (message, std::error::Error::source(&error)) {
+            (Some(fixed), _) => fixed.into(),
+            // The whole error also names the step and the model.
+            (None, Some(cause)) if error.code() == FileRefused => format!("A file cannot be used: {cause}"),
+            (None, _) => error.to_string(),
+        };
+        let mut failure = Self::new(status, error.code(), message);
         failure.envelope.session = error.session();
         failure
     }

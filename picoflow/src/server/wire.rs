@@ -7,7 +7,9 @@ use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
-use utoipa::ToSchema;
+use utoipa::openapi::schema::{AnyOfBuilder, SchemaType};
+use utoipa::openapi::{ObjectBuilder, Ref, RefOr, Schema};
+use utoipa::{PartialSchema, ToSchema};
 
 use super::Caller;
 use crate::{
@@ -35,6 +37,10 @@ pub(super) struct RunRequest {
     #[schema(value_type = Option<Vec<AttachmentSchema>>)]
     attachments: Option<Vec<Attachment>>,
     approval: Option<ApprovalAnswer>,
+    /// Fails with `SESSION_GONE` where a new session would begin.
+    require_session: Option<bool>,
+    /// Asks `/ai/run` for the envelope, whatever the reply's content type.
+    pub envelope: Option<bool>,
 }
 
 /// An image or a file.
@@ -42,9 +48,10 @@ pub(super) struct RunRequest {
 #[schema(as = Attachment, rename_all = "camelCase")]
 #[expect(dead_code, reason = "it only describes `Attachment`, which has no dependency on utoipa")]
 struct AttachmentSchema {
-    media_type: String,
+    /// A `data:` URL can give it instead.
+    media_type: Option<String>,
     name: Option<String>,
-    /// The bytes, in base64.
+    /// The bytes, in base64 or as a `data:` URL.
     data: String,
 }
 
@@ -68,7 +75,8 @@ pub(super) struct EndRequest {
 
 /// Text that is no id names no stored session, like an id that is missing.
 pub(super) fn session_of(body: Option<&str>, headers: &HeaderMap) -> Option<SessionId> {
-    body.filter(|text| !text.trim().is_empty()).or_else(|| headers.get(SESSION_HEADER)?.to_str().ok())?.parse().ok()
+    let header = headers.get(SESSION_HEADER).and_then(|header| header.to_str().ok());
+    [body, header].into_iter().flatten().find_map(|text| text.parse().ok())
 }
 
 impl RunRequest {
@@ -77,7 +85,8 @@ impl RunRequest {
     }
 
     pub fn into_turn(self, headers: &HeaderMap, caller: Caller) -> Result<Turn, Error> {
-        let (session, Caller { owner, mut context }) = (self.session(headers), caller);
+        let session = self.session(headers);
+        let Caller { owner, mut context } = caller;
         if let Some(config) = self.config {
             context.entry("config").or_insert(config.into());
         }
@@ -87,6 +96,10 @@ impl RunRequest {
             .flatten()
             .fold(Message::user(self.message.unwrap_or_default()), Message::with_attachment);
         let mut turn = Turn::new(self.flow_name).session(session).message(message);
+        if self.require_session == Some(true) {
+            let id = session.ok_or_else(|| Error::new(ErrorCode::SessionGone, "The request names no session"))?;
+            turn = turn.existing_session(id);
+        }
         if let Some(owner) = owner {
             turn = turn.owner(owner);
         }
@@ -195,16 +208,36 @@ pub(super) fn common_headers(session: Option<SessionId>) -> HeaderMap {
 
 impl IntoResponse for Envelope {
     fn into_response(self) -> Response {
-        let (mut headers, media_type) = (common_headers(self.session), self.content_type.as_str());
-        let is_plain =
-            media_type.split(';').next().is_some_and(|essence| essence.trim().eq_ignore_ascii_case("text/plain"));
-        let charset = if media_type.starts_with("text/") && !media_type.contains(';') { "; charset=utf-8" } else { "" };
-        match HeaderValue::try_from(format!("{media_type}{charset}")) {
-            Ok(content_type) if !is_plain => {
-                headers.insert(CONTENT_TYPE, content_type);
-                (headers, [(COMPLETED_HEADER, self.completed.to_string())], self.message).into_response()
-            }
-            _ => (headers, Json(self)).into_response(),
-        }
+        (common_headers(self.session), Json(self)).into_response()
     }
 }
+
+impl Envelope {
+    pub fn into_raw_unless_plain(self) -> Response {
+        let media_type = self.content_type.as_str();
+        let essence = media_type.split(';').next().unwrap_or_default().trim();
+        if essence.eq_ignore_ascii_case("text/plain") {
+            return self.into_response();
+        }
+        let needs_charset = media_type.starts_with("text/") && !media_type.contains(';');
+        let charset = if needs_charset { "; charset=utf-8" } else { "" };
+        let Ok(content_type) = HeaderValue::try_from(format!("{media_type}{charset}")) else {
+            return self.into_response();
+        };
+        let mut headers = common_headers(self.session);
+        headers.insert(CONTENT_TYPE, content_type);
+        (headers, [(COMPLETED_HEADER, self.completed.to_string())], self.message).into_response()
+    }
+}
+
+/// The JSON that `/ai/run` answers with: a reply's own has the `Chat-Completed` header beside it.
+pub(super) struct AnyReply;
+
+impl PartialSchema for AnyReply {
+    fn schema() -> RefOr<Schema> {
+        let raw = ObjectBuilder::new().schema_type(SchemaType::AnyValue).description(Some("A structured reply"));
+        AnyOfBuilder::new().item(Ref::from_schema_name("Envelope")).item(raw).into()
+    }
+}
+
+impl ToSchema for AnyReply {}

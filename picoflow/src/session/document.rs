@@ -1,22 +1,21 @@
-//! The stored session, format 1. `docs/session.schema.json` describes it.
+//! The stored session. `docs/session.schema.json` describes it.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::history::History;
-use crate::data::{
-    Answer, Approval, ContentType, Diagnostic, Message, Model, SequenceEntry, SessionId, Status, Timestamp, Usage,
-};
+use super::Progress;
+use crate::data::{Answer, Diagnostic, SessionId, Status, Timestamp, Usage};
 use crate::error::{BoxError, Error, ErrorCode};
 
-const FORMAT: u32 = 1;
+const NEWEST_FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Document {
+    /// As it was stored. Each save chooses its own.
+    #[serde(skip_serializing)]
     format: u32,
     pub id: SessionId,
     /// The number of saves so far.
@@ -34,68 +33,13 @@ pub(crate) struct Document {
     pub warnings: Vec<Diagnostic>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<Diagnostic>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub requests: Vec<Receipt>,
+    #[serde(rename = "requests", default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) receipts: Vec<Receipt>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub effects: BTreeMap<String, EffectRecord>,
-    /// A running turn holds the envelope apart, and hands it to [`Self::encode`].
-    #[serde(skip_serializing)]
-    pub flow: Envelope,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Envelope {
-    pub name: String,
-    pub version: u32,
-    pub current_step: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub arrival: Option<Arrival>,
-    #[serde(default, skip_serializing_if = "Visit::is_plain")]
-    pub visit: Visit,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub approval: Option<Approval>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub context: Option<Arc<RawValue>>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub models: BTreeMap<String, Model>,
-    pub steps: Vec<StoredStep>,
-    pub memory: BTreeMap<String, History>,
-    pub sequence: Vec<SequenceEntry>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct StoredStep {
-    pub name: String,
-    pub state: Box<RawValue>,
-}
-
-/// Hooks that the current step is still owed. Stored, so that a crash cannot skip them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Arrival {
-    Start,
-    Crossing {
-        from: String,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        message: Option<Box<Message>>,
-    },
-}
-
-/// What the route into a step replaced, until the step is left.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Visit {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub prompt: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub content_type: Option<ContentType>,
-}
-
-impl Visit {
-    fn is_plain(&self) -> bool {
-        self.prompt.is_none() && self.content_type.is_none()
-    }
+    pub(super) effects: BTreeMap<String, EffectRecord>,
+    /// A running turn holds it apart, and hands it to [`Self::encode`].
+    #[serde(rename = "flow", skip_serializing)]
+    pub progress: Progress,
 }
 
 /// A turn that carried a request id. With no reply, its input is stored but it did not finish.
@@ -111,23 +55,27 @@ pub(crate) struct Receipt {
 }
 
 impl Receipt {
-    pub fn is_open(&self) -> bool {
+    pub fn new(id: String, digest: String) -> Self {
+        Self { id, digest, reply: None, abandoned: false }
+    }
+
+    pub(super) fn is_open(&self) -> bool {
         self.reply.is_none() && !self.abandoned
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) enum EffectRecord {
+pub(super) enum EffectRecord {
     Started,
     Finished(Box<RawValue>),
 }
 
 impl Document {
-    pub fn new(id: SessionId, owner: Option<String>, flow: Envelope) -> Self {
+    pub fn new(id: SessionId, owner: Option<String>, progress: Progress) -> Self {
         let now = Timestamp::now();
         Self {
-            format: FORMAT,
+            format: 1,
             id,
             revision: 0,
             status: Status::Running,
@@ -138,22 +86,42 @@ impl Document {
             decision_usage: Usage::default(),
             warnings: Vec::new(),
             errors: Vec::new(),
-            requests: Vec::new(),
+            receipts: Vec::new(),
             effects: BTreeMap::new(),
-            flow,
+            progress,
         }
     }
 
-    pub fn encode(&self, flow: &Envelope, capacity: usize) -> Result<String, Error> {
+    pub fn receipts(&self) -> &[Receipt] {
+        &self.receipts
+    }
+
+    /// Replaces each name of a step for which `present` gives another.
+    pub fn rename_steps(&mut self, present: impl Fn(&str) -> Option<&'static str>) {
+        self.progress.rename_steps(&present);
+        for diagnostic in self.warnings.iter_mut().chain(&mut self.errors) {
+            if let Some(name) = present(&diagnostic.step) {
+                diagnostic.step = name.into();
+            }
+        }
+    }
+
+    pub fn to_json(&self) -> Result<String, Error> {
+        self.encode(&self.progress, 0)
+    }
+
+    pub(super) fn encode(&self, progress: &Progress, capacity: usize) -> Result<String, Error> {
         #[derive(Serialize)]
         struct Whole<'a> {
+            format: u32,
             #[serde(flatten)]
             header: &'a Document,
-            flow: &'a Envelope,
+            flow: &'a Progress,
         }
 
+        let whole = Whole { format: progress.format(), header: self, flow: progress };
         let mut json = Vec::with_capacity(capacity);
-        serde_json::to_writer(&mut json, &Whole { header: self, flow })
+        serde_json::to_writer(&mut json, &whole)
             .map_err(BoxError::from)
             .and_then(|()| Ok(String::from_utf8(json)?))
             .map_err(|cause| Error::caused_by(ErrorCode::InvalidData, "The session cannot be written as JSON", cause))
@@ -180,11 +148,17 @@ impl Document {
         // A newer format may not decode at all, and should still be reported as newer.
         let format = match &decoded {
             Ok(document) => document.format,
-            Err(_) => serde_json::from_str(json).map_or(FORMAT, |header: Header| header.format),
+            Err(_) => serde_json::from_str(json).map_or(1, |header: Header| header.format),
         };
-        if format > FORMAT {
-            let message = format!("Session {id} has format {format}, and this picoflow reads up to format {FORMAT}");
-            return Err(Error::new(ErrorCode::SessionTooNew, message));
+        let too_new = |why| Error::new(ErrorCode::SessionTooNew, format!("Session {id} has format {format}, {why}"));
+        if format > NEWEST_FORMAT {
+            return Err(too_new(format!("and this picoflow reads up to format {NEWEST_FORMAT}")));
+        }
+        // Format 1 takes only fields that are harmless to lose.
+        if format > 1
+            && let Some(field) = unknown_field(json)
+        {
+            return Err(too_new(format!("with `{field}`, which this picoflow does not know")));
         }
         decoded.map_err(|cause| {
             Error::caused_by(ErrorCode::SessionUnreadable, format_args!("Session {id} is corrupt"), cause)
@@ -192,38 +166,9 @@ impl Document {
     }
 }
 
-impl Envelope {
-    pub fn messages(&self, namespace: &str) -> &[Message] {
-        self.memory.get(namespace).map_or(&[], History::messages)
-    }
-
-    pub fn history_mut(&mut self, namespace: &str) -> &mut History {
-        // `entry` would allocate the key on each of the many calls that find it.
-        if !self.memory.contains_key(namespace) {
-            self.memory.insert(namespace.to_owned(), History::default());
-        }
-        self.memory.get_mut(namespace).expect("the namespace was just inserted")
-    }
-
-    pub fn state(&self, step: &str) -> Option<&RawValue> {
-        self.steps.iter().find(|stored| stored.name == step).map(|stored| &*stored.state)
-    }
-
-    pub fn set_state(&mut self, step: &str, state: Box<RawValue>) {
-        match self.steps.iter_mut().find(|stored| stored.name == step) {
-            Some(stored) => stored.state = state,
-            None => self.steps.push(StoredStep { name: step.to_owned(), state }),
-        }
-    }
-
-    pub fn rename_memory(&mut self, from: &str, to: &str) {
-        if let Some(older) = self.memory.remove(from) {
-            self.history_mut(to).replace_oldest(0, older.messages().iter().cloned());
-        }
-    }
-
-    /// The context as JSON. A session that was given none has an empty object.
-    pub fn context_json(&self) -> &str {
-        self.context.as_deref().map_or("{}", RawValue::get)
-    }
+fn unknown_field(json: &str) -> Option<String> {
+    let mut first = None;
+    let note = |path: serde_ignored::Path<'_>| _ = first.get_or_insert_with(|| path.to_string());
+    let _: Result<Document, _> = serde_ignored::deserialize(&mut serde_json::Deserializer::from_str(json), note);
+    first
 }

@@ -10,6 +10,17 @@ use crate::data::{Message, Role};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct History {
     messages: Arc<Vec<Message>>,
+    /// How many messages it had when a turn last succeeded, if the last of them was the user's. Such a
+    /// message looks like one that a failed turn left, and must not be taken for one.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    acknowledged: usize,
+    /// The provider refused the last request that was made of it.
+    #[serde(rename = "refused", default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_refused: bool,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl History {
@@ -62,9 +73,37 @@ impl History {
         self.messages.last().is_some_and(|last| last.role() != Role::Assistant)
     }
 
-    /// The user's message at the end, if nothing has answered it.
+    /// Moves a call and its results behind what was added while they ran, such as a child's reply.
+    pub fn move_exchange_to_end(&mut self, call_id: &str) {
+        let has_call = |message: &Message| message.calls.iter().any(|call| call.id == call_id);
+        if let Some(start) = self.messages.iter().rposition(has_call) {
+            let length = 1 + self.messages[start].calls.len();
+            let exchange_and_later = &mut self.edit()[start..];
+            exchange_and_later.rotate_left(length.min(exchange_and_later.len()));
+        }
+    }
+
+    pub(super) fn acknowledge(&mut self) {
+        let ends_with_user = self.messages.last().is_some_and(|last| last.role() == Role::User);
+        self.acknowledged = if ends_with_user { self.messages.len() } else { 0 };
+    }
+
+    /// The user's message at the end, if no turn has dealt with it.
     pub fn unanswered(&self) -> Option<&Message> {
-        self.messages.last().filter(|last| last.role() == Role::User)
+        self.messages.last().filter(|last| last.role() == Role::User && self.messages.len() > self.acknowledged)
+    }
+
+    /// Takes out the newest copy of a user's message, wherever it stands.
+    pub fn remove(&mut self, message: &Message) {
+        if let Some(index) = self.messages.iter().rposition(|each| each == message) {
+            self.edit().remove(index);
+            self.acknowledged -= usize::from(index < self.acknowledged);
+        }
+    }
+
+    /// `replacement` must have the same role, calls and call id.
+    pub fn replace(&mut self, index: usize, replacement: Message) {
+        self.edit()[index] = replacement;
     }
 
     /// Takes back `message` if it is still unanswered.
@@ -80,7 +119,8 @@ impl History {
 
     /// Replaces the results since the model last spoke, and counts those that changed.
     pub fn replace_unanswered_results(&mut self, replacement: &str) -> usize {
-        let (start, mut count) = (self.answered(), 0);
+        let start = self.answered();
+        let mut count = 0;
         for result in self.edit()[start..].iter_mut().filter(|message| message.role() == Role::Tool) {
             count += usize::from(result.text != replacement);
             replacement.clone_into(&mut result.text);
@@ -89,7 +129,8 @@ impl History {
     }
 
     fn answered(&self) -> usize {
-        self.messages.iter().rposition(|message| message.role() == Role::Assistant).map_or(0, |last| last + 1)
+        let last_said = self.messages.iter().rposition(|message| message.role() == Role::Assistant);
+        last_said.map_or(0, |last| last + 1).max(self.acknowledged.min(self.messages.len()))
     }
 
     /// How many old messages can go while at least `keep` stay and the rest starts with a user's
@@ -99,7 +140,11 @@ impl History {
         self.messages.iter().take(latest + 1).rposition(|message| message.role() == Role::User).unwrap_or(0)
     }
 
-    pub fn replace_oldest(&mut self, count: usize, replacement: impl IntoIterator<Item = Message>) {
+    pub fn replace_oldest(&mut self, count: usize, replacement: Vec<Message>) {
+        self.acknowledged = match self.acknowledged.saturating_sub(count) {
+            0 => 0,
+            left => left + replacement.len(),
+        };
         self.edit().splice(..count, replacement);
     }
 }

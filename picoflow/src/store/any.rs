@@ -1,11 +1,7 @@
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
-
-use super::{Filter, Page, SessionRecord, SessionSummary, Store, StoreError};
+use super::{Filter, Leases, Page, Pending, SessionRecord, SessionSummary, Store, StoreError};
 use crate::data::SessionId;
-
-type Pending<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
 
 trait DynStore: Send + Sync {
     fn load_boxed(&self, id: SessionId) -> Pending<'_, Option<String>>;
@@ -14,6 +10,8 @@ trait DynStore: Send + Sync {
     fn list_boxed<'a>(&'a self, filter: &'a Filter, page: &'a Page) -> Pending<'a, Vec<SessionSummary>>;
     fn delete_boxed(&self, id: SessionId) -> Pending<'_, bool>;
     fn purge_boxed<'a>(&'a self, filter: &'a Filter) -> Pending<'a, u64>;
+    fn leases_of(&self) -> Option<&dyn Leases>;
+    fn check_health_boxed(&self) -> Pending<'_, ()>;
 }
 
 impl<S: Store> DynStore for S {
@@ -39,6 +37,14 @@ impl<S: Store> DynStore for S {
 
     fn purge_boxed<'a>(&'a self, filter: &'a Filter) -> Pending<'a, u64> {
         Box::pin(self.purge(filter))
+    }
+
+    fn leases_of(&self) -> Option<&dyn Leases> {
+        self.leases()
+    }
+
+    fn check_health_boxed(&self) -> Pending<'_, ()> {
+        Box::pin(self.check_health())
     }
 }
 
@@ -79,6 +85,14 @@ impl Store for AnyStore {
 
     async fn purge(&self, filter: &Filter) -> Result<u64, StoreError> {
         self.0.purge_boxed(filter).await
+    }
+
+    fn leases(&self) -> Option<&dyn Leases> {
+        self.0.leases_of()
+    }
+
+    async fn check_health(&self) -> Result<(), StoreError> {
+        self.0.check_health_boxed().await
     }
 }
 

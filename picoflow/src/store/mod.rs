@@ -2,6 +2,7 @@
 
 mod any;
 mod error;
+mod lease;
 mod memory;
 mod open;
 #[cfg(feature = "postgres")]
@@ -15,6 +16,7 @@ mod sqlite;
 
 pub use any::AnyStore;
 pub use error::StoreError;
+pub use lease::{Lease, Leases, Pending};
 pub use memory::MemoryStore;
 pub use open::open;
 #[cfg(feature = "postgres")]
@@ -55,4 +57,15 @@ pub trait Store: Send + Sync + 'static {
 
     /// Deletes every session that matches, and says how many did.
     fn purge(&self, filter: &Filter) -> impl Future<Output = Result<u64, StoreError>> + Send;
+
+    /// The store's [`Leases`], if it has them. Without them, two replicas can run turns of one
+    /// session at once, and the second to save fails. A store that wraps another passes this on.
+    fn leases(&self) -> Option<&dyn Leases> {
+        None
+    }
+
+    /// Succeeds if a save would. The default only reads.
+    fn check_health(&self) -> impl Future<Output = Result<(), StoreError>> + Send {
+        async { self.find_origin("health").await.map(drop) }
+    }
 }

@@ -1,6 +1,7 @@
 use std::borrow::Cow;
 use std::time::SystemTime;
 
+use super::Lease;
 use crate::data::{SessionId, Status, Timestamp};
 
 /// The fields of a session that a store lists and filters by.
@@ -70,13 +71,14 @@ pub struct SessionRecord {
     pub(super) summary: SessionSummary,
     revision: u64,
     pub(super) origin: Option<String>,
+    lease: Option<Lease>,
     pub(super) document: String,
 }
 
 impl SessionRecord {
     /// A record with no origin.
     pub fn new(summary: SessionSummary, revision: u64, document: String) -> Self {
-        Self { summary, revision, origin: None, document }
+        Self { summary, revision, origin: None, lease: None, document }
     }
 
     /// Sets the origin.
@@ -84,6 +86,18 @@ impl SessionRecord {
     pub fn with_origin(mut self, origin: Option<String>) -> Self {
         self.origin = origin;
         self
+    }
+
+    /// Sets the lease.
+    #[must_use]
+    pub fn with_lease(mut self, lease: Lease) -> Self {
+        self.lease = Some(lease);
+        self
+    }
+
+    /// The lease that this save needs and renews. Only a store with [`Leases`](super::Leases) gets one.
+    pub fn lease(&self) -> Option<Lease> {
+        self.lease
     }
 
     /// The fields to list and filter by.

@@ -1,12 +1,22 @@
-//! `shop-server STORE_URL LEDGER_FOLDER` serves the shop on a free port, and prints its URL.
+//! `shop-server STORE_URL LEDGER_FOLDER [LEASE_MILLISECONDS]` serves the shop on a free port, and
+//! prints its URL.
 
+use std::time::Duration;
+
+use picoflow::Limits;
 use picoflow::server::Api;
-use picoflow_tests::shop::{Ledger, engine};
+use picoflow_tests::shop::{self, Ledger};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> picoflow::Result<()> {
-    let [_, store, ledger] = &std::env::args().collect::<Vec<_>>()[..] else { return Err("two arguments".into()) };
-    let engine = engine(picoflow::store::open(store).await?, &Ledger(ledger.into()));
+    let mut arguments = std::env::args().skip(1);
+    let store = picoflow::store::open(&arguments.next().ok_or("no store URL")?).await?;
+    let ledger = Ledger(arguments.next().ok_or("no ledger folder")?.into());
+    let limits = match arguments.next() {
+        Some(lease) => Limits::default().lease(Duration::from_millis(lease.parse()?)),
+        None => Limits::default(),
+    };
+    let engine = shop::builder(store, &ledger).limits(limits).build()?;
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     println!("http://{}", listener.local_addr()?);
     Ok(axum::serve(listener, Api::new(engine).router::<()>()).await?)

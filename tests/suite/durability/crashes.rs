@@ -4,18 +4,23 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use picoflow::SessionId;
 use picoflow::store::{Filter, Page, Store};
-use picoflow::{Role, SessionId};
 use picoflow_tests::shop::{self, Order};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::postgres::Database;
+use super::database::Database;
 use super::{Scratch, assert_holds, scaled};
 use crate::support::*;
 
 async fn start(store: &str, scratch: &Scratch) -> Process {
     Process::start(env!("CARGO_BIN_EXE_shop-server"), &[store, scratch.ledger.0.to_str().unwrap()]).await
+}
+
+/// For a server that will be killed, so that its successor need not wait long.
+async fn start_with_short_lease(store: &str, scratch: &Scratch) -> Process {
+    Process::start(env!("CARGO_BIN_EXE_shop-server"), &[store, scratch.ledger.0.to_str().unwrap(), "20"]).await
 }
 
 async fn order(http: &reqwest::Client, url: &str, session: Option<SessionId>, item: &str) -> reqwest::Result<Value> {
@@ -78,7 +83,7 @@ async fn audit(mut customers: Vec<Customer>, server: &Process, store: &str, scra
 async fn survive_kills(store: &str, scratch: &Scratch) {
     let (mut random, mut customers, http, kills) = (fastrand::Rng::with_seed(7), customers(), client(), scaled(200));
     for _ in 0..kills {
-        let server = start(store, scratch).await;
+        let server = start_with_short_lease(store, scratch).await;
         let url = server.url.clone();
         let orders = customers.iter_mut().map(async |customer| {
             loop {
@@ -111,47 +116,40 @@ async fn postgres_survives_sigkill() {
     survive_kills(&Database::create().await.url, &Scratch::new()).await;
 }
 
+/// Two servers send turns to the same sessions at once. Each turn waits for the other's, and none fails.
 async fn race(store: &str, scratch: &Scratch) {
     let (first, second) = tokio::join!(start(store, scratch), start(store, scratch));
-    let (http, turns) = (client(), scaled(1000));
+    let http = client();
     let engine = shop::engine(picoflow::store::open(store).await.unwrap(), &scratch.ledger);
-    let mut conflicts = 0;
-    // New sessions for each 1,000 turns keep a long run from being quadratic.
-    for round in 0..turns / 1000 {
-        let on_session = async |name: usize| {
-            let session = session_of(&order(&http, &first.url, None, &format!("{round}-{name}")).await.unwrap());
-            let from = async |server: &Process, side: &str| {
-                let (mut applied, mut random) = (Vec::new(), fastrand::Rng::with_seed(name as u64));
-                for index in 0..125 {
-                    let item = format!("{round}-{name}-{side}-{index}");
-                    match order(&http, &server.url, Some(session), &item).await.unwrap() {
-                        reply if reply["success"] == true => {
-                            assert_eq!(reply["message"], format!("Placed {item}"));
-                            applied.push(item);
-                        }
-                        reply => assert_eq!(reply["code"], "SESSION_CONFLICT", "{reply}"),
-                    }
-                    sleep(Duration::from_millis(random.u64(0..20))).await;
-                }
-                applied
-            };
-            let (left, right) = tokio::join!(from(&first, "left"), from(&second, "right"));
-            (stored(&engine, session).await, [left, right].concat())
-        };
-        for (session, applied) in join_all((0..4).map(on_session)).await {
-            let (messages, items) = (session.messages_in("shop"), session.state::<Order>().unwrap().items);
-            picoflow_testkit::check_transcript(messages).unwrap();
-            for item in &applied {
-                let said = messages.iter().filter(|message| message.role() == Role::User && message.text() == item);
-                assert_eq!((said.count(), items.contains(item)), (1, true), "{item} was acknowledged");
+    let on_session = async |name: usize| {
+        let opening = name.to_string();
+        let session = session_of(&order(&http, &first.url, None, &opening).await.unwrap());
+        let from = async |server: &Process, side: &str| {
+            let mut random = fastrand::Rng::with_seed(name as u64);
+            let items: Vec<_> = (0..50).map(|index| format!("{name}-{side}-{index}")).collect();
+            for item in &items {
+                let reply = order(&http, &server.url, Some(session), item).await.unwrap();
+                assert_eq!(reply["message"], format!("Placed {item}"), "{reply}");
+                sleep(Duration::from_millis(random.u64(0..20))).await;
             }
-            assert!(!applied.is_empty() && items.iter().collect::<std::collections::HashSet<_>>().len() == items.len());
-            conflicts += 250 - applied.len();
-        }
+            items
+        };
+        let (left, right) = tokio::join!(from(&first, "left"), from(&second, "right"));
+
+        let session = stored(&engine, session).await;
+        let items = session.state::<Order>().unwrap().items;
+        assert_holds(&session, &items);
+        let sent_from = |side| Vec::from_iter(items.iter().filter(|item| item.contains(side)).cloned());
+        assert_eq!([sent_from("left"), sent_from("right")], [left, right]);
+        items
+    };
+    let mut items = Vec::new();
+    for round in 0..scaled(1) {
+        items.extend(join_all((0..4).map(|name| on_session(4 * round + name))).await.concat());
     }
-    assert!(conflicts > 0, "the turns never raced");
-    assert!(scratch.ledger.items().windows(2).all(|pair| pair[0] != pair[1]), "an effect ran under two keys");
-    println!("{turns} racing turns, {conflicts} conflicts");
+    items.sort();
+    assert_eq!(scratch.ledger.items(), items, "each effect ran under one key");
+    println!("{} racing turns", items.len());
 }
 
 #[tokio::test]
@@ -164,6 +162,12 @@ async fn two_processes_race_on_sqlite() {
 #[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
 async fn two_processes_race_on_postgres() {
     race(&Database::create().await.url, &Scratch::new()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
+async fn two_processes_race_through_pgbouncer() {
+    race(&Database::create().await.pooled_url, &Scratch::new()).await;
 }
 
 #[tokio::test]
@@ -185,7 +189,8 @@ async fn service_resumes_after_postgres_restarts_under_load() {
                     Ok(()) if was_back => return errors,
                     Ok(()) => {}
                     Err(code) => {
-                        assert_eq!(code.as_deref(), Some("STORE_FAILED"));
+                        // A crash may forget a lease, which is not synced.
+                        assert!(matches!(code.as_deref(), Some("STORE_FAILED" | "SESSION_CONFLICT")), "{code:?}");
                         errors += 1;
                         assert!(errors < 3000, "service did not resume");
                         sleep(Duration::from_millis(10)).await;

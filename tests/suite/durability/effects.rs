@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use picoflow::prelude::*;
-use picoflow::store::MemoryStore;
+use picoflow::store::{Filter, MemoryStore, Page, Store};
 use picoflow::{CancelToken, Effect, ErrorCode};
 use picoflow_testkit::MockModel;
 use tokio::time::sleep;
@@ -53,7 +53,11 @@ impl LogicStep for Helper {
 flow_of!(Till: Pay, Helper);
 
 async fn till() -> ([Engine; 2], Turn, Log) {
-    let (store, log) = (MemoryStore::new(), Log::default());
+    till_on(MemoryStore::new()).await
+}
+
+async fn till_on(store: impl Store + Clone) -> ([Engine; 2], Turn, Log) {
+    let log = Log::default();
     let engines =
         [(); 2].map(|()| builder::<Till>(&MockModel::new()).store(store.clone()).service(log.clone()).build().unwrap());
     let session = engines[0].run(Turn::new("Till")).await.unwrap().session();
@@ -72,11 +76,33 @@ async fn a_finished_effect_returns_its_result_and_each_session_has_its_own_key()
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_turn_that_lost_the_race_never_starts_it() {
+async fn a_turn_on_another_replica_waits_and_gets_its_result() {
     let ([here, there], turn, log) = till().await;
+    let (first, second) = tokio::join!(here.run(turn.clone()), there.run(turn));
+    assert_eq!([first.unwrap().text(), second.unwrap().text()], ["receipt"; 2]);
+    assert_eq!(log.take().len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn without_leases_a_turn_that_lost_the_race_never_starts_it() {
+    let ([here, there], turn, log) = till_on(SpyStore::new(|_| None)).await;
     let (first, second) = tokio::join!(here.run(turn.clone()), there.run(turn));
     let codes = [first, second].into_iter().filter_map(|result| Some(result.err()?.code()));
     assert_eq!(codes.collect::<Vec<_>>(), [ErrorCode::SessionConflict]);
+    assert_eq!(log.take().len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_delete_during_it_is_no_conflict_and_a_turn_can_demand_its_session() {
+    let ([engine, _], turn, log) = till().await;
+    let id = engine.store().list(&Filter::all(), &Page::first(1)).await.unwrap()[0].id();
+    let delete = async {
+        sleep(Duration::from_secs(5)).await;
+        engine.store().delete(id).await.unwrap();
+    };
+    let (reply, ()) = tokio::join!(engine.run(turn.clone()), delete);
+    assert_eq!(reply.unwrap_err().code(), ErrorCode::SessionGone);
+    assert_eq!(engine.run(turn.existing_session(id)).await.unwrap_err().code(), ErrorCode::SessionGone);
     assert_eq!(log.take().len(), 1);
 }
 

@@ -9,7 +9,7 @@ use picoflow_testkit::MockModel;
 use serde_json::{Value, json};
 
 use super::Scratch;
-use super::postgres::Database;
+use super::database::Database;
 use crate::support::*;
 
 #[track_caller]

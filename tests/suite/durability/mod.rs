@@ -1,13 +1,20 @@
 //! No turn is lost, and no effect repeated. `PICOFLOW_TEST_SCALE=10` makes the long run.
 
 mod crashes;
+mod database;
 mod effects;
+mod failed_hooks;
+mod failover;
 mod format;
 mod interruptions;
 mod invariants;
+mod leases;
 mod postgres;
 mod requests;
+mod simulation;
+mod sqlite;
 mod stores;
+mod transitions;
 mod upgrades;
 
 pub use format::assert_fits_schema;

@@ -5,54 +5,12 @@ use std::sync::Arc;
 use futures_util::future::{join_all, try_join_all};
 use picoflow::prelude::*;
 use picoflow::provider::{ModelRequest, Provider, ProviderError, TextSink};
-use picoflow::store::PostgresStore;
-use tokio::sync::{Barrier, Semaphore, SemaphorePermit};
+use picoflow::store::{PostgresStore, Store};
+use tokio::sync::Barrier;
 
+use super::Scratch;
+use super::database::{Database, setting};
 use crate::support::*;
-
-const SHARES: u32 = 1000;
-/// A test that restarts the server takes all of it.
-static SERVER: Semaphore = Semaphore::const_new(SHARES as usize);
-
-fn setting(name: &str) -> String {
-    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run this test under tests/with-postgres"))
-}
-
-/// An empty database of one test's own.
-pub struct Database {
-    pub url: String,
-    _share: SemaphorePermit<'static>,
-}
-
-impl Database {
-    pub async fn create() -> Self {
-        Self::with_shares(1).await
-    }
-
-    pub async fn create_exclusive() -> Self {
-        Self::with_shares(SHARES).await
-    }
-
-    async fn with_shares(shares: u32) -> Self {
-        let (server, name) = (setting("PICOFLOW_TEST_POSTGRES"), format!("test_{}", fastrand::u64(..)));
-        let mut database = Self { url: server.clone(), _share: SERVER.acquire_many(shares).await.unwrap() };
-        database.sql().await.batch_execute(&format!("CREATE DATABASE {name}")).await.unwrap();
-        database.url = format!("{server}/{name}");
-        database
-    }
-
-    pub async fn sql(&self) -> tokio_postgres::Client {
-        let (client, connection) = tokio_postgres::connect(&self.url, tokio_postgres::NoTls).await.unwrap();
-        tokio::spawn(connection);
-        client
-    }
-
-    /// Stops the server with no shutdown, so that it comes back through crash recovery.
-    pub async fn restart(&self) {
-        let restart = setting("PICOFLOW_TEST_POSTGRES_RESTART");
-        assert!(tokio::process::Command::new("sh").args(["-c", &restart]).status().await.unwrap().success());
-    }
-}
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
@@ -67,7 +25,7 @@ async fn replicas_that_start_together_make_one_schema_and_refuse_a_newer_one() {
 #[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
 async fn sslmode_means_what_it_does_in_libpq() {
     let database = Database::create().await;
-    let connect = async |query: &str| PostgresStore::connect(&format!("{}?{query}", database.url)).await;
+    let connect = async |query: &str| PostgresStore::connect(&format!("{}?{query}", database.direct_url)).await;
     let trusted = format!("sslmode=verify-full&sslrootcert={}", setting("PICOFLOW_TEST_POSTGRES_CA"));
     let ask = "SELECT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = $1";
     for (name, query, is_encrypted) in
@@ -76,12 +34,71 @@ async fn sslmode_means_what_it_does_in_libpq() {
         let _store = connect(&format!("application_name={name}&{query}")).await.unwrap();
         assert_eq!(database.sql().await.query_one(ask, &[&name]).await.unwrap().get::<_, bool>(0), is_encrypted);
     }
-    let config: tokio_postgres::Config = database.url.parse().unwrap();
+    let config: tokio_postgres::Config = database.direct_url.parse().unwrap();
     let (port, user, name) = (config.get_ports()[0], config.get_user().unwrap(), config.get_dbname().unwrap());
     let pairs = format!("host=127.0.0.1 port={port} user={user} dbname={name} application_name=e sslmode=disable");
     let _store = PostgresStore::connect(&pairs).await.unwrap();
     assert!(!database.sql().await.query_one(ask, &[&"e"]).await.unwrap().get::<_, bool>(0));
-    assert_contains(connect("sslmode=verify-full").await.unwrap_err(), "certificate");
+    for strict in ["sslmode=verify-full", "sslrootcert=system", "sslrootcert=system&sslmode=prefer"] {
+        assert_contains(connect(strict).await.unwrap_err(), "certificate");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
+async fn the_options_of_hosted_databases_and_a_client_certificate_are_taken() {
+    let database = Database::create().await;
+    let authority = setting("PICOFLOW_TEST_POSTGRES_CA");
+    let file = |name| authority.replace("ca.crt", name);
+    let identity = format!("sslcert={}&sslkey={}", file("server.crt"), file("server.key"));
+    let query = format!("application_name=f&ssl=true&target_session_attrs=primary&connect_timeout=30&{identity}");
+    let _store = PostgresStore::connect(&format!("{}?{query}", database.direct_url)).await.unwrap();
+    let ask = "SELECT client_dn FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'f'";
+    assert_eq!(database.sql().await.query_one(ask, &[]).await.unwrap().get::<_, &str>(0), "/CN=server");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
+async fn libpq_variables_fill_in_what_the_url_leaves_out() {
+    let database = Database::create().await;
+    let scratch = Scratch::new();
+    let role = "CREATE ROLE guarded LOGIN SUPERUSER PASSWORD 'hunter2'";
+    database.sql().await.batch_execute(role).await.unwrap();
+    let url = database.direct_url.replace("postgres@", "guarded@");
+    let start = async |variables: &[(&str, &str)]| {
+        let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_shop-server"));
+        // The bad lease ends the program just after its store has opened.
+        command.arg(&url).arg(&scratch.ledger.0).arg("opened").envs(variables.iter().copied());
+        String::from_utf8(command.output().await.unwrap().stderr).unwrap()
+    };
+    let password = ("PGPASSWORD", "hunter2");
+    let strict = ("PGSSLMODE", "verify-full");
+    assert_contains(start(&[]).await, "password");
+    assert_contains(start(&[password]).await, "InvalidDigit");
+    assert_contains(start(&[password, strict]).await, "ertificate");
+    assert_contains(
+        start(&[password, strict, ("PGSSLROOTCERT", &setting("PICOFLOW_TEST_POSTGRES_CA"))]).await,
+        "InvalidDigit",
+    );
+    assert_contains(start(&[password, ("PGSSLCRL", "revoked.pem")]).await, "PGSSLCRL is set");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
+async fn a_table_without_leases_gains_them_once_its_owner_connects() {
+    let database = Database::create().await;
+    PostgresStore::connect(&database.url).await.unwrap();
+    let as_released = "ALTER TABLE picoflow_sessions DROP lease_holder, DROP lease_number, DROP lease_until;
+        CREATE ROLE tenant LOGIN; GRANT SELECT, INSERT, UPDATE, DELETE ON picoflow_sessions, picoflow_schema TO tenant";
+    database.sql().await.batch_execute(as_released).await.unwrap();
+    let as_tenant =
+        async || PostgresStore::connect(&database.direct_url.replace("postgres@", "tenant@")).await.unwrap();
+
+    let store = as_tenant().await;
+    assert!(store.leases().is_none());
+    picoflow_testkit::check_store(&store).await;
+    PostgresStore::connect(&database.url).await.unwrap();
+    assert!(as_tenant().await.leases().is_some());
 }
 
 /// Answers only once every turn is in its model call.

@@ -1,11 +1,15 @@
 //! The contract, on each store.
 
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use parking_lot::Mutex;
 use picoflow::prelude::*;
-use picoflow::store::open;
-use picoflow_testkit::{Conversation, MockModel, check_store};
+use picoflow::store::{MemoryStore, PostgresStore, SqliteStore, Store, open};
+use picoflow_testkit::{Conversation, MockModel, check_leases, check_store};
 
 use super::Scratch;
-use super::postgres::Database;
+use super::database::Database;
 use crate::support::*;
 
 chat_step!(Listen);
@@ -24,20 +28,37 @@ async fn conforms(url: &str) {
     assert_eq!((session.owner(), &*session.context::<String>().unwrap()), (Some(text), text));
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn memory_conforms() {
+    check_leases(&MemoryStore::new(), tokio::time::sleep).await;
     conforms("memory:").await;
 }
 
 #[tokio::test]
 async fn sqlite_conforms() {
-    conforms(&Scratch::new().sqlite_url()).await;
+    let scratch = Scratch::new();
+    conforms(&scratch.sqlite_url()).await;
+    let store = SqliteStore::open(scratch.folder.path().join("sessions.db")).await.unwrap();
+    leases_conform(|now| store.with_clock(now)).await;
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
 async fn postgres_conforms() {
-    conforms(&Database::create().await.url).await;
+    for is_pooled in [false, true] {
+        let database = Database::create().await;
+        let url = if is_pooled { &database.pooled_url } else { &database.direct_url };
+        conforms(url).await;
+        let store = PostgresStore::connect(url).await.unwrap();
+        leases_conform(|now| store.with_clock(now)).await;
+    }
+}
+
+async fn leases_conform<S: Store>(with_clock: impl FnOnce(Box<dyn Fn() -> SystemTime + Send + Sync>) -> S) {
+    let now = Arc::new(Mutex::new(SystemTime::now()));
+    let clock = Arc::clone(&now);
+    let store = with_clock(Box::new(move || *clock.lock()));
+    check_leases(&store, async |time: Duration| *now.lock() += time).await;
 }
 
 #[tokio::test]
@@ -51,6 +72,9 @@ async fn a_store_that_cannot_open_names_the_cause_and_no_password() {
         ("memory:sessions.db", "takes no path"),
         ("mysql://me:hunter2@127.0.0.1/db", "starts with"),
         ("postgres://me:hunter2@127.0.0.1/db?sslmode=sometimes", "no sslmode 'sometimes'"),
+        ("postgres://me:hunter2@127.0.0.1/db?sslmode=disable&sslrootcert=system", "needs TLS"),
+        ("postgres://me:hunter2@127.0.0.1/db?sslcert=me.crt", "given together"),
+        ("postgres://me:hunter2@127.0.0.1/db?sslcrl=revoked.pem", "sslcrl"),
     ] {
         let error = open(url).await.unwrap_err();
         assert_contains(&error, cause);

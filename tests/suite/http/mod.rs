@@ -3,6 +3,7 @@
 mod contract;
 mod events;
 mod guards;
+mod options;
 
 use picoflow::prelude::*;
 use picoflow::server::Api;

@@ -1,2 +1,3 @@
 mod children;
 mod parallel;
+mod returning;

@@ -1,5 +1,6 @@
 //! Retries, the chain of recovery hooks, and cancellation.
 
+mod jams;
 mod stuck;
 
 use std::time::Duration;

@@ -1,5 +1,6 @@
 //! Faults from public bug reports, against a loopback server. Each test asserts what a user would want.
 
+mod approvals;
 mod files;
 mod flows;
 mod histories;

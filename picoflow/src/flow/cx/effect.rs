@@ -1,14 +1,15 @@
 use std::pin::pin;
-use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::json;
+use serde_json::value::RawValue;
 
 use super::Cx;
 use crate::data::digest;
 use crate::error::{Error, ErrorCode, Result};
 use crate::json;
-use crate::session::document::EffectRecord;
+use crate::session::EffectStatus;
 
 /// What the action of [`Cx::once`] is told.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +40,9 @@ impl Cx {
     /// saves, or the action fails, the next call runs it again with the same
     /// [idempotency key](Effect::idempotency_key) and [`is_retry`](Effect::is_retry) set.
     ///
+    /// A hook that changes its state and then fails keeps that change, so call this first, or see
+    /// [`FlowConfig::discard_failed_writes`](crate::FlowConfig::discard_failed_writes).
+    ///
     /// Cancellation waits for a running action, which has [`Limits::tool_timeout`](crate::Limits::tool_timeout).
     ///
     /// ```
@@ -55,30 +59,28 @@ impl Cx {
         Action: Future<Output = Result<T>>,
     {
         let site = format!("Effect '{key}'");
-        // Branches may ask for one effect together. The later ones wait for its result.
-        let gate = Arc::clone(self.turn.effect_gates.lock().entry(key.to_owned()).or_default());
-        let _turn_at_gate = gate.lock().await;
-        let is_retry = match self.turn.ledger.document().effects.get(key) {
-            Some(EffectRecord::Finished(result)) => {
-                return json::decode(result.get(), format_args!("The result of effect '{key}'"));
-            }
-            started => started.is_some(),
+        let decode = |result: &RawValue| json::decode(result.get(), format_args!("The result of effect '{key}'"));
+        let (status, _turn_at_gate) = self.session.ledger().enter_effect(key).await;
+        let is_retry = match status {
+            EffectStatus::Finished(result) => return decode(&result),
+            EffectStatus::Started => true,
+            EffectStatus::New => false,
         };
         self.interrupts.check(&site)?;
         let _shield = self.interrupts.shield();
-        self.save_effect(key, EffectRecord::Started).await?;
+        self.session.start_effect(key).await?;
 
         let effect = Effect { idempotency_key: digest(&[&self.session_id().to_string(), key]), is_retry };
         let interrupts = self.interrupts.only_timeout(self.limits().tool_timeout);
-        let result = interrupts.run(&site, pin!(async { action(effect).await })).await?;
-        let encoded = json::encode(&result.map_err(|error| error.into_error(ErrorCode::EffectFailed, &site))?, &site)?;
+        let returned = interrupts.run(&site, pin!(async { action(effect).await })).await?;
+        let encoded = json::encode(&returned.map_err(|error| error.into_error(ErrorCode::EffectFailed, &site))?, &site);
+        // The action has run, so it is recorded as finished even if its result cannot be.
+        let recorded = match &encoded {
+            Ok(result) => result.clone(),
+            Err(error) => json::encode(&json!({ "unstorableResult": error.to_string() }), &site)?,
+        };
+        self.session.finish_effect(key, recorded).await?;
         // Decoded again, so that the first call returns exactly what later ones will.
-        self.save_effect(key, EffectRecord::Finished(encoded.clone())).await?;
-        json::decode(encoded.get(), format_args!("The result of effect '{key}'"))
-    }
-
-    async fn save_effect(&self, key: &str, record: EffectRecord) -> Result<(), Error> {
-        self.turn.ledger.document().effects.insert(key.to_owned(), record);
-        self.save().await
+        decode(&encoded?)
     }
 }

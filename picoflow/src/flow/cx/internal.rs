@@ -1,81 +1,68 @@
 //! What the runners need of a [`Cx`], and users do not.
 
-use std::fmt;
 use std::sync::Arc;
 
-use super::{Cx, Fork, Frame, Interrupts, Spent, States, TurnScope};
-use crate::data::{Model, SequenceEntry, Status, keep_newest};
-use crate::error::Error;
+use super::{Cx, Frame, Interrupts, Spent, States, TurnScope};
+use crate::data::Model;
+use crate::error::{Error, ErrorCode};
 use crate::event::{Event, EventQueue};
 use crate::flow::plan::StepPlan;
 use crate::flow::tables::{DynState, Kind};
-use crate::hook::Hook;
 use crate::limits::Limits;
 use crate::provider::{Context, Origin};
-use crate::session::document::{Envelope, Visit};
-use crate::session::history::History;
+use crate::session::{History, OpenSession, Savepoint, Visit};
 
-/// A place in users' code, for error messages.
-#[derive(Clone, Copy)]
-pub(crate) enum Site<'a> {
-    Hook(&'static str, Hook),
-    Tool(&'a str),
-    Step(&'static str),
-}
-
-impl fmt::Display for Site<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Hook(owner, hook) => write!(f, "`{hook}` of '{owner}'"),
-            Self::Tool(name) => write!(f, "Tool '{name}'"),
-            Self::Step(id) => write!(f, "Step '{id}'"),
-        }
-    }
-}
-
-impl Frame {
-    pub fn new(step: usize, level: usize) -> Self {
-        Self { step, level, ..Self::default() }
-    }
+/// A savepoint of the session, with the decoded states that go with it.
+#[must_use]
+pub(crate) struct Undo {
+    session: Savepoint,
+    states: States,
 }
 
 impl Cx {
-    pub(crate) fn new(
-        turn: TurnScope,
-        envelope: Envelope,
-        states: States,
-        cursor: usize,
-        interrupts: Interrupts,
-    ) -> Self {
-        let (turn, frame) = (Arc::new(turn), Frame::new(cursor, 1));
-        Self {
-            turn,
-            envelope,
-            states,
-            frame,
-            cursor,
-            fork: None,
+    /// Fails if the session does not fit its flow.
+    pub(crate) fn open(turn: TurnScope, session: OpenSession, interrupts: Interrupts) -> Result<Self, Error> {
+        let id = session.ledger().id;
+        let cursor = turn.plan.find_stored(session.progress.cursor(), id)?;
+        Ok(Self {
+            states: States::load(&turn.plan, &session.progress, id)?,
+            turn: Arc::new(turn),
+            session,
+            frame: Frame::new(cursor, 1),
             interrupts,
-            completed: false,
-            warnings: Vec::new(),
             spent: Spent::default(),
+            branch: None,
+        })
+    }
+
+    /// A private copy for a parallel branch.
+    pub(crate) fn fork(&self, key: String) -> Self {
+        Self {
+            turn: Arc::clone(&self.turn),
+            session: self.session.fork(),
+            states: self.states.clone(),
+            frame: Frame::new(self.frame.step, self.frame.level),
+            interrupts: self.interrupts.fork(),
+            spent: self.spent,
+            branch: Some(key),
         }
     }
 
-    /// A private copy for a parallel branch. `saved` is what the branch's effects save.
-    pub(crate) fn fork(&self, key: String, saved: &Arc<Envelope>) -> Self {
-        Self {
-            turn: Arc::clone(&self.turn),
-            envelope: Envelope { sequence: Vec::new(), ..Envelope::clone(&self.envelope) },
-            states: self.states.clone(),
-            frame: Frame::new(self.frame.step, self.frame.level),
-            cursor: self.cursor,
-            fork: Some(Fork { key, envelope: Arc::clone(saved) }),
-            interrupts: self.interrupts.fork(),
-            completed: self.completed,
-            warnings: Vec::new(),
-            spent: self.spent,
+    /// Begins work that happens whole or not at all. End it with [`Self::keep_if_ok`].
+    pub(crate) fn savepoint(&mut self) -> Undo {
+        Undo { session: self.session.savepoint(), states: self.states.clone() }
+    }
+
+    pub(crate) fn keep_if_ok<T>(&mut self, undo: Option<Undo>, result: Result<T, Error>) -> Result<T, Error> {
+        match undo {
+            Some(undo) if result.is_ok() => self.session.release(undo.session),
+            Some(undo) => {
+                self.session.roll_back(undo.session);
+                self.states = undo.states;
+            }
+            None => {}
         }
+        result
     }
 
     pub(crate) fn step(&self) -> &StepPlan {
@@ -88,7 +75,7 @@ impl Cx {
     }
 
     pub(crate) fn history(&mut self) -> &mut History {
-        self.envelope.history_mut(&self.turn.plan.steps[self.frame.step].namespace)
+        self.session.progress.history_mut(&self.turn.plan.steps[self.frame.step].namespace)
     }
 
     /// Checks that a provider would answer `step` under this model.
@@ -104,7 +91,7 @@ impl Cx {
     /// The model that [`Cx::set_model`] gave the executing step. If a deploy has since taken its
     /// provider away, it is passed over, since it would fail every turn.
     pub(crate) fn chosen_model(&mut self) -> Option<Model> {
-        let model = self.envelope.models.get(self.step_id())?.clone();
+        let model = self.session.progress.models.get(self.step_id())?.clone();
         if self.check_model(self.step(), &model).is_err() {
             self.warn(format!("The session chose model {model}, whose provider is gone, so the flow's is used"));
             return None;
@@ -114,11 +101,11 @@ impl Cx {
 
     pub(crate) fn origin(&self) -> Origin {
         Origin {
-            session: Some(self.turn.session),
-            owner: self.turn.owner.clone(),
+            session: Some(self.session_id()),
+            owner: self.owner().map(Into::into),
             flow: self.turn.plan.id().into(),
             step: self.step_id().into(),
-            context: Context(self.envelope.context.clone()),
+            context: Context(self.session.progress.context.clone()),
         }
     }
 
@@ -126,30 +113,43 @@ impl Cx {
         &self.turn.runtime.limits
     }
 
+    pub(crate) fn model_calls_left(&self) -> usize {
+        self.limits().model_calls.saturating_sub(self.spent.model_calls)
+    }
+
     pub(crate) fn is_child(&self) -> bool {
         self.frame.level > 1
     }
 
+    pub(crate) fn check_may_complete(&self) -> Result<(), Error> {
+        if !self.is_child() {
+            return Ok(());
+        }
+        let message =
+            "Cannot finish the session from a child execution frame. Return a result to the owning step instead.";
+        Err(Error::new(ErrorCode::InvalidRoute, message))
+    }
+
     pub(crate) fn visit(&self) -> &Visit {
-        if self.is_child() { &self.frame.visit } else { &self.envelope.visit }
+        if self.is_child() { &self.frame.visit } else { &self.session.progress.visit }
     }
 
     pub(crate) fn visit_mut(&mut self) -> &mut Visit {
-        if self.is_child() { &mut self.frame.visit } else { &mut self.envelope.visit }
+        if self.is_child() { &mut self.frame.visit } else { &mut self.session.progress.visit }
     }
 
-    pub(crate) fn move_cursor(&mut self, step: usize) {
-        (self.cursor, self.frame, self.envelope.visit) = (step, Frame::new(step, 1), Visit::default());
-        self.step_id().clone_into(&mut self.envelope.current_step);
+    /// Makes `step` the current one, and gives the frame of the one that was.
+    pub(crate) fn move_cursor(&mut self, step: usize) -> Frame {
+        self.session.progress.move_cursor(self.turn.plan.steps[step].def.id());
+        std::mem::replace(&mut self.frame, Frame::new(step, 1))
     }
 
     pub(crate) fn record_activation(&mut self) {
-        let entry = SequenceEntry::new(self.frame.level, self.step_id());
-        self.envelope.sequence.push(entry);
+        self.session.progress.record_activation(self.frame.level, self.step_id());
     }
 
     pub(crate) fn commit_states(&mut self) -> Result<(), Error> {
-        self.states.commit(&self.turn.plan, &mut self.envelope)
+        self.states.commit(&self.turn.plan, &mut self.session.progress)
     }
 
     pub(crate) fn emit(&self, event: impl FnOnce() -> Event) {
@@ -167,25 +167,5 @@ impl Cx {
     /// Where the executing step's text goes. A child's goes nowhere.
     pub(crate) fn text_reader(&self) -> Option<&EventQueue> {
         self.turn.events.as_deref().filter(|_| !self.is_child())
-    }
-
-    pub(crate) async fn checkpoint(&mut self) -> Result<(), Error> {
-        let limits = &self.turn.runtime.limits;
-        keep_newest(&mut self.envelope.sequence, limits.kept_sequence);
-        {
-            let mut document = self.turn.ledger.document();
-            document.warnings.append(&mut self.warnings);
-            keep_newest(&mut document.warnings, limits.kept_diagnostics);
-            if self.completed {
-                document.status = Status::Completed;
-            }
-        }
-        self.save().await
-    }
-
-    pub(super) async fn save(&self) -> Result<(), Error> {
-        let TurnScope { runtime, plan, ledger, .. } = &*self.turn;
-        let envelope = self.fork.as_ref().map_or(&self.envelope, |fork| &fork.envelope);
-        ledger.save(&runtime.store, &runtime.limits, envelope, plan.id(), plan.steps[self.cursor].def.id()).await
     }
 }

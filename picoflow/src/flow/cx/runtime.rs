@@ -1,11 +1,13 @@
-//! What an engine shares among all of its turns.
+//! What an engine shares among all of its turns, and a turn among all of its branches.
 
 use std::any::{Any, TypeId};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use crate::data::Model;
+use crate::data::{Message, Model};
 use crate::error::Error;
+use crate::event::EventQueue;
+use crate::flow::plan::Plan;
 use crate::limits::Limits;
 use crate::provider::{DynDecisionProvider, DynProvider};
 use crate::store::AnyStore;
@@ -14,8 +16,15 @@ pub(crate) struct Runtime {
     pub providers: Providers,
     pub services: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
     pub store: AnyStore,
-    pub limits: Limits,
+    pub limits: Arc<Limits>,
     pub traces_content: bool,
+}
+
+pub(crate) struct TurnScope {
+    pub runtime: Arc<Runtime>,
+    pub plan: Arc<Plan>,
+    pub user_message: Option<Message>,
+    pub events: Option<Arc<EventQueue>>,
 }
 
 #[derive(Default)]

@@ -7,7 +7,7 @@ use crate::data::SessionId;
 use crate::error::{Error, ErrorCode};
 use crate::flow::plan::Plan;
 use crate::flow::tables::DynState;
-use crate::session::document::Envelope;
+use crate::session::Progress;
 
 /// Each state is shared until it is written, which makes forks and rollbacks cheap.
 #[derive(Clone)]
@@ -27,17 +27,17 @@ pub(crate) struct Running {
 }
 
 impl States {
-    pub fn new(plan: &Plan) -> Self {
+    fn new(plan: &Plan) -> Self {
         Self { slots: vec![OnceLock::new(); plan.steps.len()], written: Vec::new(), running: Vec::new() }
     }
 
     /// Decodes every stored state now, so that one that no longer fits fails before anything is saved.
-    pub fn load(plan: &Plan, envelope: &Envelope, session: SessionId) -> Result<Self, Error> {
+    pub fn load(plan: &Plan, progress: &Progress, session: SessionId) -> Result<Self, Error> {
         let mut states = Self::new(plan);
-        for stored in &envelope.steps {
-            let Some(index) = plan.find_name(&stored.name) else { continue };
-            let state = (plan.steps[index].def.state.decode)(stored.state.get()).map_err(|cause| {
-                let what = format!("The state of step '{}' in session {session} needs a migration", stored.name);
+        for (name, stored) in progress.states() {
+            let Some(index) = plan.find_name(name) else { continue };
+            let state = (plan.steps[index].def.state.decode)(stored.get()).map_err(|cause| {
+                let what = format!("The state of step '{name}' in session {session} needs a migration");
                 Error::caused_by(ErrorCode::SessionUnreadable, what, cause)
             })?;
             states.slots[index] = state.into();
@@ -77,8 +77,8 @@ impl States {
         self.slots[step] = state.into();
     }
 
-    /// Puts what was written into the envelope: all of it or, if any cannot be stored, none.
-    pub fn commit(&mut self, plan: &Plan, envelope: &mut Envelope) -> Result<(), Error> {
+    /// Puts what was written into the session: all of it or, if any cannot be stored, none.
+    pub fn commit(&mut self, plan: &Plan, progress: &mut Progress) -> Result<(), Error> {
         let encode = |&(step, _): &(usize, _)| {
             let id = plan.steps[step].def.id();
             let encoded = self.settled(plan, step).encode().map_err(|cause| {
@@ -92,7 +92,7 @@ impl States {
         };
         let encoded: Result<Vec<_>, Error> = self.written.iter().map(encode).collect();
         for (id, state) in encoded.inspect_err(|_| self.roll_back())? {
-            envelope.set_state(id, state);
+            progress.set_state(id, state);
         }
         self.written.clear();
         Ok(())

@@ -18,7 +18,7 @@ use super::cx::Providers;
 use super::policy::{Budget, CallPolicy, DecisionPolicy};
 use super::route::StepRef;
 use super::tables::{ChatHooks, DecisionHooks, DynState, FlowDef, Kind, StepDef};
-use crate::data::Model;
+use crate::data::{Model, SessionId};
 use crate::error::{Error, ErrorCode};
 use crate::provider::Question;
 use crate::schema::Schema;
@@ -27,6 +27,7 @@ pub(crate) struct Plan {
     pub def: FlowDef,
     pub steps: Vec<StepPlan>,
     pub retention: BTreeMap<String, Retention>,
+    pub discards_failed_writes: bool,
     model: Model,
     call_policy: CallPolicy,
     decision_policy: DecisionPolicy,
@@ -72,6 +73,7 @@ impl Plan {
             def,
             steps,
             retention: config.retention,
+            discards_failed_writes: config.discards_failed_writes,
             model: config.model,
             call_policy,
             decision_policy,
@@ -129,6 +131,15 @@ impl Plan {
         })
     }
 
+    /// The step that a stored session is at.
+    pub fn find_stored(&self, step: &str, session: SessionId) -> Result<usize, Error> {
+        self.find_name(step).ok_or_else(|| {
+            let remedy = "Add an alias, or move it in `restore`";
+            let message = format!("Session {session} is at step '{step}', which flow '{}' lacks. {remedy}", self.id());
+            Error::new(ErrorCode::SessionUnreadable, message)
+        })
+    }
+
     pub fn find_name(&self, id_or_alias: &str) -> Option<usize> {
         self.by_name.get(id_or_alias).copied()
     }
@@ -178,7 +189,8 @@ impl StepPlan {
             )));
         }
         let namespace = def.namespace(Some(&config)).to_owned();
-        let (mut output, mut questions) = (None, None);
+        let mut output = None;
+        let mut questions = None;
         match def.kind {
             Kind::Chat(hooks) => {
                 output = hooks.output_schema().map(|schema| OutputShape::new(schema, def.id())).transpose()?

@@ -7,13 +7,20 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use super::{downcast, downcast_mut, is_text};
+use crate::data::{ContentType, Message, Model};
+use crate::error::{Error, Result};
+use crate::flow::config::FlowConfig;
+use crate::flow::cx::Cx;
+use crate::flow::decision::DecisionStep;
+use crate::flow::definition::{AfterError, Flow, InitialStep};
+use crate::flow::policy::{CallPolicy, DecisionPolicy};
+use crate::flow::recovery::{DecisionError, Fallback, LlmError, Recovery, Refusal, Retry};
+use crate::flow::restore::{Restore, StoredSession};
+use crate::flow::route::Route;
+use crate::flow::step::{IntoPrompt, LogicStep, Start, Step, Streaming, Verdict};
+use crate::json;
 use crate::provider::{ModelResponse, Question};
 use crate::schema::schema_of;
-use crate::{
-    AfterError, CallPolicy, ContentType, Cx, DecisionError, DecisionPolicy, DecisionStep, Error, Fallback, Flow,
-    FlowConfig, InitialStep, IntoPrompt, LlmError, LogicStep, Message, Model, Recovery, Refusal, Restore, Result,
-    Retry, Route, Start, Step, StoredSession, Streaming, Verdict, json,
-};
 
 type Pending<'a, T> = BoxFuture<'a, Result<T>>;
 

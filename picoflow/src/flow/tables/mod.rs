@@ -121,7 +121,7 @@ impl StepDef {
         self.info.id.text
     }
 
-    pub(crate) fn namespace<'a>(&self, config: Option<&'a crate::StepConfig>) -> &'a str {
+    pub(crate) fn namespace<'a>(&self, config: Option<&'a super::config::StepConfig>) -> &'a str {
         config.and_then(|config| config.memory.as_deref()).or(self.info.memory).unwrap_or(self.id())
     }
 
@@ -162,7 +162,7 @@ pub struct FlowDef {
 }
 
 impl FlowDef {
-    pub const fn new<F: crate::Flow>(flow: &'static F, body: ImplInfo) -> Self {
+    pub const fn new<F: super::definition::Flow>(flow: &'static F, body: ImplInfo) -> Self {
         Self { info: F::INFO, body, hooks: flow }
     }
 }

@@ -30,6 +30,11 @@ impl Api for GenerateContent {
 
     type Reader = reply::Assembly;
 
+    fn takes_file(&self, media_type: &str) -> bool {
+        media_type == "application/pdf"
+            || ["audio/", "image/", "video/"].iter().any(|kind| media_type.starts_with(kind))
+    }
+
     fn output_mode(&self, request: &ModelRequest) -> OutputMode {
         if is_before_3(request.model()) && !request.tools().is_empty() { OutputMode::Tool } else { OutputMode::Native }
     }

@@ -57,9 +57,7 @@ pub(super) trait Api: Sync {
     }
 
     /// Whether a file that is not text can be sent.
-    fn takes_file(&self, _media_type: &str) -> bool {
-        true
-    }
+    fn takes_file(&self, media_type: &str) -> bool;
 
     /// Makes the base URL that of this request.
     fn route(&self, base: &mut Url, outgoing: &Outgoing<'_>);

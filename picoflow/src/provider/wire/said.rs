@@ -24,11 +24,17 @@ pub(super) fn said<'a>(api: &impl Api, message: &'a Message, is_new: bool) -> Re
     for attachment in message.attachments() {
         parts.push(match file(api, attachment) {
             Ok(part) => part,
-            Err(problem) if is_new => return Err(ProviderError::new(ProviderErrorKind::InvalidRequest, problem)),
+            Err(problem) if is_new => return Err(refusal(problem)),
             Err(problem) => Said::Text(format!("[A file is left out here: {problem}.]").into()),
         });
     }
     Ok(parts)
+}
+
+fn refusal(problem: String) -> ProviderError {
+    let mut error = ProviderError::new(ProviderErrorKind::InvalidRequest, problem);
+    error.is_about_file = true;
+    error
 }
 
 /// Text files go as text, which every model takes.

@@ -16,10 +16,10 @@ pub(super) fn end_of_block(text: &str) -> usize {
 
 /// Does the same for text that comes in pieces.
 #[derive(Default)]
-pub(super) struct Filter(Mutex<Progress>);
+pub(super) struct Filter(Mutex<State>);
 
 #[derive(Default)]
-struct Progress {
+struct State {
     place: Place,
     /// What may be the start of a tag.
     held: String,
@@ -36,7 +36,7 @@ enum Place {
 
 impl Filter {
     pub fn pass(&self, text: &str, sink: TextSink<'_>) {
-        let Progress { place, held } = &mut *self.0.lock();
+        let State { place, held } = &mut *self.0.lock();
         held.push_str(text);
         loop {
             match place {

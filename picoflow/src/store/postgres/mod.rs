@@ -1,161 +1,154 @@
-mod connection;
+mod migration;
+mod pool;
+mod settings;
+mod tls;
 
 use std::fmt;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::SystemTime;
 
-use deadpool_postgres::{Manager, Object, Pool, Runtime};
-use tokio::time::timeout;
 use tokio_postgres::Row;
-use tokio_postgres::types::ToSql;
+use tokio_postgres::types::FromSqlOwned;
+use uuid::Uuid;
 
-use super::sql::{self, Parameter, Statement};
-use super::{Filter, Page, SessionRecord, SessionSummary, Store, StoreError};
+use super::sql::{self, Clock, Listed, Statement, schema};
+use super::{Filter, Lease, Leases, Page, Pending, SessionRecord, SessionSummary, Store, StoreError};
 use crate::data::SessionId;
 use crate::error::{BoxError, Error, ErrorCode};
+use pool::{Patience, Pool};
+use settings::Settings;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// For the statements of a turn. A purge may take as long as it needs.
-const STATEMENT_TIMEOUT: Duration = Duration::from_secs(30);
-/// "picoflow" in ASCII: the advisory lock under which one replica at a time checks the schema.
-const SCHEMA_LOCK: i64 = 0x7069_636f_666c_6f77;
-
-type Parameters<'a> = [&'a (dyn ToSql + Sync)];
+/// Ends a statement's conditions, and lets its commit return before the disk is synced.
+const UNSYNCED: &str = " AND set_config('synchronous_commit', 'off', true) IS NOT NULL";
 
 /// Sessions in PostgreSQL, for any number of replicas. Clones share one pool.
 ///
 /// A connection is held for one statement, and never during a model call.
 #[derive(Clone)]
-pub struct PostgresStore(Pool);
+pub struct PostgresStore {
+    pool: Pool,
+    clock: Clock,
+    has_leases: bool,
+}
 
 impl PostgresStore {
     /// Connects, and creates the tables `picoflow_sessions` and `picoflow_schema` if they are missing.
     ///
-    /// The URL is libpq's. As there, `sslmode=prefer` (the default) and `require` encrypt without
-    /// checking the server's certificate. `verify-full`, `verify-ca` or an `sslrootcert` file check
-    /// its chain and host name. `pool_size` sets the most connections, 16 by default.
+    /// The URL has libpq's form, and the manual's page on sessions lists its options. As in libpq,
+    /// `sslmode=prefer` (the default) and `require` encrypt without checking the server's
+    /// certificate. `verify-full`, `verify-ca` or an `sslrootcert` check its chain and host name.
+    /// `pool_size` sets the most connections, 16 by default.
     pub async fn connect(url: &str) -> Result<Self, Error> {
-        let connection::Settings { config, tls, pool_size } = connection::Settings::parse(url)?;
-        let pool = Pool::builder(Manager::new(config, tls)).max_size(pool_size).runtime(Runtime::Tokio1);
-        let pool = pool.create_timeout(Some(CONNECT_TIMEOUT)).wait_timeout(Some(STATEMENT_TIMEOUT));
-        let open = async {
-            let store = Self(pool.build()?);
-            store.migrate().await.map(|()| store)
-        };
-        open.await
+        Self::open(Settings::parse(url)?)
+            .await
             .map_err(|cause| Error::caused_by(ErrorCode::StoreFailed, "The PostgreSQL store cannot be opened", cause))
     }
 
-    async fn migrate(&self) -> Result<(), BoxError> {
-        let mut client = self.0.get().await?;
-        let transaction =
-            client.build_transaction().isolation_level(tokio_postgres::IsolationLevel::ReadCommitted).start().await?;
-        transaction.execute("SELECT pg_advisory_xact_lock($1)", &[&SCHEMA_LOCK]).await?;
-        // Asked first, so that a role that may not create tables can use existing ones.
-        if transaction.query_one("SELECT to_regclass('picoflow_schema') IS NULL", &[]).await?.try_get(0)? {
-            transaction.batch_execute(sql::CREATE_VERSION).await?;
-        }
-        let version = transaction.query_one(sql::READ_VERSION, &[]).await?.try_get(0)?;
-        transaction.batch_execute(&sql::migration(version, "UUID", "BYTEA")?).await?;
-        Ok(transaction.commit().await?)
+    async fn open(settings: Settings) -> Result<Self, BoxError> {
+        let pool = Pool::new(settings)?;
+        let mut connection = pool.connection().await?;
+        let has_leases = migration::migrate(&mut connection).await?;
+        Ok(Self { pool, clock: Clock::Postgres, has_leases })
     }
 
-    async fn query(&self, text: &str, parameters: &Parameters<'_>) -> Result<Vec<Row>, StoreError> {
-        let client = self.0.get().await.map_err(StoreError::backend)?;
-        let rows =
-            timeout(STATEMENT_TIMEOUT, async { client.query(&client.prepare_cached(text).await?, parameters).await })
-                .await;
-        release(client, rows)
+    /// For tests: makes leases go by `now`, and not by the database's clock.
+    #[must_use]
+    pub fn with_clock(mut self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
+        self.clock = Clock::Function(Arc::new(now));
+        self
     }
 
-    async fn execute(&self, text: &str, parameters: &Parameters<'_>, limit: Duration) -> Result<u64, StoreError> {
-        let client = self.0.get().await.map_err(StoreError::backend)?;
-        let rows =
-            timeout(limit, async { client.execute(&client.prepare_cached(text).await?, parameters).await }).await;
-        release(client, rows)
+    async fn first<T: FromSqlOwned>(&self, statement: Statement<'_>) -> Result<Option<T>, StoreError> {
+        let rows = self.pool.query(&statement).await?;
+        rows.first().map(|row| row.try_get(0)).transpose().map_err(StoreError::backend)
     }
 
-    async fn first<T: for<'a> tokio_postgres::types::FromSql<'a>>(
-        &self,
-        text: &str,
-        key: &(dyn ToSql + Sync),
-    ) -> Result<Option<T>, StoreError> {
-        self.query(text, &[key]).await?.first().map(|row| row.try_get(0)).transpose().map_err(StoreError::backend)
+    async fn change(&self, statement: Statement<'_>) -> Result<u64, StoreError> {
+        Ok(self.pool.change(&statement, Patience::TURN).await?.changed)
     }
-}
 
-/// A connection that did not answer leaves the pool, since the next statement would queue behind it.
-fn release<T>(
-    client: Object,
-    result: Result<Result<T, tokio_postgres::Error>, tokio::time::error::Elapsed>,
-) -> Result<T, StoreError> {
-    let result = result.map_err(|_| {
-        drop(Object::take(client));
-        StoreError::backend(format!("PostgreSQL did not answer within {STATEMENT_TIMEOUT:?}"))
-    });
-    result?.map_err(StoreError::backend)
+    /// A write and not a read, so that it also waits until any standby has the record.
+    async fn holds(&self, record: &SessionRecord) -> Result<bool, StoreError> {
+        let statement = Statement::new("UPDATE picoflow_sessions SET revision = revision")
+            .with(" WHERE id = ", record.summary().id())
+            .with(" AND revision = ", record.revision())
+            .with(" AND document = ", record.document());
+        Ok(self.change(statement).await? > 0)
+    }
 }
 
 impl Store for PostgresStore {
     async fn load(&self, id: SessionId) -> Result<Option<String>, StoreError> {
-        self.first(sql::LOAD, &id.0).await
+        self.first(Statement::load(id)).await
     }
 
     async fn save(&self, record: SessionRecord) -> Result<(), StoreError> {
-        let (summary, id) = (record.summary(), record.summary().id());
-        let parameters: &Parameters = &[
-            &summary.flow(),
-            &summary.step(),
-            &summary.status().as_str(),
-            &summary.owner().map(str::as_bytes),
-            &summary.updated_at.0,
-            &record.document(),
-            &record.revision().cast_signed(),
-            &id.0,
-            &record.origin(),
-        ];
-        let (text, parameters) =
-            if record.revision() == 1 { (sql::INSERT, parameters) } else { (sql::UPDATE, &parameters[..8]) };
-        sql::saved(self.execute(text, parameters, STATEMENT_TIMEOUT).await?)
+        let outcome = self.pool.change(&Statement::save(&record, &self.clock), Patience::TURN).await?;
+        match outcome.doubt {
+            // The second try may have met the first.
+            Some(doubt) if outcome.changed == 0 => {
+                self.holds(&record).await?.then_some(()).ok_or(StoreError::Backend(doubt))
+            }
+            _ => sql::saved(outcome.changed),
+        }
     }
 
     async fn find_origin(&self, origin: &str) -> Result<Option<SessionId>, StoreError> {
-        Ok(self.first(sql::FIND_ORIGIN, &origin).await?.map(SessionId))
+        Ok(self.first(Statement::find_origin(origin)).await?.map(SessionId))
     }
 
     async fn list(&self, filter: &Filter, page: &Page) -> Result<Vec<SessionSummary>, StoreError> {
-        let statement = Statement::list(filter, page);
-        let read = |row: &Row| {
-            Ok((row.try_get(0)?, (row.try_get(1)?, row.try_get(2)?, row.try_get(3)?, row.try_get(4)?, row.try_get(5)?)))
-        };
-        let summary = |row| {
-            let (id, columns) = read(row).map_err(|cause: tokio_postgres::Error| StoreError::backend(cause))?;
-            sql::summary(SessionId(id), columns)
-        };
-        self.query(&statement.text, &bind(&statement)).await?.iter().map(summary).collect()
+        let rows = self.pool.query(&Statement::list(filter, page)).await?;
+        rows.iter().map(|row| listed(row).map_err(StoreError::backend)?.into_summary()).collect()
     }
 
     async fn delete(&self, id: SessionId) -> Result<bool, StoreError> {
-        Ok(self.execute(sql::DELETE, &[&id.0], STATEMENT_TIMEOUT).await? > 0)
+        Ok(self.change(Statement::delete(id)).await? > 0)
     }
 
     async fn purge(&self, filter: &Filter) -> Result<u64, StoreError> {
-        let statement = Statement::purge(filter);
-        self.execute(&statement.text, &bind(&statement), Duration::MAX).await
+        Ok(self.pool.change(&Statement::purge(filter), Patience::ENDLESS).await?.changed)
+    }
+
+    fn leases(&self) -> Option<&dyn Leases> {
+        self.has_leases.then_some(self)
+    }
+
+    async fn check_health(&self) -> Result<(), StoreError> {
+        // Random text, since PostgreSQL would compress any other.
+        let filler = "(SELECT string_agg(md5(random()::text), '') FROM generate_series(1, 300))";
+        let insert = schema::insert_probe(Uuid::new_v4(), filler);
+        self.pool.script(&format!("BEGIN; {insert}; ROLLBACK")).await
     }
 }
 
-fn bind(statement: &Statement) -> Vec<&(dyn ToSql + Sync)> {
-    let parameters = statement.parameters.iter().map(|parameter| match parameter {
-        Parameter::Text(text) => text as &(dyn ToSql + Sync),
-        Parameter::Bytes(bytes) => bytes,
-        Parameter::Number(number) => number,
-        Parameter::Id(id) => &id.0,
-    });
-    parameters.collect()
+impl Leases for PostgresStore {
+    fn take(&self, session: SessionId, lease: Lease) -> Pending<'_, bool> {
+        Box::pin(async move {
+            let taken = self.change(Statement::take(session, lease, &self.clock).then(UNSYNCED)).await?;
+            Ok(taken > 0 || self.first::<Uuid>(Statement::find(session)).await?.is_none())
+        })
+    }
+
+    fn renew(&self, session: SessionId, lease: Lease) -> Pending<'_, ()> {
+        let statement = Statement::renew(session, lease, &self.clock).then(UNSYNCED);
+        Box::pin(async { self.change(statement).await.map(drop) })
+    }
+}
+
+fn listed(row: &Row) -> Result<Listed, tokio_postgres::Error> {
+    Ok(Listed {
+        id: SessionId(row.try_get("id")?),
+        flow: row.try_get("flow")?,
+        step: row.try_get("step")?,
+        status: row.try_get("status")?,
+        owner: row.try_get("owner")?,
+        updated_at: row.try_get("updated_at")?,
+    })
 }
 
 impl fmt::Debug for PostgresStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("PostgresStore").field("connections", &self.0.status().size).finish_non_exhaustive()
+        f.debug_struct("PostgresStore").field("connections", &self.pool.size()).finish_non_exhaustive()
     }
 }

@@ -1,24 +1,31 @@
+mod connection;
 mod worker;
 
 use std::path::Path;
-use std::sync::mpsc::Sender;
+use std::sync::Arc;
+use std::time::{Instant, SystemTime};
 
-use rusqlite::types::Value;
-use rusqlite::{Connection, OptionalExtension, Params, params_from_iter};
-use tokio::sync::oneshot;
+use rusqlite::{Connection, Row};
 
-use super::sql::{self, Parameter, Statement};
-use super::{Filter, Page, SessionRecord, SessionSummary, Store, StoreError};
+use super::sql::{self, Clock, Listed, Statement};
+use super::{Filter, Lease, Leases, Page, Pending, SessionRecord, SessionSummary, Store, StoreError};
 use crate::data::SessionId;
 use crate::error::{BoxError, Error, ErrorCode};
-use worker::Job;
+use connection::{execute, first};
+use worker::{Durability, Worker};
+
+/// How many rows a purge looks at before it lets other work go ahead.
+const PURGE_ROWS: i64 = 500;
 
 /// Sessions in a SQLite file, in WAL mode and fully synced. Clones share one connection.
 ///
 /// A save returns once it is on disk; saves that wait together share one commit. Several processes
 /// on one machine can use the same file.
 #[derive(Clone, Debug)]
-pub struct SqliteStore(Sender<Job>);
+pub struct SqliteStore {
+    worker: Worker,
+    clock: Clock,
+}
 
 impl SqliteStore {
     /// Opens the file, and creates it and its tables if they are missing.
@@ -27,87 +34,131 @@ impl SqliteStore {
         if path.as_os_str().is_empty() {
             return Err(Error::config("A SQLite store needs the path of a file"));
         }
-        let failed = |cause| {
-            Error::caused_by(
-                ErrorCode::StoreFailed,
-                format_args!("The SQLite store {} cannot be opened", path.display()),
-                cause,
-            )
+        let worker = Worker::start(path.to_owned()).await.map_err(|cause| {
+            let message = format!("The SQLite store {} cannot be opened", path.display());
+            Error::caused_by(ErrorCode::StoreFailed, message, cause)
+        })?;
+        Ok(Self { worker, clock: Clock::Function(Arc::new(SystemTime::now)) })
+    }
+
+    /// For tests: makes leases go by `now`, and not by the machine's clock.
+    #[must_use]
+    pub fn with_clock(mut self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
+        self.clock = Clock::Function(Arc::new(now));
+        self
+    }
+
+    /// The last of the next rows that a purge should look at.
+    async fn end_of_batch(&self, after: i64, filter: &Filter) -> Result<Option<i64>, StoreError> {
+        // Only a condition that has an index, since a search for the others might read every row.
+        let indexed = filter.owner().into_iter().fold(Filter::all(), Filter::with_owner);
+        let find = move |connection: &Connection| {
+            let statement = Statement::new("SELECT max(position) FROM (SELECT rowid AS position")
+                .matching(&indexed)
+                .with(" AND rowid > ", after)
+                .with(" ORDER BY rowid LIMIT ", PURGE_ROWS)
+                .then(")");
+            Ok(first(connection, &statement)?.flatten())
         };
-        worker::start(path.to_owned()).await.map(Self).map_err(failed)
+        self.worker.read(find).await
     }
 
-    async fn submit<T>(
-        &self,
-        job: impl FnOnce(oneshot::Sender<Result<T, StoreError>>) -> Job,
-    ) -> Result<T, StoreError> {
-        let (reply, result) = oneshot::channel();
-        // If the worker is gone, the job is dropped with its sender, which the next line reports.
-        let _ = self.0.send(job(reply));
-        result.await.map_err(|_| StoreError::backend("the SQLite thread has stopped"))?
-    }
-
-    async fn run<T: Send + 'static>(
-        &self,
-        query: impl FnOnce(&Connection) -> Result<T, BoxError> + Send + 'static,
-    ) -> Result<T, StoreError> {
-        self.submit(|reply| {
-            Job::Run(Box::new(|connection| drop(reply.send(query(connection).map_err(StoreError::Backend)))))
-        })
-        .await
+    async fn erase_deleted(&self, rows: u64) -> Result<u64, StoreError> {
+        if rows > 0 {
+            self.worker.read(|connection| Ok(connection::empty_log(connection)?)).await?;
+        }
+        Ok(rows)
     }
 }
 
 impl Store for SqliteStore {
     async fn load(&self, id: SessionId) -> Result<Option<String>, StoreError> {
-        self.run(move |connection| {
-            Ok(connection.prepare_cached(sql::LOAD)?.query_one([id.to_string()], |row| row.get(0)).optional()?)
-        })
-        .await
+        self.worker.read(move |connection| Ok(first(connection, &Statement::load(id))?)).await
     }
 
     async fn save(&self, record: SessionRecord) -> Result<(), StoreError> {
-        self.submit(|reply| Job::Save(record, reply)).await
+        let clock = self.clock.clone();
+        let save = move |connection: &Connection| execute(connection, &Statement::save(&record, &clock));
+        sql::saved(self.worker.write(Durability::Synced, save).await?)
     }
 
     async fn find_origin(&self, origin: &str) -> Result<Option<SessionId>, StoreError> {
         let origin = origin.to_owned();
-        self.run(|connection| {
-            let id: Option<String> =
-                connection.prepare_cached(sql::FIND_ORIGIN)?.query_one([origin], |row| row.get(0)).optional()?;
+        let find = move |connection: &Connection| {
+            let id: Option<String> = first(connection, &Statement::find_origin(&origin))?;
             Ok(id.map(|id| id.parse()).transpose()?)
-        })
-        .await
+        };
+        self.worker.read(find).await
     }
 
     async fn list(&self, filter: &Filter, page: &Page) -> Result<Vec<SessionSummary>, StoreError> {
-        let Statement { text, parameters } = Statement::list(filter, page);
-        self.run(move |connection| {
-            let mut statement = connection.prepare_cached(&text)?;
-            let rows = statement.query_and_then(bind(parameters), |row| {
-                let columns = (row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?, row.get(5)?);
-                Ok(sql::summary(row.get::<_, String>(0)?.parse()?, columns)?)
-            });
-            rows?.collect()
-        })
-        .await
+        let filter = filter.clone();
+        let page = page.clone();
+        self.worker.read(move |connection| connection::all(connection, &Statement::list(&filter, &page), summary)).await
     }
 
     async fn delete(&self, id: SessionId) -> Result<bool, StoreError> {
-        self.run(move |connection| Ok(connection.prepare_cached(sql::DELETE)?.execute([id.to_string()])? > 0)).await
+        let delete = move |connection: &Connection| execute(connection, &Statement::delete(id));
+        let rows = self.worker.write(Durability::Synced, delete).await?;
+        Ok(self.erase_deleted(rows).await? > 0)
     }
 
     async fn purge(&self, filter: &Filter) -> Result<u64, StoreError> {
-        let Statement { text, parameters } = Statement::purge(filter);
-        self.run(move |connection| Ok(connection.execute(&text, bind(parameters))? as u64)).await
+        let mut rows = 0;
+        let mut after = 0;
+        let mut pause = None;
+        while let Some(last) = self.end_of_batch(after, filter).await? {
+            if let Some(pause) = pause {
+                // Other processes poll for the write lock, and would never find it free.
+                tokio::time::sleep(pause).await;
+            }
+            let filter = filter.clone();
+            let purge = move |connection: &Connection| {
+                let statement = Statement::purge(&filter).with(" AND rowid > ", after).with(" AND rowid <= ", last);
+                execute(connection, &statement)
+            };
+            let started = Instant::now();
+            rows += self.worker.write(Durability::Synced, purge).await?;
+            pause = Some(started.elapsed() / 2);
+            after = last;
+        }
+        self.erase_deleted(rows).await
+    }
+
+    fn leases(&self) -> Option<&dyn Leases> {
+        Some(self)
+    }
+
+    async fn check_health(&self) -> Result<(), StoreError> {
+        self.worker.write(Durability::Unsynced, connection::probe).await.map(drop)
     }
 }
 
-fn bind(parameters: Vec<Parameter>) -> impl Params {
-    params_from_iter(parameters.into_iter().map(|parameter| match parameter {
-        Parameter::Text(text) => Value::Text(text),
-        Parameter::Bytes(bytes) => Value::Blob(bytes),
-        Parameter::Number(number) => Value::Integer(number),
-        Parameter::Id(id) => Value::Text(id.to_string()),
-    }))
+impl Leases for SqliteStore {
+    fn take(&self, session: SessionId, lease: Lease) -> Pending<'_, bool> {
+        let clock = self.clock.clone();
+        let take = move |connection: &Connection| match execute(connection, &Statement::take(session, lease, &clock))? {
+            0 => Ok(first::<String>(connection, &Statement::find(session))?.is_none().into()),
+            taken => Ok(taken),
+        };
+        Box::pin(async { Ok(self.worker.write(Durability::Unsynced, take).await? > 0) })
+    }
+
+    fn renew(&self, session: SessionId, lease: Lease) -> Pending<'_, ()> {
+        let clock = self.clock.clone();
+        let renew = move |connection: &Connection| execute(connection, &Statement::renew(session, lease, &clock));
+        Box::pin(async { self.worker.write(Durability::Unsynced, renew).await.map(drop) })
+    }
+}
+
+fn summary(row: &Row<'_>) -> Result<SessionSummary, BoxError> {
+    let listed = Listed {
+        id: row.get::<_, String>("id")?.parse()?,
+        flow: row.get("flow")?,
+        step: row.get("step")?,
+        status: row.get("status")?,
+        owner: row.get("owner")?,
+        updated_at: row.get("updated_at")?,
+    };
+    Ok(listed.into_summary()?)
 }

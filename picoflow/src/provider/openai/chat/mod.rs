@@ -19,6 +19,10 @@ impl Api for Chat {
 
     type Reader = reply::Assembly;
 
+    fn takes_file(&self, media_type: &str) -> bool {
+        media_type == "application/pdf" || media_type.starts_with("image/")
+    }
+
     fn output_mode(&self, request: &ModelRequest) -> OutputMode {
         match request.model().params().get("response_format") {
             // That parameter takes the schema's place, so the prompt must have it.
@@ -46,9 +50,9 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::data::{Message, Model, ToolCall};
     use crate::provider::openai::dialect::Server;
     use crate::provider::{ModelResponse, ToolSpec};
-    use crate::{Message, Model, ToolCall};
 
     fn body_for(host: &str, has_tool: bool) -> Value {
         let object = || json!({ "type": "object" });

@@ -16,6 +16,10 @@ impl Api for Responses {
 
     type Reader = reply::Assembly;
 
+    fn takes_file(&self, media_type: &str) -> bool {
+        !["audio/", "video/"].iter().any(|kind| media_type.starts_with(kind))
+    }
+
     fn output_mode(&self, request: &ModelRequest) -> OutputMode {
         self.0.output_mode(request)
     }

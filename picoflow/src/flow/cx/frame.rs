@@ -1,0 +1,57 @@
+//! What a turn keeps only while it runs.
+
+use std::fmt;
+
+use super::InvalidCalls;
+use crate::data::{Message, Model};
+use crate::hook::Hook;
+use crate::session::Visit;
+
+/// The step that is executing: the current step, or a child.
+#[derive(Default)]
+pub(crate) struct Frame {
+    pub step: usize,
+    pub level: usize,
+    /// A child's. The current step's is in the session.
+    pub visit: Visit,
+    /// The message that this step was last handed in this turn.
+    pub incoming: Option<Message>,
+    /// The model had not answered the history when this turn's message came, as after a failed turn.
+    pub follows_unanswered: bool,
+    pub alternate: Option<Model>,
+    pub invalid_calls: InvalidCalls,
+}
+
+impl Frame {
+    pub fn new(step: usize, level: usize) -> Self {
+        Self { step, level, ..Self::default() }
+    }
+}
+
+/// What the turn has used of its limits.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Spent {
+    pub model_calls: usize,
+    pub transitions: usize,
+    pub branches: usize,
+    /// A summariser that is down is not asked again at each pass.
+    pub summary_failed: bool,
+}
+
+/// A place in users' code, for error messages.
+#[derive(Clone, Copy)]
+pub(crate) enum Site<'a> {
+    Hook(&'static str, Hook),
+    Tool(&'a str),
+    Step(&'static str),
+}
+
+impl fmt::Display for Site<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Hook(owner, hook) => write!(f, "`{hook}` of '{owner}'"),
+            Self::Tool(name) => write!(f, "Tool '{name}'"),
+            Self::Step(id) => write!(f, "Step '{id}'"),
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! A session while a turn, or one of its branches, works on it.
+
+use std::sync::Arc;
+
+use serde_json::value::RawValue;
+
+use super::commit::Occasion;
+use super::document::EffectRecord;
+use super::{History, Ledger, Progress};
+use crate::data::{Answer, Diagnostic, SequenceEntry, Status, keep_newest};
+use crate::error::Error;
+
+pub(crate) struct OpenSession {
+    ledger: Arc<Ledger>,
+    pub progress: Progress,
+    /// What a save writes in place of `progress`, while that holds work which may yet be undone. An
+    /// effect saves at any moment, and a crash must not keep half of that work.
+    pinned: Option<Arc<Progress>>,
+    is_completed: bool,
+    /// Not yet in the ledger, so that branches' warnings can be merged in request order.
+    warnings: Vec<Diagnostic>,
+}
+
+/// Progress to go back to. Until it is released, saves write this.
+#[must_use]
+pub(crate) struct Savepoint {
+    progress: Arc<Progress>,
+    is_completed: bool,
+    is_outermost: bool,
+}
+
+impl OpenSession {
+    pub fn new(mut ledger: Ledger) -> Self {
+        let document = ledger.document.get_mut();
+        Self {
+            progress: std::mem::take(&mut document.progress),
+            is_completed: document.status == Status::Completed,
+            ledger: Arc::new(ledger),
+            pinned: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    pub fn is_completed(&self) -> bool {
+        self.is_completed
+    }
+
+    /// It is stored with the next checkpoint.
+    pub fn set_completed(&mut self, is_completed: bool) {
+        self.is_completed = is_completed;
+    }
+
+    pub fn warn(&mut self, warning: Diagnostic) {
+        self.warnings.push(warning);
+    }
+
+    pub fn savepoint(&mut self) -> Savepoint {
+        let progress = Arc::new(self.progress.clone());
+        let is_outermost = self.pinned.is_none();
+        self.pinned.get_or_insert_with(|| Arc::clone(&progress));
+        Savepoint { progress, is_completed: self.is_completed, is_outermost }
+    }
+
+    /// Keeps what was done since the savepoint.
+    pub fn release(&mut self, savepoint: Savepoint) {
+        if savepoint.is_outermost {
+            self.unpin();
+        }
+    }
+
+    pub fn roll_back(&mut self, savepoint: Savepoint) {
+        if savepoint.is_outermost {
+            self.unpin();
+        }
+        self.is_completed = savepoint.is_completed;
+        self.progress = Arc::unwrap_or_clone(savepoint.progress);
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.pinned.is_some()
+    }
+
+    /// Also for a savepoint that was dropped with its future.
+    pub fn unpin(&mut self) {
+        self.pinned = None;
+    }
+
+    /// A private copy for a parallel branch. Take a savepoint first, for its effects to save.
+    pub fn fork(&self) -> Self {
+        let mut progress = self.progress.clone();
+        progress.sequence.clear();
+        Self {
+            ledger: Arc::clone(&self.ledger),
+            progress,
+            pinned: self.pinned.clone(),
+            is_completed: self.is_completed,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Keeps only what [`Self::join`] takes, so that a finished branch holds no memory.
+    pub fn into_trace(self) -> BranchTrace {
+        BranchTrace { sequence: self.progress.sequence, warnings: self.warnings }
+    }
+
+    pub fn join(&mut self, mut trace: BranchTrace) {
+        self.progress.sequence.append(&mut trace.sequence);
+        self.warnings.append(&mut trace.warnings);
+    }
+
+    pub async fn start_effect(&self, key: &str) -> Result<(), Error> {
+        self.ledger.record_effect(key, EffectRecord::Started);
+        self.commit(Occasion::Checkpoint).await
+    }
+
+    pub async fn finish_effect(&self, key: &str, result: Box<RawValue>) -> Result<(), Error> {
+        self.ledger.record_effect(key, EffectRecord::Finished(result));
+        self.commit(Occasion::EffectFinished).await
+    }
+
+    pub async fn checkpoint(&mut self) -> Result<(), Error> {
+        self.gather();
+        self.commit(Occasion::Checkpoint).await
+    }
+
+    /// The turn's last save, with the reply in its receipt.
+    pub async fn end_with_reply(&mut self, reply: &Answer) -> Result<(), Error> {
+        self.gather();
+        self.progress.histories_mut().for_each(History::acknowledge);
+        let has_receipt = self.ledger.close_receipt(reply);
+        let saved = self.commit(Occasion::Reply).await;
+        if saved.is_err() && has_receipt {
+            self.ledger.reopen_receipt();
+        }
+        saved
+    }
+
+    /// The last save of a turn that failed.
+    pub async fn end_with_error(&mut self, error: Diagnostic, aborts: bool) -> Result<(), Error> {
+        self.gather();
+        self.ledger.add_error(error);
+        if aborts {
+            self.ledger.set_status(Status::Aborted);
+        }
+        self.commit(Occasion::Failure).await
+    }
+
+    fn gather(&mut self) {
+        keep_newest(&mut self.progress.sequence, self.ledger.limits.kept_sequence);
+        if !self.warnings.is_empty() {
+            self.ledger.add_warnings(&mut self.warnings);
+        }
+        if self.is_completed {
+            self.ledger.set_status(Status::Completed);
+        }
+    }
+
+    fn commit(&self, occasion: Occasion) -> impl Future<Output = Result<(), Error>> {
+        self.ledger.commit(self.pinned.as_deref().unwrap_or(&self.progress), occasion)
+    }
+}
+
+pub(crate) struct BranchTrace {
+    sequence: Vec<SequenceEntry>,
+    warnings: Vec<Diagnostic>,
+}

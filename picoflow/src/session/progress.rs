@@ -1,0 +1,232 @@
+//! How far a session has come in its flow: the cursor, the states and the memory. This is the part
+//! that a savepoint can put back.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::History;
+use crate::data::{Approval, ContentType, Message, Model, SequenceEntry, ToolCall};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Progress {
+    #[serde(rename = "name")]
+    pub flow: String,
+    pub version: u32,
+    #[serde(rename = "currentStep")]
+    cursor: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    arrival: Option<Arrival>,
+    #[serde(default, skip_serializing_if = "Visit::is_plain")]
+    pub visit: Visit,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    approval: Option<Approval>,
+    /// Later calls of the approval's response that need one too. While it is there, even empty, that
+    /// response's calls go to their own handlers, and not to a group's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    next_approvals: Option<Vec<ToolCall>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<Arc<RawValue>>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub models: BTreeMap<String, Model>,
+    steps: Vec<StoredStep>,
+    memory: BTreeMap<String, History>,
+    pub(super) sequence: Vec<SequenceEntry>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct StoredStep {
+    name: String,
+    state: Box<RawValue>,
+}
+
+/// Hooks that the current step is still owed. Stored, so that a crash cannot skip them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Arrival {
+    Start,
+    /// Its `on_exit` ran, and the transition then failed.
+    Enter,
+    Crossing {
+        from: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        message: Option<Box<Message>>,
+    },
+}
+
+/// What the route into a step replaced, until the step is left.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Visit {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content_type: Option<ContentType>,
+}
+
+impl Visit {
+    fn is_plain(&self) -> bool {
+        self.prompt.is_none() && self.content_type.is_none()
+    }
+}
+
+impl Progress {
+    pub fn new(flow: &str, version: u32, step: &str) -> Self {
+        Self { flow: flow.into(), version, cursor: step.into(), ..Self::default() }
+    }
+
+    /// The oldest format that holds it. A replica that knows only format 1 would lose the rest.
+    pub(super) fn format(&self) -> u32 {
+        if matches!(self.arrival, Some(Arrival::Enter)) || self.next_approvals.is_some() { 2 } else { 1 }
+    }
+
+    pub fn cursor(&self) -> &str {
+        &self.cursor
+    }
+
+    /// Drops all that belonged to the step that is left.
+    pub fn move_cursor(&mut self, step: &str) {
+        step.clone_into(&mut self.cursor);
+        self.visit = Visit::default();
+        self.approval = None;
+        self.next_approvals = None;
+        self.arrival.take_if(|arrival| matches!(arrival, Arrival::Enter));
+    }
+
+    pub fn arrival(&self) -> Option<&Arrival> {
+        self.arrival.as_ref()
+    }
+
+    pub fn owe(&mut self, arrival: Arrival) {
+        self.arrival = Some(arrival);
+    }
+
+    pub fn arrive(&mut self) {
+        self.arrival = None;
+    }
+
+    /// Says whether a message was waiting to cross.
+    pub fn drop_crossing_message(&mut self) -> bool {
+        match &mut self.arrival {
+            Some(Arrival::Crossing { message, .. }) => message.take().is_some(),
+            _ => false,
+        }
+    }
+
+    pub fn approval(&self) -> Option<&Approval> {
+        self.approval.as_ref()
+    }
+
+    pub fn ask_approval(&mut self, calls: Vec<ToolCall>) -> &Approval {
+        self.approval.insert(Approval::new(calls))
+    }
+
+    /// Marks the pending approval as one of a response that matched no group.
+    pub fn queue_approvals(&mut self, later: Vec<ToolCall>) {
+        self.next_approvals = Some(later);
+    }
+
+    /// The pending approval, and whether a group's handler may take its calls.
+    pub fn take_approval(&mut self) -> Option<(Approval, bool)> {
+        let approval = self.approval.take()?;
+        let may_group = self.next_approvals.is_none();
+        self.next_approvals.take_if(|later| later.is_empty());
+        Some((approval, may_group))
+    }
+
+    pub fn take_next_approval(&mut self) -> Option<ToolCall> {
+        self.next_approvals.as_mut().filter(|later| !later.is_empty()).map(|later| later.remove(0))
+    }
+
+    pub fn drop_next_approvals(&mut self) {
+        self.next_approvals = None;
+    }
+
+    /// The context as JSON. A session that was given none has an empty object.
+    pub fn context_json(&self) -> &str {
+        self.context.as_deref().map_or("{}", RawValue::get)
+    }
+
+    pub fn states(&self) -> impl Iterator<Item = (&str, &RawValue)> {
+        self.steps.iter().map(|stored| (&*stored.name, &*stored.state))
+    }
+
+    pub fn state(&self, step: &str) -> Option<&RawValue> {
+        self.states().find(|(name, _)| *name == step).map(|(_, state)| state)
+    }
+
+    pub fn set_state(&mut self, step: &str, state: Box<RawValue>) {
+        match self.steps.iter_mut().find(|stored| stored.name == step) {
+            Some(stored) => stored.state = state,
+            None => self.steps.push(StoredStep { name: step.to_owned(), state }),
+        }
+    }
+
+    pub fn remove_state(&mut self, step: &str) {
+        self.steps.retain(|stored| stored.name != step);
+    }
+
+    pub fn namespaces(&self) -> impl Iterator<Item = &str> {
+        self.memory.keys().map(String::as_str)
+    }
+
+    pub fn history(&self, namespace: &str) -> Option<&History> {
+        self.memory.get(namespace)
+    }
+
+    pub fn messages(&self, namespace: &str) -> &[Message] {
+        self.history(namespace).map_or(&[], History::messages)
+    }
+
+    pub fn history_mut(&mut self, namespace: &str) -> &mut History {
+        // `entry` would allocate the key on each of the many calls that find it.
+        if !self.memory.contains_key(namespace) {
+            self.memory.insert(namespace.to_owned(), History::default());
+        }
+        self.memory.get_mut(namespace).expect("the namespace was just inserted")
+    }
+
+    pub fn histories_mut(&mut self) -> impl Iterator<Item = &mut History> {
+        self.memory.values_mut()
+    }
+
+    pub fn erase_memory(&mut self, namespace: &str) {
+        self.memory.remove(namespace);
+    }
+
+    pub fn rename_memory(&mut self, from: &str, to: &str) {
+        if let Some(older) = self.memory.remove(from) {
+            self.history_mut(to).replace_oldest(0, older.messages().to_vec());
+        }
+    }
+
+    pub fn sequence(&self) -> &[SequenceEntry] {
+        &self.sequence
+    }
+
+    pub fn record_activation(&mut self, level: usize, step: &str) {
+        self.sequence.push(SequenceEntry::new(level, step));
+    }
+
+    pub(super) fn rename_steps(&mut self, present: impl Fn(&str) -> Option<&'static str>) {
+        let models = std::mem::take(&mut self.models).into_iter();
+        self.models = models.map(|(name, model)| (present(&name).map_or(name, Into::into), model)).collect();
+
+        let crossed_from = match &mut self.arrival {
+            Some(Arrival::Crossing { from, .. }) => Some(from),
+            _ => None,
+        };
+        let names = std::iter::once(&mut self.cursor)
+            .chain(crossed_from)
+            .chain(self.steps.iter_mut().map(|stored| &mut stored.name))
+            .chain(self.sequence.iter_mut().map(|entry| &mut entry.step_name));
+        for name in names {
+            if let Some(present) = present(name) {
+                *name = present.into();
+            }
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Runs a statement on a pooled connection, and once more on a new one if the first is unfit.
+//!
+//! Statements are unnamed, since a pooler such as PgBouncer gives each to another connection.
+
+use std::time::{Duration, Instant};
+
+use deadpool_postgres::{Manager, Object, Runtime};
+use tokio::runtime::Handle;
+use tokio::time::timeout;
+use tokio_postgres::error::{Severity, SqlState};
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Client, Row};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::settings::Settings;
+use crate::error::BoxError;
+use crate::store::StoreError;
+use crate::store::sql::{Parameter, Statement};
+
+/// How long a statement waits for a free connection.
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(30);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// How long the first and second tries may take.
+#[derive(Clone, Copy)]
+pub(super) struct Patience([Duration; 2]);
+
+impl Patience {
+    /// A connection that a firewall forgot is silent, so the first try is short.
+    pub const TURN: Self = Self([Duration::from_secs(5), Duration::from_secs(25)]);
+    pub const ENDLESS: Self = Self([Duration::MAX; 2]);
+}
+
+/// What is sent to the server.
+#[derive(Clone, Copy)]
+enum Work<'a> {
+    Query(&'a Statement<'a>),
+    Change(&'a Statement<'a>),
+    Script(&'a str),
+}
+
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub rows: Vec<Row>,
+    pub changed: u64,
+    /// Why the first try's result is unknown, if it is. It may have been applied.
+    pub doubt: Option<BoxError>,
+}
+
+enum Failure {
+    /// A new connection would do no better.
+    Final(BoxError),
+    /// The server is no longer the primary, and changed nothing.
+    ReadOnly(BoxError),
+    Lost(BoxError),
+}
+
+#[derive(Clone)]
+pub(super) struct Pool {
+    connections: deadpool_postgres::Pool,
+    tls: MakeRustlsConnect,
+}
+
+impl Pool {
+    pub fn new(settings: Settings) -> Result<Self, BoxError> {
+        let Settings { config, tls, pool_size, connect_timeout } = settings;
+        let connections = deadpool_postgres::Pool::builder(Manager::new(config, tls.clone()))
+            .max_size(pool_size)
+            .runtime(Runtime::Tokio1)
+            .create_timeout(Some(connect_timeout))
+            .wait_timeout(Some(QUEUE_TIMEOUT))
+            .build()?;
+        Ok(Self { connections, tls })
+    }
+
+    pub fn size(&self) -> usize {
+        self.connections.status().size
+    }
+
+    pub async fn connection(&self) -> Result<Object, BoxError> {
+        Ok(self.connections.get().await?)
+    }
+
+    pub async fn query(&self, statement: &Statement<'_>) -> Result<Vec<Row>, StoreError> {
+        Ok(self.run(Work::Query(statement), Patience::TURN).await?.rows)
+    }
+
+    pub async fn change(&self, statement: &Statement<'_>, patience: Patience) -> Result<Outcome, StoreError> {
+        self.run(Work::Change(statement), patience).await
+    }
+
+    pub async fn script(&self, text: &str) -> Result<(), StoreError> {
+        self.run(Work::Script(text), Patience::TURN).await.map(drop)
+    }
+
+    async fn run(&self, work: Work<'_>, Patience([first, second]): Patience) -> Result<Outcome, StoreError> {
+        let connection = self.connection().await.map_err(StoreError::Backend)?;
+        let doubt = match self.try_on(connection, work, first).await {
+            Ok(outcome) => return Ok(outcome),
+            Err(Failure::Final(cause)) => return Err(StoreError::Backend(cause)),
+            Err(Failure::ReadOnly(_)) => None,
+            Err(Failure::Lost(cause)) => Some(cause),
+        };
+        let connection = self.new_connection().await.map_err(StoreError::Backend)?;
+        match self.try_on(connection, work, second).await {
+            Ok(outcome) => Ok(Outcome { doubt, ..outcome }),
+            Err(Failure::Final(cause) | Failure::ReadOnly(cause) | Failure::Lost(cause)) => {
+                Err(StoreError::Backend(cause))
+            }
+        }
+    }
+
+    /// Closes the older connections that it meets, since what befell one has likely befallen all.
+    async fn new_connection(&self) -> Result<Object, BoxError> {
+        let now = Instant::now();
+        loop {
+            let connection = self.connection().await?;
+            if Object::metrics(&connection).created >= now {
+                return Ok(connection);
+            }
+            drop(Object::take(connection));
+        }
+    }
+
+    async fn try_on(&self, connection: Object, work: Work<'_>, limit: Duration) -> Result<Outcome, Failure> {
+        let mut busy = Busy { connection: None, tls: &self.tls };
+        let result = timeout(limit, work.send(busy.connection.insert(connection))).await;
+        let result = result.map_err(|_| Failure::Lost(format!("PostgreSQL did not answer within {limit:?}").into()))?;
+        let result = result.map_err(Failure::from);
+        // A script that failed has left its transaction open.
+        let is_fit = match &result {
+            Ok(_) => true,
+            Err(failure) => matches!(failure, Failure::Final(_)) && !matches!(work, Work::Script(_)),
+        };
+        if let (Some(connection), false) = (busy.connection.take(), is_fit) {
+            drop(Object::take(connection));
+        }
+        result
+    }
+}
+
+impl Work<'_> {
+    async fn send(self, client: &Client) -> Result<Outcome, tokio_postgres::Error> {
+        let mut outcome = Outcome::default();
+        match self {
+            Self::Query(statement) => outcome.rows = client.query_typed(&statement.text, &bind(statement)).await?,
+            Self::Change(statement) => {
+                outcome.changed = client.execute_typed(&statement.text, &bind(statement)).await?
+            }
+            Self::Script(text) => client.batch_execute(text).await?,
+        }
+        Ok(outcome)
+    }
+}
+
+fn bind<'a>(statement: &'a Statement<'_>) -> Vec<(&'a (dyn ToSql + Sync), Type)> {
+    let typed = |parameter: &'a Parameter<'_>| -> (&'a (dyn ToSql + Sync), Type) {
+        match parameter {
+            Parameter::Text(text) => (text, Type::TEXT),
+            Parameter::Bytes(bytes) => (bytes, Type::BYTEA),
+            Parameter::Number(number) => (number, Type::INT8),
+            Parameter::Id(id) => (&id.0, Type::UUID),
+        }
+    };
+    statement.parameters.iter().map(typed).collect()
+}
+
+impl From<tokio_postgres::Error> for Failure {
+    fn from(error: tokio_postgres::Error) -> Self {
+        match error.as_db_error() {
+            Some(said) if *said.code() == SqlState::READ_ONLY_SQL_TRANSACTION => Self::ReadOnly(error.into()),
+            Some(said) if said.parsed_severity() == Some(Severity::Error) => Self::Final(error.into()),
+            _ => Self::Lost(error.into()),
+        }
+    }
+}
+
+/// A connection with a statement under way. If it is dropped so, after a timeout or with its
+/// future, the statement is cancelled and the connection closed: the next would queue behind it.
+struct Busy<'a> {
+    connection: Option<Object>,
+    tls: &'a MakeRustlsConnect,
+}
+
+impl Drop for Busy<'_> {
+    fn drop(&mut self) {
+        let Some(client) = self.connection.take().map(Object::take) else { return };
+        let Ok(runtime) = Handle::try_current() else { return };
+        let tls = self.tls.clone();
+        runtime.spawn(async move {
+            // A pooler passes a cancel on only while its client is connected.
+            let _ = timeout(CANCEL_TIMEOUT, client.cancel_token().cancel_query(tls)).await;
+            drop(client);
+        });
+    }
+}

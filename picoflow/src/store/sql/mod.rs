@@ -1,0 +1,52 @@
+//! What SQLite and PostgreSQL share.
+
+pub(super) mod schema;
+mod statement;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+pub(super) use statement::{Parameter, Statement};
+
+use super::{SessionSummary, StoreError};
+use crate::data::{SessionId, Timestamp};
+
+/// What leases go by.
+#[derive(Clone)]
+pub(super) enum Clock {
+    Function(Arc<dyn Fn() -> SystemTime + Send + Sync>),
+    /// The server's own, so that replicas' clocks need not agree.
+    #[cfg(feature = "postgres")]
+    Postgres,
+}
+
+impl fmt::Debug for Clock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Clock").finish_non_exhaustive()
+    }
+}
+
+/// A row of [`Statement::list`].
+pub(super) struct Listed {
+    pub id: SessionId,
+    pub flow: String,
+    pub step: String,
+    pub status: String,
+    pub owner: Option<Vec<u8>>,
+    pub updated_at: i64,
+}
+
+impl Listed {
+    pub fn into_summary(self) -> Result<SessionSummary, StoreError> {
+        let status = self.status.parse().map_err(StoreError::backend)?;
+        let owner = self.owner.map(String::from_utf8).transpose().map_err(StoreError::backend)?;
+        let updated_at = Timestamp(self.updated_at).into();
+        Ok(SessionSummary::new(self.id, self.flow, self.step, status, updated_at).with_owner(owner))
+    }
+}
+
+/// The result of a save that changed this many rows.
+pub(super) fn saved(rows: u64) -> Result<(), StoreError> {
+    if rows == 1 { Ok(()) } else { Err(StoreError::Conflict) }
+}

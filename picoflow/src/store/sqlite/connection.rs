@@ -1,0 +1,94 @@
+//! Opens the file, and runs statements on it.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rusqlite::types::{Assign, FromSql};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, ToSql, TransactionBehavior, params_from_iter};
+use uuid::Uuid;
+
+use crate::error::BoxError;
+use crate::store::sql::{Parameter, Statement, schema};
+
+/// How long to wait for another process's write.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long to wait for another process's read. A backup tool may never end its own.
+const READER_TIMEOUT: Duration = Duration::from_millis(100);
+
+pub(super) fn open(path: &Path) -> Result<Connection, BoxError> {
+    let mut connection = Connection::open(path)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    // The switch to WAL does not wait for the busy timeout when two processes make it together.
+    let started = Instant::now();
+    while let Err(cause) = connection.pragma_update(None, "journal_mode", "WAL") {
+        if cause.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || started.elapsed() > BUSY_TIMEOUT {
+            return Err(cause.into());
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    connection.pragma_update(None, "synchronous", "FULL")?;
+    // Without it, macOS reports a write that is still in the drive's cache.
+    connection.pragma_update(None, "fullfsync", true)?;
+    // On for every write, or a session's earlier revisions would outlive it in free pages.
+    connection.pragma_update(None, "secure_delete", true)?;
+    migrate(&mut connection)?;
+    Ok(connection)
+}
+
+fn migrate(connection: &mut Connection) -> Result<(), BoxError> {
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    transaction.execute(schema::CREATE_VERSION, [])?;
+    let version = transaction.query_one(schema::READ_VERSION, [], |row| row.get(0))?;
+    transaction.execute_batch(&schema::migration(version, "TEXT", "BLOB")?)?;
+    transaction.execute_batch(schema::ADD_OWNER_INDEX)?;
+    if !transaction.column_exists(None, "picoflow_sessions", "lease_until")? {
+        transaction.execute_batch(schema::ADD_LEASES)?;
+    }
+    Ok(transaction.commit()?)
+}
+
+/// Returns how many rows it changed.
+pub(super) fn execute(connection: &Connection, statement: &Statement<'_>) -> rusqlite::Result<u64> {
+    let mut prepared = connection.prepare_cached(&statement.text)?;
+    Ok(prepared.execute(params_from_iter(&statement.parameters))? as u64)
+}
+
+/// The first column of the only row.
+pub(super) fn first<T: FromSql>(connection: &Connection, statement: &Statement<'_>) -> rusqlite::Result<Option<T>> {
+    let mut prepared = connection.prepare_cached(&statement.text)?;
+    prepared.query_one(params_from_iter(&statement.parameters), |row| row.get(0)).optional()
+}
+
+pub(super) fn all<T>(
+    connection: &Connection,
+    statement: &Statement<'_>,
+    read: fn(&Row<'_>) -> Result<T, BoxError>,
+) -> Result<Vec<T>, BoxError> {
+    let mut prepared = connection.prepare_cached(&statement.text)?;
+    prepared.query_and_then(params_from_iter(&statement.parameters), read)?.collect()
+}
+
+/// Writes a row and deletes it. Run it in a transaction.
+pub(super) fn probe(connection: &Connection) -> rusqlite::Result<u64> {
+    let id = Uuid::new_v4();
+    connection.execute(&schema::insert_probe(id, "hex(zeroblob(8192))"), [])?;
+    execute(connection, &Statement::delete(crate::data::SessionId(id)))
+}
+
+/// Moves the write-ahead log, which holds old revisions, into the file. It gives way to a reader.
+pub(super) fn empty_log(connection: &Connection) -> rusqlite::Result<()> {
+    connection.busy_timeout(READER_TIMEOUT)?;
+    let emptied = connection.query_one("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
+    connection.busy_timeout(BUSY_TIMEOUT).and(emptied)
+}
+
+impl ToSql for Parameter<'_> {
+    fn to_sql(&self, place: Assign) -> rusqlite::Result<()> {
+        match self {
+            Self::Text(text) => text.to_sql(place),
+            Self::Bytes(bytes) => bytes.to_sql(place),
+            Self::Number(number) => number.to_sql(place),
+            Self::Id(id) => id.to_string().into_sql(place),
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! An engine that can crash, and is then started again.
+
+use std::pin::pin;
+
+use futures_util::future::{Either, select};
+use parking_lot::Mutex;
+use picoflow::{Engine, Error, Reply, Turn};
+use tokio_util::sync::CancellationToken;
+
+use super::flow::Simulated;
+use super::model::StrictModel;
+use super::store::Connection;
+use super::world::World;
+
+pub struct Replica {
+    world: World,
+    process: Mutex<Process>,
+}
+
+#[derive(Clone)]
+struct Process {
+    engine: Engine,
+    crash: CancellationToken,
+}
+
+impl Process {
+    fn start(world: &World) -> Self {
+        let crash = CancellationToken::new();
+        let discards = world.discards_failed_writes;
+        let engine = Engine::builder()
+            .flow_with::<Simulated>(move |config| {
+                if discards {
+                    config.discard_failed_writes();
+                }
+            })
+            .provider("strict", StrictModel(world.clone()))
+            .store(Connection { world: world.clone(), crash: crash.clone() })
+            .service(world.clone());
+        Self { engine: engine.build().unwrap(), crash }
+    }
+}
+
+impl Replica {
+    pub fn start(world: &World) -> Self {
+        Self { world: world.clone(), process: Mutex::new(Process::start(world)) }
+    }
+
+    pub fn engine(&self) -> Engine {
+        self.process.lock().engine.clone()
+    }
+
+    /// `None` if the replica crashes first.
+    pub async fn run(&self, turn: Turn) -> Option<Result<Reply, Error>> {
+        let Process { engine, crash } = self.process.lock().clone();
+        match select(pin!(crash.cancelled()), pin!(engine.run(turn))).await {
+            Either::Left(_) => None,
+            Either::Right((result, _)) => Some(result),
+        }
+    }
+
+    pub fn crash(&self) {
+        let crashed = std::mem::replace(&mut *self.process.lock(), Process::start(&self.world));
+        crashed.crash.cancel();
+    }
+}

@@ -1,0 +1,85 @@
+//! The chance, and the books, that all parts of one schedule share.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+use picoflow::store::MemoryStore;
+use tokio::time::{Instant, sleep};
+
+use super::audit::Audit;
+
+#[derive(Clone)]
+pub struct World {
+    pub store: MemoryStore,
+    pub has_leases: bool,
+    pub discards_failed_writes: bool,
+    began: Instant,
+    chance: Arc<Mutex<Chance>>,
+    audit: Arc<Mutex<Audit>>,
+}
+
+struct Chance {
+    random: fastrand::Rng,
+    fault_percent: u32,
+}
+
+impl World {
+    pub fn new(seed: u64) -> Self {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let fault_percent = [0, 2, 5, 10, 20][random.usize(..5)];
+        Self {
+            store: MemoryStore::new(),
+            has_leases: random.u32(..3) > 0,
+            discards_failed_writes: random.bool(),
+            began: Instant::now(),
+            chance: Arc::new(Mutex::new(Chance { random, fault_percent })),
+            audit: Arc::default(),
+        }
+    }
+
+    pub fn audit(&self) -> MutexGuard<'_, Audit> {
+        self.audit.lock()
+    }
+
+    pub fn tell(&self, what: impl std::fmt::Display) {
+        self.audit().story.push(format!("{:?} {what}", self.began.elapsed()));
+    }
+
+    pub fn below(&self, bound: usize) -> usize {
+        self.chance.lock().random.usize(..bound)
+    }
+
+    pub fn pick<'a, T>(&self, choices: &'a [T]) -> &'a T {
+        &choices[self.below(choices.len())]
+    }
+
+    pub fn has_faults(&self) -> bool {
+        self.chance.lock().fault_percent > 0
+    }
+
+    pub fn end_faults(&self) {
+        self.chance.lock().fault_percent = 0;
+    }
+
+    /// Whether this fault happens now.
+    pub fn befalls(&self, fault: &str) -> bool {
+        let percent = self.chance.lock().fault_percent;
+        let happens = self.below(100) < percent as usize;
+        if happens {
+            self.tell(fault);
+        }
+        happens
+    }
+
+    pub fn moment(&self) -> Duration {
+        Duration::from_millis(self.below(40) as u64)
+    }
+
+    /// Lets others run, and now and then outlasts a lease.
+    pub async fn lag(&self) {
+        let stalls = self.below(4) == 0 && self.befalls("a stall");
+        let longest = if stalls { 25_000 } else { 4 };
+        sleep(Duration::from_millis(self.below(longest) as u64)).await;
+    }
+}
