@@ -46,7 +46,8 @@ impl Drop for Replica {
 }
 
 async fn session(client: &Client<HttpConnector, Body>, replicas: &[Replica]) -> Result<Vec<Duration>> {
-    let (mut session, mut latencies) = (Value::Null, Vec::new());
+    let mut session = Value::Null;
+    let mut latencies = Vec::new();
     let rotation = replicas.iter().cycle().skip(fastrand::usize(..replicas.len()));
     for ((text, expected), replica) in harness::script().into_iter().zip(rotation) {
         let body = json!({ "flowName": "Intake", "session": session, "message": text }).to_string();

@@ -32,7 +32,9 @@ pub async fn sqlite(sessions: usize) -> Result<Value> {
     let folder = tempfile::tempdir_in(env!("CARGO_MANIFEST_DIR"))?;
     let store = SqliteStore::open(folder.path().join("sessions.db")).await?;
     let engine = intake::builder().flow::<Intake>().store(store).build()?;
-    let (started, each, mut peaks) = (Instant::now(), sessions.div_ceil(10), Vec::new());
+    let started = Instant::now();
+    let each = sessions.div_ceil(10);
+    let mut peaks = Vec::new();
     for _ in 0..10 {
         let tasks = stream::iter(0..each).map(async |_| tokio::spawn(session(engine.clone())).await?);
         tasks.buffer_unordered(CONCURRENT_SESSIONS).try_collect::<()>().await?;

@@ -108,12 +108,14 @@ pub fn hash(text: &str) -> u64 {
 }
 
 pub fn name(text: &LitStr) -> TokenStream {
-    let (private, hash) = (private(), hash(&text.value()));
+    let private = private();
+    let hash = hash(&text.value());
     quote!(#private::Name { text: #text, hash: #hash })
 }
 
 pub fn type_key(type_name: &str) -> TokenStream {
-    let (private, hash) = (private(), hash(type_name));
+    let private = private();
+    let hash = hash(type_name);
     quote!(#private::type_key(::core::module_path!(), #hash, ::core::line!()))
 }
 

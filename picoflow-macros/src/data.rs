@@ -42,9 +42,12 @@ pub fn expand_questions(options: TokenStream, item: Item) -> Result<TokenStream>
     for field in fields.named.iter().filter(|field| doc_comment(&field.attrs).is_none()) {
         errors.add(&field.ident, "write the question as this field's doc comment");
     }
-    let (runtime, private, derives) = (runtime(), private(), data_derives(attrs));
+    let runtime = runtime();
+    let private = private();
+    let derives = data_derives(attrs);
     let checks = fields.named.iter().map(|field| {
-        let (cfgs, ty) = (cfgs(&field.attrs), &field.ty);
+        let cfgs = cfgs(&field.attrs);
+        let ty = &field.ty;
         quote_spanned!(ty.span()=> #(#cfgs)* let _ = is_answer::<#ty>;)
     });
     Ok(quote! {

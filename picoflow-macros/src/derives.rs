@@ -39,7 +39,9 @@ pub fn check(function: &str, ty: &Type, attributes: &[Attribute]) -> Option<Toke
         ["doc", "cfg"].iter().any(|name| attribute.path().is_ident(name))
             || options_of(attribute).is_ok_and(|options| options.iter().all(keeps_bounds))
     };
-    let (private, function, cfgs) = (private(), format_ident!("{function}"), cfgs(attributes));
+    let private = private();
+    let function = format_ident!("{function}");
+    let cfgs = cfgs(attributes);
     let names_self = ty.to_token_stream().to_string().contains("Self");
     (attributes.iter().all(is_plain) && !names_self)
         .then(|| quote_spanned!(ty.span()=> #(#cfgs)* #private::#function::<#ty>();))

@@ -22,11 +22,15 @@ impl Parse for Listed {
 
 pub fn expand_struct(options: TokenStream, mut item: ItemStruct) -> Result<TokenStream> {
     no_generics(&item.generics, "a flow")?;
-    let (flow, mut errors) = (&item.ident, Errors::default());
+    let flow = &item.ident;
+    let mut errors = Errors::default();
     if let fields @ (Fields::Named(_) | Fields::Unnamed(_)) = std::mem::replace(&mut item.fields, Fields::Unit) {
         errors.add(fields, "a flow is a unit struct: keep state in steps, and dependencies in services");
     }
-    let (mut id, mut aliases, mut steps, mut version) = (None, Vec::<LitStr>::new(), Vec::<Listed>::new(), None::<u32>);
+    let mut id = None;
+    let mut aliases = Vec::<LitStr>::new();
+    let mut steps = Vec::<Listed>::new();
+    let mut version = None::<u32>;
     let parser = syn::meta::parser(|option| {
         match option.path.get_ident().map(Ident::to_string).as_deref() {
             Some("steps") => steps.extend(list(&option)?),
@@ -38,9 +42,12 @@ pub fn expand_struct(options: TokenStream, mut item: ItemStruct) -> Result<Token
         Ok(())
     });
     let is_parsed = errors.keep(parser.parse2(options)).is_some();
-    let (id, version) = (id.unwrap_or_else(|| text_of(flow)), version.unwrap_or(1));
+    let id = id.unwrap_or_else(|| text_of(flow));
+    let version = version.unwrap_or(1);
 
-    let (runtime, private, key) = (runtime(), private(), type_key(&flow.to_string()));
+    let runtime = runtime();
+    let private = private();
+    let key = type_key(&flow.to_string());
     let visits: Vec<_> = steps.iter().map(|Listed(cfgs, step)| quote!(#(#cfgs)* _visitor.visit::<#step>();)).collect();
     let steps = steps
         .iter()
@@ -78,7 +85,9 @@ pub fn expand_impl(options: TokenStream, item: ItemImpl) -> Result<TokenStream> 
     no_generics(&item.generics, "a flow")?;
     let mut block = ImplBlock::parse(item);
     block.errors.keep(no_options(options, "options go in the #[flow(..)] of the struct"));
-    let (runtime, private, flow) = (runtime(), private(), block.item.self_ty.clone());
+    let runtime = runtime();
+    let private = private();
+    let flow = block.item.self_ty.clone();
     if block.trait_name().as_deref() != Some("Flow") {
         block.errors.add(&flow, "#[flow] goes on `impl Flow`");
         return Ok(quote!(#block));

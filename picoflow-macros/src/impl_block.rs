@@ -29,7 +29,8 @@ pub struct ImplBlock {
 
 impl ImplBlock {
     pub fn parse(mut item: ItemImpl) -> Self {
-        let (mut errors, mut tools) = (Errors::default(), Vec::new());
+        let mut errors = Errors::default();
+        let mut tools = Vec::new();
         item.items.retain(|member| match tool::parse(member) {
             Some(tool) => {
                 tools.extend(errors.keep(tool));
@@ -44,7 +45,8 @@ impl ImplBlock {
     }
 
     fn take_hooks(&mut self) {
-        let (runtime, trait_name) = (runtime(), self.trait_name().unwrap_or_default());
+        let runtime = runtime();
+        let trait_name = self.trait_name().unwrap_or_default();
         let known = Hook::all_of(&trait_name);
         for hidden in self.item.items.extract_if(.., |member| matches!(member, ImplItem::Macro(_))) {
             let message = "hooks and tools that a macro call writes cannot be seen here, and would never run. \
@@ -55,7 +57,8 @@ impl ImplBlock {
             let (ImplItem::Fn(method), [_, ..]) = (member, &known[..]) else { return false };
             let Some(hook) = self.errors.keep(Hook::named(&known, &method.sig, &trait_name)) else { return true };
             self.errors.keep(hook.conform(&mut method.sig));
-            let (cfgs, variant) = (cfgs(&method.attrs), hook.skipped_variant().map(|name| format_ident!("{name}")));
+            let cfgs = cfgs(&method.attrs);
+            let variant = hook.skipped_variant().map(|name| format_ident!("{name}"));
             self.hooks.extend(variant.map(|variant| quote!(#(#cfgs)* #runtime::Hook::#variant)));
             false
         };
@@ -72,7 +75,9 @@ impl ImplBlock {
 
     /// The `ImplInfo` expression.
     pub fn info(&self, receiver: Receiver) -> TokenStream {
-        let (private, owner, hooks) = (private(), &*self.item.self_ty, &self.hooks);
+        let private = private();
+        let owner = &*self.item.self_ty;
+        let hooks = &self.hooks;
         let methods = self.tools.iter().map(|tool| tool::expand(tool, owner, receiver));
         let targets = self.methods().map(|method| targets::find(method, owner));
         quote! {
@@ -84,12 +89,15 @@ impl ImplBlock {
 /// The errors, the impl, and an inherent impl with the tools.
 impl ToTokens for ImplBlock {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        let (mut item, errors, strays) = (self.item.clone(), &self.errors, &self.strays);
+        let mut item = self.item.clone();
+        let errors = &self.errors;
+        let strays = &self.strays;
         if item.trait_.is_some() {
             item.attrs.push(parse_quote!(#[allow(refining_impl_trait)]));
         }
         let lints = self.item.attrs.iter().filter(|attribute| attribute.path().is_ident("allow"));
-        let (owner, methods) = (&item.self_ty, self.tools.iter().filter_map(|tool| tool.method.as_ref()));
+        let owner = &item.self_ty;
+        let methods = self.tools.iter().filter_map(|tool| tool.method.as_ref());
         tokens.extend(quote!(#errors #item #(#lints)* impl #owner { #(#methods)* #(#strays)* }));
     }
 }

@@ -13,7 +13,9 @@ pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
     no_generics(&item.generics, "a step")?;
     let mut block = ImplBlock::parse(item);
     block.errors.keep(no_options(options, "options go in the #[step(..)] of the struct"));
-    let (runtime, private, step) = (runtime(), private(), block.item.self_ty.clone());
+    let runtime = runtime();
+    let private = private();
+    let step = block.item.self_ty.clone();
     let is_output = |member: &ImplItem| matches!(member, ImplItem::Type(output) if output.ident == "Output");
 
     let (kind, returns, checks) = match block.trait_name().as_deref() {

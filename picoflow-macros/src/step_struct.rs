@@ -55,7 +55,8 @@ impl Options {
 }
 
 pub fn expand(tokens: TokenStream, mut item: ItemStruct) -> TokenStream {
-    let (mut errors, mut options) = (Errors::default(), Options::default());
+    let mut errors = Errors::default();
+    let mut options = Options::default();
     errors.keep(options.parse(tokens));
     if let Fields::Unnamed(fields) = &item.fields {
         errors.add(fields, "a step's fields need names, since they are stored by name");
@@ -77,10 +78,14 @@ pub fn expand(tokens: TokenStream, mut item: ItemStruct) -> TokenStream {
     }
     let (prefix, unit_serde) = supply_traits(&mut item, supplied, &options);
 
-    let (runtime, private, type_name) = (runtime(), private(), text_of(&ident));
+    let runtime = runtime();
+    let private = private();
+    let type_name = text_of(&ident);
     let Options { id, aliases, memory, use_tools, mcp_tools, includes, .. } = &options;
-    let (id, key) = (name(id.as_ref().unwrap_or(&type_name)), type_key(&type_name.value()));
-    let (aliases, use_tools) = (aliases.iter().map(name), use_tools.iter().map(name));
+    let id = name(id.as_ref().unwrap_or(&type_name));
+    let key = type_key(&type_name.value());
+    let aliases = aliases.iter().map(name);
+    let use_tools = use_tools.iter().map(name);
     let memory = memory.as_ref().map_or(quote!(None), |memory| quote!(Some(#memory)));
     let includes = includes.iter().map(|set| quote_spanned!(set.span()=> <#set as #private::ToolSet>::DEF));
     quote! {
@@ -116,7 +121,8 @@ pub fn expand(tokens: TokenStream, mut item: ItemStruct) -> TokenStream {
 
 /// The attributes that go before the struct, and the impls that go after it.
 fn supply_traits(item: &mut ItemStruct, mut traits: Vec<&str>, options: &Options) -> (TokenStream, TokenStream) {
-    let (private, ident) = (private(), &item.ident);
+    let private = private();
+    let ident = &item.ident;
     let mut impls = TokenStream::new();
     match item.fields {
         // Stored as `{}` and not as `null`, so that it can gain a field later.
@@ -155,7 +161,9 @@ fn field_entry(step: &Ident, field: &mut Field, errors: &mut Errors) -> Option<T
     if let Some(second) = reducers.get(1) {
         errors.add(second, "a field has one reducer");
     }
-    let (private, cfgs, ident) = (private(), cfgs(&field.attrs), field.ident.as_ref()?);
+    let private = private();
+    let cfgs = cfgs(&field.attrs);
+    let ident = field.ident.as_ref()?;
     let of_mut = |state: TokenStream| quote!(&mut #private::downcast_mut::<#step>(#state).#ident);
     let of = |state: TokenStream| quote!(&#private::downcast::<#step>(#state).#ident);
     let arguments = [of_mut(quote!(total)), of(quote!(before)), of(quote!(after))];
@@ -163,7 +171,9 @@ fn field_entry(step: &Ident, field: &mut Field, errors: &mut Errors) -> Option<T
         Some(call) => quote!(Some(|total, before, after| #call)),
         None => quote!(None),
     };
-    let (name, left, right) = (text_of(ident), of_mut(quote!(left)), of_mut(quote!(right)));
+    let name = text_of(ident);
+    let left = of_mut(quote!(left));
+    let right = of_mut(quote!(right));
     Some(quote! {
         #(#cfgs)*
         #private::Field { name: #name, swap: |left, right| ::core::mem::swap(#left, #right), reducer: ::core::option::Option::#reducer }
@@ -172,7 +182,8 @@ fn field_entry(step: &Ident, field: &mut Field, errors: &mut Errors) -> Option<T
 
 fn reducer_call(attribute: &Attribute, arguments: &[TokenStream]) -> Result<TokenStream> {
     const EXPECTED: &str = "expected `sum`, `append`, `merge` or `with = path`";
-    let (private, mut call) = (private(), None);
+    let private = private();
+    let mut call = None;
     attribute.parse_nested_meta(|option| {
         let path = &option.path;
         let reducer = match path.get_ident().map(Ident::to_string).as_deref() {

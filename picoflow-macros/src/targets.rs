@@ -14,7 +14,8 @@ use crate::common::{cfgs, is_path_to, private};
 /// `Target` expressions, each followed by a comma.
 pub fn find(method: &ImplItemFn, owner: &Type) -> TokenStream {
     let generics = method.sig.generics.type_params().map(|parameter| parameter.ident.clone()).collect();
-    let (cx, cfgs) = (context_name(&method.sig), cfgs(&method.attrs));
+    let cx = context_name(&method.sig);
+    let cfgs = cfgs(&method.attrs);
     let mut finder = Finder { owner, cx, generics, cfgs, imports: Vec::new(), found: TokenStream::new() };
     finder.visit_block(&method.block);
     finder.found
@@ -56,7 +57,8 @@ impl Finder<'_> {
             return;
         }
         let step = if path.path.is_ident("Self") { self.owner } else { step };
-        let (private, cfgs) = (private(), &self.cfgs);
+        let private = private();
+        let cfgs = &self.cfgs;
         let target = quote_spanned!(step.span()=> #private::Target::new::<#step>(#private::Edge::#edge));
         let scoped = self.imports.iter().rev().fold(target, |inner, imports| quote!({ #imports #inner }));
         self.found.extend(quote!(#(#cfgs)* #scoped,));

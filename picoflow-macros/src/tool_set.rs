@@ -11,7 +11,9 @@ pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
     no_generics(&item.generics, "a tool set")?;
     let mut block = ImplBlock::parse(item);
     block.errors.keep(no_options(options, "#[tool_set] takes no options"));
-    let (private, set, info) = (private(), &block.item.self_ty, block.info(Receiver::Unit));
+    let private = private();
+    let set = &block.item.self_ty;
+    let info = block.info(Receiver::Unit);
     let name = set.to_token_stream().to_string().replace(' ', "");
     let key = type_key(&name);
     Ok(quote! {

@@ -39,7 +39,8 @@ pub struct Conversation {
 impl Conversation {
     /// A conversation with flow `F`, in which `model` answers for every provider that is not added.
     pub fn new<F: RegisteredFlow>(model: impl Provider + Clone) -> Self {
-        let (mock, store) = ((&model as &dyn std::any::Any).downcast_ref().cloned(), MemoryStore::new());
+        let mock = (&model as &dyn std::any::Any).downcast_ref().cloned();
+        let store = MemoryStore::new();
         let setup = Box::new(move |builder: EngineBuilder| {
             with_fallback_provider(builder.flow::<F>().store(store.clone()), model.clone())
         });
@@ -115,7 +116,8 @@ impl Conversation {
                 .build()
                 .expect("the engine builds"),
         };
-        let (turn, sent_at) = (complete(self.first_turn.clone().session(self.session)), Location::caller());
+        let turn = complete(self.first_turn.clone().session(self.session));
+        let sent_at = Location::caller();
         async move {
             let outcome = Outcome::of(self.engine.insert(engine), turn, sent_at).await;
             self.session = outcome.session_id().or(self.session);

@@ -20,7 +20,9 @@ pub struct Outcome {
 
 impl Outcome {
     pub(crate) async fn of(engine: &Engine, turn: Turn, sent_at: &'static Location<'static>) -> Self {
-        let (mut stream, mut events, mut id) = (engine.stream(turn).detailed(), Vec::new(), None);
+        let mut stream = engine.stream(turn).detailed();
+        let mut events = Vec::new();
+        let mut id = None;
         let result = loop {
             match stream.next_event().await {
                 Ok(Some(Event::Reply(reply))) => break Ok(reply),

@@ -94,14 +94,16 @@ impl Replay {
 
 impl Provider for Replay {
     async fn complete(&self, request: &ModelRequest, sink: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
-        let (asked, mut exchanges) = (essence(request), self.0.lock());
+        let asked = essence(request);
+        let mut exchanges = self.0.lock();
         if let Some(index) = exchanges.iter().position(|exchange| exchange.request == asked) {
             return exchanges.remove(index).response.inspect(|response| sink.push(response.text()));
         }
         let nearest = exchanges.iter().find(|exchange| exchange.request["step"] == asked["step"]).or(exchanges.first());
         let nearest = nearest
             .ok_or_else(|| fatal(format!("the recording has no more exchanges for this request:\n{request}")))?;
-        let (recorded, asked) = (format!("{:#}\n", nearest.request), format!("{asked:#}\n"));
+        let recorded = format!("{:#}\n", nearest.request);
+        let asked = format!("{asked:#}\n");
         let diff = TextDiff::from_lines(&recorded, &asked).unified_diff().header("recorded", "requested").to_string();
         Err(fatal(format!("the request differs from the recording. Record it again if that is intended.\n{diff}")))
     }

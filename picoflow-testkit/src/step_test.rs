@@ -59,7 +59,8 @@ impl StepTest {
     /// A test of step `S`, which begins with this state. Fields with `#[serde(skip)]` are not kept.
     #[track_caller]
     pub fn new<S: RegisteredStep>(state: S) -> Self {
-        let (flow, builder) = (Isolated::new(S::DEF), Engine::builder());
+        let flow = Isolated::new(S::DEF);
+        let builder = Engine::builder();
         Self { flow, builder, model: MockModel::new(), puppet: Puppet::default(), running: None, pending: None }
             .state(state)
     }
@@ -161,7 +162,8 @@ impl StepTest {
     /// As [`approve`](Self::approve), but denies the call.
     #[track_caller]
     pub fn deny(&mut self, reason: impl Into<String>) -> impl Future<Output = Outcome> {
-        let (approval, reason) = (self.pending.expect("no call waits for approval"), reason.into());
+        let approval = self.pending.expect("no call waits for approval");
+        let reason = reason.into();
         self.turn(MockModel::new().fails(fatal(STOPPED)), move |turn| turn.deny(approval, reason), Location::caller())
     }
 
@@ -191,7 +193,8 @@ impl StepTest {
 
     async fn start(&mut self) -> picoflow::Result<(Engine, SessionId)> {
         let builder = with_fallback_provider(std::mem::take(&mut self.builder), self.puppet.clone());
-        let (engine, record) = (self.flow.install(builder)?.build()?, self.flow.session()?);
+        let engine = self.flow.install(builder)?.build()?;
+        let record = self.flow.session()?;
         let session = record.summary().id();
         engine.store().save(record).await?;
         Ok(self.running.insert((engine, session)).clone())

@@ -111,7 +111,9 @@ impl<S: Store> Suite<'_, S> {
     }
 
     async fn origins_are_unique(&self) {
-        let (first, second, origin) = (new_id(), new_id(), new_id().to_string());
+        let first = new_id();
+        let second = new_id();
+        let origin = new_id().to_string();
         let find = async || self.store.find_origin(&origin).await.expect("a search succeeds");
         let insert = async |id| self.is_applied(self.record(id, 1, "1").with_origin(Some(origin.clone()))).await;
         assert_eq!(find().await, None, "an unknown origin finds nothing");
@@ -146,8 +148,8 @@ impl<S: Store> Suite<'_, S> {
     async fn lists_are_filtered_and_paged(&self) {
         let mut sessions = Vec::new();
         for index in 0..12 {
-            let (step, status) =
-                (["First", "Second"][index % 2], [Status::Running, Status::Completed, Status::Aborted][index % 3]);
+            let step = ["First", "Second"][index % 2];
+            let status = [Status::Running, Status::Completed, Status::Aborted][index % 3];
             let summary = SessionSummary::new(new_id(), self.flow.clone(), step, status, at(index as u64 / 3));
             let summary = summary.with_owner((index < 4).then(|| "ada".into()));
             assert!(

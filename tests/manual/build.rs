@@ -14,11 +14,13 @@ fn main() -> Result<(), Box<dyn Error>> {
         pages.extend(Some(entry?.path()).filter(|path| path.extension().is_some_and(|kind| kind == "md")));
     }
 
-    let (mut source, mut links) = (String::new(), Vec::new());
+    let mut source = String::new();
+    let mut links = Vec::new();
     for page in &pages {
         let name = page.file_stem().unwrap_or_default().to_string_lossy().to_lowercase().replace('-', "_");
         writeln!(source, "mod {name}_page {{")?;
-        let (text, mut is_rust) = (fs::read_to_string(page)?, false);
+        let text = fs::read_to_string(page)?;
+        let mut is_rust = false;
         for event in Parser::new_ext(&text, Options::ENABLE_TABLES) {
             match event {
                 Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => is_rust = language.starts_with("rust"),

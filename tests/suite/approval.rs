@@ -157,7 +157,9 @@ async fn a_child_or_branch_is_refused_and_the_tool_never_runs() {
 
 #[tokio::test]
 async fn two_replicas_that_get_one_approval_run_the_call_once() {
-    let (model, store, log) = (paying(500).says("Done"), MemoryStore::new(), Log::default());
+    let model = paying(500).says("Done");
+    let store = MemoryStore::new();
+    let log = Log::default();
     let replica = || builder::<Bank>(&model).store(store.clone()).service(log.clone()).build().unwrap();
     let asked = replica().run(Turn::new("Bank").message("Pay")).await.unwrap();
     let approve = async || {

@@ -182,7 +182,8 @@ async fn a_failure_goes_to_the_step_and_then_to_the_flow() {
     let outcome = switchboard(&MockDecider::new().answers(json!({})), &MockModel::new(), both).say("Hi").await;
     outcome.assert_reply("step: invalid true, 1 attempts");
 
-    let (decider, model) = (MockDecider::new().fails(bad_key()), MockModel::new().says("Hello"));
+    let decider = MockDecider::new().fails(bad_key());
+    let model = MockModel::new().says("Hello");
     switchboard(&decider, &model, json!({ "flow recovers": true })).say("Hi").await.assert_at::<Sell>();
 }
 

@@ -36,7 +36,8 @@ chat_step!(Aside);
 flow_of!(Stage: Live, Held, Aside);
 
 async fn events(model: MockModel) -> Vec<String> {
-    let (mut stream, mut seen) = (builder::<Stage>(&model).build().unwrap().stream(Turn::new("Stage")), Vec::new());
+    let mut stream = builder::<Stage>(&model).build().unwrap().stream(Turn::new("Stage"));
+    let mut seen = Vec::new();
     assert!(matches!(stream.next_event().await, Ok(Some(Event::Started(_)))));
     while let Some(event) = stream.next_event().await.transpose() {
         seen.push(match event {

@@ -92,7 +92,9 @@ impl Chat {
     }
 
     async fn send(&mut self, turn: Turn) -> Result<()> {
-        let (mut events, mut out, mut has_text) = (self.engine.stream(turn), stdout(), false);
+        let mut events = self.engine.stream(turn);
+        let mut out = stdout();
+        let mut has_text = false;
         loop {
             match events.next_event().await {
                 Ok(Some(Event::Started(id))) if self.session != Some(id) => {
@@ -122,7 +124,8 @@ impl Chat {
     }
 
     fn take(&mut self, reply: &Reply) {
-        (self.is_completed, self.last_turn_failed) = (reply.completed(), false);
+        self.is_completed = reply.completed();
+        self.last_turn_failed = false;
         self.approval = reply.approval().map(|approval| approval.id());
         println!("{}", if self.approval.is_some() { "\nType /approve, or /deny and a reason." } else { "" });
     }

@@ -26,7 +26,8 @@ impl Step for Book {
             format!("{}, {} nights from {} for {} guests", hotel.name, search.nights, search.check_in, search.guests);
 
         // The key names the stay, so that a retry cannot book it again under another spelling of the name.
-        let (reservations, booking) = (cx.service::<Reservations>()?, format!("{stay}, in the name of {guest_name}"));
+        let reservations = cx.service::<Reservations>()?;
+        let booking = format!("{stay}, in the name of {guest_name}");
         let reserve =
             async |effect: picoflow::Effect| Ok(reservations.reserve(effect.idempotency_key(), &booking).await?);
         let code = self.confirmation.insert(cx.once(&stay, reserve).await?);

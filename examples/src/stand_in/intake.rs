@@ -4,7 +4,8 @@ use serde_json::json;
 use super::{Heard, call, calls, says, words};
 
 pub(super) fn answer(heard: &Heard) -> ModelResponse {
-    let (text, was_refused) = (heard.text(), heard.tool_result().is_some_and(|result| !result.starts_with("Saved")));
+    let text = heard.text();
+    let was_refused = heard.tool_result().is_some_and(|result| !result.starts_with("Saved"));
     let save_date = words::date(text).map(|date| call("save_birth_date", json!({ "date": date })));
     match heard.0.step() {
         "AskName" if was_refused => says("I need both your first and your last name."),

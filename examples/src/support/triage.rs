@@ -39,7 +39,8 @@ impl DecisionStep for Triage {
     }
 
     fn on_decision(&mut self, _cx: &mut Cx, ticket: Ticket) -> Result<Route> {
-        (self.topic, self.is_urgent) = (Some(ticket.topic), ticket.urgency.get() >= 4);
+        self.topic = Some(ticket.topic);
+        self.is_urgent = ticket.urgency.get() >= 4;
         let needs_records = ticket.topic != Topic::Other || ticket.wants_refund.get() > 0.5;
         Ok(if needs_records { go::<Investigate>() } else { go::<Resolve>() })
     }

@@ -82,7 +82,8 @@ fn an_invoice_is_read_and_a_diagram_is_printed() {
 
 #[test]
 fn a_wrong_key_is_one_line_and_the_session_resumes() {
-    let (terminal, listener) = (Terminal::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let terminal = Terminal::new();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/v1", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         let mut socket = listener.accept().unwrap().0;
@@ -98,7 +99,8 @@ fn a_wrong_key_is_one_line_and_the_session_resumes() {
 
 /// The head of the one request that the program makes, and what it prints as errors.
 fn refused_request(arguments: &[&str], vendor: &str, path: &str) -> (String, String) {
-    let (terminal, listener) = (Terminal::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let terminal = Terminal::new();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let mut command = terminal.command(arguments);
     command.env(format!("{vendor}_BASE_URL"), format!("http://{}{path}", listener.local_addr().unwrap()));
     command.env(format!("{vendor}_API_KEY"), "the-key");

@@ -38,7 +38,8 @@ pub(super) fn check(tool: &Tool) -> Result<()> {
 
 /// Methods under `cfg` are left out, since they may never be compiled together.
 pub fn check_together(tools: &[Tool], errors: &mut Errors) {
-    let (mut groups, mut handled) = (HashSet::new(), HashSet::new());
+    let mut groups = HashSet::new();
+    let mut handled = HashSet::new();
     for tool in tools.iter().filter(|tool| tool.cfgs.is_empty() && tool.method.is_some()) {
         let names: BTreeSet<_> = tool.names.iter().map(LitStr::value).collect();
         let list = names.iter().cloned().collect::<Vec<_>>().join("', '");

@@ -24,7 +24,10 @@ fn local(name: &str) -> Ident {
 
 /// The `Method` expression.
 pub fn expand(tool: &Tool, owner: &Type, receiver: Receiver) -> TokenStream {
-    let (private, calls, cfgs, names) = (private(), local("calls"), &tool.cfgs, tool.names.iter().map(name));
+    let private = private();
+    let calls = local("calls");
+    let cfgs = &tool.cfgs;
+    let names = tool.names.iter().map(name);
     let Arguments { definition, schemas, bindings } = arguments(tool, &calls);
     let some = |value: Option<TokenStream>| {
         value.map_or(quote!(::core::option::Option::None), |value| quote!(::core::option::Option::Some(#value)))
@@ -62,7 +65,9 @@ pub fn expand(tool: &Tool, owner: &Type, receiver: Receiver) -> TokenStream {
 fn arguments(tool: &Tool, calls: &Ident) -> Arguments {
     let private = private();
     let parameters: Vec<_> = tool.arguments().collect();
-    let (mut definition, mut schemas, mut bindings) = (TokenStream::new(), Vec::new(), TokenStream::new());
+    let mut definition = TokenStream::new();
+    let mut schemas = Vec::new();
+    let mut bindings = TokenStream::new();
     match parameters[..] {
         _ if matches!(tool.role, Role::Group) => {
             for (Parameter { ident, ty, .. }, name) in parameters.iter().zip(&tool.names) {
@@ -95,14 +100,16 @@ fn arguments(tool: &Tool, calls: &Ident) -> Arguments {
 }
 
 fn handler(tool: &Tool, method: &ImplItemFn, owner: &Type, receiver: Receiver, bindings: &TokenStream) -> TokenStream {
-    let (private, ident) = (private(), &tool.ident);
+    let private = private();
+    let ident = &tool.ident;
     let [state, cx, calls, returned] = ["state", "cx", "calls", "returned"].map(local);
     let this = match receiver {
         Receiver::State => quote!(let #state = #private::downcast_mut::<#owner>(#state);),
         Receiver::Unit => quote!(let #state = &#owner {};),
     };
     let passed = tool.parameters.iter().map(|Parameter { kind, ident, is_borrowed, attributes, .. }| {
-        let (cfgs, borrow) = (cfgs(attributes), is_borrowed.then(|| quote!(&)));
+        let cfgs = cfgs(attributes);
+        let borrow = is_borrowed.then(|| quote!(&));
         if *kind == ParameterKind::Cx { quote!(#(#cfgs)* #cx) } else { quote!(#(#cfgs)* #borrow #ident) }
     });
     let wait = method.sig.asyncness.map(|_| quote!(.await));

@@ -60,7 +60,8 @@ fn build(
     let is_group = matches!(role, Role::Group);
     let parameters =
         typed.enumerate().map(|(index, typed)| parameter(typed, index, is_group)).collect::<Result<_>>()?;
-    let (ident, cfgs) = (signature.ident.clone(), cfgs(&attributes));
+    let ident = signature.ident.clone();
+    let cfgs = cfgs(&attributes);
     let method = method.map(|method| ImplItemFn { attrs: attributes, sig: signature, ..method });
     let tool = Tool { ident, method, cfgs, role, names, parameters };
     check::check(&tool).map(|()| tool)
@@ -78,7 +79,9 @@ fn group(marker: &Attribute) -> Result<(Role, Vec<LitStr>)> {
 }
 
 fn single(marker: &Attribute, attributes: &[Attribute], method: &Ident) -> Result<(Role, Vec<LitStr>)> {
-    let (mut name, mut handles, mut approval) = (None, None, None::<Expr>);
+    let mut name = None;
+    let mut handles = None;
+    let mut approval = None::<Expr>;
     if !matches!(marker.meta, Meta::Path(_)) {
         marker.parse_nested_meta(|option| {
             match option.path.get_ident().map(Ident::to_string).as_deref() {

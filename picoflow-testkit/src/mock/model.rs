@@ -162,7 +162,8 @@ impl MockModel {
     fn add(self, answer: Answer) -> Self {
         {
             let mut script = self.0.lock();
-            let (step, delay) = (script.step, std::mem::take(&mut script.next_delay));
+            let step = script.step;
+            let delay = std::mem::take(&mut script.next_delay);
             script.answers.push(Answer { step, delay, ..answer });
         }
         self

@@ -6,7 +6,8 @@ use serde_json::Value;
 /// Says why a strict provider would refuse these messages: an unanswered call, an orphan result, an
 /// empty message, a repeated call id, or arguments that are not a JSON object.
 pub fn check_transcript(messages: &[Message]) -> Result<(), String> {
-    let (mut open, mut seen) = (Vec::new(), HashSet::new());
+    let mut open = Vec::new();
+    let mut seen = HashSet::new();
     for (index, message) in messages.iter().enumerate() {
         if message.is_empty() {
             return Err(format!("message {index} is empty"));

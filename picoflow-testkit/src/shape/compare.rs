@@ -30,7 +30,8 @@ pub(super) fn problems(old: &Snapshot, new: &Snapshot, has_restore: bool) -> Vec
         let Some(after) = find(&before.id) else { continue };
         let follows_alias = before.memory == before.id && after.memory == after.id;
         if before.memory != after.memory && !follows_alias {
-            let (id, memory) = (&after.id, &before.memory);
+            let id = &after.id;
+            let memory = &before.memory;
             problems.push(format!(
                 "Step '{id}' would lose its memory '{memory}'. Keep memory = \"{memory}\", or {migrate}."
             ));

@@ -93,7 +93,8 @@ impl Snapshot {
 /// `untagged`, `tag` and `flatten` types.
 #[track_caller]
 pub fn assert_sessions_survive<F: RegisteredFlow>(path: impl AsRef<Path>) {
-    let (path, current) = (path.as_ref(), Snapshot::of::<F>());
+    let path = path.as_ref();
+    let current = Snapshot::of::<F>();
     if !path.exists() {
         current.write(path).expect("the snapshot can be written");
         panic!("There was no snapshot, so {} was written. Commit it, and run the test again.", path.display());

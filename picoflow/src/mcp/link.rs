@@ -54,7 +54,8 @@ impl Link {
         schema.insert("type".into(), "object".into());
         make_portable(&mut schema, UnknownFields::Keep);
         let schema = Schema::compile(schema.to_value(), format_args!("tool '{name}' of {source}"))?;
-        let (link, remote_name) = (Arc::clone(self), tool.name.to_string());
+        let link = Arc::clone(self);
+        let remote_name = tool.name.to_string();
         Ok(ExternalTool {
             needs_approval: self.server.needs_approval.iter().any(|each| each == name),
             spec: ToolSpec { name: name.into(), description: tool.description.unwrap_or(tool.name).into(), schema },

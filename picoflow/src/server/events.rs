@@ -31,9 +31,11 @@ pub(super) enum Audience {
 pub(super) async fn respond(mut turn: TurnStream, audience: Audience) -> Result<Response, Failure> {
     let fail =
         move |error: Error| if audience == Audience::Developers { Failure::detailed(error) } else { error.into() };
-    let ((sender, mut receiver), (announce, started)) = (mpsc::channel(BUFFERED_EVENTS), oneshot::channel());
+    let (sender, mut receiver) = mpsc::channel(BUFFERED_EVENTS);
+    let (announce, started) = oneshot::channel();
     let pump = async move {
-        let (mut sender, mut announce) = (Some(sender), Some(announce));
+        let mut sender = Some(sender);
+        let mut announce = Some(announce);
         while let Some(item) = turn.next().await {
             if let Some(announce) = announce.take() {
                 let _ = announce.send(item.clone());
@@ -82,7 +84,8 @@ fn encode(event: Event, audience: Audience) -> Option<sse::Event> {
         Event::Warning { step, message } => frame("warning", json!({ "step": step, "message": message })),
         Event::HookFired { owner, hook } => frame("hook", json!({ "owner": owner, "hook": hook.as_str() })),
         Event::ModelCalled { step, model, prompt, tools, usage, elapsed, error } => {
-            let (model, milliseconds) = (model.to_string(), elapsed.as_secs_f64() * 1000.0);
+            let model = model.to_string();
+            let milliseconds = elapsed.as_secs_f64() * 1000.0;
             let error = error.as_ref().map(ToString::to_string);
             let call = json!({ "step": step, "model": model, "prompt": prompt, "tools": tools, "usage": usage, "milliseconds": milliseconds, "error": error });
             frame("modelCall", call)

@@ -131,7 +131,8 @@ fn next_record(document: &mut Document, progress: &Progress, capacity: usize) ->
     let json = document.encode(progress, capacity);
     document.revision -= 1;
 
-    let (flow, step) = (progress.flow.clone(), progress.cursor().to_owned());
+    let flow = progress.flow.clone();
+    let step = progress.cursor().to_owned();
     let summary = SessionSummary::new(document.id, flow, step, document.status, document.updated_at.into());
     Ok(SessionRecord::new(summary.with_owner(document.owner.clone()), document.revision + 1, json?))
 }

@@ -27,7 +27,8 @@ struct Call {
 /// What the client made of `first`'s reply, if `second` carries on from it.
 pub fn of_client(api: Api, first: &Recording, second: &Recording) -> Option<Echo> {
     let is_same_conversation = first.source == second.source && Api::of_url(&second.url) == Some(api);
-    let (earlier, later) = (api.history(&first.request), api.history(&second.request));
+    let earlier = api.history(&first.request);
+    let later = api.history(&second.request);
     let carries_on = earlier.len() < later.len() && earlier.first().map(words) == later.first().map(words);
     if !is_same_conversation || !carries_on {
         return None;

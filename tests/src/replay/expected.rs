@@ -190,7 +190,8 @@ fn anthropic(documents: &[Value]) -> Outcome {
         }
     }
     let count = |name: &str| last_count(documents, &[&format!("/usage/{name}"), &format!("/message/usage/{name}")]);
-    let (cached, written) = (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
+    let cached = count("cache_read_input_tokens");
+    let written = count("cache_creation_input_tokens");
     answer.usage = Usage::new(count("input_tokens") + cached + written, count("output_tokens"))
         .with_cached_tokens(cached)
         .with_cache_write_tokens(written)

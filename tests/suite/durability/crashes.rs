@@ -65,7 +65,8 @@ fn customers() -> Vec<Customer> {
 /// Lets each customer finish, and checks the store and the ledger. Returns the number of turns.
 async fn audit(mut customers: Vec<Customer>, server: &Process, store: &str, scratch: &Scratch) -> usize {
     let engine = shop::engine(picoflow::store::open(store).await.unwrap(), &scratch.ledger);
-    let (mut sessions, mut items) = (0, Vec::new());
+    let mut sessions = 0;
+    let mut items = Vec::new();
     for customer in &mut customers {
         customer.order(&client(), &server.url).await.unwrap();
         for (id, acknowledged) in &customer.acknowledged {
@@ -81,7 +82,10 @@ async fn audit(mut customers: Vec<Customer>, server: &Process, store: &str, scra
 }
 
 async fn survive_kills(store: &str, scratch: &Scratch) {
-    let (mut random, mut customers, http, kills) = (fastrand::Rng::with_seed(7), customers(), client(), scaled(200));
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut customers = customers();
+    let http = client();
+    let kills = scaled(200);
     for _ in 0..kills {
         let server = start_with_short_lease(store, scratch).await;
         let url = server.url.clone();
@@ -173,8 +177,12 @@ async fn two_processes_race_through_pgbouncer() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
 async fn service_resumes_after_postgres_restarts_under_load() {
-    let (database, scratch) = (Database::create_exclusive().await, Scratch::new());
-    let (server, mut customers, http, mut errors) = (start(&database.url, &scratch).await, customers(), client(), 0);
+    let database = Database::create_exclusive().await;
+    let scratch = Scratch::new();
+    let server = start(&database.url, &scratch).await;
+    let mut customers = customers();
+    let http = client();
+    let mut errors = 0;
     for _ in 0..scaled(2) {
         let restart = async {
             sleep(Duration::from_millis(100)).await;

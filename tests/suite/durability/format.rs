@@ -112,7 +112,8 @@ fn documents() -> Vec<Value> {
 
 /// Each stored session is named by its owner.
 async fn resume(store: AnyStore, has_origins: bool) {
-    let (model, log) = (MockModel::new(), Log::default());
+    let model = MockModel::new();
+    let log = Log::default();
     let engine = builder::<Inn>(&model).store(store.clone()).service(log.clone()).build().unwrap();
     let documents = documents();
     assert_eq!(store.list(&Filter::all(), &Page::first(99)).await.unwrap().len(), documents.len());

@@ -23,9 +23,12 @@ async fn whichever_save_fails_the_error_is_clear_and_a_retry_applies_the_turn_on
     const SAVES: usize = 13;
     let items = ["a", "b", "c-last"].map(String::from);
     for (failing, fault) in (0..=SAVES).flat_map(|save| [(save, Fault::Refused), (save, Fault::Unacknowledged)]) {
-        let (saves, scratch) = (AtomicUsize::new(0), Scratch::new());
+        let saves = AtomicUsize::new(0);
+        let scratch = Scratch::new();
         let store = SpyStore::new(move |_| (saves.fetch_add(1, Relaxed) == failing).then_some(fault));
-        let (engine, mut session, mut errors) = (shop::engine(store, &scratch.ledger), None, Vec::new());
+        let engine = shop::engine(store, &scratch.ledger);
+        let mut session = None;
+        let mut errors = Vec::new();
         for item in &items {
             let reply = match engine.run(order(item).session(session)).await {
                 Ok(reply) => reply,

@@ -98,9 +98,11 @@ async fn drive(answers: Vec<Result<ModelResponse, ProviderError>>, endings: Vec<
     let model = model.rule(|_| Some(ModelResponse::new("Calm")));
     let engine = builder::<Chaos>(&model).store(SpyStore::new(check_save)).limits(Limits::default().model_calls(12));
     let engine = engine.build().unwrap();
-    let (id, mut revision) = (engine.run(Turn::new("Chaos")).await.unwrap().session(), 0);
+    let id = engine.run(Turn::new("Chaos")).await.unwrap().session();
+    let mut revision = 0;
     for (index, ending) in endings.into_iter().enumerate() {
-        let (token, turn) = (CancelToken::new(), Turn::new("Chaos").session(id).request_id(index.to_string()));
+        let token = CancelToken::new();
+        let turn = Turn::new("Chaos").session(id).request_id(index.to_string());
         let turn = match stored(&engine, id).await.approval() {
             Some(approval) if index % 2 == 0 => turn.approve(approval.id()),
             _ => turn.message(format!("Turn {index}")),

@@ -35,7 +35,9 @@ async fn sslmode_means_what_it_does_in_libpq() {
         assert_eq!(database.sql().await.query_one(ask, &[&name]).await.unwrap().get::<_, bool>(0), is_encrypted);
     }
     let config: tokio_postgres::Config = database.direct_url.parse().unwrap();
-    let (port, user, name) = (config.get_ports()[0], config.get_user().unwrap(), config.get_dbname().unwrap());
+    let port = config.get_ports()[0];
+    let user = config.get_user().unwrap();
+    let name = config.get_dbname().unwrap();
     let pairs = format!("host=127.0.0.1 port={port} user={user} dbname={name} application_name=e sslmode=disable");
     let _store = PostgresStore::connect(&pairs).await.unwrap();
     assert!(!database.sql().await.query_one(ask, &[&"e"]).await.unwrap().get::<_, bool>(0));

@@ -136,7 +136,8 @@ async fn a_first_turn_can_be_repeated_with_the_session_that_its_error_named() {
 
 #[tokio::test]
 async fn a_first_turn_is_replayed_after_its_flow_is_renamed() {
-    let (model, store) = (MockModel::new().says("One"), MemoryStore::new());
+    let model = MockModel::new().says("One");
+    let store = MemoryStore::new();
     let first = builder::<Repeatable>(&model).store(store.clone()).build().unwrap().run(turn("1")).await.unwrap();
     assert_eq!(builder::<Renamed>(&model).store(store).build().unwrap().run(turn("1")).await.unwrap(), first);
 }

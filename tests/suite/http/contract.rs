@@ -66,7 +66,8 @@ async fn end_deletes_the_session_and_succeeds_when_there_is_none() {
 async fn a_session_that_does_not_decode_can_still_be_ended() {
     use picoflow::store::{SessionRecord, SessionSummary, Store};
 
-    let (engine, id) = (engine(&MockModel::new()), "7b0890e7-8807-4d8b-b388-c976a382f66f".parse().unwrap());
+    let engine = engine(&MockModel::new());
+    let id = "7b0890e7-8807-4d8b-b388-c976a382f66f".parse().unwrap();
     let summary = SessionSummary::new(id, "Site", "Front", picoflow::Status::Running, std::time::SystemTime::now());
     engine.store().save(SessionRecord::new(summary, 1, r#"{"format":1}"#.to_owned())).await.unwrap();
     ok(App::of(Api::new(engine.clone())).await.post("/ai/end").json(&json!({ "session": id }))).await;
@@ -132,7 +133,8 @@ async fn attachments_and_approvals_go_through() {
 
 #[tokio::test]
 async fn a_conversation_alternates_between_two_replicas() {
-    let (folder, mut apps) = (tempfile::tempdir().unwrap(), Vec::new());
+    let folder = tempfile::tempdir().unwrap();
+    let mut apps = Vec::new();
     let model = MockModel::new().rule(|request| Some(ModelResponse::new(request.messages().len().to_string())));
     for _ in 0..2 {
         let store = SqliteStore::open(folder.path().join("sessions.db")).await.unwrap();

@@ -62,7 +62,8 @@ async fn a_full_queue_is_429() {
 #[tokio::test]
 async fn cors_is_by_opt_in() {
     let api = Api::new(engine(&MockModel::new()));
-    let (closed, open) = (App::of(api.clone()).await, App::of(api.allow_origin("https://shop.example/")).await);
+    let closed = App::of(api.clone()).await;
+    let open = App::of(api.allow_origin("https://shop.example/")).await;
     for (app, origin, is_allowed) in [
         (&closed, "https://shop.example", false),
         (&open, "https://shop.example", true),

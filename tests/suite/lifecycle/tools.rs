@@ -182,7 +182,8 @@ async fn a_tool_that_was_not_offered_gets_a_warning_and_the_list() {
 
 #[tokio::test]
 async fn a_group_takes_a_response_with_exactly_its_tools() {
-    let (seat, meal) = (|row| ("seat", json!({ "row": row })), ("order-meal", json!({ "dish": "dal" })));
+    let seat = |row| ("seat", json!({ "row": row }));
+    let meal = ("order-meal", json!({ "dish": "dal" }));
     let results = async |calls: Vec<_>| {
         let model = MockModel::new().calls_together(calls).says("Ok");
         Conversation::new::<Flight>(model.clone()).say("Hi").await;

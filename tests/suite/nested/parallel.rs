@@ -193,7 +193,8 @@ async fn a_hundred_branches_take_the_time_of_one_unless_bounded() {
     for (bound, milliseconds) in [(100, 50), (10, 500)] {
         let plan =
             move || Parallel::all_or_nothing().branches((0..100).map(|n| branch::<Ask>(n.to_string()))).at_most(bound);
-        let (model, started) = (echo().latency(Duration::from_millis(50)), Instant::now());
+        let model = echo().latency(Duration::from_millis(50));
+        let started = Instant::now();
         team(model.clone(), plan).say("Hi").await;
         assert_eq!((started.elapsed().as_millis(), model.requests().len()), (milliseconds, 100));
     }
@@ -204,7 +205,8 @@ async fn cancelling_exits_each_branch_and_publishes_nothing() {
     let plan = || {
         Parallel::keep_successes().branch(branch("quick").input(delayed(1))).branch(branch("slow").input(delayed(9000)))
     };
-    let (log, token) = (Log::default(), CancelToken::new());
+    let log = Log::default();
+    let token = CancelToken::new();
     let mut chat = team(MockModel::new(), plan).engine(log.adder());
     let cancel = async {
         sleep(Duration::from_secs(1)).await;

@@ -54,7 +54,8 @@ struct Server {
 
 impl Server {
     async fn replying(replies: impl IntoIterator<Item = Response>) -> Self {
-        let (replies, seen) = (Arc::new(Mutex::new(VecDeque::from_iter(replies))), Arc::<Mutex<Vec<Seen>>>::default());
+        let replies = Arc::new(Mutex::new(VecDeque::from_iter(replies)));
+        let seen = Arc::<Mutex<Vec<Seen>>>::default();
         let record = seen.clone();
         let answer = async move |uri: Uri, headers: HeaderMap, Json(body): Json<Value>| {
             let ok = json!({ "content": "Ok" });
@@ -86,7 +87,8 @@ impl Server {
 
     /// One turn, and the session that it left.
     async fn turn(&self, streams: bool) -> (Result<Reply, Error>, Session) {
-        let (engine, turn) = (self.engine::<Wired>(), Turn::new("Wired").message("Hi"));
+        let engine = self.engine::<Wired>();
+        let turn = Turn::new("Wired").message("Hi");
         let result = if streams { read_to_reply(engine.stream(turn)).await } else { engine.run(turn).await };
         let id = result.as_ref().map_or_else(|error| error.session().unwrap(), Reply::session);
         (result, stored(&engine, id).await)

@@ -136,7 +136,8 @@ async fn reasoning_and_signatures_go_back_to_the_same_provider_only() {
     for (reply, streams) in
         [(whole(message.clone(), "tool_calls"), false), (streamed([delta(message), stop("tool_calls")]), true)]
     {
-        let (server, store) = (Server::replying([reply]).await, picoflow::store::MemoryStore::new());
+        let server = Server::replying([reply]).await;
+        let store = picoflow::store::MemoryStore::new();
         let mut session = None;
         for name in ["same", "same", "other"] {
             let builder = Engine::builder().flow_with::<Wired>(|config| _ = config.model(Model::new(name, "m")));

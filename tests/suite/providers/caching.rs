@@ -31,7 +31,8 @@ async fn each_request_starts_with_the_bytes_of_the_last() {
 
 #[tokio::test]
 async fn a_batched_window_spoils_the_cache_only_when_it_cuts() {
-    let (t, f) = (true, false);
+    let t = true;
+    let f = false;
     for (retention, kept) in
         [(Retention::window(3), [t, f, f, f, f, f, f, f]), (Retention::batched_window(8, 3), [t, t, t, f, t, t, f, t])]
     {

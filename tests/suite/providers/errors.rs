@@ -134,7 +134,8 @@ async fn the_400_that_asks_for_responses_says_how_to_switch() {
 #[tokio::test]
 async fn a_redirect_to_another_origin_is_not_followed() {
     for api in Api::ALL {
-        let (vendor, elsewhere) = (Vendor::start(api).await, Vendor::start(api).await);
+        let vendor = Vendor::start(api).await;
+        let elsewhere = Vendor::start(api).await;
         let error =
             failure(&vendor, axum::response::Redirect::temporary(&elsewhere.origin).into_response(), false).await;
         assert_eq!((error.status(), elsewhere.seen().len()), (Some(307), 0));

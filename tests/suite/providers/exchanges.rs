@@ -138,7 +138,8 @@ async fn each_form_of_chat_reasoning_goes_back_as_it_came() {
 
 #[tokio::test]
 async fn a_file_that_a_provider_cannot_take_is_refused_while_new_and_named_once_answered() {
-    let (gemini, anthropic) = (Vendor::start(Api::Gemini).await, Vendor::start(Api::Anthropic).await);
+    let gemini = Vendor::start(Api::Gemini).await;
+    let anthropic = Vendor::start(Api::Anthropic).await;
     let voice =
         || Message::user("Listen").with_attachment(Attachment::new("audio/ogg", [1].as_slice()).with_name("a.ogg"));
     let mut guest = Guest::new(engine_on::<Lodge>(&gemini));

@@ -35,7 +35,8 @@ async fn an_endless_answer_meets_the_limit_and_is_not_asked_for_again() {
 
 #[tokio::test]
 async fn a_reader_that_pauses_stops_the_server() {
-    let (vendor, written) = (Vendor::start(Api::Chat).await, Arc::<AtomicUsize>::default());
+    let vendor = Vendor::start(Api::Chat).await;
+    let written = Arc::<AtomicUsize>::default();
     vendor.then(endless(written.clone()));
     let mut events = engine_on::<Lodge>(&vendor).build().unwrap().stream(Turn::new("Lodge"));
     while !matches!(events.next_event().await.unwrap(), Some(Event::Text(_))) {}

@@ -65,7 +65,8 @@ async fn base_urls_work_as_the_vendors_sdks_take_them() {
         (Api::Gemini, "", "../m?x#y", "/v1beta/models/..%2Fm%3Fx%23y:generateContent".into()),
     ] {
         let vendor = Vendor::start(api).await;
-        let (url, sink) = (format!("{}{base}", vendor.origin), TextSink::default());
+        let url = format!("{}{base}", vendor.origin);
+        let sink = TextSink::default();
         let request = hello(&vendor).with_model(Model::new("main", model));
         let response = match api {
             Api::Anthropic => {

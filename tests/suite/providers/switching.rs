@@ -129,7 +129,8 @@ async fn any_history_is_one_that_each_server_takes() {
 async fn reasoning_that_a_server_no_longer_takes_is_left_out() {
     for api in Api::ALL {
         // On one host, as when a key moves to another account.
-        let (before, after) = (Vendor::start(api).await, Vendor::start(api).await);
+        let before = Vendor::start(api).await;
+        let after = Vendor::start(api).await;
         before.then(both_cities());
         let mut guest = Guest::new(engine_on::<Lodge>(&before));
         guest.say("Hello").await;
@@ -141,7 +142,8 @@ async fn reasoning_that_a_server_no_longer_takes_is_left_out() {
 
 #[tokio::test]
 async fn thinking_on_a_budget_waits_for_the_end_of_another_providers_exchange() {
-    let (first, second) = (Vendor::start(Api::Chat).await, Vendor::start(Api::Anthropic).await);
+    let first = Vendor::start(Api::Chat).await;
+    let second = Vendor::start(Api::Anthropic).await;
     first.then(both_cities()).then(down()).then(down()).then(down()).then(down());
     let old = Model::new("spare", "claude-haiku-4-5").with_reasoning_effort("low");
     let spare = Anthropic::builder().base_url(&second.origin).api_key(vendor::KEY).build().unwrap();

@@ -147,7 +147,8 @@ async fn each_tenant_has_its_own_key() {
 #[tokio::test]
 async fn a_token_is_asked_for_at_each_attempt_and_its_source_may_be_retried() {
     for api in Api::ALL {
-        let (vendor, issued) = (Vendor::start(api).await, Arc::<AtomicUsize>::default());
+        let vendor = Vendor::start(api).await;
+        let issued = Arc::<AtomicUsize>::default();
         let token = move |_| {
             let number = issued.fetch_add(1, Relaxed);
             async move {

@@ -273,7 +273,8 @@ async fn a_token_cancels_a_call_a_wait_or_a_tool_and_the_session_goes_on() {
     let in_call = MockModel::new().waits(Duration::from_secs(9)).says("Late");
     for model in [in_call, down(1), MockModel::new().calls("work", json!({ "how": "forever" }))] {
         let (mut chat, log) = guarded(&model.says("Back"), json!({ "step error": "reply" }));
-        let (token, started) = (CancelToken::new(), Instant::now());
+        let token = CancelToken::new();
+        let started = Instant::now();
         let cancel = async {
             tokio::time::sleep(Duration::from_millis(100)).await;
             token.cancel();

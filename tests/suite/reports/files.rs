@@ -7,7 +7,8 @@ use super::*;
 /// langchain-ai/deepagents#2873
 #[tokio::test]
 async fn summary_of_attachment() {
-    let (server, writer) = (Server::new(|_| say("ok")).await, Server::new(|request| say(&last_text(request))).await);
+    let server = Server::new(|_| say("ok")).await;
+    let writer = Server::new(|request| say(&last_text(request))).await;
     let mut chat = summarised(&server, &writer, 4, 2);
     let file = Attachment::new("text/plain", b"Booking code QX-417".as_slice()).with_name("booking.txt");
     chat.say(Message::user("My booking").with_attachment(file)).await;

@@ -19,7 +19,8 @@ async fn foreign_call_ids() {
     };
     let mut script = vec![call("call_0123456789abcdef", "book", r#"{"seats":3}"#), say("ok")];
     script.extend(vec![refuse(503, "down"); 3]);
-    let (server, spare) = (Server::script(script).await, Server::picky(nine_only, vec![say("spare here")]).await);
+    let server = Server::script(script).await;
+    let spare = Server::picky(nine_only, vec![say("spare here")]).await;
     let mut chat = Chat::new("Shop", on(&server).provider("spare", spare.provider()).service(Spare).flow::<Shop>());
     chat.say("three").await;
     assert_eq!(chat.say("thanks").await, "spare here");
@@ -28,9 +29,10 @@ async fn foreign_call_ids() {
 /// vllm-project/vllm#6862, reached through a summary
 #[tokio::test]
 async fn roles_after_summary() {
-    let (server, writer) =
-        (Server::picky(must_alternate, vec![say("ok"); 9]).await, Server::new(|_| say("gist")).await);
-    let (mut chat, mut failed) = (summarised(&server, &writer, 6, 2), Vec::new());
+    let server = Server::picky(must_alternate, vec![say("ok"); 9]).await;
+    let writer = Server::new(|_| say("gist")).await;
+    let mut chat = summarised(&server, &writer, 6, 2);
+    let mut failed = Vec::new();
     for turn in 1..=8 {
         failed.extend(chat.send(format!("item {turn}")).await.err().map(|_| turn));
     }
@@ -42,7 +44,8 @@ async fn roles_after_summary() {
 async fn roles_after_outage() {
     let script = [vec![say("hi")], vec![refuse(503, "down"); 3], vec![say("ok"); 4]].concat();
     let server = Server::picky(must_alternate, script).await;
-    let (mut chat, mut failed) = (shop(&server), 0);
+    let mut chat = shop(&server);
+    let mut failed = 0;
     chat.say("hello").await;
     chat.send("three seats").await.unwrap_err();
     for text in ["anyone there?", "hello?", "please", "help"] {

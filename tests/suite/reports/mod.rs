@@ -50,7 +50,8 @@ impl Chat {
 
     /// What a streaming client has on screen at the end.
     async fn stream(&mut self, message: &str) -> String {
-        let (mut events, mut shown) = (self.engine.stream(self.turn().message(message)), String::new());
+        let mut events = self.engine.stream(self.turn().message(message));
+        let mut shown = String::new();
         while let Some(event) = events.next_event().await.unwrap_or_else(|error| panic!("{:?}: {error}", error.code()))
         {
             match event {

@@ -96,7 +96,8 @@ pub struct Server {
 
 impl Server {
     pub async fn new(answer: impl FnMut(&Value) -> Answer + Send + 'static) -> Self {
-        let (seen, answer) = (Arc::new(Mutex::new(Vec::new())), Arc::new(Mutex::new(answer)));
+        let seen = Arc::new(Mutex::new(Vec::new()));
+        let answer = Arc::new(Mutex::new(answer));
         let log = Arc::clone(&seen);
         let handler = move |Json(request): Json<Value>| async move {
             log.lock().push(request.clone());

@@ -17,7 +17,8 @@ flow_of!(Hiding: Hide);
 
 #[tokio::test]
 async fn a_failed_assertion_prints_the_transcript() {
-    let (outcome, line) = (Conversation::new::<Hiding>(MockModel::new().says("Hello")).say("Hi").await, line!());
+    let outcome = Conversation::new::<Hiding>(MockModel::new().says("Hello")).say("Hi").await;
+    let line = line!();
     let message = panic_of(|| _ = outcome.assert_reply("Goodbye"));
     assert_contains(&message, "expected: \"Goodbye\"\n    actual: \"Hello\"");
     assert_contains(&message, &format!("turn sent at {}:{line}", file!()));
@@ -49,7 +50,8 @@ fn a_script_that_was_not_used_up_fails_the_test() {
 #[test]
 fn the_mock_is_as_strict_as_a_provider() {
     let call = |arguments| json!({ "role": "assistant", "text": "", "calls": [ToolCall::new("a", "tool", arguments)] });
-    let (result, user) = (json!({ "role": "tool", "text": "Done", "callId": "a" }), json!(Message::user("Hi")));
+    let result = json!({ "role": "tool", "text": "Done", "callId": "a" });
+    let user = json!(Message::user("Hi"));
     let check = |messages| check_transcript(&serde_json::from_value::<Vec<Message>>(messages).unwrap());
     assert_eq!(check(json!([user, call("{}"), result])), Ok(()));
     for (messages, problem) in [

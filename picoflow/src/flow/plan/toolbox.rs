@@ -122,7 +122,8 @@ impl Registry {
     }
 
     fn define(&mut self, definition: Definition) -> Result<(), Error> {
-        let (name, second) = (Arc::clone(&definition.spec.name), definition.owner.clone());
+        let name = Arc::clone(&definition.spec.name);
+        let second = definition.owner.clone();
         match self.definitions.insert(Arc::clone(&name), definition) {
             None => Ok(()),
             Some(Definition { owner: first, .. }) => Err(Error::config(format!(
@@ -134,7 +135,8 @@ impl Registry {
 
     fn definition(&self, tool: &str, step: &StepDef) -> Result<&Definition, Error> {
         self.definitions.get(tool).ok_or_else(|| {
-            let (flow, step) = (self.flow, step.info.type_name);
+            let flow = self.flow;
+            let step = step.info.type_name;
             if let Some(reason) = self.unusable.get(tool) {
                 return Error::config(format!("Step '{step}' names tool '{tool}', which cannot be used. {reason}"));
             }
@@ -143,7 +145,8 @@ impl Registry {
     }
 
     pub fn toolbox(&self, index: usize, step: &StepDef) -> Result<Toolbox, Error> {
-        let (mut exposed, mut groups) = (Vec::new(), Vec::new());
+        let mut exposed = Vec::new();
+        let mut groups = Vec::new();
         // By tool, the nearest handler: the step's own, then a set's.
         let mut handlers = HashMap::new();
         for (position, body) in step.bodies().enumerate() {
@@ -190,7 +193,8 @@ impl Registry {
             return Ok(());
         }
         for (tool, taken) in method.tools.iter().zip(method.schemas) {
-            let (defined, taken) = (self.definition(tool.text, step)?.spec.parameters(), taken());
+            let defined = self.definition(tool.text, step)?.spec.parameters();
+            let taken = taken();
             let is_required = |schema: &Value, name: &str| {
                 schema["required"].as_array().is_some_and(|all| all.iter().any(|each| each == name))
             };
@@ -202,7 +206,8 @@ impl Registry {
                 defined_as.is_null() || is_retyped || is_required(&taken, name) && !is_required(defined, name)
             });
             if let Some((name, _)) = mismatch {
-                let (step, tool) = (step.info.type_name, tool.text);
+                let step = step.info.type_name;
+                let tool = tool.text;
                 return Err(Error::config(format!(
                     "Step '{step}' handles tool '{tool}' with a parameter `{name}` that does not match the tool's definition"
                 )));

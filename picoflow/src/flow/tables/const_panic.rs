@@ -10,7 +10,8 @@ pub(super) const fn fail(mut parts: &[&str]) -> ! {
         && length + part.len() <= CAPACITY
     {
         buffer.split_at_mut(length).1.split_at_mut(part.len()).0.copy_from_slice(part.as_bytes());
-        (length, parts) = (length + part.len(), rest);
+        length = length + part.len();
+        parts = rest;
     }
     match str::from_utf8(buffer.split_at(length).0) {
         Ok(message) => panic!("{}", message),

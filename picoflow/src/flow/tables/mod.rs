@@ -31,9 +31,11 @@ pub struct Name {
 
 /// Stands for a type during constant evaluation, where a `TypeId` cannot be compared.
 pub const fn type_key(module: &str, name: u64, line: u32) -> u64 {
-    let (mut hash, mut rest) = (name ^ line as u64, module.as_bytes());
+    let mut hash = name ^ line as u64;
+    let mut rest = module.as_bytes();
     while let [byte, tail @ ..] = rest {
-        (hash, rest) = ((hash ^ *byte as u64).wrapping_mul(0x0100_0000_01b3), tail);
+        hash = (hash ^ *byte as u64).wrapping_mul(0x0100_0000_01b3);
+        rest = tail;
     }
     hash
 }
@@ -46,7 +48,8 @@ impl HookSet {
     pub const fn of(mut hooks: &[Hook]) -> Self {
         let mut set = 0;
         while let [hook, rest @ ..] = hooks {
-            (set, hooks) = (set | 1 << *hook as u32, rest);
+            set = set | 1 << *hook as u32;
+            hooks = rest;
         }
         Self(set)
     }
