@@ -17,7 +17,10 @@ const SETUP: [&str; 3] = [
 type Columns = &'static [(&'static str, &'static str)];
 
 const INTAKE: (Columns, &[&str]) = (
-    &[("µs a turn", "wall_us_per_turn"), ("Bytes a session", "stored_bytes_per_session")],
+    &[
+        ("µs a turn", "wall_us_per_turn"),
+        ("Bytes a session", "stored_bytes_per_session"),
+    ],
     &[
         "target/release/intake-floor 5000",
         "SELF 5000",
@@ -59,10 +62,18 @@ pub fn run(rounds: u16) -> Result<()> {
             }
         }
         let headings: Vec<_> = columns.iter().map(|(heading, _)| *heading).collect();
-        println!("| Program | {} |\n|---|{}", headings.join(" | "), "--:|".repeat(columns.len()));
+        println!(
+            "| Program | {} |\n|---|{}",
+            headings.join(" | "),
+            "--:|".repeat(columns.len())
+        );
         for runs in &runs {
             let cells: Vec<_> = columns.iter().map(|(_, key)| median(runs, key)).collect();
-            println!("| {} | {} |", runs[0]["peer"].as_str().unwrap_or_default(), cells.join(" | "));
+            println!(
+                "| {} | {} |",
+                runs[0]["peer"].as_str().unwrap_or_default(),
+                cells.join(" | ")
+            );
         }
         println!();
     }
@@ -76,13 +87,24 @@ fn output(command: &str) -> Result<Vec<u8>> {
         local if local.contains('/') => [PEERS, local].iter().collect(),
         installed => installed.into(),
     };
-    let output =
-        Command::new(program).args(arguments.split(' ')).current_dir(PEERS).stderr(Stdio::inherit()).output()?;
-    if output.status.success() { Ok(output.stdout) } else { Err(format!("`{command}` failed").into()) }
+    let output = Command::new(program)
+        .args(arguments.split(' '))
+        .current_dir(PEERS)
+        .stderr(Stdio::inherit())
+        .output()?;
+    if output.status.success() {
+        Ok(output.stdout)
+    } else {
+        Err(format!("`{command}` failed").into())
+    }
 }
 
 fn median(runs: &[Value], key: &str) -> String {
     let mut figures: Vec<_> = runs.iter().filter_map(|run| run[key].as_f64()).collect();
     figures.sort_by(f64::total_cmp);
-    figures.get(figures.len() / 2).map_or(String::new(), |median| format!("{median:.*}", usize::from(*median < 100.0)))
+    figures
+        .get(figures.len() / 2)
+        .map_or(String::new(), |median| {
+            format!("{median:.*}", usize::from(*median < 100.0))
+        })
 }

@@ -19,7 +19,10 @@ use crate::intake::{self, Intake};
 use crate::load::{CONCURRENT_SESSIONS, p99_ms};
 
 pub async fn serve(store: &str) -> Result<()> {
-    let engine = intake::builder().flow::<Intake>().store(picoflow::store::open(store).await?).build()?;
+    let engine = intake::builder()
+        .flow::<Intake>()
+        .store(picoflow::store::open(store).await?)
+        .build()?;
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     println!("http://{}/ai/run", listener.local_addr()?);
     Ok(axum::serve(listener, Api::new(engine).router::<()>()).await?)
@@ -32,10 +35,18 @@ struct Replica {
 
 impl Replica {
     fn start(store: &str) -> Result<Self> {
-        let mut process =
-            Command::new(std::env::current_exe()?).args(["replica", store]).stdout(Stdio::piped()).spawn()?;
-        let url = process.stdout.take().and_then(|output| BufReader::new(output).lines().next());
-        Ok(Self { url: url.ok_or("a replica did not start")??, process })
+        let mut process = Command::new(std::env::current_exe()?)
+            .args(["replica", store])
+            .stdout(Stdio::piped())
+            .spawn()?;
+        let url = process
+            .stdout
+            .take()
+            .and_then(|output| BufReader::new(output).lines().next());
+        Ok(Self {
+            url: url.ok_or("a replica did not start")??,
+            process,
+        })
     }
 }
 
@@ -45,13 +56,21 @@ impl Drop for Replica {
     }
 }
 
-async fn session(client: &Client<HttpConnector, Body>, replicas: &[Replica]) -> Result<Vec<Duration>> {
+async fn session(
+    client: &Client<HttpConnector, Body>,
+    replicas: &[Replica],
+) -> Result<Vec<Duration>> {
     let mut session = Value::Null;
     let mut latencies = Vec::new();
-    let rotation = replicas.iter().cycle().skip(fastrand::usize(..replicas.len()));
+    let rotation = replicas
+        .iter()
+        .cycle()
+        .skip(fastrand::usize(..replicas.len()));
     for ((text, expected), replica) in harness::script().into_iter().zip(rotation) {
         let body = json!({ "flowName": "Intake", "session": session, "message": text }).to_string();
-        let request = Request::post(&replica.url).header("content-type", "application/json").body(body.into())?;
+        let request = Request::post(&replica.url)
+            .header("content-type", "application/json")
+            .body(body.into())?;
         let started = Instant::now();
         let body = client.request(request).await?.collect().await?.to_bytes();
         latencies.push(started.elapsed());
@@ -63,10 +82,15 @@ async fn session(client: &Client<HttpConnector, Body>, replicas: &[Replica]) -> 
 }
 
 pub async fn run(store: &str, replicas: usize, sessions: usize) -> Result<Value> {
-    let replicas: Vec<_> = (0..replicas.max(1)).map(|_| Replica::start(store)).collect::<Result<_>>()?;
+    let replicas: Vec<_> = (0..replicas.max(1))
+        .map(|_| Replica::start(store))
+        .collect::<Result<_>>()?;
     let client = Client::builder(TokioExecutor::new()).build_http();
     let run = |count| {
-        stream::iter(0..count).map(|_| session(&client, &replicas)).buffer_unordered(CONCURRENT_SESSIONS).try_concat()
+        stream::iter(0..count)
+            .map(|_| session(&client, &replicas))
+            .buffer_unordered(CONCURRENT_SESSIONS)
+            .try_concat()
     };
     // Fills the connection pools.
     run(CONCURRENT_SESSIONS).await?;

@@ -119,19 +119,27 @@ impl Flow for WideIntake {
 pub struct Script(pub Duration);
 
 impl Provider for Script {
-    async fn complete(&self, request: &ModelRequest, _: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
+    async fn complete(
+        &self,
+        request: &ModelRequest,
+        _: TextSink<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
         if !self.0.is_zero() {
             tokio::time::sleep(self.0).await;
         }
         let ([tool], [.., last]) = (request.tools(), request.messages()) else {
-            return Ok(ModelResponse::new("The patient keeps asking why the clinic needs their name."));
+            return Ok(ModelResponse::new(
+                "The patient keeps asking why the clinic needs their name.",
+            ));
         };
-        Ok(match harness::model(request.prompt(), tool.name(), last.text()) {
-            Reply::Text(text) => ModelResponse::new(text),
-            Reply::Call { id, name, args } => {
-                ModelResponse::default().with_call(ToolCall::new(id, name, args.to_string()))
-            }
-        })
+        Ok(
+            match harness::model(request.prompt(), tool.name(), last.text()) {
+                Reply::Text(text) => ModelResponse::new(text),
+                Reply::Call { id, name, args } => {
+                    ModelResponse::default().with_call(ToolCall::new(id, name, args.to_string()))
+                }
+            },
+        )
     }
 }
 

@@ -14,13 +14,17 @@ pub const CONCURRENT_SESSIONS: usize = 64;
 
 pub fn p99_ms(mut latencies: Vec<Duration>) -> Option<f64> {
     latencies.sort();
-    latencies.get(latencies.len() * 99 / 100).map(|p99| p99.as_micros() as f64 / 1000.0)
+    latencies
+        .get(latencies.len() * 99 / 100)
+        .map(|p99| p99.as_micros() as f64 / 1000.0)
 }
 
 async fn session(engine: Engine) -> Result<()> {
     let mut session: Option<SessionId> = None;
     for (text, expected) in harness::script() {
-        let reply = engine.run(Turn::new("Intake").session(session).message(text)).await?;
+        let reply = engine
+            .run(Turn::new("Intake").session(session).message(text))
+            .await?;
         assert_eq!(reply.text(), expected);
         session = Some(reply.session());
     }
@@ -36,8 +40,12 @@ pub async fn sqlite(sessions: usize) -> Result<Value> {
     let each = sessions.div_ceil(10);
     let mut peaks = Vec::new();
     for _ in 0..10 {
-        let tasks = stream::iter(0..each).map(async |_| tokio::spawn(session(engine.clone())).await?);
-        tasks.buffer_unordered(CONCURRENT_SESSIONS).try_collect::<()>().await?;
+        let tasks =
+            stream::iter(0..each).map(async |_| tokio::spawn(session(engine.clone())).await?);
+        tasks
+            .buffer_unordered(CONCURRENT_SESSIONS)
+            .try_collect::<()>()
+            .await?;
         peaks.push(harness::peak_rss_kb());
     }
     let turns = (10 * each * harness::script().len()) as f64;
@@ -50,17 +58,27 @@ pub async fn sqlite(sessions: usize) -> Result<Value> {
 }
 
 pub async fn in_flight(turns: usize) -> Result<Value> {
-    let engine = Engine::builder().flow::<Intake>().provider("script", Script(Duration::from_secs(1))).build()?;
+    let engine = Engine::builder()
+        .flow::<Intake>()
+        .provider("script", Script(Duration::from_secs(1)))
+        .build()?;
     // Every latency counts from here, so that time spent waiting for a thread is in it.
     let started = Instant::now();
     let turn = |engine: Engine| async move {
-        let reply = engine.run(Turn::new("Intake").message(&harness::W.greeting)).await?;
+        let reply = engine
+            .run(Turn::new("Intake").message(&harness::W.greeting))
+            .await?;
         assert_eq!(reply.text(), harness::W.stages[0].ask);
         Ok::<_, HookError>(started.elapsed())
     };
     let mut latencies = Vec::new();
-    for task in (0..turns).map(|_| tokio::spawn(turn(engine.clone()))).collect::<Vec<_>>() {
+    for task in (0..turns)
+        .map(|_| tokio::spawn(turn(engine.clone())))
+        .collect::<Vec<_>>()
+    {
         latencies.push(task.await??);
     }
-    Ok(json!({ "turns": turns, "p99_ms": p99_ms(latencies), "peak_rss_kb": harness::peak_rss_kb() }))
+    Ok(
+        json!({ "turns": turns, "p99_ms": p99_ms(latencies), "peak_rss_kb": harness::peak_rss_kb() }),
+    )
 }

@@ -47,7 +47,11 @@ enum Command {
     /// Has this many turns in flight at once, on a model that takes 1 s
     InFlight { turns: usize },
     /// Runs sessions through HTTP, 64 at a time, against replicas that share a store
-    Http { store: String, replicas: usize, sessions: usize },
+    Http {
+        store: String,
+        replicas: usize,
+        sessions: usize,
+    },
     #[command(hide = true)]
     Replica { store: String },
 }
@@ -56,7 +60,9 @@ fn main() -> Result<()> {
     let arguments = Arguments::parse();
     let Some(command) = arguments.command else {
         // One thread, as the peers have.
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .build()?;
         return runtime.block_on(peer::run(arguments.variant));
     };
     let runtime = tokio::runtime::Runtime::new()?;
@@ -65,7 +71,11 @@ fn main() -> Result<()> {
         Command::Replica { store } => return runtime.block_on(http::serve(&store)),
         Command::Sqlite { sessions } => runtime.block_on(load::sqlite(sessions))?,
         Command::InFlight { turns } => runtime.block_on(load::in_flight(turns))?,
-        Command::Http { store, replicas, sessions } => runtime.block_on(http::run(&store, replicas, sessions))?,
+        Command::Http {
+            store,
+            replicas,
+            sessions,
+        } => runtime.block_on(http::run(&store, replicas, sessions))?,
     };
     println!("{row}");
     Ok(())

@@ -25,7 +25,11 @@ impl Picoflow {
 impl harness::Peer for Picoflow {
     async fn turn(&self, name: &str, text: &str) -> String {
         let known = self.ids.borrow().get(name).copied();
-        let reply = self.engine.run(Turn::new("Intake").session(known).message(text)).await.unwrap();
+        let reply = self
+            .engine
+            .run(Turn::new("Intake").session(known).message(text))
+            .await
+            .unwrap();
         if known.is_none() {
             self.ids.borrow_mut().insert(name.into(), reply.session());
         }
@@ -42,19 +46,36 @@ impl harness::Peer for Picoflow {
     }
 
     async fn stored_bytes(&self, name: &str) -> usize {
-        self.engine.store().load(self.id(name)).await.unwrap().unwrap().len()
+        self.engine
+            .store()
+            .load(self.id(name))
+            .await
+            .unwrap()
+            .unwrap()
+            .len()
     }
 }
 
 pub async fn run(variant: Variant) -> Result<()> {
-    let retaining =
-        |retention| intake::builder().flow_with::<Intake>(|config| _ = config.retention("intake", retention));
+    let retaining = |retention| {
+        intake::builder().flow_with::<Intake>(|config| _ = config.retention("intake", retention))
+    };
     let (name, builder) = match variant {
         Variant::Plain => ("picoflow", intake::builder().flow::<Intake>()),
         Variant::Window => ("picoflow/window", retaining(Retention::window(40))),
-        Variant::Summary => ("picoflow/summary", retaining(Retention::summary(Intake.model(), 40, 10))),
+        Variant::Summary => (
+            "picoflow/summary",
+            retaining(Retention::summary(Intake.model(), 40, 10)),
+        ),
         Variant::Wide => ("picoflow/200 steps", intake::builder().flow::<WideIntake>()),
     };
-    harness::run(name, Picoflow { engine: builder.build()?, ids: RefCell::default() }).await;
+    harness::run(
+        name,
+        Picoflow {
+            engine: builder.build()?,
+            ids: RefCell::default(),
+        },
+    )
+    .await;
     Ok(())
 }

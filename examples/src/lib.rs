@@ -11,9 +11,14 @@ use picoflow::EngineBuilder;
 /// Adds every example flow, with the services that they use. They need a provider named
 /// `openai`, or a redirect from that name.
 pub fn add_examples(builder: EngineBuilder) -> EngineBuilder {
-    builder.discover_flows().service(hotel::Reservations::default()).service(support::Billing::default())
+    builder
+        .discover_flows()
+        .service(hotel::Reservations::default())
+        .service(support::Billing::default())
 }
 
 fn today() -> jiff::civil::Date {
-    jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now()).date()
+    jiff::tz::TimeZone::UTC
+        .to_datetime(jiff::Timestamp::now())
+        .date()
 }

@@ -16,12 +16,18 @@ pub fn expand(
 ) -> proc_macro::TokenStream {
     let original = TokenStream::from(item);
     // rustc reports a syntax error better than syn can.
-    let Ok(item) = syn::parse2(original.clone()) else { return original.into() };
-    expand(item).unwrap_or_else(|error| [error.into_compile_error(), original].into_iter().collect()).into()
+    let Ok(item) = syn::parse2(original.clone()) else {
+        return original.into();
+    };
+    expand(item)
+        .unwrap_or_else(|error| [error.into_compile_error(), original].into_iter().collect())
+        .into()
 }
 
 pub fn misplaced(attribute: &str, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    let message = format!("#[{attribute}] works only inside an impl that has #[step], #[flow] or #[tool_set]");
+    let message = format!(
+        "#[{attribute}] works only inside an impl that has #[step], #[flow] or #[tool_set]"
+    );
     let error = Error::new(Span::call_site(), message).into_compile_error();
     // A tool's parameter attributes would each be one more error.
     drop(item);
@@ -63,14 +69,21 @@ impl ToTokens for Errors {
 }
 
 pub fn no_options(options: TokenStream, message: &str) -> Result<()> {
-    if options.is_empty() { Ok(()) } else { Err(Error::new_spanned(options, message)) }
+    if options.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::new_spanned(options, message))
+    }
 }
 
 pub fn no_generics(generics: &Generics, what: &str) -> Result<()> {
     if generics.params.is_empty() {
         Ok(())
     } else {
-        Err(Error::new_spanned(generics, format!("{what} cannot be generic")))
+        Err(Error::new_spanned(
+            generics,
+            format!("{what} cannot be generic"),
+        ))
     }
 }
 
@@ -78,7 +91,9 @@ pub fn no_generics(generics: &Generics, what: &str) -> Result<()> {
 pub fn list<T: Parse>(option: &ParseNestedMeta) -> Result<Vec<T>> {
     let content;
     syn::parenthesized!(content in option.input);
-    Ok(Punctuated::<T, Token![,]>::parse_terminated(&content)?.into_iter().collect())
+    Ok(Punctuated::<T, Token![,]>::parse_terminated(&content)?
+        .into_iter()
+        .collect())
 }
 
 /// Sets an option that takes one value.
@@ -93,7 +108,10 @@ pub fn set_once<T>(slot: &mut Option<T>, option: &ParseNestedMeta, value: T) -> 
 pub fn stored_name(option: &ParseNestedMeta) -> Result<LitStr> {
     let name: LitStr = option.value()?.parse()?;
     if name.value().trim().is_empty() || name.value().contains(char::is_control) {
-        return Err(Error::new(name.span(), "a name cannot be empty or hold control characters"));
+        return Err(Error::new(
+            name.span(),
+            "a name cannot be empty or hold control characters",
+        ));
     }
     Ok(name)
 }
@@ -104,7 +122,9 @@ pub fn text_of(ident: &Ident) -> LitStr {
 
 /// FNV-1a.
 pub fn hash(text: &str) -> u64 {
-    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
+    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
+    })
 }
 
 pub fn name(text: &LitStr) -> TokenStream {
@@ -121,19 +141,32 @@ pub fn type_key(type_name: &str) -> TokenStream {
 
 /// Whether the attribute's path ends in `name`, as `#[tool]` and `#[picoflow::tool]` do.
 pub fn is_named(attribute: &Attribute, name: &str) -> bool {
-    attribute.path().segments.last().is_some_and(|segment| segment.ident == name)
+    attribute
+        .path()
+        .segments
+        .last()
+        .is_some_and(|segment| segment.ident == name)
 }
 
 pub fn cfgs(attributes: &[Attribute]) -> Vec<Attribute> {
-    attributes.iter().filter(|attribute| attribute.path().is_ident("cfg")).cloned().collect()
+    attributes
+        .iter()
+        .filter(|attribute| attribute.path().is_ident("cfg"))
+        .cloned()
+        .collect()
 }
 
 /// The doc comment as a `&'static str` expression, if it says anything.
 pub fn doc_comment(attributes: &[Attribute]) -> Option<TokenStream> {
     let mut has_text = false;
     let mut lines = Vec::new();
-    for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("doc")) {
-        let Meta::NameValue(doc) = &attribute.meta else { continue };
+    for attribute in attributes
+        .iter()
+        .filter(|attribute| attribute.path().is_ident("doc"))
+    {
+        let Meta::NameValue(doc) = &attribute.meta else {
+            continue;
+        };
         match syn::parse2::<LitStr>(doc.value.to_token_stream()).map(|line| line.value()) {
             Ok(line) => {
                 has_text |= !line.trim().is_empty();

@@ -9,22 +9,47 @@ use syn::{Attribute, Meta, Path, Token, Type};
 use crate::common::{cfgs, private};
 
 /// Options of `#[serde]` and `#[schemars]` that ask the same of a field's type.
-const KEEP_BOUNDS: [&str; 7] = ["alias", "default", "description", "length", "range", "regex", "rename"];
+const KEEP_BOUNDS: [&str; 7] = [
+    "alias",
+    "default",
+    "description",
+    "length",
+    "range",
+    "regex",
+    "rename",
+];
 
 /// Those of `traits` that the item does not derive itself.
 pub fn missing<'a>(traits: &[&'a str], attributes: &[Attribute]) -> Vec<&'a str> {
-    let derives = attributes.iter().filter(|attribute| attribute.path().is_ident("derive"));
-    let paths =
-        derives.flat_map(|derive| derive.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated)).flatten();
-    let derived: Vec<_> =
-        paths.filter_map(|path| path.segments.last().map(|segment| segment.ident.to_string())).collect();
-    traits.iter().copied().filter(|name| !derived.iter().any(|derived| derived == name)).collect()
+    let derives = attributes
+        .iter()
+        .filter(|attribute| attribute.path().is_ident("derive"));
+    let paths = derives
+        .flat_map(|derive| derive.parse_args_with(Punctuated::<Path, Token![,]>::parse_terminated))
+        .flatten();
+    let derived: Vec<_> = paths
+        .filter_map(|path| {
+            path.segments
+                .last()
+                .map(|segment| segment.ident.to_string())
+        })
+        .collect();
+    traits
+        .iter()
+        .copied()
+        .filter(|name| !derived.iter().any(|derived| derived == name))
+        .collect()
 }
 
 /// Whether the item has `#[serde(option)]` or `#[serde(option = ..)]`.
 pub fn has_serde_option(attributes: &[Attribute], option: &str) -> bool {
-    let serde = attributes.iter().filter(|attribute| attribute.path().is_ident("serde"));
-    serde.flat_map(options_of).flatten().any(|meta| meta.path().is_ident(option))
+    let serde = attributes
+        .iter()
+        .filter(|attribute| attribute.path().is_ident("serde"));
+    serde
+        .flat_map(options_of)
+        .flatten()
+        .any(|meta| meta.path().is_ident(option))
 }
 
 fn options_of(attribute: &Attribute) -> syn::Result<Punctuated<Meta, Token![,]>> {
@@ -35,8 +60,11 @@ fn options_of(attribute: &Attribute) -> syn::Result<Punctuated<Meta, Token![,]>>
 /// A field is left to the derives if an attribute may lift those bounds, or its type names `Self`.
 pub fn check(function: &str, ty: &Type, attributes: &[Attribute]) -> Option<TokenStream> {
     let is_plain = |attribute: &Attribute| {
-        let keeps_bounds = |option: &Meta| KEEP_BOUNDS.iter().any(|name| option.path().is_ident(name));
-        ["doc", "cfg"].iter().any(|name| attribute.path().is_ident(name))
+        let keeps_bounds =
+            |option: &Meta| KEEP_BOUNDS.iter().any(|name| option.path().is_ident(name));
+        ["doc", "cfg"]
+            .iter()
+            .any(|name| attribute.path().is_ident(name))
             || options_of(attribute).is_ok_and(|options| options.iter().all(keeps_bounds))
     };
     let private = private();
@@ -60,10 +88,16 @@ pub fn prefix(traits: &[&str]) -> TokenStream {
     });
     let locate = |helper: &str, needed: bool| {
         let helper = format_ident!("{helper}");
-        let path = quote!(#private::#helper).into_token_stream().to_string().replace(' ', "");
+        let path = quote!(#private::#helper)
+            .into_token_stream()
+            .to_string()
+            .replace(' ', "");
         needed.then(|| quote!(#[#helper(crate = #path)]))
     };
-    let serde = locate("serde", traits.contains(&"Serialize") || traits.contains(&"Deserialize"));
+    let serde = locate(
+        "serde",
+        traits.contains(&"Serialize") || traits.contains(&"Deserialize"),
+    );
     let schemars = locate("schemars", traits.contains(&"JsonSchema"));
     quote!(#[derive(#(#paths),*)] #serde #schemars)
 }

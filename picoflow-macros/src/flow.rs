@@ -7,7 +7,8 @@ use syn::spanned::Spanned;
 use syn::{Attribute, Fields, Ident, ItemImpl, ItemStruct, LitInt, LitStr, Result, Type};
 
 use crate::common::{
-    Errors, list, no_generics, no_options, private, runtime, set_once, stored_name, text_of, type_key,
+    Errors, list, no_generics, no_options, private, runtime, set_once, stored_name, text_of,
+    type_key,
 };
 use crate::impl_block::{ImplBlock, Receiver};
 
@@ -24,8 +25,13 @@ pub fn expand_struct(options: TokenStream, mut item: ItemStruct) -> Result<Token
     no_generics(&item.generics, "a flow")?;
     let flow = &item.ident;
     let mut errors = Errors::default();
-    if let fields @ (Fields::Named(_) | Fields::Unnamed(_)) = std::mem::replace(&mut item.fields, Fields::Unit) {
-        errors.add(fields, "a flow is a unit struct: keep state in steps, and dependencies in services");
+    if let fields @ (Fields::Named(_) | Fields::Unnamed(_)) =
+        std::mem::replace(&mut item.fields, Fields::Unit)
+    {
+        errors.add(
+            fields,
+            "a flow is a unit struct: keep state in steps, and dependencies in services",
+        );
     }
     let mut id = None;
     let mut aliases = Vec::<LitStr>::new();
@@ -36,7 +42,11 @@ pub fn expand_struct(options: TokenStream, mut item: ItemStruct) -> Result<Token
             Some("steps") => steps.extend(list(&option)?),
             Some("id") => set_once(&mut id, &option, stored_name(&option)?)?,
             Some("aliases") => aliases.extend(list(&option)?),
-            Some("version") => set_once(&mut version, &option, option.value()?.parse::<LitInt>()?.base10_parse()?)?,
+            Some("version") => set_once(
+                &mut version,
+                &option,
+                option.value()?.parse::<LitInt>()?.base10_parse()?,
+            )?,
             _ => return Err(option.error("expected `steps`, `id`, `aliases` or `version`")),
         }
         Ok(())
@@ -48,7 +58,10 @@ pub fn expand_struct(options: TokenStream, mut item: ItemStruct) -> Result<Token
     let runtime = runtime();
     let private = private();
     let key = type_key(&flow.to_string());
-    let visits: Vec<_> = steps.iter().map(|Listed(cfgs, step)| quote!(#(#cfgs)* _visitor.visit::<#step>();)).collect();
+    let visits: Vec<_> = steps
+        .iter()
+        .map(|Listed(cfgs, step)| quote!(#(#cfgs)* _visitor.visit::<#step>();))
+        .collect();
     let steps = steps
         .iter()
         .map(|Listed(cfgs, step)| quote_spanned!(step.span()=> #(#cfgs)* <#step as #runtime::RegisteredStep>::DEF));
@@ -84,7 +97,10 @@ pub fn expand_struct(options: TokenStream, mut item: ItemStruct) -> Result<Token
 pub fn expand_impl(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
     no_generics(&item.generics, "a flow")?;
     let mut block = ImplBlock::parse(item);
-    block.errors.keep(no_options(options, "options go in the #[flow(..)] of the struct"));
+    block.errors.keep(no_options(
+        options,
+        "options go in the #[flow(..)] of the struct",
+    ));
     let runtime = runtime();
     let private = private();
     let flow = block.item.self_ty.clone();
@@ -93,7 +109,10 @@ pub fn expand_impl(options: TokenStream, item: ItemImpl) -> Result<TokenStream> 
         return Ok(quote!(#block));
     }
     for tool in block.tools.iter().filter(|tool| !tool.defines()) {
-        block.errors.add(&tool.ident, "a flow only defines tools. Put this handler in a step or a #[tool_set]");
+        block.errors.add(
+            &tool.ident,
+            "a flow only defines tools. Put this handler in a step or a #[tool_set]",
+        );
     }
     let info = block.info(Receiver::Unit);
     Ok(quote! {

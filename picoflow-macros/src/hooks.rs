@@ -74,15 +74,31 @@ impl Hook {
         if let Some(hook) = hooks.iter().find(|hook| hook.name() == written) {
             return Ok(*hook);
         }
-        let fix = match hooks.iter().copied().min_by_key(distance).filter(|hook| distance(hook) * 3 <= written.len()) {
+        let fix = match hooks
+            .iter()
+            .copied()
+            .min_by_key(distance)
+            .filter(|hook| distance(hook) * 3 <= written.len())
+        {
             Some(near) => format!("Did you mean `{}`?", near.name()),
-            None => "Put #[tool] on it for the model to call it, or move it to a plain `impl` block".into(),
+            None => {
+                "Put #[tool] on it for the model to call it, or move it to a plain `impl` block"
+                    .into()
+            }
         };
-        Err(Error::new(signature.ident.span(), format!("`{written}` is not a hook of `{trait_name}`. {fix}")))
+        Err(Error::new(
+            signature.ident.span(),
+            format!("`{written}` is not a hook of `{trait_name}`. {fix}"),
+        ))
     }
 
     fn name(self) -> &'static str {
-        self.0.trim_start_matches("async ").trim_start_matches("fn ").split('(').next().unwrap_or_default()
+        self.0
+            .trim_start_matches("async ")
+            .trim_start_matches("fn ")
+            .split('(')
+            .next()
+            .unwrap_or_default()
     }
 
     fn is_async(self) -> bool {
@@ -92,7 +108,12 @@ impl Hook {
     /// The variant of the runtime's `Hook`, if the engine skips this hook unless it is overridden.
     pub fn skipped_variant(self) -> Option<String> {
         let is_skipped = self.is_async() || matches!(self.name(), "initial_step" | "offers");
-        is_skipped.then(|| self.name().split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect())
+        is_skipped.then(|| {
+            self.name()
+                .split('_')
+                .map(|word| word[..1].to_uppercase() + &word[1..])
+                .collect()
+        })
     }
 
     /// Checks the shape of `written`, and makes it `async` where the trait is. Types are left to rustc.
@@ -101,11 +122,19 @@ impl Hook {
         let is_needlessly_async = !self.is_async() && written.asyncness.take().is_some();
         let returns_future = matches!(&written.output, ReturnType::Type(_, ty) if matches!(**ty, Type::ImplTrait(_)));
         if self.is_async() && !returns_future {
-            written.asyncness.get_or_insert(syn::Token![async](written.fn_token.span));
+            written
+                .asyncness
+                .get_or_insert(syn::Token![async](written.fn_token.span));
         }
-        let lacks_result = matches!((&written.output, &wanted.output), (ReturnType::Default, ReturnType::Type(..)));
+        let lacks_result = matches!(
+            (&written.output, &wanted.output),
+            (ReturnType::Default, ReturnType::Type(..))
+        );
         let message = if is_needlessly_async {
-            format!("this hook cannot be `async`. Fetch what it needs in `on_enter` or a tool, and write `{}`", self.0)
+            format!(
+                "this hook cannot be `async`. Fetch what it needs in `on_enter` or a tool, and write `{}`",
+                self.0
+            )
         } else if written.inputs.len() != wanted.inputs.len() || lacks_result {
             format!("write this hook as `{}`", self.0)
         } else {

@@ -39,7 +39,13 @@ impl ImplBlock {
             None => true,
         });
         tool::check_together(&tools, &mut errors);
-        let mut block = Self { item, tools, errors, hooks: Vec::new(), strays: Vec::new() };
+        let mut block = Self {
+            item,
+            tools,
+            errors,
+            hooks: Vec::new(),
+            strays: Vec::new(),
+        };
         block.take_hooks();
         block
     }
@@ -48,29 +54,56 @@ impl ImplBlock {
         let runtime = runtime();
         let trait_name = self.trait_name().unwrap_or_default();
         let known = Hook::all_of(&trait_name);
-        for hidden in self.item.items.extract_if(.., |member| matches!(member, ImplItem::Macro(_))) {
+        for hidden in self
+            .item
+            .items
+            .extract_if(.., |member| matches!(member, ImplItem::Macro(_)))
+        {
             let message = "hooks and tools that a macro call writes cannot be seen here, and would never run. \
                 Write them out, or have the macro write the whole impl";
             self.errors.add(hidden, message);
         }
         let is_stray = |member: &mut ImplItem| {
-            let (ImplItem::Fn(method), [_, ..]) = (member, &known[..]) else { return false };
-            let Some(hook) = self.errors.keep(Hook::named(&known, &method.sig, &trait_name)) else { return true };
+            let (ImplItem::Fn(method), [_, ..]) = (member, &known[..]) else {
+                return false;
+            };
+            let Some(hook) = self
+                .errors
+                .keep(Hook::named(&known, &method.sig, &trait_name))
+            else {
+                return true;
+            };
             self.errors.keep(hook.conform(&mut method.sig));
             let cfgs = cfgs(&method.attrs);
             let variant = hook.skipped_variant().map(|name| format_ident!("{name}"));
-            self.hooks.extend(variant.map(|variant| quote!(#(#cfgs)* #runtime::Hook::#variant)));
+            self.hooks
+                .extend(variant.map(|variant| quote!(#(#cfgs)* #runtime::Hook::#variant)));
             false
         };
         self.strays = self.item.items.extract_if(.., is_stray).collect();
     }
 
     pub fn trait_name(&self) -> Option<String> {
-        Some(self.item.trait_.as_ref()?.0.segments.last()?.ident.to_string())
+        Some(
+            self.item
+                .trait_
+                .as_ref()?
+                .0
+                .segments
+                .last()?
+                .ident
+                .to_string(),
+        )
     }
 
     fn methods(&self) -> impl Iterator<Item = &ImplItemFn> {
-        self.item.items.iter().filter_map(|member| if let ImplItem::Fn(method) = member { Some(method) } else { None })
+        self.item.items.iter().filter_map(|member| {
+            if let ImplItem::Fn(method) = member {
+                Some(method)
+            } else {
+                None
+            }
+        })
     }
 
     /// The `ImplInfo` expression.
@@ -78,7 +111,10 @@ impl ImplBlock {
         let private = private();
         let owner = &*self.item.self_ty;
         let hooks = &self.hooks;
-        let methods = self.tools.iter().map(|tool| tool::expand(tool, owner, receiver));
+        let methods = self
+            .tools
+            .iter()
+            .map(|tool| tool::expand(tool, owner, receiver));
         let targets = self.methods().map(|method| targets::find(method, owner));
         quote! {
             #private::ImplInfo { methods: &[#(#methods),*], targets: &[#(#targets)*], hooks: #private::HookSet::of(&[#(#hooks),*]) }
@@ -95,7 +131,11 @@ impl ToTokens for ImplBlock {
         if item.trait_.is_some() {
             item.attrs.push(parse_quote!(#[allow(refining_impl_trait)]));
         }
-        let lints = self.item.attrs.iter().filter(|attribute| attribute.path().is_ident("allow"));
+        let lints = self
+            .item
+            .attrs
+            .iter()
+            .filter(|attribute| attribute.path().is_ident("allow"));
         let owner = &item.self_ty;
         let methods = self.tools.iter().filter_map(|tool| tool.method.as_ref());
         tokens.extend(quote!(#errors #item #(#lints)* impl #owner { #(#methods)* #(#strays)* }));

@@ -48,7 +48,10 @@ pub fn step(options: TokenStream, item: TokenStream) -> TokenStream {
     common::expand(item, |item| match item {
         Item::Struct(item) => Ok(step_struct::expand(options.into(), item)),
         Item::Impl(item) => step_impl::expand(options.into(), item),
-        other => Err(Error::new_spanned(other, "#[step] goes on a struct, and on its `impl Step`")),
+        other => Err(Error::new_spanned(
+            other,
+            "#[step] goes on a struct, and on its `impl Step`",
+        )),
     })
 }
 
@@ -67,7 +70,10 @@ pub fn flow(options: TokenStream, item: TokenStream) -> TokenStream {
     common::expand(item, |item| match item {
         Item::Struct(item) => flow::expand_struct(options.into(), item),
         Item::Impl(item) => flow::expand_impl(options.into(), item),
-        other => Err(Error::new_spanned(other, "#[flow] goes on a unit struct, and on its `impl Flow`")),
+        other => Err(Error::new_spanned(
+            other,
+            "#[flow] goes on a unit struct, and on its `impl Flow`",
+        )),
     })
 }
 
@@ -108,7 +114,10 @@ pub fn tools(_options: TokenStream, item: TokenStream) -> TokenStream {
 pub fn tool_set(options: TokenStream, item: TokenStream) -> TokenStream {
     common::expand(item, |item| match item {
         Item::Impl(item) if item.trait_.is_none() => tool_set::expand(options.into(), item),
-        other => Err(Error::new_spanned(other, "#[tool_set] goes on the `impl` block of a unit struct")),
+        other => Err(Error::new_spanned(
+            other,
+            "#[tool_set] goes on the `impl` block of a unit struct",
+        )),
     })
 }
 

@@ -12,11 +12,15 @@ use crate::impl_block::{ImplBlock, Receiver};
 pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
     no_generics(&item.generics, "a step")?;
     let mut block = ImplBlock::parse(item);
-    block.errors.keep(no_options(options, "options go in the #[step(..)] of the struct"));
+    block.errors.keep(no_options(
+        options,
+        "options go in the #[step(..)] of the struct",
+    ));
     let runtime = runtime();
     let private = private();
     let step = block.item.self_ty.clone();
-    let is_output = |member: &ImplItem| matches!(member, ImplItem::Type(output) if output.ident == "Output");
+    let is_output =
+        |member: &ImplItem| matches!(member, ImplItem::Type(output) if output.ident == "Output");
 
     let (kind, returns, checks) = match block.trait_name().as_deref() {
         Some("Step") => {
@@ -26,34 +30,52 @@ pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
                 ));
             }
             let checks = block.item.items.iter().filter_map(|member| match member {
-                ImplItem::Type(output) if is_output(member) => derives::check("is_output", &output.ty, &output.attrs),
+                ImplItem::Type(output) if is_output(member) => {
+                    derives::check("is_output", &output.ty, &output.attrs)
+                }
                 _ => None,
             });
-            (quote!(Chat), quote!(<Self as #runtime::Step>::Output), quote!(#(#checks)*))
+            (
+                quote!(Chat),
+                quote!(<Self as #runtime::Step>::Output),
+                quote!(#(#checks)*),
+            )
         }
         Some(other @ ("LogicStep" | "DecisionStep")) => {
             for tool in std::mem::take(&mut block.tools) {
-                block
-                    .errors
-                    .add(&tool.ident, format!("a {other} has no tools. Move this to a chat `Step`, or to the flow"));
+                block.errors.add(
+                    &tool.ident,
+                    format!("a {other} has no tools. Move this to a chat `Step`, or to the flow"),
+                );
             }
             for output in block.item.items.extract_if(.., |member| is_output(member)) {
-                block.errors.add(output, format!("a {other} has no structured output. Only a chat `Step` has"));
+                block.errors.add(
+                    output,
+                    format!("a {other} has no structured output. Only a chat `Step` has"),
+                );
             }
-            let message =
-                format!("a {other} has no tools: remove `use_tools`, `mcp_tools` and `include` from its struct");
-            let toolless =
-                quote_spanned!(step.span()=> ::core::assert!(#private::offers_no_tools::<#step>(), #message););
+            let message = format!(
+                "a {other} has no tools: remove `use_tools`, `mcp_tools` and `include` from its struct"
+            );
+            let toolless = quote_spanned!(step.span()=> ::core::assert!(#private::offers_no_tools::<#step>(), #message););
             (
-                if other == "LogicStep" { quote!(Logic) } else { quote!(Decision) },
+                if other == "LogicStep" {
+                    quote!(Logic)
+                } else {
+                    quote!(Decision)
+                },
                 quote!(::std::string::String),
                 toolless,
             )
         }
         _ => {
-            let error =
-                Error::new_spanned(&step, "#[step] goes on `impl Step`, `impl LogicStep` or `impl DecisionStep`");
-            return Ok([error.into_compile_error(), quote!(#block)].into_iter().collect());
+            let error = Error::new_spanned(
+                &step,
+                "#[step] goes on `impl Step`, `impl LogicStep` or `impl DecisionStep`",
+            );
+            return Ok([error.into_compile_error(), quote!(#block)]
+                .into_iter()
+                .collect());
         }
     };
     let info = block.info(Receiver::State);

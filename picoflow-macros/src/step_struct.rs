@@ -7,7 +7,8 @@ use syn::spanned::Spanned;
 use syn::{Attribute, Error, Field, Fields, Ident, ItemStruct, LitStr, Path, Result};
 
 use crate::common::{
-    Errors, cfgs, list, name, no_generics, private, runtime, set_once, stored_name, text_of, type_key,
+    Errors, cfgs, list, name, no_generics, private, runtime, set_once, stored_name, text_of,
+    type_key,
 };
 use crate::derives;
 
@@ -47,8 +48,15 @@ impl Options {
             Ok(())
         });
         parser.parse2(tokens)?;
-        match self.manual.iter().find(|name| !SUPPLIED.iter().any(|supplied| name == supplied)) {
-            Some(name) => Err(Error::new(name.span(), "expected `Default`, `Clone`, `Serialize` or `Deserialize`")),
+        match self
+            .manual
+            .iter()
+            .find(|name| !SUPPLIED.iter().any(|supplied| name == supplied))
+        {
+            Some(name) => Err(Error::new(
+                name.span(),
+                "expected `Default`, `Clone`, `Serialize` or `Deserialize`",
+            )),
             None => Ok(()),
         }
     }
@@ -59,35 +67,64 @@ pub fn expand(tokens: TokenStream, mut item: ItemStruct) -> TokenStream {
     let mut options = Options::default();
     errors.keep(options.parse(tokens));
     if let Fields::Unnamed(fields) = &item.fields {
-        errors.add(fields, "a step's fields need names, since they are stored by name");
+        errors.add(
+            fields,
+            "a step's fields need names, since they are stored by name",
+        );
     }
     if errors.keep(no_generics(&item.generics, "a step")).is_none() {
         return quote!(#errors #item);
     }
     let ident = item.ident.clone();
-    let fields: Vec<_> = item.fields.iter_mut().filter_map(|field| field_entry(&ident, field, &mut errors)).collect();
-    let is_customised =
-        |attribute: &Attribute| ["serde", "cfg_attr"].iter().any(|name| attribute.path().is_ident(name));
-    let is_derived = options.manual.iter().all(|name| name == "Default") && !item.attrs.iter().any(is_customised);
+    let fields: Vec<_> = item
+        .fields
+        .iter_mut()
+        .filter_map(|field| field_entry(&ident, field, &mut errors))
+        .collect();
+    let is_customised = |attribute: &Attribute| {
+        ["serde", "cfg_attr"]
+            .iter()
+            .any(|name| attribute.path().is_ident(name))
+    };
+    let is_derived = options.manual.iter().all(|name| name == "Default")
+        && !item.attrs.iter().any(is_customised);
     let checked = item.fields.iter().filter(|_| is_derived);
-    let mut checks: Vec<_> = checked.map(|field| derives::check("is_state", &field.ty, &field.attrs)).collect();
+    let mut checks: Vec<_> = checked
+        .map(|field| derives::check("is_state", &field.ty, &field.attrs))
+        .collect();
     let mut supplied = derives::missing(&SUPPLIED, &item.attrs);
     supplied.retain(|name| !options.is_manual(name));
     if supplied.contains(&"Default") {
-        checks.extend(item.fields.iter().map(|field| derives::check("has_default", &field.ty, &field.attrs)));
+        checks.extend(
+            item.fields
+                .iter()
+                .map(|field| derives::check("has_default", &field.ty, &field.attrs)),
+        );
     }
     let (prefix, unit_serde) = supply_traits(&mut item, supplied, &options);
 
     let runtime = runtime();
     let private = private();
     let type_name = text_of(&ident);
-    let Options { id, aliases, memory, use_tools, mcp_tools, includes, .. } = &options;
+    let Options {
+        id,
+        aliases,
+        memory,
+        use_tools,
+        mcp_tools,
+        includes,
+        ..
+    } = &options;
     let id = name(id.as_ref().unwrap_or(&type_name));
     let key = type_key(&type_name.value());
     let aliases = aliases.iter().map(name);
     let use_tools = use_tools.iter().map(name);
-    let memory = memory.as_ref().map_or(quote!(None), |memory| quote!(Some(#memory)));
-    let includes = includes.iter().map(|set| quote_spanned!(set.span()=> <#set as #private::ToolSet>::DEF));
+    let memory = memory
+        .as_ref()
+        .map_or(quote!(None), |memory| quote!(Some(#memory)));
+    let includes = includes
+        .iter()
+        .map(|set| quote_spanned!(set.span()=> <#set as #private::ToolSet>::DEF));
     quote! {
         #errors
         const _: () = { #(#checks)* };
@@ -120,7 +157,11 @@ pub fn expand(tokens: TokenStream, mut item: ItemStruct) -> TokenStream {
 }
 
 /// The attributes that go before the struct, and the impls that go after it.
-fn supply_traits(item: &mut ItemStruct, mut traits: Vec<&str>, options: &Options) -> (TokenStream, TokenStream) {
+fn supply_traits(
+    item: &mut ItemStruct,
+    mut traits: Vec<&str>,
+    options: &Options,
+) -> (TokenStream, TokenStream) {
     let private = private();
     let ident = &item.ident;
     let mut impls = TokenStream::new();
@@ -147,7 +188,10 @@ fn supply_traits(item: &mut ItemStruct, mut traits: Vec<&str>, options: &Options
             }
             traits.retain(|name| !name.ends_with("erialize"));
         }
-        Fields::Named(_) if !options.is_manual("Deserialize") && !derives::has_serde_option(&item.attrs, "default") => {
+        Fields::Named(_)
+            if !options.is_manual("Deserialize")
+                && !derives::has_serde_option(&item.attrs, "default") =>
+        {
             item.attrs.push(syn::parse_quote!(#[serde(default)]));
         }
         _ => {}
@@ -157,7 +201,10 @@ fn supply_traits(item: &mut ItemStruct, mut traits: Vec<&str>, options: &Options
 
 /// Also takes `#[reduce]` off the field.
 fn field_entry(step: &Ident, field: &mut Field, errors: &mut Errors) -> Option<TokenStream> {
-    let reducers: Vec<_> = field.attrs.extract_if(.., |attribute| attribute.path().is_ident("reduce")).collect();
+    let reducers: Vec<_> = field
+        .attrs
+        .extract_if(.., |attribute| attribute.path().is_ident("reduce"))
+        .collect();
     if let Some(second) = reducers.get(1) {
         errors.add(second, "a field has one reducer");
     }
@@ -167,7 +214,10 @@ fn field_entry(step: &Ident, field: &mut Field, errors: &mut Errors) -> Option<T
     let of_mut = |state: TokenStream| quote!(&mut #private::downcast_mut::<#step>(#state).#ident);
     let of = |state: TokenStream| quote!(&#private::downcast::<#step>(#state).#ident);
     let arguments = [of_mut(quote!(total)), of(quote!(before)), of(quote!(after))];
-    let reducer = match reducers.first().and_then(|attribute| errors.keep(reducer_call(attribute, &arguments))) {
+    let reducer = match reducers
+        .first()
+        .and_then(|attribute| errors.keep(reducer_call(attribute, &arguments)))
+    {
         Some(call) => quote!(Some(|total, before, after| #call)),
         None => quote!(None),
     };

@@ -10,7 +10,9 @@ use crate::impl_block::{ImplBlock, Receiver};
 pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
     no_generics(&item.generics, "a tool set")?;
     let mut block = ImplBlock::parse(item);
-    block.errors.keep(no_options(options, "#[tool_set] takes no options"));
+    block
+        .errors
+        .keep(no_options(options, "#[tool_set] takes no options"));
     let private = private();
     let set = &block.item.self_ty;
     let info = block.info(Receiver::Unit);

@@ -56,7 +56,10 @@ impl Conversation {
     }
 
     /// Adds services, providers, limits or a store. It runs again at each restart.
-    pub fn engine(mut self, setup: impl Fn(EngineBuilder) -> EngineBuilder + Send + Sync + 'static) -> Self {
+    pub fn engine(
+        mut self,
+        setup: impl Fn(EngineBuilder) -> EngineBuilder + Send + Sync + 'static,
+    ) -> Self {
         self.setups.push(Box::new(setup));
         self
     }
@@ -137,6 +140,8 @@ impl Drop for Conversation {
 
 impl fmt::Debug for Conversation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Conversation").field("session", &self.session).finish_non_exhaustive()
+        f.debug_struct("Conversation")
+            .field("session", &self.session)
+            .finish_non_exhaustive()
     }
 }

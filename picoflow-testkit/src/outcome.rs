@@ -19,7 +19,11 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub(crate) async fn of(engine: &Engine, turn: Turn, sent_at: &'static Location<'static>) -> Self {
+    pub(crate) async fn of(
+        engine: &Engine,
+        turn: Turn,
+        sent_at: &'static Location<'static>,
+    ) -> Self {
         let mut stream = engine.stream(turn).detailed();
         let mut events = Vec::new();
         let mut id = None;
@@ -35,7 +39,13 @@ impl Outcome {
             Some(id) => engine.session(id).await.ok().flatten(),
             None => None,
         };
-        Self { result: Some(result), session, events, sent_at, error_is_expected: false.into() }
+        Self {
+            result: Some(result),
+            session,
+            events,
+            sent_at,
+            error_is_expected: false.into(),
+        }
     }
 
     pub(crate) fn session_id(&self) -> Option<picoflow::SessionId> {
@@ -66,7 +76,9 @@ impl Outcome {
     #[track_caller]
     fn expect<T: PartialEq + Debug>(&self, what: &str, actual: T, expected: T) -> &Self {
         if actual != expected {
-            self.fail(format_args!("wrong {what}\n  expected: {expected:?}\n    actual: {actual:?}"));
+            self.fail(format_args!(
+                "wrong {what}\n  expected: {expected:?}\n    actual: {actual:?}"
+            ));
         }
         self
     }
@@ -74,7 +86,9 @@ impl Outcome {
     #[track_caller]
     fn expect_part(&self, what: &str, actual: &str, part: &str) -> &Self {
         if !actual.contains(part) {
-            self.fail(format_args!("wrong {what}\n  expected to contain: {part:?}\n               actual: {actual:?}"));
+            self.fail(format_args!(
+                "wrong {what}\n  expected to contain: {part:?}\n               actual: {actual:?}"
+            ));
         }
         self
     }
@@ -91,7 +105,9 @@ impl Outcome {
     /// The session as the turn saved it.
     #[track_caller]
     pub fn session(&self) -> &Session {
-        let Some(session) = &self.checked().session else { self.fail("the turn saved no session") };
+        let Some(session) = &self.checked().session else {
+            self.fail("the turn saved no session")
+        };
         session
     }
 
@@ -135,7 +151,11 @@ impl Outcome {
     /// The turn left the cursor at step `S`.
     #[track_caller]
     pub fn assert_at<S: StepState>(&self) -> &Self {
-        self.expect("current step", self.session().current_step(), S::INFO.id.text)
+        self.expect(
+            "current step",
+            self.session().current_step(),
+            S::INFO.id.text,
+        )
     }
 
     /// The cursor did not move, and the last tool result contains `feedback`.
@@ -147,9 +167,16 @@ impl Outcome {
     /// The turn's last tool result contains `part`.
     #[track_caller]
     pub fn assert_tool_result_contains(&self, part: &str) -> &Self {
-        let result =
-            |event: &'_ Event| if let Event::ToolReturned { result, .. } = event { Some(result.clone()) } else { None };
-        let Some(result) = self.checked().events.iter().rev().find_map(result) else { self.fail("no tool returned") };
+        let result = |event: &'_ Event| {
+            if let Event::ToolReturned { result, .. } = event {
+                Some(result.clone())
+            } else {
+                None
+            }
+        };
+        let Some(result) = self.checked().events.iter().rev().find_map(result) else {
+            self.fail("no tool returned")
+        };
         self.expect_part("tool result", &result, part)
     }
 
@@ -162,18 +189,27 @@ impl Outcome {
     /// The turn stopped for a person to approve a call of `tool`.
     #[track_caller]
     pub fn assert_awaits_approval(&self, tool: &str) -> &Self {
-        let waiting = self.reply().approval().and_then(|approval| approval.calls().first());
-        self.expect("call that waits for approval", waiting.map(|call| call.name()), Some(tool))
+        let waiting = self
+            .reply()
+            .approval()
+            .and_then(|approval| approval.calls().first());
+        self.expect(
+            "call that waits for approval",
+            waiting.map(|call| call.name()),
+            Some(tool),
+        )
     }
 
     /// The cursor moved to exactly these steps in this turn.
     #[track_caller]
     pub fn assert_path(&self, steps: &[&str]) -> &Self {
-        let moves = self
-            .checked()
-            .events
-            .iter()
-            .filter_map(|event| if let Event::Transition { to, .. } = event { Some(*to) } else { None });
+        let moves = self.checked().events.iter().filter_map(|event| {
+            if let Event::Transition { to, .. } = event {
+                Some(*to)
+            } else {
+                None
+            }
+        });
         self.expect("path", &moves.collect::<Vec<_>>()[..], steps)
     }
 
@@ -194,11 +230,17 @@ impl Outcome {
             Hook::OnDecisionError,
         ];
         let name = |event: &Event| match event {
-            Event::HookFired { owner, hook, .. } if COMPARED.contains(hook) => Some(format!("{owner}.{hook}")),
+            Event::HookFired { owner, hook, .. } if COMPARED.contains(hook) => {
+                Some(format!("{owner}.{hook}"))
+            }
             _ => None,
         };
         let fired: Vec<_> = self.checked().events.iter().filter_map(name).collect();
-        self.expect("hooks", &fired.iter().map(String::as_str).collect::<Vec<_>>()[..], hooks)
+        self.expect(
+            "hooks",
+            &fired.iter().map(String::as_str).collect::<Vec<_>>()[..],
+            hooks,
+        )
     }
 
     /// The prompt of the turn's last model call contains `part`.
@@ -210,7 +252,8 @@ impl Outcome {
     /// The turn's last model call offered exactly these tools, in any order.
     #[track_caller]
     pub fn assert_offers(&self, tools: &[&str]) -> &Self {
-        let offered: std::collections::BTreeSet<_> = self.last_call().1.iter().map(String::as_str).collect();
+        let offered: std::collections::BTreeSet<_> =
+            self.last_call().1.iter().map(String::as_str).collect();
         self.expect("tools on offer", offered, tools.iter().copied().collect())
     }
 
@@ -218,8 +261,11 @@ impl Outcome {
     #[track_caller]
     pub fn assert_error(&self, code: ErrorCode, part: &str) -> &Self {
         self.error_is_expected.store(true, Relaxed);
-        let Some(error) = self.error() else { self.fail(format_args!("the turn did not fail with {code}")) };
-        self.expect("error code", error.code(), code).expect_part("error", &error.to_string(), part)
+        let Some(error) = self.error() else {
+            self.fail(format_args!("the turn did not fail with {code}"))
+        };
+        self.expect("error code", error.code(), code)
+            .expect_part("error", &error.to_string(), part)
     }
 }
 
@@ -230,14 +276,20 @@ impl fmt::Display for Outcome {
         if let Some(session) = &self.session {
             for namespace in session.namespaces() {
                 writeln!(f, "memory '{namespace}':")?;
-                session.messages_in(namespace).iter().try_for_each(|message| writeln!(f, "  {message}"))?;
+                session
+                    .messages_in(namespace)
+                    .iter()
+                    .try_for_each(|message| writeln!(f, "  {message}"))?;
             }
             writeln!(f, "current step: {}", session.current_step())?;
         }
         match &self.result {
             Some(Ok(reply)) => write!(f, "reply: {:?}", reply.text()),
             Some(Err(error)) if error.code() == ErrorCode::StepNotFound => {
-                write!(f, "error: {error:?}\nIn a StepTest, add the step with .state(..)")
+                write!(
+                    f,
+                    "error: {error:?}\nIn a StepTest, add the step with .state(..)"
+                )
             }
             Some(Err(error)) => write!(f, "error: {error:?}"),
             None => write!(f, "stopped at the model's next call"),

@@ -25,7 +25,11 @@ fn essence(request: &ModelRequest) -> Value {
         .tools()
         .iter()
         .map(|tool| json!({ "name": tool.name(), "description": tool.description(), "parameters": tool.parameters() }));
-    let attachments: Vec<&Attachment> = request.messages().iter().flat_map(|message| message.attachments()).collect();
+    let attachments: Vec<&Attachment> = request
+        .messages()
+        .iter()
+        .flat_map(|message| message.attachments())
+        .collect();
     json!({
         "step": request.step(),
         "model": request.model(),
@@ -50,22 +54,41 @@ pub struct Recorder<P> {
 impl<P> Recorder<P> {
     /// The first exchange replaces whatever is at `path`.
     pub fn new(provider: P, path: impl Into<PathBuf>) -> Self {
-        Self { provider, path: path.into(), exchanges: Arc::default() }
+        Self {
+            provider,
+            path: path.into(),
+            exchanges: Arc::default(),
+        }
     }
 
     fn append(&self, exchange: Exchange) -> io::Result<()> {
         let mut exchanges = self.exchanges.lock();
         exchanges.push(exchange);
         self.path.parent().map(fs::create_dir_all).transpose()?;
-        fs::write(&self.path, serde_json::to_string_pretty(&*exchanges)? + "\n")
+        fs::write(
+            &self.path,
+            serde_json::to_string_pretty(&*exchanges)? + "\n",
+        )
     }
 }
 
 impl<P: Provider> Provider for Recorder<P> {
-    async fn complete(&self, request: &ModelRequest, sink: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
+    async fn complete(
+        &self,
+        request: &ModelRequest,
+        sink: TextSink<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
         let response = self.provider.complete(request, sink).await;
-        let written = self.append(Exchange { request: essence(request), response: response.clone() });
-        written.map_err(|cause| fatal(format!("the recording {} cannot be written: {cause}", self.path.display())))?;
+        let written = self.append(Exchange {
+            request: essence(request),
+            response: response.clone(),
+        });
+        written.map_err(|cause| {
+            fatal(format!(
+                "the recording {} cannot be written: {cause}",
+                self.path.display()
+            ))
+        })?;
         response
     }
 }
@@ -78,9 +101,16 @@ pub struct Replay(Arc<Mutex<Vec<Exchange>>>);
 impl Replay {
     /// Reads a recording.
     pub fn load(path: impl AsRef<Path>) -> io::Result<Self> {
-        let read = || Ok(Self(Arc::new(Mutex::new(serde_json::from_slice(&fs::read(&path)?)?))));
+        let read = || {
+            Ok(Self(Arc::new(Mutex::new(serde_json::from_slice(
+                &fs::read(&path)?,
+            )?))))
+        };
         read().map_err(|cause: io::Error| {
-            io::Error::new(cause.kind(), format!("the recording {}: {cause}", path.as_ref().display()))
+            io::Error::new(
+                cause.kind(),
+                format!("the recording {}: {cause}", path.as_ref().display()),
+            )
         })
     }
 
@@ -88,23 +118,47 @@ impl Replay {
     #[track_caller]
     pub fn assert_used_up(&self) {
         let left = self.0.lock().len();
-        assert!(left == 0, "the recording was not used up: {left} exchanges are left");
+        assert!(
+            left == 0,
+            "the recording was not used up: {left} exchanges are left"
+        );
     }
 }
 
 impl Provider for Replay {
-    async fn complete(&self, request: &ModelRequest, sink: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
+    async fn complete(
+        &self,
+        request: &ModelRequest,
+        sink: TextSink<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
         let asked = essence(request);
         let mut exchanges = self.0.lock();
-        if let Some(index) = exchanges.iter().position(|exchange| exchange.request == asked) {
-            return exchanges.remove(index).response.inspect(|response| sink.push(response.text()));
+        if let Some(index) = exchanges
+            .iter()
+            .position(|exchange| exchange.request == asked)
+        {
+            return exchanges
+                .remove(index)
+                .response
+                .inspect(|response| sink.push(response.text()));
         }
-        let nearest = exchanges.iter().find(|exchange| exchange.request["step"] == asked["step"]).or(exchanges.first());
-        let nearest = nearest
-            .ok_or_else(|| fatal(format!("the recording has no more exchanges for this request:\n{request}")))?;
+        let nearest = exchanges
+            .iter()
+            .find(|exchange| exchange.request["step"] == asked["step"])
+            .or(exchanges.first());
+        let nearest = nearest.ok_or_else(|| {
+            fatal(format!(
+                "the recording has no more exchanges for this request:\n{request}"
+            ))
+        })?;
         let recorded = format!("{:#}\n", nearest.request);
         let asked = format!("{asked:#}\n");
-        let diff = TextDiff::from_lines(&recorded, &asked).unified_diff().header("recorded", "requested").to_string();
-        Err(fatal(format!("the request differs from the recording. Record it again if that is intended.\n{diff}")))
+        let diff = TextDiff::from_lines(&recorded, &asked)
+            .unified_diff()
+            .header("recorded", "requested")
+            .to_string();
+        Err(fatal(format!(
+            "the request differs from the recording. Record it again if that is intended.\n{diff}"
+        )))
     }
 }

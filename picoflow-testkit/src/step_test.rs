@@ -49,7 +49,11 @@ struct Puppet(Arc<Mutex<Option<MockModel>>>);
 const STOPPED: &str = "the step test stopped here";
 
 impl Provider for Puppet {
-    async fn complete(&self, request: &ModelRequest, sink: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
+    async fn complete(
+        &self,
+        request: &ModelRequest,
+        sink: TextSink<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
         let model = self.0.lock().clone().unwrap_or_default();
         model.complete(request, sink).await
     }
@@ -61,22 +65,33 @@ impl StepTest {
     pub fn new<S: RegisteredStep>(state: S) -> Self {
         let flow = Isolated::new(S::DEF);
         let builder = Engine::builder();
-        Self { flow, builder, model: MockModel::new(), puppet: Puppet::default(), running: None, pending: None }
-            .state(state)
+        Self {
+            flow,
+            builder,
+            model: MockModel::new(),
+            puppet: Puppet::default(),
+            running: None,
+            pending: None,
+        }
+        .state(state)
     }
 
     /// Seeds the state of another step. Without a seed, a step that the tested impl names has its
     /// default, and any other is an error to read.
     #[track_caller]
     pub fn state<S: RegisteredStep>(mut self, state: S) -> Self {
-        self.flow.seed(S::DEF, &state).expect("the state can be stored");
+        self.flow
+            .seed(S::DEF, &state)
+            .expect("the state can be stored");
         self
     }
 
     /// Sets the session's context.
     #[track_caller]
     pub fn context(mut self, context: &impl Serialize) -> Self {
-        self.flow.set_context(context).expect("the context can be stored");
+        self.flow
+            .set_context(context)
+            .expect("the context can be stored");
         self
     }
 
@@ -101,7 +116,10 @@ impl StepTest {
     /// Stubs child `S`: each run of it, and each branch, returns `result`.
     #[track_caller]
     pub fn child<S: RegisteredStep>(mut self, result: impl Serialize) -> Self {
-        self.flow.stub_child(S::DEF, Ok(to_text(&result).expect("the result can be written as JSON")));
+        self.flow.stub_child(
+            S::DEF,
+            Ok(to_text(&result).expect("the result can be written as JSON")),
+        );
         self
     }
 
@@ -149,14 +167,22 @@ impl StepTest {
     #[track_caller]
     pub fn say(&mut self, message: impl Into<Message>) -> impl Future<Output = Outcome> {
         let message = message.into();
-        self.turn(self.model.clone(), |turn| turn.message(message), Location::caller())
+        self.turn(
+            self.model.clone(),
+            |turn| turn.message(message),
+            Location::caller(),
+        )
     }
 
     /// Approves the call that the last turn stopped at, and stops before the model would answer the result.
     #[track_caller]
     pub fn approve(&mut self) -> impl Future<Output = Outcome> {
         let approval = self.pending.expect("no call waits for approval");
-        self.turn(MockModel::new().fails(fatal(STOPPED)), move |turn| turn.approve(approval), Location::caller())
+        self.turn(
+            MockModel::new().fails(fatal(STOPPED)),
+            move |turn| turn.approve(approval),
+            Location::caller(),
+        )
     }
 
     /// As [`approve`](Self::approve), but denies the call.
@@ -164,12 +190,20 @@ impl StepTest {
     pub fn deny(&mut self, reason: impl Into<String>) -> impl Future<Output = Outcome> {
         let approval = self.pending.expect("no call waits for approval");
         let reason = reason.into();
-        self.turn(MockModel::new().fails(fatal(STOPPED)), move |turn| turn.deny(approval, reason), Location::caller())
+        self.turn(
+            MockModel::new().fails(fatal(STOPPED)),
+            move |turn| turn.deny(approval, reason),
+            Location::caller(),
+        )
     }
 
     #[track_caller]
     fn play(&mut self, script: MockModel) -> impl Future<Output = Outcome> + use<'_> {
-        self.turn(script.fails(fatal(STOPPED)), |turn| turn, Location::caller())
+        self.turn(
+            script.fails(fatal(STOPPED)),
+            |turn| turn,
+            Location::caller(),
+        )
     }
 
     async fn turn(
@@ -181,18 +215,29 @@ impl StepTest {
         *self.puppet.0.lock() = Some(model);
         let (engine, session) = match self.running.clone() {
             Some(running) => running,
-            None => {
-                self.start().await.unwrap_or_else(|error| panic!("the step test at {sent_at} cannot start: {error}"))
-            }
+            None => self
+                .start()
+                .await
+                .unwrap_or_else(|error| panic!("the step test at {sent_at} cannot start: {error}")),
         };
-        let mut outcome = Outcome::of(&engine, complete(Turn::new(Isolated::FLOW).session(session)), sent_at).await;
-        outcome.result.take_if(|result| result.as_ref().is_err_and(|error| error.to_string().ends_with(STOPPED)));
+        let mut outcome = Outcome::of(
+            &engine,
+            complete(Turn::new(Isolated::FLOW).session(session)),
+            sent_at,
+        )
+        .await;
+        outcome.result.take_if(|result| {
+            result
+                .as_ref()
+                .is_err_and(|error| error.to_string().ends_with(STOPPED))
+        });
         self.pending = outcome.pending_approval();
         outcome
     }
 
     async fn start(&mut self) -> picoflow::Result<(Engine, SessionId)> {
-        let builder = with_fallback_provider(std::mem::take(&mut self.builder), self.puppet.clone());
+        let builder =
+            with_fallback_provider(std::mem::take(&mut self.builder), self.puppet.clone());
         let engine = self.flow.install(builder)?.build()?;
         let record = self.flow.session()?;
         let session = record.summary().id();
@@ -211,6 +256,8 @@ impl Drop for StepTest {
 
 impl fmt::Debug for StepTest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("StepTest").field("model", &self.model).finish_non_exhaustive()
+        f.debug_struct("StepTest")
+            .field("model", &self.model)
+            .finish_non_exhaustive()
     }
 }

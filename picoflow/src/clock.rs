@@ -30,14 +30,18 @@ impl Clock {
     }
 
     pub fn resume(&self) {
-        let Some(mut pauses) = self.0.as_ref().map(|pauses| pauses.lock()) else { return };
+        let Some(mut pauses) = self.0.as_ref().map(|pauses| pauses.lock()) else {
+            return;
+        };
         if let Some(since) = pauses.since.take() {
             pauses.total += since.elapsed();
         }
     }
 
     fn paused(&self) -> Duration {
-        self.0.as_ref().map_or(Duration::ZERO, |pauses| pauses.lock().total)
+        self.0
+            .as_ref()
+            .map_or(Duration::ZERO, |pauses| pauses.lock().total)
     }
 
     pub fn now(&self) -> Instant {
@@ -62,7 +66,11 @@ impl Clock {
     }
 
     /// `None` if `work` did not end in time.
-    pub async fn timeout<T>(&self, wait: Duration, work: impl Future<Output = T> + Unpin) -> Option<T> {
+    pub async fn timeout<T>(
+        &self,
+        wait: Duration,
+        work: impl Future<Output = T> + Unpin,
+    ) -> Option<T> {
         match select(work, std::pin::pin!(self.sleep_until(self.after(wait)))).await {
             Either::Left((output, _)) => Some(output),
             Either::Right(_) => None,

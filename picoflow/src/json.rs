@@ -12,7 +12,9 @@ use crate::error::{BoxError, Error, ErrorCode};
 pub(crate) fn from_str<T: DeserializeOwned>(json: &str) -> Result<T, BoxError> {
     // Tracking the path costs time, so it is done only to explain a failure.
     serde_json::from_str(json).map_err(|plain| {
-        match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(json)) {
+        match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(
+            json,
+        )) {
             Err(located) => located.into(),
             Ok(_) => plain.into(),
         }
@@ -22,19 +24,33 @@ pub(crate) fn from_str<T: DeserializeOwned>(json: &str) -> Result<T, BoxError> {
 pub(crate) fn decode<T: DeserializeOwned>(json: &str, what: impl Display) -> Result<T, Error> {
     from_str(json).map_err(|cause| {
         let wanted = std::any::type_name::<T>();
-        Error::caused_by(ErrorCode::InvalidData, format_args!("{what} does not fit `{wanted}`"), cause)
+        Error::caused_by(
+            ErrorCode::InvalidData,
+            format_args!("{what} does not fit `{wanted}`"),
+            cause,
+        )
     })
 }
 
-pub(crate) fn encode<T: Serialize + ?Sized>(value: &T, what: impl Display) -> Result<Box<RawValue>, Error> {
+pub(crate) fn encode<T: Serialize + ?Sized>(
+    value: &T,
+    what: impl Display,
+) -> Result<Box<RawValue>, Error> {
     serde_json::value::to_raw_value(value).map_err(|cause| {
-        Error::caused_by(ErrorCode::InvalidData, format_args!("{what} cannot be written as JSON"), cause)
+        Error::caused_by(
+            ErrorCode::InvalidData,
+            format_args!("{what} cannot be written as JSON"),
+            cause,
+        )
     })
 }
 
 /// Strips the Markdown fence that models put around JSON when a server does not enforce the schema.
 pub(crate) fn unfenced(text: &str) -> &str {
-    let fenced = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+    let fenced = text
+        .trim()
+        .strip_prefix("```")
+        .and_then(|rest| rest.strip_suffix("```"));
     fenced.map_or(text, |inner| inner.strip_prefix("json").unwrap_or(inner))
 }
 
@@ -52,7 +68,10 @@ pub(crate) fn drop_zero_fractions(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(drop_zero_fractions),
         Value::Object(fields) => fields.values_mut().for_each(drop_zero_fractions),
         Value::Number(number) if number.is_f64() => {
-            if let Some(whole) = number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < LARGEST_EXACT) {
+            if let Some(whole) = number
+                .as_f64()
+                .filter(|float| float.fract() == 0.0 && float.abs() < LARGEST_EXACT)
+            {
                 *number = (whole as i64).into();
             }
         }
@@ -62,16 +81,19 @@ pub(crate) fn drop_zero_fractions(value: &mut Value) {
 
 /// Converts what a model wrote, or says in words for that model which field is wrong.
 pub(crate) fn from_value<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
-    T::deserialize(value).or_else(|_| serde_path_to_error::deserialize(value)).map_err(|problem| {
-        match problem.path().iter().next() {
+    T::deserialize(value)
+        .or_else(|_| serde_path_to_error::deserialize(value))
+        .map_err(|problem| match problem.path().iter().next() {
             Some(_) => format!("`{}`: {}", problem.path(), problem.inner()),
             None => problem.inner().to_string(),
-        }
-    })
+        })
 }
 
 /// A string as it is, and any other value as JSON.
-pub(crate) fn to_text<T: Serialize + ?Sized>(value: &T, what: impl Display) -> Result<String, Error> {
+pub(crate) fn to_text<T: Serialize + ?Sized>(
+    value: &T,
+    what: impl Display,
+) -> Result<String, Error> {
     let json = encode(value, what)?;
     Ok(serde_json::from_str(json.get()).unwrap_or_else(|_| json.get().to_owned()))
 }

@@ -87,7 +87,13 @@ pub mod server;
 mod session;
 pub mod store;
 mod telemetry;
-#[cfg(any(feature = "anthropic", feature = "gemini", feature = "mcp", feature = "openai", feature = "postgres"))]
+#[cfg(any(
+    feature = "anthropic",
+    feature = "gemini",
+    feature = "mcp",
+    feature = "openai",
+    feature = "postgres"
+))]
 mod tls;
 
 pub use picoflow_macros::{data, flow, questions, step, tool, tool_set, tools};
@@ -95,8 +101,8 @@ pub use picoflow_macros::{data, flow, questions, step, tool, tool_set, tools};
 pub use self::flow::config::{FlowConfig, Retention, StepConfig};
 pub use cancel::CancelToken;
 pub use data::{
-    Approval, ApprovalId, Attachment, ContentType, Diagnostic, Message, Model, Reply, Role, SequenceEntry, SessionId,
-    Status, ToolCall, Usage,
+    Approval, ApprovalId, Attachment, ContentType, Diagnostic, Message, Model, Reply, Role,
+    SequenceEntry, SessionId, Status, ToolCall, Usage,
 };
 pub use engine::{Engine, EngineBuilder, Session, Turn, TurnStream};
 pub use error::{Error, ErrorCode, HookError, Result};
@@ -130,10 +136,10 @@ pub mod prelude {
     pub use crate::provider::{ModelResponse, Question};
     #[doc(no_inline)]
     pub use crate::{
-        AfterError, CallPolicy, ContentType, Cx, DecisionError, DecisionPolicy, DecisionStep, EndSession, Engine,
-        Fallback, Flow, FlowConfig, InitialStep, LlmError, LogicStep, Message, Model, Parallel, Probability, Recovery,
-        Refusal, Restore, Result, Retention, Retry, Route, RunSteps, Score, Start, Step, StoredSession, Streaming,
-        Turn, Verdict, branch, data, direct, finish, flow, go, go_named, questions, start_at, stay, step, tool,
-        tool_set, tools,
+        AfterError, CallPolicy, ContentType, Cx, DecisionError, DecisionPolicy, DecisionStep,
+        EndSession, Engine, Fallback, Flow, FlowConfig, InitialStep, LlmError, LogicStep, Message,
+        Model, Parallel, Probability, Recovery, Refusal, Restore, Result, Retention, Retry, Route,
+        RunSteps, Score, Start, Step, StoredSession, Streaming, Turn, Verdict, branch, data,
+        direct, finish, flow, go, go_named, questions, start_at, stay, step, tool, tool_set, tools,
     };
 }

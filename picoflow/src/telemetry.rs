@@ -20,10 +20,20 @@ pub(crate) fn turn(flow: &str) -> Span {
 }
 
 pub(crate) fn step(step: &str, level: usize) -> Span {
-    info_span!("step", otel.name = format_args!("step {step}"), picoflow.step = step, picoflow.level = level)
+    info_span!(
+        "step",
+        otel.name = format_args!("step {step}"),
+        picoflow.step = step,
+        picoflow.level = level
+    )
 }
 
-pub(crate) fn model_call(operation: &'static str, model: &Model, vendor: Option<&str>, session: SessionId) -> Span {
+pub(crate) fn model_call(
+    operation: &'static str,
+    model: &Model,
+    vendor: Option<&str>,
+    session: SessionId,
+) -> Span {
     info_span!(
         "model_call",
         otel.name = format_args!("{operation} {}", model.name()),
@@ -85,9 +95,18 @@ pub(crate) fn record_usage(span: &Span, usage: Usage) {
     for (attribute, tokens) in [
         ("gen_ai.usage.input_tokens", usage.input_tokens()),
         ("gen_ai.usage.output_tokens", usage.output_tokens()),
-        ("gen_ai.usage.cache_read.input_tokens", usage.cached_tokens()),
-        ("gen_ai.usage.cache_creation.input_tokens", usage.cache_write_tokens()),
-        ("gen_ai.usage.reasoning.output_tokens", usage.reasoning_tokens()),
+        (
+            "gen_ai.usage.cache_read.input_tokens",
+            usage.cached_tokens(),
+        ),
+        (
+            "gen_ai.usage.cache_creation.input_tokens",
+            usage.cache_write_tokens(),
+        ),
+        (
+            "gen_ai.usage.reasoning.output_tokens",
+            usage.reasoning_tokens(),
+        ),
     ] {
         // Exporters turn unsigned numbers into strings.
         span.record(attribute, i64::try_from(tokens).ok());
@@ -98,7 +117,10 @@ pub(crate) fn record_response(span: &Span, response: &ModelResponse) {
     span.record("gen_ai.response.id", response.id());
     span.record("gen_ai.response.model", response.model());
     // `tracing` has no lists, so this one is JSON.
-    span.record("gen_ai.response.finish_reasons", format_args!("[\"{}\"]", finish_reason(response)));
+    span.record(
+        "gen_ai.response.finish_reasons",
+        format_args!("[\"{}\"]", finish_reason(response)),
+    );
 }
 
 fn finish_reason(response: &ModelResponse) -> &'static str {
@@ -127,12 +149,14 @@ pub(crate) mod content {
 
     pub fn record_exchange(span: &Span, request: &ModelRequest, response: Option<&ModelResponse>) {
         let input: Value = request.messages().iter().map(message).collect();
-        span.record("gen_ai.system_instructions", Value::from(parts(request.prompt(), &[])).to_string());
+        span.record(
+            "gen_ai.system_instructions",
+            Value::from(parts(request.prompt(), &[])).to_string(),
+        );
         span.record("gen_ai.input.messages", input.to_string());
         if let Some(response) = response {
             let parts = parts(response.text(), response.calls());
-            let output =
-                json!([{ "role": "assistant", "parts": parts, "finish_reason": super::finish_reason(response) }]);
+            let output = json!([{ "role": "assistant", "parts": parts, "finish_reason": super::finish_reason(response) }]);
             span.record("gen_ai.output.messages", output.to_string());
         }
     }
@@ -144,7 +168,9 @@ pub(crate) mod content {
 
     fn message(message: &Message) -> Value {
         let parts = match message.call_id() {
-            Some(id) => vec![json!({ "type": "tool_call_response", "id": id, "response": message.text() })],
+            Some(id) => {
+                vec![json!({ "type": "tool_call_response", "id": id, "response": message.text() })]
+            }
             None => parts(message.text(), message.calls()),
         };
         json!({ "role": message.role(), "parts": parts })

@@ -24,18 +24,36 @@ pub(crate) fn client_config(trusts_system: bool) -> Result<ClientConfig, Error> 
         };
         Ok::<_, rustls::Error>(builder.with_no_client_auth())
     };
-    configure().map_err(|cause| Error::caused_by(ErrorCode::InvalidConfig, "TLS cannot be set up", cause))
+    configure()
+        .map_err(|cause| Error::caused_by(ErrorCode::InvalidConfig, "TLS cannot be set up", cause))
 }
 
-#[cfg(any(feature = "anthropic", feature = "gemini", feature = "mcp", feature = "openai"))]
+#[cfg(any(
+    feature = "anthropic",
+    feature = "gemini",
+    feature = "mcp",
+    feature = "openai"
+))]
 pub(crate) fn http_client(url: &reqwest::Url) -> Result<reqwest::Client, Error> {
-    let client = reqwest::Client::builder().tls_backend_preconfigured(client_config(url.scheme() == "https")?);
+    let client = reqwest::Client::builder()
+        .tls_backend_preconfigured(client_config(url.scheme() == "https")?);
     let origin = url.origin();
     let redirects = reqwest::redirect::Policy::custom(move |attempt| {
         // Any other status turns a POST into a GET, and another origin would get the key.
-        let is_safe = matches!(attempt.status().as_u16(), 307 | 308) && attempt.url().origin() == origin;
-        if is_safe { reqwest::redirect::Policy::default().redirect(attempt) } else { attempt.stop() }
+        let is_safe =
+            matches!(attempt.status().as_u16(), 307 | 308) && attempt.url().origin() == origin;
+        if is_safe {
+            reqwest::redirect::Policy::default().redirect(attempt)
+        } else {
+            attempt.stop()
+        }
     });
     let client = client.redirect(redirects).referer(false).build();
-    client.map_err(|cause| Error::caused_by(ErrorCode::InvalidConfig, "The HTTP client cannot be set up", cause))
+    client.map_err(|cause| {
+        Error::caused_by(
+            ErrorCode::InvalidConfig,
+            "The HTTP client cannot be set up",
+            cause,
+        )
+    })
 }

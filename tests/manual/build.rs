@@ -11,22 +11,33 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=../../README.md\ncargo::rerun-if-changed=../../docs");
     let mut pages = vec![PathBuf::from("../../README.md")];
     for entry in fs::read_dir("../../docs")? {
-        pages.extend(Some(entry?.path()).filter(|path| path.extension().is_some_and(|kind| kind == "md")));
+        pages.extend(
+            Some(entry?.path()).filter(|path| path.extension().is_some_and(|kind| kind == "md")),
+        );
     }
 
     let mut source = String::new();
     let mut links = Vec::new();
     for page in &pages {
-        let name = page.file_stem().unwrap_or_default().to_string_lossy().to_lowercase().replace('-', "_");
+        let name = page
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase()
+            .replace('-', "_");
         writeln!(source, "mod {name}_page {{")?;
         let text = fs::read_to_string(page)?;
         let mut is_rust = false;
         for event in Parser::new_ext(&text, Options::ENABLE_TABLES) {
             match event {
-                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => is_rust = language.starts_with("rust"),
+                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
+                    is_rust = language.starts_with("rust")
+                }
                 Event::End(TagEnd::CodeBlock) => is_rust = false,
                 Event::Text(code) if is_rust => source += &code,
-                Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) if !dest_url.contains("://") => {
+                Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. })
+                    if !dest_url.contains("://") =>
+                {
                     links.push((page, dest_url.into_string()));
                 }
                 _ => {}
@@ -35,5 +46,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         writeln!(source, "}}")?;
     }
     writeln!(source, "const LINKS: &[(&str, &str)] = &{links:?};")?;
-    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("pages.rs"), source)?)
+    Ok(fs::write(
+        Path::new(&env::var("OUT_DIR")?).join("pages.rs"),
+        source,
+    )?)
 }

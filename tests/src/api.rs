@@ -1,7 +1,8 @@
 //! The four model APIs, for code that treats them alike.
 
 use picoflow::provider::{
-    Anthropic, Gemini, ModelRequest, ModelResponse, OpenAi, OutputMode, Provider, ProviderError, TextSink,
+    Anthropic, Gemini, ModelRequest, ModelResponse, OpenAi, OutputMode, Provider, ProviderError,
+    TextSink,
 };
 use serde_json::Value;
 
@@ -41,10 +42,19 @@ impl Api {
     }
 
     /// A provider for the server at `origin`, with the base URL spelt as the vendor's SDK takes it.
-    pub fn adapter(self, origin: &str, key: &str, mode: Option<OutputMode>) -> Result<Adapter, picoflow::Error> {
+    pub fn adapter(
+        self,
+        origin: &str,
+        key: &str,
+        mode: Option<OutputMode>,
+    ) -> Result<Adapter, picoflow::Error> {
         macro_rules! build {
             ($builder:expr) => {
-                mode.into_iter().fold($builder.api_key(key), |builder, mode| builder.output_mode(mode)).build()?
+                mode.into_iter()
+                    .fold($builder.api_key(key), |builder, mode| {
+                        builder.output_mode(mode)
+                    })
+                    .build()?
             };
         }
         let openai = OpenAi::builder().base_url(format!("{origin}/v1"));
@@ -65,7 +75,11 @@ pub enum Adapter {
 }
 
 impl Provider for Adapter {
-    async fn complete(&self, request: &ModelRequest, sink: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
+    async fn complete(
+        &self,
+        request: &ModelRequest,
+        sink: TextSink<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
         match self {
             Self::OpenAi(provider) => provider.complete(request, sink).await,
             Self::Anthropic(provider) => provider.complete(request, sink).await,

@@ -23,8 +23,14 @@ impl Ledger {
 
     /// The item of each key, sorted.
     pub fn items(&self) -> Vec<String> {
-        let names = self.0.read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-        let mut items: Vec<String> = names.map(|name| name.split_once(' ').unwrap().1.into()).collect();
+        let names = self
+            .0
+            .read_dir()
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        let mut items: Vec<String> = names
+            .map(|name| name.split_once(' ').unwrap().1.into())
+            .collect();
         items.sort();
         items
     }
@@ -45,7 +51,8 @@ impl Step for Order {
     #[tool]
     async fn place(&mut self, cx: &Cx, item: String) -> Result<Route> {
         let ledger = cx.service::<Ledger>()?;
-        cx.once(&item, |effect| ledger.record(effect, &item)).await?;
+        cx.once(&item, |effect| ledger.record(effect, &item))
+            .await?;
         self.items.push(item);
         Ok(go::<Confirm>())
     }
@@ -58,12 +65,24 @@ pub struct Confirm;
 impl LogicStep for Confirm {
     fn run(&mut self, cx: &mut Cx) -> Result<Route> {
         // Another replica's order came while this one was half done.
-        if cx.messages().last().is_some_and(|last| last.role() == Role::User) {
+        if cx
+            .messages()
+            .last()
+            .is_some_and(|last| last.role() == Role::User)
+        {
             return Ok(go::<Order>());
         }
-        let item = cx.state::<Order>()?.items.last().ok_or("nothing was ordered")?;
+        let item = cx
+            .state::<Order>()?
+            .items
+            .last()
+            .ok_or("nothing was ordered")?;
         let reply = format!("Placed {item}");
-        Ok(if item.ends_with("last") { finish(reply) } else { direct(reply).and_go::<Order>() })
+        Ok(if item.ends_with("last") {
+            finish(reply)
+        } else {
+            direct(reply).and_go::<Order>()
+        })
     }
 }
 
@@ -81,16 +100,32 @@ impl Flow for Shop {
 pub struct Clerk;
 
 impl Provider for Clerk {
-    async fn complete(&self, request: &ModelRequest, _: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
+    async fn complete(
+        &self,
+        request: &ModelRequest,
+        _: TextSink<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
         picoflow_testkit::check_transcript(request.messages()).unwrap();
         tokio::time::sleep(Duration::from_millis(1)).await;
-        let item = request.messages().iter().rfind(|message| message.role() == Role::User).map(Message::text);
-        Ok(ModelResponse::default().with_call(ToolCall::new("", "place", json!({ "item": item }).to_string())))
+        let item = request
+            .messages()
+            .iter()
+            .rfind(|message| message.role() == Role::User)
+            .map(Message::text);
+        Ok(ModelResponse::default().with_call(ToolCall::new(
+            "",
+            "place",
+            json!({ "item": item }).to_string(),
+        )))
     }
 }
 
 pub fn builder(store: impl Store, ledger: &Ledger) -> EngineBuilder {
-    Engine::builder().flow::<Shop>().provider("clerk", Clerk).store(store).service(ledger.clone())
+    Engine::builder()
+        .flow::<Shop>()
+        .provider("clerk", Clerk)
+        .store(store)
+        .service(ledger.clone())
 }
 
 pub fn engine(store: impl Store, ledger: &Ledger) -> Engine {

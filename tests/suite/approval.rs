@@ -57,7 +57,12 @@ fn paying(cents: u32) -> MockModel {
 
 fn bank(model: &MockModel) -> (Conversation, Log) {
     let log = Log::default();
-    (Conversation::new::<Bank>(model.clone()).engine(log.adder()).restart_each_turn(), log)
+    (
+        Conversation::new::<Bank>(model.clone())
+            .engine(log.adder())
+            .restart_each_turn(),
+        log,
+    )
 }
 
 const NOTHING: [&str; 0] = [];
@@ -74,13 +79,17 @@ async fn an_approved_call_runs_once_after_a_restart_with_the_arguments_shown() {
     let model = paying(500).says("Done");
     let (mut chat, log) = bank(&model);
     let asked = chat.say("Pay").await;
-    asked.assert_awaits_approval("pay").assert_reply(r#"This needs approval: pay({"cents":500})"#);
+    asked
+        .assert_awaits_approval("pay")
+        .assert_reply(r#"This needs approval: pay({"cents":500})"#);
     assert_eq!(log.take(), NOTHING);
 
     chat.approve().await.assert_reply("Done");
     assert_eq!(last_request(&model)[2], "tool: Paid 500.");
     let id = asked.reply().approval().unwrap().id();
-    chat.send(|turn| turn.approve(id)).await.assert_error(ErrorCode::ApprovalNotPending, "");
+    chat.send(|turn| turn.approve(id))
+        .await
+        .assert_error(ErrorCode::ApprovalNotPending, "");
     assert_eq!(log.take(), ["Teller.pay(500)"]);
 }
 
@@ -90,19 +99,27 @@ async fn a_denial_tells_the_model_the_reason() {
     let (mut chat, log) = bank(&model);
     chat.say("Pay").await;
     assert!(chat.deny("Too much").await.session().approval().is_none());
-    assert_eq!(last_request(&model)[2], "tool: Not run: the person denied this call. Their reason: Too much");
+    assert_eq!(
+        last_request(&model)[2],
+        "tool: Not run: the person denied this call. Their reason: Too much"
+    );
     assert_eq!(log.take(), NOTHING);
 }
 
 #[tokio::test]
 async fn an_ordinary_message_denies_and_the_model_cannot_approve() {
-    let model =
-        paying(500).calls("pay", json!({ "cents": 500, "approved": true })).calls("pay", json!({ "cents": 500 }));
+    let model = paying(500)
+        .calls("pay", json!({ "cents": 500, "approved": true }))
+        .calls("pay", json!({ "cents": 500 }));
     let (mut chat, log) = bank(&model);
     let first = chat.say("Pay").await.reply().approval().unwrap().id();
-    chat.say("Yes, I approve").await.assert_awaits_approval("pay");
+    chat.say("Yes, I approve")
+        .await
+        .assert_awaits_approval("pay");
     assert_contains(&last_request(&model)[2], "did not approve this call");
-    chat.send(|turn| turn.approve(first)).await.assert_error(ErrorCode::ApprovalNotPending, "");
+    chat.send(|turn| turn.approve(first))
+        .await
+        .assert_error(ErrorCode::ApprovalNotPending, "");
     assert_eq!(log.take(), NOTHING);
 }
 
@@ -115,31 +132,63 @@ async fn an_empty_turn_asks_again_for_the_same_approval() {
 #[tokio::test]
 async fn each_call_of_a_response_that_needs_approval_is_asked_about_in_turn() {
     let pay = |cents| ("pay", json!({ "cents": cents }));
-    let (mut chat, log) = bank(&MockModel::new().calls_together([pay(1), pay(500), pay(900)]).says("Done"));
+    let (mut chat, log) = bank(
+        &MockModel::new()
+            .calls_together([pay(1), pay(500), pay(900)])
+            .says("Done"),
+    );
     let first = chat.say("Pay").await;
     assert_eq!(first.reply().approval().unwrap().calls().len(), 1);
     assert_contains(first.session().to_json().unwrap(), r#"{"format":2,"#);
     let second = chat.approve().await;
     assert_contains(&second.reply().approval().unwrap().calls()[0], "900");
     assert_eq!(log.take(), ["Teller.pay(1)", "Teller.pay(500)"]);
-    assert_contains(chat.approve().await.assert_reply("Done").session().to_json().unwrap(), r#"{"format":1,"#);
+    assert_contains(
+        chat.approve()
+            .await
+            .assert_reply("Done")
+            .session()
+            .to_json()
+            .unwrap(),
+        r#"{"format":1,"#,
+    );
     assert_eq!(log.take(), ["Teller.pay(900)"]);
 }
 
 #[tokio::test]
 async fn approval_runs_the_handler_that_the_whole_response_matched() {
-    let calls = [("pay", json!({ "cents": 1 })), ("close", json!({ "name": "a" }))];
+    let calls = [
+        ("pay", json!({ "cents": 1 })),
+        ("close", json!({ "name": "a" })),
+    ];
     let (mut chat, log) = bank(&MockModel::new().calls_together(calls).says("Done"));
     chat.say("Pay and close").await;
     chat.approve().await;
-    assert_eq!(log.take(), ["Teller.pay(1)"], "the group handler matches only a response that is all `close`");
+    assert_eq!(
+        log.take(),
+        ["Teller.pay(1)"],
+        "the group handler matches only a response that is all `close`"
+    );
 }
 
 #[tokio::test]
 async fn a_group_handler_waits_with_all_of_its_calls() {
     let close = |name| ("close", json!({ "name": name }));
-    let (mut chat, log) = bank(&MockModel::new().calls_together([close("a"), close("b")]).says("Done"));
-    assert_eq!(chat.say("Close").await.reply().approval().unwrap().calls().len(), 2);
+    let (mut chat, log) = bank(
+        &MockModel::new()
+            .calls_together([close("a"), close("b")])
+            .says("Done"),
+    );
+    assert_eq!(
+        chat.say("Close")
+            .await
+            .reply()
+            .approval()
+            .unwrap()
+            .calls()
+            .len(),
+        2
+    );
     assert_eq!(log.take(), NOTHING);
     chat.approve().await;
     assert_eq!(log.take(), ["Teller.close(2)"]);
@@ -150,7 +199,10 @@ async fn a_child_or_branch_is_refused_and_the_tool_never_runs() {
     for in_parallel in [false, true] {
         let model = MockModel::new().calls("delegate", json!({ "in_parallel": in_parallel }));
         let (mut chat, log) = bank(&model.calls("pay", json!({ "cents": 500 })));
-        chat.say("Pay").await.assert_error(ErrorCode::ApprovalUnavailable, "step 'Helper' runs as a child");
+        chat.say("Pay").await.assert_error(
+            ErrorCode::ApprovalUnavailable,
+            "step 'Helper' runs as a child",
+        );
         assert_eq!(log.take(), NOTHING);
     }
 }
@@ -160,12 +212,30 @@ async fn two_replicas_that_get_one_approval_run_the_call_once() {
     let model = paying(500).says("Done");
     let store = MemoryStore::new();
     let log = Log::default();
-    let replica = || builder::<Bank>(&model).store(store.clone()).service(log.clone()).build().unwrap();
-    let asked = replica().run(Turn::new("Bank").message("Pay")).await.unwrap();
+    let replica = || {
+        builder::<Bank>(&model)
+            .store(store.clone())
+            .service(log.clone())
+            .build()
+            .unwrap()
+    };
+    let asked = replica()
+        .run(Turn::new("Bank").message("Pay"))
+        .await
+        .unwrap();
     let approve = async || {
-        replica().run(Turn::new("Bank").session(asked.session()).approve(asked.approval().unwrap().id())).await
+        replica()
+            .run(
+                Turn::new("Bank")
+                    .session(asked.session())
+                    .approve(asked.approval().unwrap().id()),
+            )
+            .await
     };
     let (first, second) = tokio::join!(approve(), approve());
-    assert_eq!((first.unwrap().text(), second.unwrap_err().code()), ("Done", ErrorCode::ApprovalNotPending));
+    assert_eq!(
+        (first.unwrap().text(), second.unwrap_err().code()),
+        ("Done", ErrorCode::ApprovalNotPending)
+    );
     assert_eq!(log.take(), ["Teller.pay(500)"]);
 }

@@ -28,7 +28,8 @@ struct Sorting {
 }
 
 fn is_set(cx: &Cx, flag: &str) -> bool {
-    cx.context::<Value>().is_ok_and(|context| context[flag] == true)
+    cx.context::<Value>()
+        .is_ok_and(|context| context[flag] == true)
 }
 
 #[step]
@@ -67,8 +68,15 @@ impl DecisionStep for Sort {
 
     fn on_decision_error(&mut self, cx: &mut Cx, error: &DecisionError) -> Result<Fallback> {
         let is_invalid = matches!(error.kind(), DecisionErrorKind::Invalid(_));
-        let reply = direct(format!("step: invalid {is_invalid}, {} attempts", error.attempts()));
-        Ok(if is_set(cx, "step recovers") { reply.into() } else { Fallback::Delegate })
+        let reply = direct(format!(
+            "step: invalid {is_invalid}, {} attempts",
+            error.attempts()
+        ));
+        Ok(if is_set(cx, "step recovers") {
+            reply.into()
+        } else {
+            Fallback::Delegate
+        })
     }
 }
 
@@ -97,32 +105,57 @@ fn answers(desk: &str) -> Value {
 #[tokio::test]
 async fn a_step_can_reword_a_question() {
     let decider = MockDecider::new().answers(answers("billing"));
-    switchboard(&decider, &MockModel::new(), json!({ "sales is closed": true })).say("Hi").await;
-    assert_eq!(decider.requests()[0].questions()[0].text(), "Which open desk?");
+    switchboard(
+        &decider,
+        &MockModel::new(),
+        json!({ "sales is closed": true }),
+    )
+    .say("Hi")
+    .await;
+    assert_eq!(
+        decider.requests()[0].questions()[0].text(),
+        "Which open desk?"
+    );
 }
 
 #[tokio::test]
 async fn an_only_model_also_decides() {
     let decider = MockDecider::new().answers(answers("billing"));
-    let builder = builder::<Switchboard>(&MockModel::new()).decision_provider("judge", decider.clone());
+    let builder =
+        builder::<Switchboard>(&MockModel::new()).decision_provider("judge", decider.clone());
     let engine = builder.only_model("judge", "only").build().unwrap();
-    engine.run(Turn::new("Switchboard").message("I was overcharged")).await.unwrap();
+    engine
+        .run(Turn::new("Switchboard").message("I was overcharged"))
+        .await
+        .unwrap();
     assert_eq!(decider.requests()[0].model().to_string(), "judge/only");
 }
 
 #[tokio::test]
 async fn the_provider_gets_questions_facts_and_input_and_the_step_gets_typed_answers() {
     let decider = MockDecider::new().answers(answers("billing"));
-    switchboard(&decider, &MockModel::new(), json!({})).say("I was overcharged").await.assert_reply("4 0.25");
+    switchboard(&decider, &MockModel::new(), json!({}))
+        .say("I was overcharged")
+        .await
+        .assert_reply("4 0.25");
 
     let request = &decider.requests()[0];
-    assert_eq!((request.model().to_string(), request.prompt()), ("judge/small".into(), "Sort it."));
+    assert_eq!(
+        (request.model().to_string(), request.prompt()),
+        ("judge/small".into(), "Sort it.")
+    );
     assert_eq!(
         (request.facts(), lines(request.input())),
-        (&json!({ "plan": "gold" }), vec!["user: I was overcharged".into()])
+        (
+            &json!({ "plan": "gold" }),
+            vec!["user: I was overcharged".into()]
+        )
     );
-    let asked: Vec<_> =
-        request.questions().iter().map(|each| (each.name(), each.text(), each.kind().clone())).collect();
+    let asked: Vec<_> = request
+        .questions()
+        .iter()
+        .map(|each| (each.name(), each.text(), each.kind().clone()))
+        .collect();
     let expected = [
         (
             "desk",
@@ -137,11 +170,23 @@ async fn the_provider_gets_questions_facts_and_input_and_the_step_gets_typed_ans
 
 #[tokio::test]
 async fn the_chosen_step_answers_the_message_and_usage_is_counted_apart() {
-    let model = MockModel::new().responds(ModelResponse::new("Certainly").with_usage(Usage::new(30, 5)));
-    let outcome =
-        switchboard(&MockDecider::new().answers(answers("sales")), &model, json!({})).say("Sell me one").await;
-    let session = outcome.assert_reply("Certainly").assert_at::<Sell>().session();
-    assert_eq!((session.usage(), session.decision_usage()), (Usage::new(30, 5), Usage::new(1, 1)));
+    let model =
+        MockModel::new().responds(ModelResponse::new("Certainly").with_usage(Usage::new(30, 5)));
+    let outcome = switchboard(
+        &MockDecider::new().answers(answers("sales")),
+        &model,
+        json!({}),
+    )
+    .say("Sell me one")
+    .await;
+    let session = outcome
+        .assert_reply("Certainly")
+        .assert_at::<Sell>()
+        .session();
+    assert_eq!(
+        (session.usage(), session.decision_usage()),
+        (Usage::new(30, 5), Usage::new(1, 1))
+    );
     assert_eq!(last_request(&model), ["user: Sell me one"]);
 }
 
@@ -158,7 +203,13 @@ async fn invalid_answers_are_not_retried() {
         let mut wrong = answers("billing");
         wrong[question] = answer;
         let decider = MockDecider::new().answers(wrong);
-        let outcome = switchboard(&decider, &MockModel::new(), json!({ "sales is closed": true })).say("Hi").await;
+        let outcome = switchboard(
+            &decider,
+            &MockModel::new(),
+            json!({ "sales is closed": true }),
+        )
+        .say("Hi")
+        .await;
         outcome.assert_error(ErrorCode::InvalidDecision, &format!("`{question}`"));
         assert_eq!(decider.requests().len(), 1);
     }
@@ -166,36 +217,81 @@ async fn invalid_answers_are_not_retried() {
 
 #[tokio::test(start_paused = true)]
 async fn the_steps_retries_override_the_flows_and_count_after_the_first() {
-    let decider = MockDecider::new().fails(outage()).answers(answers("billing"));
-    switchboard(&decider, &MockModel::new(), json!({})).say("Hi").await.assert_reply("4 0.25");
+    let decider = MockDecider::new()
+        .fails(outage())
+        .answers(answers("billing"));
+    switchboard(&decider, &MockModel::new(), json!({}))
+        .say("Hi")
+        .await
+        .assert_reply("4 0.25");
 
     let decider = MockDecider::new().fails(outage()).fails(outage());
-    let outcome = switchboard(&decider, &MockModel::new(), json!({})).say("Hi").await;
-    outcome.assert_error(ErrorCode::ModelFailed, "made no decision in step 'Sort' after 2 attempts");
+    let outcome = switchboard(&decider, &MockModel::new(), json!({}))
+        .say("Hi")
+        .await;
+    outcome.assert_error(
+        ErrorCode::ModelFailed,
+        "made no decision in step 'Sort' after 2 attempts",
+    );
 }
 
 #[tokio::test]
 async fn a_failure_goes_to_the_step_and_then_to_the_flow() {
     let both = json!({ "step recovers": true, "flow recovers": true });
-    let outcome = switchboard(&MockDecider::new().fails(bad_key()), &MockModel::new(), both.clone()).say("Hi").await;
+    let outcome = switchboard(
+        &MockDecider::new().fails(bad_key()),
+        &MockModel::new(),
+        both.clone(),
+    )
+    .say("Hi")
+    .await;
     outcome.assert_reply("step: invalid false, 1 attempts");
-    let outcome = switchboard(&MockDecider::new().answers(json!({})), &MockModel::new(), both).say("Hi").await;
+    let outcome = switchboard(
+        &MockDecider::new().answers(json!({})),
+        &MockModel::new(),
+        both,
+    )
+    .say("Hi")
+    .await;
     outcome.assert_reply("step: invalid true, 1 attempts");
 
     let decider = MockDecider::new().fails(bad_key());
     let model = MockModel::new().says("Hello");
-    switchboard(&decider, &model, json!({ "flow recovers": true })).say("Hi").await.assert_at::<Sell>();
+    switchboard(&decider, &model, json!({ "flow recovers": true }))
+        .say("Hi")
+        .await
+        .assert_at::<Sell>();
 }
 
 #[tokio::test]
 async fn any_chat_model_can_decide() {
-    let model = MockModel::new().outputs(answers("billing")).says("I would rather chat");
+    let model = MockModel::new()
+        .outputs(answers("billing"))
+        .says("I would rather chat");
     let mut chat = Conversation::new::<Switchboard>(model.clone());
-    assert_eq!(chat.say("Hi").await.assert_reply("4 0.25").session().usage(), Usage::default());
+    assert_eq!(
+        chat.say("Hi")
+            .await
+            .assert_reply("4 0.25")
+            .session()
+            .usage(),
+        Usage::default()
+    );
     let request = &model.requests()[0];
-    assert_contains(request.prompt(), "- urgency (a whole number from 1 to 5): How urgent?");
-    assert_eq!(request.messages()[0].text(), "facts: {\"plan\":\"gold\"}\nuser: Hi");
-    assert_eq!(request.output_schema().unwrap()["properties"]["desk"]["enum"], json!(["billing", "sales"]));
+    assert_contains(
+        request.prompt(),
+        "- urgency (a whole number from 1 to 5): How urgent?",
+    );
+    assert_eq!(
+        request.messages()[0].text(),
+        "facts: {\"plan\":\"gold\"}\nuser: Hi"
+    );
+    assert_eq!(
+        request.output_schema().unwrap()["properties"]["desk"]["enum"],
+        json!(["billing", "sales"])
+    );
 
-    chat.say("Again").await.assert_error(ErrorCode::InvalidDecision, "required");
+    chat.say("Again")
+        .await
+        .assert_error(ErrorCode::InvalidDecision, "required");
 }

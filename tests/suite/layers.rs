@@ -32,23 +32,47 @@ const ADAPTERS: [&str; 3] = ["private", "server", "mcp"];
 
 fn sources(path: PathBuf) -> Vec<PathBuf> {
     match path.read_dir() {
-        Ok(entries) => entries.flat_map(|entry| sources(entry.unwrap().path())).collect(),
-        Err(_) => Vec::from_iter(path.extension().is_some_and(|extension| extension == "rs").then_some(path)),
+        Ok(entries) => entries
+            .flat_map(|entry| sources(entry.unwrap().path()))
+            .collect(),
+        Err(_) => Vec::from_iter(
+            path.extension()
+                .is_some_and(|extension| extension == "rs")
+                .then_some(path),
+        ),
     }
 }
 
 /// The name after each `crate::`, outside comments and macros' expansions.
 fn imports(file: &Path) -> Vec<String> {
     let source = std::fs::read_to_string(file).unwrap();
-    let code: Vec<_> = source.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+    let code: Vec<_> = source
+        .lines()
+        .filter(|line| !line.trim_start().starts_with("//"))
+        .collect();
     let code = code.join(" ").replace("$crate", "");
-    let first_name =
-        |path: &str| path.trim().split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap().to_owned();
+    let first_name = |path: &str| {
+        path.trim()
+            .split(|c: char| !c.is_alphanumeric() && c != '_')
+            .next()
+            .unwrap()
+            .to_owned()
+    };
     let names = |rest: &str| match rest.strip_prefix('{') {
-        Some(group) => group.split('}').next().unwrap().split(',').map(first_name).collect(),
+        Some(group) => group
+            .split('}')
+            .next()
+            .unwrap()
+            .split(',')
+            .map(first_name)
+            .collect(),
         None => vec![first_name(rest)],
     };
-    code.split("crate::").skip(1).flat_map(names).filter(|name| !name.is_empty()).collect()
+    code.split("crate::")
+        .skip(1)
+        .flat_map(names)
+        .filter(|name| !name.is_empty())
+        .collect()
 }
 
 #[test]
@@ -57,15 +81,26 @@ fn imports_point_down() {
     let mut wrong = Vec::new();
     for file in sources(root.clone()) {
         let relative = file.strip_prefix(&root).unwrap();
-        let module = relative.iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs");
+        let module = relative
+            .iter()
+            .next()
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .trim_end_matches(".rs");
         if ["lib", "prelude"].contains(&module) {
             continue;
         }
-        let level = LAYERS.iter().position(|layer| *layer == module).unwrap_or_else(|| panic!("{module} has no layer"));
+        let level = LAYERS
+            .iter()
+            .position(|layer| *layer == module)
+            .unwrap_or_else(|| panic!("{module} has no layer"));
         for name in imports(&file) {
             let is_allowed = match LAYERS.iter().position(|layer| *layer == name) {
                 Some(_)
-                    if module != "private" && ADAPTERS.contains(&module) && ["runner", "session"].contains(&&*name) =>
+                    if module != "private"
+                        && ADAPTERS.contains(&module)
+                        && ["runner", "session"].contains(&&*name) =>
                 {
                     false
                 }

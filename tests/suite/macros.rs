@@ -10,8 +10,12 @@ flow_of!(Elsewhere: Parcel, Counter);
 
 #[tokio::test]
 async fn they_run_in_a_flow_of_this_crate() {
-    let model = MockModel::new().calls("weigh", json!({ "grams": 5 })).says("Heavy");
-    let mut chat = Conversation::new::<Elsewhere>(model.calls("match", json!({ "type": "box", "cx": [1, 2] })));
+    let model = MockModel::new()
+        .calls("weigh", json!({ "grams": 5 }))
+        .says("Heavy");
+    let mut chat = Conversation::new::<Elsewhere>(
+        model.calls("match", json!({ "type": "box", "cx": [1, 2] })),
+    );
     chat.say("Hi")
         .await
         .assert_prompt_contains("A letter")

@@ -37,10 +37,21 @@ async fn every_page_is_listed_and_a_step_offers_what_it_chose() {
     let (servers, _process) = both().await;
     for server in servers {
         let tools = server.connect().await.unwrap();
-        assert_eq!(tools.specs().map(|tool| tool.name()).collect::<Vec<_>>(), ["unused", "misbehave", "math_double"]);
-        let outcome =
-            connected(tools, MockModel::new().calls("math_double", json!({ "n": 21 })).says("Ok")).say("Hi").await;
-        outcome.assert_offers(&["math_double", "misbehave"]).assert_stayed("42");
+        assert_eq!(
+            tools.specs().map(|tool| tool.name()).collect::<Vec<_>>(),
+            ["unused", "misbehave", "math_double"]
+        );
+        let outcome = connected(
+            tools,
+            MockModel::new()
+                .calls("math_double", json!({ "n": 21 }))
+                .says("Ok"),
+        )
+        .say("Hi")
+        .await;
+        outcome
+            .assert_offers(&["math_double", "misbehave"])
+            .assert_stayed("42");
     }
 }
 
@@ -52,9 +63,17 @@ async fn a_server_of_the_newest_revision_alone_works() {
         command.arg("--newest");
         command
     };
-    for server in [McpServer::stdio("tricks", newest), McpServer::http("tricks", &process.url)] {
-        let model = MockModel::new().calls("math_double", json!({ "n": 21 })).says("Ok");
-        connected(server.connect().await.unwrap(), model).say("Hi").await.assert_stayed("42");
+    for server in [
+        McpServer::stdio("tricks", newest),
+        McpServer::http("tricks", &process.url),
+    ] {
+        let model = MockModel::new()
+            .calls("math_double", json!({ "n": 21 }))
+            .says("Ok");
+        connected(server.connect().await.unwrap(), model)
+            .say("Hi")
+            .await
+            .assert_stayed("42");
     }
 }
 
@@ -68,8 +87,13 @@ async fn errors_and_bad_arguments_reach_the_model() {
             (json!("other"), "Error: no such trick"),
             (json!(1), "Invalid arguments"),
         ] {
-            let model = MockModel::new().calls("misbehave", json!({ "how": how })).says("Ok");
-            connected(tools.clone(), model).say("Hi").await.assert_stayed(result);
+            let model = MockModel::new()
+                .calls("misbehave", json!({ "how": how }))
+                .says("Ok");
+            connected(tools.clone(), model)
+                .say("Hi")
+                .await
+                .assert_stayed(result);
         }
     }
 }
@@ -79,8 +103,17 @@ async fn a_hung_or_dead_server_fails_the_turn() {
     for how in ["hang", "die"] {
         let (servers, _process) = both().await;
         let fail = async |server: McpServer| {
-            let tools = server.timeout(Duration::from_secs(3)).connect().await.unwrap();
-            let outcome = connected(tools, MockModel::new().calls("misbehave", json!({ "how": how }))).say("Hi").await;
+            let tools = server
+                .timeout(Duration::from_secs(3))
+                .connect()
+                .await
+                .unwrap();
+            let outcome = connected(
+                tools,
+                MockModel::new().calls("misbehave", json!({ "how": how })),
+            )
+            .say("Hi")
+            .await;
             outcome.assert_error(ErrorCode::ToolFailed, "MCP server 'tricks' failed");
         };
         futures_util::future::join_all(servers.map(fail)).await;
@@ -89,8 +122,10 @@ async fn a_hung_or_dead_server_fails_the_turn() {
 
 #[tokio::test]
 async fn a_process_that_died_is_started_again() {
-    let model =
-        MockModel::new().calls("misbehave", json!({ "how": "die" })).calls("math_double", json!({ "n": 2 })).says("Ok");
+    let model = MockModel::new()
+        .calls("misbehave", json!({ "how": "die" }))
+        .calls("math_double", json!({ "n": 2 }))
+        .says("Ok");
     let mut chat = connected(stdio().connect().await.unwrap(), model);
     chat.say("Hi").await.assert_error(ErrorCode::ToolFailed, "");
     chat.say("Again").await.assert_stayed("4");
@@ -98,25 +133,51 @@ async fn a_process_that_died_is_started_again() {
 
 #[tokio::test]
 async fn a_tool_can_require_approval() {
-    let tools = stdio().require_approval("math_double").connect().await.unwrap();
-    let mut chat = connected(tools, MockModel::new().calls("math_double", json!({ "n": 2 })).says("Ok"));
+    let tools = stdio()
+        .require_approval("math_double")
+        .connect()
+        .await
+        .unwrap();
+    let mut chat = connected(
+        tools,
+        MockModel::new()
+            .calls("math_double", json!({ "n": 2 }))
+            .says("Ok"),
+    );
     chat.say("Hi").await.assert_awaits_approval("math_double");
     chat.approve().await.assert_stayed("4");
 }
 
 #[tokio::test]
 async fn mistakes_fail_at_start_up() {
-    let clashing =
-        async |server: McpServer| builder::<Clashing>(&MockModel::new()).mcp(server.connect().await.unwrap()).build();
-    let duplicate =
-        "Duplicate tool 'unused' registered in flow 'Clashing': step 'Clash' and MCP server 'tricks' both define it";
+    let clashing = async |server: McpServer| {
+        builder::<Clashing>(&MockModel::new())
+            .mcp(server.connect().await.unwrap())
+            .build()
+    };
+    let duplicate = "Duplicate tool 'unused' registered in flow 'Clashing': step 'Clash' and MCP server 'tricks' both define it";
     assert_eq!(clashing(stdio()).await.unwrap_err().to_string(), duplicate);
     clashing(stdio().prefix("tricks_")).await.unwrap();
 
-    assert_contains(builder::<Connected>(&MockModel::new()).build().unwrap_err(), "has no tool 'math_double'");
-    assert_contains(stdio().require_approval("typo").connect().await.unwrap_err(), "has no tool 'typo'");
-    let missing = McpServer::stdio("gone", || std::process::Command::new(format!("{PROGRAM}-missing")));
-    assert_contains(missing.connect().await.unwrap_err(), "MCP server 'gone' cannot be used: No such file");
+    assert_contains(
+        builder::<Connected>(&MockModel::new()).build().unwrap_err(),
+        "has no tool 'math_double'",
+    );
+    assert_contains(
+        stdio()
+            .require_approval("typo")
+            .connect()
+            .await
+            .unwrap_err(),
+        "has no tool 'typo'",
+    );
+    let missing = McpServer::stdio("gone", || {
+        std::process::Command::new(format!("{PROGRAM}-missing"))
+    });
+    assert_contains(
+        missing.connect().await.unwrap_err(),
+        "MCP server 'gone' cannot be used: No such file",
+    );
 }
 
 #[tokio::test]
@@ -124,9 +185,18 @@ async fn a_key_is_in_no_error_and_is_never_ignored() {
     // Bound and not listening, so that no other test can take the port.
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
-    let url = format!("http://{}/mcp?key=sk-in-the-query", socket.local_addr().unwrap());
+    let url = format!(
+        "http://{}/mcp?key=sk-in-the-query",
+        socket.local_addr().unwrap()
+    );
     let error = McpServer::http("crm", url).connect().await.unwrap_err();
     let shown = format!("{error:?} {:?}", std::error::Error::source(&error));
-    assert!(shown.contains("/mcp?[key]") && !shown.contains("sk-in-the-query"), "{shown}");
-    assert_contains(stdio().bearer_token("sk").connect().await.unwrap_err(), "takes no bearer token");
+    assert!(
+        shown.contains("/mcp?[key]") && !shown.contains("sk-in-the-query"),
+        "{shown}"
+    );
+    assert_contains(
+        stdio().bearer_token("sk").connect().await.unwrap_err(),
+        "takes no bearer token",
+    );
 }

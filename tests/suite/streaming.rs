@@ -36,9 +36,15 @@ chat_step!(Aside);
 flow_of!(Stage: Live, Held, Aside);
 
 async fn events(model: MockModel) -> Vec<String> {
-    let mut stream = builder::<Stage>(&model).build().unwrap().stream(Turn::new("Stage"));
+    let mut stream = builder::<Stage>(&model)
+        .build()
+        .unwrap()
+        .stream(Turn::new("Stage"));
     let mut seen = Vec::new();
-    assert!(matches!(stream.next_event().await, Ok(Some(Event::Started(_)))));
+    assert!(matches!(
+        stream.next_event().await,
+        Ok(Some(Event::Started(_)))
+    ));
     while let Some(event) = stream.next_event().await.transpose() {
         seen.push(match event {
             Ok(Event::Text(text)) => text,
@@ -54,20 +60,36 @@ async fn events(model: MockModel) -> Vec<String> {
 
 #[tokio::test]
 async fn text_arrives_piece_by_piece() {
-    assert_eq!(events(MockModel::new().streams(["Hel", "lo"])).await, ["Hel", "lo", "reply Hello"]);
+    assert_eq!(
+        events(MockModel::new().streams(["Hel", "lo"])).await,
+        ["Hel", "lo", "reply Hello"]
+    );
 }
 
 #[tokio::test]
 async fn text_that_is_rejected_rewritten_or_fails_is_discarded() {
     let rejected = MockModel::new().streams(["ru", "de"]).says("kind");
-    assert_eq!(events(rejected).await, ["ru", "de", "Discard", "kind", "reply kind"]);
-    assert_eq!(events(MockModel::new().says("darn")).await, ["darn", "Discard", "d**n", "reply d**n"]);
-    assert_eq!(events(MockModel::new().says("rude").fails(bad_key())).await, ["rude", "Discard", "MODEL_FAILED"]);
+    assert_eq!(
+        events(rejected).await,
+        ["ru", "de", "Discard", "kind", "reply kind"]
+    );
+    assert_eq!(
+        events(MockModel::new().says("darn")).await,
+        ["darn", "Discard", "d**n", "reply d**n"]
+    );
+    assert_eq!(
+        events(MockModel::new().says("rude").fails(bad_key())).await,
+        ["rude", "Discard", "MODEL_FAILED"]
+    );
 }
 
 #[tokio::test]
 async fn activity_is_reported_and_a_childs_or_held_text_is_not_streamed() {
-    let call = ModelResponse::new("One moment").with_call(ToolCall::new("id", "consult", json!({}).to_string()));
+    let call = ModelResponse::new("One moment").with_call(ToolCall::new(
+        "id",
+        "consult",
+        json!({}).to_string(),
+    ));
     let expected = [
         "One moment",
         "Discard",
@@ -79,14 +101,21 @@ async fn activity_is_reported_and_a_childs_or_held_text_is_not_streamed() {
         "All at once",
         "reply All at once",
     ];
-    let model = MockModel::new().responds(call).streams(["Whis", "pered"]).streams(["All ", "at once"]);
+    let model = MockModel::new()
+        .responds(call)
+        .streams(["Whis", "pered"])
+        .streams(["All ", "at once"]);
     assert_eq!(events(model).await, expected);
 }
 
 struct Endless(Arc<AtomicUsize>);
 
 impl Provider for Endless {
-    async fn complete(&self, _: &ModelRequest, sink: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
+    async fn complete(
+        &self,
+        _: &ModelRequest,
+        sink: TextSink<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
         loop {
             self.0.fetch_add(1, Relaxed);
             sink.push("more ");
@@ -98,7 +127,11 @@ impl Provider for Endless {
 #[tokio::test(start_paused = true)]
 async fn a_slow_reader_slows_the_turn_and_nothing_piles_up() {
     let written = Arc::<AtomicUsize>::default();
-    let engine = Engine::builder().flow::<Stage>().provider("mock", Endless(written.clone())).build().unwrap();
+    let engine = Engine::builder()
+        .flow::<Stage>()
+        .provider("mock", Endless(written.clone()))
+        .build()
+        .unwrap();
     let mut stream = engine.stream(Turn::new("Stage"));
     for _ in 0..4 {
         stream.next_event().await.unwrap();

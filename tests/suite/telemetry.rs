@@ -42,7 +42,9 @@ impl std::io::Write for Log {
 async fn logged(work: impl Future<Output = ()>) -> String {
     let log = Log::default();
     let writer = log.clone();
-    let subscriber = tracing_subscriber::fmt().with_span_events(FmtSpan::CLOSE).with_writer(move || writer.clone());
+    let subscriber = tracing_subscriber::fmt()
+        .with_span_events(FmtSpan::CLOSE)
+        .with_writer(move || writer.clone());
     // With one subscriber, tracing caches what another test's thread, which has none, thinks of a span.
     let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::default());
     let _guard = tracing::subscriber::set_default(subscriber.finish());
@@ -51,17 +53,33 @@ async fn logged(work: impl Future<Output = ()>) -> String {
 }
 
 async fn spans(builder: fn(picoflow::EngineBuilder) -> picoflow::EngineBuilder) -> String {
-    let model = MockModel::new().calls("echo", json!({ "text": "private" })).fails(bad_key());
-    let engine = builder(crate::support::builder::<Watched>(&model)).build().unwrap();
-    logged(async { _ = engine.run(Turn::new("Watched").message("private")).await.unwrap_err() }).await
+    let model = MockModel::new()
+        .calls("echo", json!({ "text": "private" }))
+        .fails(bad_key());
+    let engine = builder(crate::support::builder::<Watched>(&model))
+        .build()
+        .unwrap();
+    logged(async {
+        _ = engine
+            .run(Turn::new("Watched").message("private"))
+            .await
+            .unwrap_err()
+    })
+    .await
 }
 
 #[tokio::test]
 async fn a_failed_request_is_logged_with_its_cause_unless_that_may_be_content() {
-    let model = MockModel::new().calls("weigh", json!({})).calls("refuse", json!({ "text": "private" }));
-    let url = serve(picoflow::server::Api::new(builder::<Watched>(&model).build().unwrap()).router()).await;
+    let model = MockModel::new()
+        .calls("weigh", json!({}))
+        .calls("refuse", json!({ "text": "private" }));
+    let url =
+        serve(picoflow::server::Api::new(builder::<Watched>(&model).build().unwrap()).router())
+            .await;
     let post = async || {
-        let request = client().post(format!("{url}/ai/run")).json(&json!({ "flowName": "Watched" }));
+        let request = client()
+            .post(format!("{url}/ai/run"))
+            .json(&json!({ "flowName": "Watched" }));
         assert_eq!(request.send().await.unwrap().status(), 500);
     };
     assert_contains(logged(post()).await, "The engine has no service `u32`");
@@ -90,7 +108,11 @@ async fn spans_have_genai_names_and_no_content() {
 #[tokio::test]
 async fn content_is_by_opt_in() {
     let spans = spans(picoflow::EngineBuilder::trace_content).await;
-    for field in ["gen_ai.system_instructions=", "gen_ai.input.messages=", r#"gen_ai.tool.call.result="private""#] {
+    for field in [
+        "gen_ai.system_instructions=",
+        "gen_ai.input.messages=",
+        r#"gen_ai.tool.call.result="private""#,
+    ] {
         assert_contains(&spans, field);
     }
 }
@@ -104,7 +126,13 @@ async fn with_content_a_failure_that_no_session_records_is_logged() {
     });
     for traces_content in [false, true] {
         let builder = builder::<Closed>(&MockModel::new());
-        let engine = if traces_content { builder.trace_content() } else { builder }.build().unwrap();
+        let engine = if traces_content {
+            builder.trace_content()
+        } else {
+            builder
+        }
+        .build()
+        .unwrap();
         let log = logged(async { _ = engine.run(Turn::new("Closed")).await.unwrap_err() }).await;
         assert_eq!(log.contains("private"), traces_content, "{log}");
     }
@@ -115,11 +143,18 @@ async fn a_model_call_has_opentelemetrys_names_for_its_provider_answer_and_token
     use crate::providers::vendor::{Vendor, calls};
     use picoflow_tests::api::Api;
 
-    for (api, name) in Api::ALL.into_iter().zip(["openai", "openai", "anthropic", "gcp.gemini"]) {
+    for (api, name) in Api::ALL
+        .into_iter()
+        .zip(["openai", "openai", "anthropic", "gcp.gemini"])
+    {
         let vendor = Vendor::start(api).await;
         vendor.then(calls("echo", json!({ "text": "Hi" })));
-        let engine =
-            Engine::builder().flow::<Watched>().provider("mock", vendor.adapter()).trace_content().build().unwrap();
+        let engine = Engine::builder()
+            .flow::<Watched>()
+            .provider("mock", vendor.adapter())
+            .trace_content()
+            .build()
+            .unwrap();
         let spans = logged(async { _ = engine.run(Turn::new("Watched")).await.unwrap() }).await;
         let written = if api == Api::Gemini { 0 } else { 30 };
         for part in [

@@ -20,12 +20,21 @@ pub async fn list(engine: &Engine) -> Result<()> {
                 session.step()
             )?;
         }
-        let Some(last) = sessions.last() else { return Ok(()) };
+        let Some(last) = sessions.last() else {
+            return Ok(());
+        };
         page = Page::after(last, PAGE_SIZE);
     }
 }
 
 pub async fn show(engine: &Engine, id: SessionId) -> Result<()> {
-    let session = engine.session(id).await?.ok_or_else(|| format!("There is no session {id}"))?;
-    Ok(writeln!(stdout(), "{:#}", session.to_json()?.parse::<serde_json::Value>()?)?)
+    let session = engine
+        .session(id)
+        .await?
+        .ok_or_else(|| format!("There is no session {id}"))?;
+    Ok(writeln!(
+        stdout(),
+        "{:#}",
+        session.to_json()?.parse::<serde_json::Value>()?
+    )?)
 }

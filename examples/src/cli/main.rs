@@ -21,7 +21,13 @@ struct Arguments {
     #[command(flatten)]
     chat: chat::Options,
     /// Where sessions are kept: sqlite:PATH, postgres://… or memory:
-    #[arg(long, global = true, env = "PICOFLOW_STORE", hide_env_values = true, default_value = "sqlite:picoflow.db")]
+    #[arg(
+        long,
+        global = true,
+        env = "PICOFLOW_STORE",
+        hide_env_values = true,
+        default_value = "sqlite:picoflow.db"
+    )]
     store: String,
     #[command(flatten)]
     provider: provider::Options,
@@ -48,7 +54,10 @@ async fn main() -> ExitCode {
     run(Arguments::parse()).await.unwrap_or_else(|error| {
         let error = error.into_inner();
         // The reader has left, as `head` does.
-        if error.downcast_ref().is_some_and(|cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe) {
+        if error
+            .downcast_ref()
+            .is_some_and(|cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe)
+        {
             return ExitCode::SUCCESS;
         }
         eprintln!("error: {error}");
@@ -57,7 +66,11 @@ async fn main() -> ExitCode {
 }
 
 async fn run(arguments: Arguments) -> Result<ExitCode> {
-    let store = if let Some(Command::Diagram { .. }) = arguments.command { "memory:" } else { &arguments.store };
+    let store = if let Some(Command::Diagram { .. }) = arguments.command {
+        "memory:"
+    } else {
+        &arguments.store
+    };
     let builder = add_examples(Engine::builder()).store(picoflow::store::open(store).await?);
     let (builder, banner) = provider::add(builder, arguments.provider)?;
     let engine = builder.build()?;
@@ -67,7 +80,9 @@ async fn run(arguments: Arguments) -> Result<ExitCode> {
         Some(Command::Serve { port }) => serve::run(engine, port, &banner).await?,
         Some(Command::Sessions) => inspect::list(&engine).await?,
         Some(Command::Show { session }) => inspect::show(&engine, session).await?,
-        Some(Command::Diagram { flow }) => print!("{}", engine.diagram(&flow.to_lowercase())?.to_mermaid()),
+        Some(Command::Diagram { flow }) => {
+            print!("{}", engine.diagram(&flow.to_lowercase())?.to_mermaid())
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -37,7 +37,9 @@ impl Api {
             Self::Anthropic => "ANTHROPIC",
             Self::Gemini => "GEMINI",
         };
-        std::env::var(format!("{vendor}_{name}")).ok().filter(|value| !value.trim().is_empty())
+        std::env::var(format!("{vendor}_{name}"))
+            .ok()
+            .filter(|value| !value.trim().is_empty())
     }
 
     fn is_set_up(&self) -> bool {
@@ -47,34 +49,68 @@ impl Api {
 
 /// Adds a real model or else the stand-in, and gives a line that says which.
 pub fn add(builder: EngineBuilder, options: Options) -> Result<(EngineBuilder, String)> {
-    let found = || [Api::Openai, Api::Anthropic, Api::Gemini].into_iter().find(Api::is_set_up);
+    let found = || {
+        [Api::Openai, Api::Anthropic, Api::Gemini]
+            .into_iter()
+            .find(Api::is_set_up)
+    };
     let Some(api) = options.provider.or_else(found) else {
         let banner = "Using a rule-based stand-in, not a model. \
             For a real one, set OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY.";
-        return Ok((builder.provider(NAMED, StandIn).only_model(NAMED, "stand-in"), banner.into()));
+        return Ok((
+            builder
+                .provider(NAMED, StandIn)
+                .only_model(NAMED, "stand-in"),
+            banner.into(),
+        ));
     };
 
     let openai = OpenAi::builder().from_env();
     let (builder, provider, title, default_model) = match api {
-        Api::Openai if api.variable("BASE_URL").is_some() => {
-            (builder.provider(NAMED, openai.build()?), NAMED, "Chat Completions", None)
-        }
-        Api::Openai | Api::OpenaiResponses => {
-            (builder.provider(NAMED, openai.responses().build()?), NAMED, "the Responses API", None)
-        }
+        Api::Openai if api.variable("BASE_URL").is_some() => (
+            builder.provider(NAMED, openai.build()?),
+            NAMED,
+            "Chat Completions",
+            None,
+        ),
+        Api::Openai | Api::OpenaiResponses => (
+            builder.provider(NAMED, openai.responses().build()?),
+            NAMED,
+            "the Responses API",
+            None,
+        ),
         Api::Anthropic => {
             let builder = builder.provider("anthropic", Anthropic::builder().from_env().build()?);
-            (builder, "anthropic", "the Anthropic API", Some("claude-sonnet-5-5"))
+            (
+                builder,
+                "anthropic",
+                "the Anthropic API",
+                Some("claude-sonnet-5-5"),
+            )
         }
         Api::Gemini => {
             let builder = builder.provider("gemini", Gemini::builder().from_env().build()?);
-            (builder, "gemini", "the Gemini API", Some("gemini-3.8-flash"))
+            (
+                builder,
+                "gemini",
+                "the Gemini API",
+                Some("gemini-3.8-flash"),
+            )
         }
     };
 
-    let chosen = options.model.filter(|model| !model.is_empty()).or_else(|| api.variable("MODEL"));
+    let chosen = options
+        .model
+        .filter(|model| !model.is_empty())
+        .or_else(|| api.variable("MODEL"));
     Ok(match chosen.as_deref().or(default_model) {
-        Some(model) => (builder.redirect(NAMED, provider, model), format!("Using the model {model}, through {title}.")),
-        None => (builder, format!("Using the models that the flows name, through {title}.")),
+        Some(model) => (
+            builder.redirect(NAMED, provider, model),
+            format!("Using the model {model}, through {title}."),
+        ),
+        None => (
+            builder,
+            format!("Using the models that the flows name, through {title}."),
+        ),
     })
 }

@@ -16,13 +16,17 @@ pub async fn run(engine: Engine, port: u16, banner: &str) -> Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .await
         .map_err(|cause| format!("Port {port} cannot be used: {cause}"))?;
-    let app = Api::new(engine.clone()).always_envelope().router().merge(Playground::new(engine.clone()).router());
+    let app = Api::new(engine.clone())
+        .always_envelope()
+        .router()
+        .merge(Playground::new(engine.clone()).router());
     let app = app.route("/", get(async || Redirect::temporary("/playground/")));
     let stop = stop_signal()?;
     println!("{banner}\nListening on http://{}", listener.local_addr()?);
 
     let (close, closed) = oneshot::channel::<()>();
-    let server = axum::serve(listener, app).with_graceful_shutdown(async { closed.await.unwrap_or_default() });
+    let server = axum::serve(listener, app)
+        .with_graceful_shutdown(async { closed.await.unwrap_or_default() });
     let server = tokio::spawn(server.into_future());
     stop.await;
     drop(close);

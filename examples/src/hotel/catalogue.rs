@@ -68,7 +68,10 @@ impl Search {
     pub fn matches(&self) -> Vec<&'static Hotel> {
         let fits = |hotel: &&Hotel| {
             hotel.city == self.city
-                && self.amenities.iter().all(|wanted| hotel.amenities.contains(wanted))
+                && self
+                    .amenities
+                    .iter()
+                    .all(|wanted| hotel.amenities.contains(wanted))
                 && self.budget.is_none_or(|budget| self.price(hotel) <= budget)
         };
         let mut hotels: Vec<_> = CATALOGUE.iter().filter(fits).collect();
@@ -80,7 +83,9 @@ impl Search {
     pub fn find(&self, words: &str) -> Option<&'static Hotel> {
         let words = words.trim().to_lowercase();
         let mut named = self.matches();
-        named.retain(|hotel| hotel.name.to_lowercase().contains(&words) || words.contains(&hotel.name.to_lowercase()));
+        named.retain(|hotel| {
+            hotel.name.to_lowercase().contains(&words) || words.contains(&hotel.name.to_lowercase())
+        });
         named.pop().filter(|_| named.is_empty())
     }
 
@@ -91,15 +96,34 @@ impl Search {
     /// Euros for the whole stay. Friday and Saturday nights cost a fifth more.
     pub fn price(&self, hotel: &Hotel) -> u32 {
         let rate = |night: Date| {
-            if matches!(night.weekday(), Weekday::Friday | Weekday::Saturday) { hotel.rate * 6 / 5 } else { hotel.rate }
+            if matches!(night.weekday(), Weekday::Friday | Weekday::Saturday) {
+                hotel.rate * 6 / 5
+            } else {
+                hotel.rate
+            }
         };
-        self.check_in.series(1.day()).take(self.nights.into()).map(rate).sum::<u32>() * self.rooms(hotel)
+        self.check_in
+            .series(1.day())
+            .take(self.nights.into())
+            .map(rate)
+            .sum::<u32>()
+            * self.rooms(hotel)
     }
 
     /// The matches as a Markdown list.
     pub fn offers(&self) -> String {
-        let offer =
-            |hotel: &Hotel| format!("- **{}**, {} stars: €{} in total", hotel.name, hotel.stars, self.price(hotel));
-        self.matches().into_iter().map(offer).collect::<Vec<_>>().join("\n")
+        let offer = |hotel: &Hotel| {
+            format!(
+                "- **{}**, {} stars: €{} in total",
+                hotel.name,
+                hotel.stars,
+                self.price(hotel)
+            )
+        };
+        self.matches()
+            .into_iter()
+            .map(offer)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 }

@@ -30,18 +30,32 @@ impl Step for Compare {
         hotels: Vec<String>,
     ) -> Result<Route> {
         let search = Explore::search(cx)?;
-        let Some(named) = hotels.iter().map(|name| search.find(name)).collect::<Option<Vec<_>>>() else {
+        let Some(named) = hotels
+            .iter()
+            .map(|name| search.find(name))
+            .collect::<Option<Vec<_>>>()
+        else {
             return Ok(stay("Use only names from the list."));
         };
-        let hotels = if named.len() > 1 { named } else { search.matches() };
+        let hotels = if named.len() > 1 {
+            named
+        } else {
+            search.matches()
+        };
         // The table goes out as it is, so no model can get a price wrong.
-        Ok(direct(table(search, &hotels)).with_content_type(ContentType::MARKDOWN).and_go::<Present>())
+        Ok(direct(table(search, &hotels))
+            .with_content_type(ContentType::MARKDOWN)
+            .and_go::<Present>())
     }
 }
 
 fn table(search: &Search, hotels: &[&Hotel]) -> String {
     let row = |hotel: &&Hotel| {
-        let amenities: Vec<_> = hotel.amenities.iter().map(|amenity| format!("{amenity:?}")).collect();
+        let amenities: Vec<_> = hotel
+            .amenities
+            .iter()
+            .map(|amenity| format!("{amenity:?}"))
+            .collect();
         format!(
             "| {} | {} | {} | {} | €{} |\n",
             hotel.name,

@@ -35,6 +35,10 @@ impl Step for Explore {
 impl Explore {
     /// The search that later steps work from.
     pub fn search(cx: &Cx) -> Result<&Search> {
-        Ok(cx.state::<Self>()?.search.as_ref().ok_or("there has been no search")?)
+        Ok(cx
+            .state::<Self>()?
+            .search
+            .as_ref()
+            .ok_or("there has been no search")?)
     }
 }

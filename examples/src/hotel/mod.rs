@@ -27,8 +27,12 @@ impl Flow for HotelBooking {
     }
 
     fn configure(&self, config: &mut FlowConfig) {
-        config.step::<Explore>().model(Model::new("openai", "gpt-6.2-sol"));
-        config.step::<Present>().model(self.model().with_temperature(0.5));
+        config
+            .step::<Explore>()
+            .model(Model::new("openai", "gpt-6.2-sol"));
+        config
+            .step::<Present>()
+            .model(self.model().with_temperature(0.5));
         config.retention("trip", Retention::summary(self.model(), 24, 8));
     }
 

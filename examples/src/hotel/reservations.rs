@@ -13,6 +13,10 @@ impl Reservations {
             .map_err(|poisoned| poisoned.to_string())?
             .entry(idempotency_key.into())
             .or_insert_with(|| stay.into());
-        Ok(idempotency_key.chars().take(6).collect::<String>().to_uppercase())
+        Ok(idempotency_key
+            .chars()
+            .take(6)
+            .collect::<String>()
+            .to_uppercase())
     }
 }

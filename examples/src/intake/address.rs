@@ -22,11 +22,18 @@ impl Step for AskAddress {
         address: String,
     ) -> Result<Route> {
         if !address.contains(char::is_numeric) || address.split_whitespace().count() < 3 {
-            return Ok(stay("Not saved. Ask for the house number, street and town."));
+            return Ok(stay(
+                "Not saved. Ask for the house number, street and town.",
+            ));
         }
         let name = known_name(cx)?.ok_or("the name is missing")?;
-        let born = cx.state::<AskBirthDate>()?.date.ok_or("the date of birth is missing")?;
+        let born = cx
+            .state::<AskBirthDate>()?
+            .date
+            .ok_or("the date of birth is missing")?;
         let address = self.address.insert(address);
-        Ok(finish(format!("Thank you. You are registered as {name}, born {born}, of {address}.")))
+        Ok(finish(format!(
+            "Thank you. You are registered as {name}, born {born}, of {address}."
+        )))
     }
 }

@@ -30,7 +30,9 @@ impl BirthDate {
 impl Step for AskBirthDate {
     fn prompt(&self, cx: &Cx) -> Result<String> {
         let name = known_name(cx)?.unwrap_or_default();
-        Ok(format!("You register {name} at a clinic. Call save_birth_date with the date that they give."))
+        Ok(format!(
+            "You register {name} at a clinic. Call save_birth_date with the date that they give."
+        ))
     }
 
     /// Save the patient's date of birth.

@@ -10,7 +10,9 @@ pub struct Greet;
 impl LogicStep for Greet {
     fn run(&mut self, cx: &mut Cx) -> Result<Route> {
         Ok(match known_name(cx)? {
-            Some(name) => direct(format!("Welcome, {name}. {DATE_QUESTION}")).and_go::<AskBirthDate>(),
+            Some(name) => {
+                direct(format!("Welcome, {name}. {DATE_QUESTION}")).and_go::<AskBirthDate>()
+            }
             None => direct("Welcome to the clinic. What is your full name?").and_go::<AskName>(),
         })
     }

@@ -49,6 +49,14 @@ struct Patient {
 
 /// The patient's name, from this conversation or from the page that started it.
 fn known_name(cx: &Cx) -> Result<Option<String>> {
-    let from_page = cx.context::<Context>()?.config.and_then(|patient| patient.name);
-    Ok(cx.state::<AskName>()?.name.clone().or(from_page).filter(|name| !name.trim().is_empty()))
+    let from_page = cx
+        .context::<Context>()?
+        .config
+        .and_then(|patient| patient.name);
+    Ok(cx
+        .state::<AskName>()?
+        .name
+        .clone()
+        .or(from_page)
+        .filter(|name| !name.trim().is_empty()))
 }

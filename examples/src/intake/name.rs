@@ -46,7 +46,10 @@ impl Step for AskName {
     #[tools("save_name", "save_birth_date")]
     fn save_both(&mut self, names: Vec<FullName>, dates: Vec<BirthDate>) -> Route {
         // A group runs only if each of its tools was called, and the last call is the correction.
-        match (names[names.len() - 1].checked(), dates[dates.len() - 1].checked()) {
+        match (
+            names[names.len() - 1].checked(),
+            dates[dates.len() - 1].checked(),
+        ) {
             (Ok(name), Ok(date)) => {
                 self.name = Some(name);
                 direct(ADDRESS_QUESTION)

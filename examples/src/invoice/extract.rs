@@ -36,17 +36,30 @@ impl Step for Extract {
     }
 
     /// The document is what matters, not the words that came with it.
-    fn on_crossing(&self, _cx: &Cx, message: Option<Message>, _from: Option<&str>) -> Result<Option<Message>> {
+    fn on_crossing(
+        &self,
+        _cx: &Cx,
+        message: Option<Message>,
+        _from: Option<&str>,
+    ) -> Result<Option<Message>> {
         let documents = message.iter().flat_map(Message::attachments).cloned();
-        Ok(Some(documents.fold(Message::user("Read this invoice."), Message::with_attachment)))
+        Ok(Some(documents.fold(
+            Message::user("Read this invoice."),
+            Message::with_attachment,
+        )))
     }
 
     fn check_response(&self, _cx: &Cx, response: &ModelResponse) -> Result<Verdict> {
         let adds_up = |invoice: Invoice| {
-            (invoice.lines.iter().map(|line| line.amount).sum::<f64>() - invoice.total).abs() < 0.005
+            (invoice.lines.iter().map(|line| line.amount).sum::<f64>() - invoice.total).abs()
+                < 0.005
         };
         let is_sound = serde_json::from_str(response.text()).is_ok_and(adds_up);
-        Ok(if is_sound { Verdict::Accept } else { Verdict::Reject("the lines do not add up to the total".into()) })
+        Ok(if is_sound {
+            Verdict::Accept
+        } else {
+            Verdict::Reject("the lines do not add up to the total".into())
+        })
     }
 
     fn on_response(&mut self, _cx: &mut Cx, invoice: Invoice) -> Result<Route> {
@@ -57,7 +70,9 @@ impl Step for Extract {
     fn on_llm_error(&mut self, _cx: &mut Cx, error: &LlmError) -> Result<Recovery> {
         Ok(match error.kind() {
             picoflow::LlmErrorKind::Provider(_) => Recovery::Delegate,
-            _ => direct("I could not read an invoice that adds up. Please attach another.").and_go::<Receive>().into(),
+            _ => direct("I could not read an invoice that adds up. Please attach another.")
+                .and_go::<Receive>()
+                .into(),
         })
     }
 }

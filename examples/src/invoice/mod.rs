@@ -14,6 +14,8 @@ pub struct InvoiceReader;
 #[flow]
 impl Flow for InvoiceReader {
     fn model(&self) -> Model {
-        Model::new("openai", "gpt-6.2-sol").with_temperature(0.0).with_max_tokens(8000)
+        Model::new("openai", "gpt-6.2-sol")
+            .with_temperature(0.0)
+            .with_max_tokens(8000)
     }
 }

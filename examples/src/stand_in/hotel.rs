@@ -16,7 +16,9 @@ pub(super) fn answer(heard: &Heard) -> ModelResponse {
         "Explore" => explore(heard),
         "Compare" if heard.tool_result().is_some() => calls("show_comparison", json!({})),
         "Compare" => calls("show_comparison", json!({ "hotels": named })),
-        _ if heard.mentions(&["change", "another", "different", "instead"]) => calls("change_search", json!({})),
+        _ if heard.mentions(&["change", "another", "different", "instead"]) => {
+            calls("change_search", json!({}))
+        }
         "Present" if heard.mentions(&["compar", "differ", "vs"]) && offers(heard).len() > 1 => {
             calls("compare_hotels", json!({}))
         }
@@ -47,8 +49,14 @@ fn offers(heard: &Heard) -> Vec<&'static str> {
 }
 
 fn is_named(heard: &Heard, index: usize, name: &str) -> bool {
-    let places: [&[&str]; 3] = [&["first", "cheapest", "1"], &["second", "2"], &["third", "3"]];
-    words::split(name).iter().any(|word| heard.mentions(&[word]))
+    let places: [&[&str]; 3] = [
+        &["first", "cheapest", "1"],
+        &["second", "2"],
+        &["third", "3"],
+    ];
+    words::split(name)
+        .iter()
+        .any(|word| heard.mentions(&[word]))
         || places.get(index).is_some_and(|place| heard.mentions(place))
 }
 
@@ -60,7 +68,9 @@ fn explore(heard: &Heard) -> ModelResponse {
         Some(result) if result.starts_with("No hotel") => {
             return says("No hotel fits. Could you raise the budget, or do without an amenity?");
         }
-        Some(result) if result.starts_with("Invalid") => return says("I can book 1 to 30 nights, for 1 to 12 guests."),
+        Some(result) if result.starts_with("Invalid") => {
+            return says("I can book 1 to 30 nights, for 1 to 12 guests.");
+        }
         Some(_) => return says("What would you like to change?"),
         None => {}
     }
@@ -72,10 +82,11 @@ fn explore(heard: &Heard) -> ModelResponse {
         .map(|message| message.text())
         .collect();
     let all = said.join(" . ");
-    let city = words::split(&all)
-        .iter()
-        .rev()
-        .find_map(|word| ["Lisbon", "Kyoto", "Oslo"].into_iter().find(|city| city.eq_ignore_ascii_case(word)));
+    let city = words::split(&all).iter().rev().find_map(|word| {
+        ["Lisbon", "Kyoto", "Oslo"]
+            .into_iter()
+            .find(|city| city.eq_ignore_ascii_case(word))
+    });
     let count = |stems: &[&str], question: &str| {
         let is_answer = |pair: &&[picoflow::Message]| pair[0].text().contains(question);
         let answered = heard
@@ -84,12 +95,21 @@ fn explore(heard: &Heard) -> ModelResponse {
             .windows(2)
             .rev()
             .filter(is_answer)
-            .find_map(|pair| words::split(pair[1].text()).iter().find_map(|word| words::number(word)));
+            .find_map(|pair| {
+                words::split(pair[1].text())
+                    .iter()
+                    .find_map(|word| words::number(word))
+            });
         words::number_beside(&all, stems, 0).or(answered)
     };
     let nights = count(&["night"], "How many nights");
     let guests = count(&["guest", "people", "person", "adult"], "How many guests");
-    match (city, said.iter().rev().find_map(|text| words::date(text)), nights, guests) {
+    match (
+        city,
+        said.iter().rev().find_map(|text| words::date(text)),
+        nights,
+        guests,
+    ) {
         (None, ..) => says("I book hotels in Lisbon, Kyoto and Oslo. Where are you going?"),
         (_, None, ..) => says("When is your first night? For example, 14 May."),
         (_, _, None, _) => says("How many nights?"),

@@ -5,13 +5,18 @@ use super::{Heard, call, calls, says, words};
 
 pub(super) fn answer(heard: &Heard) -> ModelResponse {
     let text = heard.text();
-    let was_refused = heard.tool_result().is_some_and(|result| !result.starts_with("Saved"));
+    let was_refused = heard
+        .tool_result()
+        .is_some_and(|result| !result.starts_with("Saved"));
     let save_date = words::date(text).map(|date| call("save_birth_date", json!({ "date": date })));
     match heard.0.step() {
         "AskName" if was_refused => says("I need both your first and your last name."),
         "AskName" => match words::name(text) {
             name if name.is_empty() => says("Welcome to the clinic. What is your full name?"),
-            name => save_date.into_iter().fold(calls("save_name", json!({ "name": name })), ModelResponse::with_call),
+            name => save_date.into_iter().fold(
+                calls("save_name", json!({ "name": name })),
+                ModelResponse::with_call,
+            ),
         },
         "AskBirthDate" => match save_date {
             Some(save) => ModelResponse::default().with_call(save),

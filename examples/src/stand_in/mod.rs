@@ -13,19 +13,31 @@ use serde_json::Value;
 pub struct StandIn;
 
 impl Provider for StandIn {
-    async fn complete(&self, request: &ModelRequest, sink: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
+    async fn complete(
+        &self,
+        request: &ModelRequest,
+        sink: TextSink<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
         let heard = Heard(request);
         let response = match request.step() {
-            _ if request.prompt().starts_with("Summarise") => {
-                says(heard.text().lines().filter(|line| line.starts_with("user:")).collect::<Vec<_>>().join("\n"))
-            }
+            _ if request.prompt().starts_with("Summarise") => says(
+                heard
+                    .text()
+                    .lines()
+                    .filter(|line| line.starts_with("user:"))
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+            ),
             "AskName" | "AskBirthDate" | "AskAddress" => intake::answer(&heard),
             "Explore" | "Present" | "Compare" | "Book" => hotel::answer(&heard),
             "Triage" | "CheckSource" | "Resolve" => support::answer(&heard),
             "Extract" => invoice::answer(&heard),
             _ => says("Thank you, and goodbye."),
         };
-        response.text().split_inclusive(' ').for_each(|word| sink.push(word));
+        response
+            .text()
+            .split_inclusive(' ')
+            .for_each(|word| sink.push(word));
         Ok(response)
     }
 }
@@ -34,12 +46,18 @@ struct Heard<'a>(&'a ModelRequest);
 
 impl Heard<'_> {
     fn last(&self, role: Role) -> Option<&str> {
-        self.0.messages().last().filter(|last| last.role() == role).map(Message::text)
+        self.0
+            .messages()
+            .last()
+            .filter(|last| last.role() == role)
+            .map(Message::text)
     }
 
     /// What the user just said. It is empty after a tool result, and for the engine's own "Start".
     fn text(&self) -> &str {
-        self.last(Role::User).filter(|text| *text != "Start").unwrap_or_default()
+        self.last(Role::User)
+            .filter(|text| *text != "Start")
+            .unwrap_or_default()
     }
 
     fn tool_result(&self) -> Option<&str> {
@@ -47,7 +65,9 @@ impl Heard<'_> {
     }
 
     fn mentions(&self, stems: &[&str]) -> bool {
-        words::split(self.text()).iter().any(|word| stems.iter().any(|stem| word.starts_with(stem)))
+        words::split(self.text())
+            .iter()
+            .any(|word| stems.iter().any(|stem| word.starts_with(stem)))
     }
 }
 

@@ -13,8 +13,15 @@ pub(super) fn answer(heard: &Heard) -> ModelResponse {
                 ("billing", &["charg", "pay", "paid", "bill", "refund"]),
                 ("technical", &["error", "broken", "crash", "down", "work"]),
             ];
-            let topic = topics.into_iter().find(|(_, stems)| heard.mentions(stems)).map_or("other", |(topic, _)| topic);
-            let urgency = if heard.mentions(&["urgent", "asap", "immediately"]) { 5 } else { 2 };
+            let topic = topics
+                .into_iter()
+                .find(|(_, stems)| heard.mentions(stems))
+                .map_or("other", |(topic, _)| topic);
+            let urgency = if heard.mentions(&["urgent", "asap", "immediately"]) {
+                5
+            } else {
+                2
+            };
             says(json!({ "topic": topic, "urgency": urgency, "wants_refund": f64::from(wants_refund) }).to_string())
         }
         ("CheckSource", _) => says(records.join(" ")),
@@ -22,7 +29,9 @@ pub(super) fn answer(heard: &Heard) -> ModelResponse {
             says("That refund was not approved. Is there anything else?")
         }
         (_, Some(result)) => says(format!("{result} Is there anything else?")),
-        _ if let Some((order, cents)) = order(heard) => calls("refund", json!({ "order": order, "cents": cents })),
+        _ if let Some((order, cents)) = order(heard) => {
+            calls("refund", json!({ "order": order, "cents": cents }))
+        }
         _ if !wants_refund
             && words::split(heard.text()).len() < 6
             && heard.mentions(&["bye", "thank", "no", "done"]) =>

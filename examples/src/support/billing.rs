@@ -22,14 +22,18 @@ pub struct Billing {
 impl Billing {
     pub fn records(&self, source: Source) -> &'static str {
         match source {
-            Source::Orders => "Order 1001 is a kettle for €79.00. Order 1002 is a filter for €12.00.",
+            Source::Orders => {
+                "Order 1001 is a kettle for €79.00. Order 1002 is a filter for €12.00."
+            }
             Source::Payments => "Order 1001 was charged twice. Order 1002 was charged once.",
             Source::Outages => "Checkout was down for 20 minutes on the day of order 1001.",
         }
     }
 
     pub fn price_in_cents(&self, order: u32) -> Option<u32> {
-        [(1001, 7900), (1002, 1200)].into_iter().find_map(|(number, cents)| (number == order).then_some(cents))
+        [(1001, 7900), (1002, 1200)]
+            .into_iter()
+            .find_map(|(number, cents)| (number == order).then_some(cents))
     }
 
     /// Pays out, unless this key already has, and returns the cents paid under it.

@@ -14,7 +14,9 @@ pub struct CheckSource {
 impl Step for CheckSource {
     fn prompt(&self, cx: &Cx) -> Result<String> {
         let records = cx.service::<Billing>()?.records(self.source);
-        Ok(format!("In one sentence, say what these records show about the customer's ticket.\n{records}"))
+        Ok(format!(
+            "In one sentence, say what these records show about the customer's ticket.\n{records}"
+        ))
     }
 
     fn on_response(&mut self, _cx: &mut Cx, finding: String) -> Result<Route> {

@@ -17,7 +17,10 @@ pub use investigate::Investigate;
 pub use resolve::Resolve;
 pub use triage::{Topic, Triage};
 
-#[flow(id = "support", steps(Greet, Triage, Investigate, CheckSource, Resolve, EndSession))]
+#[flow(
+    id = "support",
+    steps(Greet, Triage, Investigate, CheckSource, Resolve, EndSession)
+)]
 pub struct Support;
 
 #[flow]

@@ -10,9 +10,17 @@ pub struct Resolve {
 #[step]
 impl Step for Resolve {
     fn prompt(&self, cx: &Cx) -> Result<String> {
-        let tone = if cx.state::<Triage>()?.is_urgent { "It is urgent, so be brief." } else { "Be friendly." };
-        let findings: String =
-            cx.state::<CheckSource>()?.findings.iter().map(|finding| format!("\n- {finding}")).collect();
+        let tone = if cx.state::<Triage>()?.is_urgent {
+            "It is urgent, so be brief."
+        } else {
+            "Be friendly."
+        };
+        let findings: String = cx
+            .state::<CheckSource>()?
+            .findings
+            .iter()
+            .map(|finding| format!("\n- {finding}"))
+            .collect();
         Ok(format!(
             "You answer a shop's support tickets. {tone} Call refund if money is owed, and close_ticket when the customer is done.{findings}"
         ))
@@ -20,17 +28,32 @@ impl Step for Resolve {
 
     /// Pay money back for an order.
     #[tool(approval = cents > 5000)]
-    async fn refund(&mut self, cx: &Cx, order: u32, #[schemars(range(min = 1))] cents: u32) -> Result<Route> {
+    async fn refund(
+        &mut self,
+        cx: &Cx,
+        order: u32,
+        #[schemars(range(min = 1))] cents: u32,
+    ) -> Result<Route> {
         let billing = cx.service::<Billing>()?;
-        if self.refunded_orders.contains(&order) || billing.price_in_cents(order).is_none_or(|price| cents > price) {
+        if self.refunded_orders.contains(&order)
+            || billing
+                .price_in_cents(order)
+                .is_none_or(|price| cents > price)
+        {
             return Ok(stay(
                 "Not refunded: there is no such order, it was already refunded, or it cost less than that.",
             ));
         }
-        let pay = async |effect: picoflow::Effect| Ok(billing.refund(effect.idempotency_key(), cents).await?);
+        let pay = async |effect: picoflow::Effect| {
+            Ok(billing.refund(effect.idempotency_key(), cents).await?)
+        };
         let paid = cx.once(&format!("refund order {order}"), pay).await?;
         self.refunded_orders.push(order);
-        Ok(stay(format!("Refunded €{}.{:02} for order {order}.", paid / 100, paid % 100)))
+        Ok(stay(format!(
+            "Refunded €{}.{:02} for order {order}.",
+            paid / 100,
+            paid % 100
+        )))
     }
 
     /// End the conversation.

@@ -42,7 +42,11 @@ impl DecisionStep for Triage {
         self.topic = Some(ticket.topic);
         self.is_urgent = ticket.urgency.get() >= 4;
         let needs_records = ticket.topic != Topic::Other || ticket.wants_refund.get() > 0.5;
-        Ok(if needs_records { go::<Investigate>() } else { go::<Resolve>() })
+        Ok(if needs_records {
+            go::<Investigate>()
+        } else {
+            go::<Resolve>()
+        })
     }
 
     /// Looking at the records is never wrong, only slower.

@@ -15,8 +15,14 @@ impl Terminal {
 
     fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_picoflow-examples"));
-        command.args(arguments).env_clear().current_dir(self.0.path());
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .args(arguments)
+            .env_clear()
+            .current_dir(self.0.path());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -29,10 +35,18 @@ impl Terminal {
 
 fn type_into(command: &mut Command, input: &str) -> (String, String) {
     let mut child = command.spawn().unwrap();
-    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(input.as_bytes())
+        .unwrap();
     let output = child.wait_with_output().unwrap();
     assert_eq!(output.status.success(), output.stderr.is_empty());
-    (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    (
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
 }
 
 fn session_in(output: &str) -> &str {
@@ -50,15 +64,27 @@ fn a_chat_carries_on_after_a_restart_and_can_be_inspected() {
     let first = terminal.run(&["intake"], "Ada\r\n\r\nMy name is Ada Lovelace\r\n");
     assert!(first.starts_with("Using a rule-based stand-in"), "{first}");
     let id = session_in(&first);
-    let second = terminal.run(&["--session", id], "10th of December 1990\nI live at 1 Mill Lane, Leeds");
-    assert_contains(&second, "registered as Ada Lovelace, born 1990-12-10, of 1 Mill Lane, Leeds.");
-    assert_contains(&terminal.run(&["sessions"], ""), "completed  intake/AskAddress");
+    let second = terminal.run(
+        &["--session", id],
+        "10th of December 1990\nI live at 1 Mill Lane, Leeds",
+    );
+    assert_contains(
+        &second,
+        "registered as Ada Lovelace, born 1990-12-10, of 1 Mill Lane, Leeds.",
+    );
+    assert_contains(
+        &terminal.run(&["sessions"], ""),
+        "completed  intake/AskAddress",
+    );
     assert_contains(&terminal.run(&["show", id], ""), r#""date": "1990-12-10""#);
 }
 
 #[test]
 fn the_default_is_the_hotel() {
-    let output = Terminal::new().run(&[], "Lisbon\n14 May 2099\n2 nights\n3\ncompare them\nthe first\nAda Lovelace\n");
+    let output = Terminal::new().run(
+        &[],
+        "Lisbon\n14 May 2099\n2 nights\n3\ncompare them\nthe first\nAda Lovelace\n",
+    );
     assert_contains(
         &output,
         "Booked: Tram Stop Suites, 2 nights from 2099-05-14 for 3 guests, in the name of Ada Lovelace",
@@ -68,16 +94,28 @@ fn the_default_is_the_hotel() {
 #[test]
 fn an_approval_waits_through_a_restart() {
     let terminal = Terminal::new();
-    let first = terminal.run(&["support"], "I was charged twice\nRefund 1001\n/deny too much\nRefund 1001\n");
+    let first = terminal.run(
+        &["support"],
+        "I was charged twice\nRefund 1001\n/deny too much\nRefund 1001\n",
+    );
     assert_contains(&first, "That refund was not approved");
-    assert_contains(&terminal.run(&["--session", session_in(&first)], "/approve\nbye\n"), "Refunded €79.00");
+    assert_contains(
+        &terminal.run(&["--session", session_in(&first)], "/approve\nbye\n"),
+        "Refunded €79.00",
+    );
 }
 
 #[test]
 fn an_invoice_is_read_and_a_diagram_is_printed() {
     let invoice = concat!(env!("CARGO_MANIFEST_DIR"), "/sample-invoice.txt");
-    assert_contains(&Terminal::new().run(&["invoice", "--attach", invoice], ""), r#""total": 141.75"#);
-    assert_contains(&Terminal::new().run(&["diagram", "support"], ""), "s2 -.-> s3");
+    assert_contains(
+        &Terminal::new().run(&["invoice", "--attach", invoice], ""),
+        r#""total": 141.75"#,
+    );
+    assert_contains(
+        &Terminal::new().run(&["diagram", "support"], ""),
+        "s2 -.-> s3",
+    );
 }
 
 #[test]
@@ -88,13 +126,25 @@ fn a_wrong_key_is_one_line_and_the_session_resumes() {
     std::thread::spawn(move || {
         let mut socket = listener.accept().unwrap().0;
         socket.read_exact(&mut [0]).unwrap();
-        socket.write_all(b"HTTP/1.1 401 Unauthorized\r\ncontent-length: 7\r\n\r\nBad key").unwrap();
+        socket
+            .write_all(b"HTTP/1.1 401 Unauthorized\r\ncontent-length: 7\r\n\r\nBad key")
+            .unwrap();
         std::io::copy(&mut socket, &mut std::io::sink())
     });
-    let (output, errors) =
-        type_into(terminal.command(&["intake", "--model", "small"]).env("OPENAI_BASE_URL", url), "Hello");
-    assert_eq!(errors, "error: Model openai/small failed in step 'AskName': HTTP 401: Bad key\n");
-    assert_contains(&terminal.run(&["--session", session_in(&output)], "I'm Ada Lovelace"), "date of birth");
+    let (output, errors) = type_into(
+        terminal
+            .command(&["intake", "--model", "small"])
+            .env("OPENAI_BASE_URL", url),
+        "Hello",
+    );
+    assert_eq!(
+        errors,
+        "error: Model openai/small failed in step 'AskName': HTTP 401: Bad key\n"
+    );
+    assert_contains(
+        &terminal.run(&["--session", session_in(&output)], "I'm Ada Lovelace"),
+        "date of birth",
+    );
 }
 
 /// The head of the one request that the program makes, and what it prints as errors.
@@ -102,13 +152,20 @@ fn refused_request(arguments: &[&str], vendor: &str, path: &str) -> (String, Str
     let terminal = Terminal::new();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let mut command = terminal.command(arguments);
-    command.env(format!("{vendor}_BASE_URL"), format!("http://{}{path}", listener.local_addr().unwrap()));
+    command.env(
+        format!("{vendor}_BASE_URL"),
+        format!("http://{}{path}", listener.local_addr().unwrap()),
+    );
     command.env(format!("{vendor}_API_KEY"), "the-key");
     let server = std::thread::spawn(move || {
         let mut socket = listener.accept().unwrap().0;
-        let mut lines = BufReader::new(socket.try_clone().unwrap()).lines().map_while(Result::ok);
+        let mut lines = BufReader::new(socket.try_clone().unwrap())
+            .lines()
+            .map_while(Result::ok);
         let head: Vec<_> = lines.by_ref().take_while(|line| !line.is_empty()).collect();
-        socket.write_all(b"HTTP/1.1 401 Unauthorized\r\ncontent-length: 0\r\n\r\n").unwrap();
+        socket
+            .write_all(b"HTTP/1.1 401 Unauthorized\r\ncontent-length: 0\r\n\r\n")
+            .unwrap();
         lines.for_each(drop);
         head.join("\n")
     });
@@ -121,13 +178,45 @@ fn each_provider_reads_its_own_variables_and_has_a_current_model() {
     let gemini = "/v1beta/models/gemini-3.8-flash:streamGenerateContent?alt=sse";
     let bearer = "authorization: Bearer";
     for (provider, vendor, path, route, header, model) in [
-        ("openai", "OPENAI", "/v1", "/v1/chat/completions", bearer, "openai/gpt-6-luna"),
-        ("openai-responses", "OPENAI", "/v1", "/v1/responses", bearer, "openai/gpt-6-luna"),
-        ("anthropic", "ANTHROPIC", "", "/v1/messages", "x-api-key:", "anthropic/claude-sonnet-5-5"),
-        ("gemini", "GEMINI", "", gemini, "x-goog-api-key:", "gemini/gemini-3.8-flash"),
+        (
+            "openai",
+            "OPENAI",
+            "/v1",
+            "/v1/chat/completions",
+            bearer,
+            "openai/gpt-6-luna",
+        ),
+        (
+            "openai-responses",
+            "OPENAI",
+            "/v1",
+            "/v1/responses",
+            bearer,
+            "openai/gpt-6-luna",
+        ),
+        (
+            "anthropic",
+            "ANTHROPIC",
+            "",
+            "/v1/messages",
+            "x-api-key:",
+            "anthropic/claude-sonnet-5-5",
+        ),
+        (
+            "gemini",
+            "GEMINI",
+            "",
+            gemini,
+            "x-goog-api-key:",
+            "gemini/gemini-3.8-flash",
+        ),
     ] {
         let by_flag = ["intake", "--provider", provider];
-        let by_variables = if provider == "openai-responses" { &by_flag[..] } else { &by_flag[..1] };
+        let by_variables = if provider == "openai-responses" {
+            &by_flag[..]
+        } else {
+            &by_flag[..1]
+        };
         for arguments in [&by_flag[..], by_variables] {
             let (head, errors) = refused_request(arguments, vendor, path);
             assert_contains(&head, &format!("POST {route} HTTP"));
@@ -140,12 +229,24 @@ fn each_provider_reads_its_own_variables_and_has_a_current_model() {
 /// With no input, the intake's greeting calls no model.
 #[test]
 fn a_key_alone_picks_the_vendors_current_api() {
-    for (key, api) in [("OPENAI", "Responses"), ("ANTHROPIC", "Anthropic"), ("GEMINI", "Gemini")] {
+    for (key, api) in [
+        ("OPENAI", "Responses"),
+        ("ANTHROPIC", "Anthropic"),
+        ("GEMINI", "Gemini"),
+    ] {
         let terminal = Terminal::new();
-        let (output, _) = type_into(terminal.command(&["intake"]).env(format!("{key}_API_KEY"), "key"), "");
+        let (output, _) = type_into(
+            terminal
+                .command(&["intake"])
+                .env(format!("{key}_API_KEY"), "key"),
+            "",
+        );
         assert_contains(&output, &format!("through the {api} API."));
     }
-    let (_, errors) = type_into(&mut Terminal::new().command(&["serve", "--provider", "gemini"]), "");
+    let (_, errors) = type_into(
+        &mut Terminal::new().command(&["serve", "--provider", "gemini"]),
+        "",
+    );
     assert_contains(&errors, "Gemini needs a key. Set GEMINI_API_KEY");
 }
 
@@ -154,7 +255,11 @@ fn a_key_alone_picks_the_vendors_current_api() {
 fn on_sigterm_serve_finishes_a_running_request_and_outwaits_no_stalled_client() {
     let terminal = Terminal::new();
     let mut server = terminal.command(&["serve", "--port", "0"]).spawn().unwrap();
-    let listening = BufReader::new(server.stdout.as_mut().unwrap()).lines().nth(1).unwrap().unwrap();
+    let listening = BufReader::new(server.stdout.as_mut().unwrap())
+        .lines()
+        .nth(1)
+        .unwrap()
+        .unwrap();
     let address = listening.strip_prefix("Listening on http://").unwrap();
 
     let mut stalled = TcpStream::connect(address).unwrap();
@@ -162,14 +267,27 @@ fn on_sigterm_serve_finishes_a_running_request_and_outwaits_no_stalled_client() 
         .unwrap();
     let mut socket = TcpStream::connect(address).unwrap();
     let body = r#"{"flowName": "intake"}"#;
-    let headers =
-        format!("Host: x\r\nContent-Type: application/json\r\nExpect: 100-continue\r\nContent-Length: {}", body.len());
+    let headers = format!(
+        "Host: x\r\nContent-Type: application/json\r\nExpect: 100-continue\r\nContent-Length: {}",
+        body.len()
+    );
     write!(socket, "POST /ai/run HTTP/1.1\r\n{headers}\r\n\r\n").unwrap();
-    socket.read_exact(&mut [0; "HTTP/1.1 100 Continue".len()]).unwrap();
-    assert!(Command::new("sh").args(["-c", &format!("kill {}", server.id())]).status().unwrap().success());
+    socket
+        .read_exact(&mut [0; "HTTP/1.1 100 Continue".len()])
+        .unwrap();
+    assert!(
+        Command::new("sh")
+            .args(["-c", &format!("kill {}", server.id())])
+            .status()
+            .unwrap()
+            .success()
+    );
     while TcpStream::connect(address).is_ok() {}
 
     socket.write_all(body.as_bytes()).unwrap();
-    assert_contains(&std::io::read_to_string(socket).unwrap(), "What is your full name?");
+    assert_contains(
+        &std::io::read_to_string(socket).unwrap(),
+        "What is your full name?",
+    );
     assert!(server.wait().unwrap().success());
 }

@@ -11,7 +11,10 @@ fn lisbon() -> Value {
 
 fn search(changes: Value) -> Search {
     let mut search = lisbon();
-    search.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    search
+        .as_object_mut()
+        .unwrap()
+        .extend(changes.as_object().unwrap().clone());
     serde_json::from_value(search).unwrap()
 }
 
@@ -19,54 +22,105 @@ fn search(changes: Value) -> Search {
 fn a_search_filters_and_prices_by_rooms_and_weekend_nights() {
     let offers = |changes| {
         let search = search(changes);
-        search.matches().into_iter().map(|hotel| (hotel.name, search.price(hotel))).collect::<Vec<_>>()
+        search
+            .matches()
+            .into_iter()
+            .map(|hotel| (hotel.name, search.price(hotel)))
+            .collect::<Vec<_>>()
     };
-    assert_eq!(offers(json!({ "budget": 400 })), [("Tram Stop Suites", 140 + 168), ("Azulejo House", 2 * (90 + 108))]);
-    assert_eq!(offers(json!({ "amenities": ["spa"], "guests": 2 })), [("Miradouro Palace", 260 + 312)]);
+    assert_eq!(
+        offers(json!({ "budget": 400 })),
+        [
+            ("Tram Stop Suites", 140 + 168),
+            ("Azulejo House", 2 * (90 + 108))
+        ]
+    );
+    assert_eq!(
+        offers(json!({ "amenities": ["spa"], "guests": 2 })),
+        [("Miradouro Palace", 260 + 312)]
+    );
 }
 
 #[tokio::test]
 async fn a_search_that_cannot_work_stays() {
     let mut test = StepTest::new(Explore::default());
-    test.call("search_hotels", json!(search(json!({ "budget": 1 })))).await.assert_stayed("No hotel fits");
-    test.call("search_hotels", json!(search(json!({ "check_in": "2001-01-01" })))).await.assert_stayed("has passed");
+    test.call("search_hotels", json!(search(json!({ "budget": 1 }))))
+        .await
+        .assert_stayed("No hotel fits");
+    test.call(
+        "search_hotels",
+        json!(search(json!({ "check_in": "2001-01-01" }))),
+    )
+    .await
+    .assert_stayed("has passed");
 }
 
 #[tokio::test]
 async fn one_hotel_cannot_be_compared() {
-    let mut test = StepTest::new(Present).state(Explore { search: Some(search(json!({ "amenities": ["spa"] }))) });
-    test.run().await.assert_prompt_contains("Miradouro Palace").assert_offers(&["choose_hotel", "change_search"]);
+    let mut test = StepTest::new(Present).state(Explore {
+        search: Some(search(json!({ "amenities": ["spa"] }))),
+    });
+    test.run()
+        .await
+        .assert_prompt_contains("Miradouro Palace")
+        .assert_offers(&["choose_hotel", "change_search"]);
 }
 
 #[tokio::test]
 async fn a_guest_searches_compares_twice_and_books() {
-    let compare = |model: MockModel| model.calls("compare_hotels", json!({})).calls("show_comparison", json!({}));
-    let model = compare(compare(MockModel::new().calls("search_hotels", lisbon()).says("Three fit.")));
-    let model = model.calls("choose_hotel", json!({ "hotel": "tram stop" })).says("Your name?");
+    let compare = |model: MockModel| {
+        model
+            .calls("compare_hotels", json!({}))
+            .calls("show_comparison", json!({}))
+    };
+    let model = compare(compare(
+        MockModel::new()
+            .calls("search_hotels", lisbon())
+            .says("Three fit."),
+    ));
+    let model = model
+        .calls("choose_hotel", json!({ "hotel": "tram stop" }))
+        .says("Your name?");
     let model = model.calls("confirm_booking", json!({ "guest_name": "Ada Lovelace" }));
-    let mut chat =
-        Conversation::new::<HotelBooking>(model.clone()).engine(|builder| builder.service(Reservations::default()));
+    let mut chat = Conversation::new::<HotelBooking>(model.clone())
+        .engine(|builder| builder.service(Reservations::default()));
 
     chat.say("Lisbon, please").await.assert_at::<Present>();
     for _ in 0..2 {
         let table = chat.say("Compare them").await;
-        table.assert_reply_contains("| Tram Stop Suites | 4 | 1 | Breakfast, Parking | €308 |").assert_at::<Present>();
+        table
+            .assert_reply_contains("| Tram Stop Suites | 4 | 1 | Breakfast, Parking | €308 |")
+            .assert_at::<Present>();
         assert_eq!(table.reply().content_type(), &ContentType::MARKDOWN);
-        assert_eq!(model.requests().last().unwrap().messages().len(), 1, "each comparison starts afresh");
+        assert_eq!(
+            model.requests().last().unwrap().messages().len(),
+            1,
+            "each comparison starts afresh"
+        );
     }
     chat.say("The tram one").await.assert_at::<Book>();
     let booked = chat.say("Ada Lovelace").await;
-    booked.assert_completed().assert_reply_contains(&booked.state::<Book>().confirmation.unwrap());
-    assert_eq!([0, 1].map(|index| model.requests()[index].model().name().to_owned()), ["gpt-6.2-sol", "gpt-6-luna"]);
+    booked
+        .assert_completed()
+        .assert_reply_contains(&booked.state::<Book>().confirmation.unwrap());
+    assert_eq!(
+        [0, 1].map(|index| model.requests()[index].model().name().to_owned()),
+        ["gpt-6.2-sol", "gpt-6-luna"]
+    );
 }
 
 #[tokio::test]
 async fn a_long_chat_is_summarised() {
-    let mut chat = Conversation::new::<HotelBooking>(MockModel::new().rule(|_| Some(ModelResponse::new("Hm."))));
+    let mut chat = Conversation::new::<HotelBooking>(
+        MockModel::new().rule(|_| Some(ModelResponse::new("Hm."))),
+    );
     for _ in 0..12 {
         chat.say("Let me think").await;
     }
     let outcome = chat.say("Still thinking").await;
     let first = &outcome.session().messages_in("trip")[0];
-    assert!(first.role() == Role::User && first.text().starts_with("Summary"), "{outcome}");
+    assert!(
+        first.role() == Role::User && first.text().starts_with("Summary"),
+        "{outcome}"
+    );
 }

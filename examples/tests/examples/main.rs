@@ -4,7 +4,9 @@ mod intake;
 mod invoice;
 mod support;
 
-use picoflow_examples::{hotel::HotelBooking, intake::Intake, invoice::InvoiceReader, support::Support};
+use picoflow_examples::{
+    hotel::HotelBooking, intake::Intake, invoice::InvoiceReader, support::Support,
+};
 use picoflow_testkit::assert_sessions_survive;
 
 #[test]

@@ -11,9 +11,12 @@ pub(super) fn check(tool: &Tool) -> Result<()> {
     let mut seen = HashSet::new();
     for name in &tool.names {
         let text = name.value();
-        let is_allowed = |character: char| character.is_ascii_alphanumeric() || matches!(character, '_' | '-');
+        let is_allowed =
+            |character: char| character.is_ascii_alphanumeric() || matches!(character, '_' | '-');
         if !(1..=64).contains(&text.len()) || !text.chars().all(is_allowed) {
-            let message = format!("providers refuse the tool name '{text}': use 1 to 64 of A-Z, a-z, 0-9, `_` and `-`");
+            let message = format!(
+                "providers refuse the tool name '{text}': use 1 to 64 of A-Z, a-z, 0-9, `_` and `-`"
+            );
             return Err(Error::new(name.span(), message));
         }
         if !seen.insert(text) {
@@ -22,7 +25,9 @@ pub(super) fn check(tool: &Tool) -> Result<()> {
     }
     let fail = |message: &str| Err(Error::new(tool.ident.span(), message));
     let arguments = tool.arguments().count();
-    let has_whole = tool.arguments().any(|parameter| parameter.kind == ParameterKind::Whole);
+    let has_whole = tool
+        .arguments()
+        .any(|parameter| parameter.kind == ParameterKind::Whole);
     match tool.role {
         Role::Handles | Role::Group if tool.method.is_none() => fail("a handler needs a body"),
         Role::Group if arguments != tool.names.len() => {
@@ -40,18 +45,23 @@ pub(super) fn check(tool: &Tool) -> Result<()> {
 pub fn check_together(tools: &[Tool], errors: &mut Errors) {
     let mut groups = HashSet::new();
     let mut handled = HashSet::new();
-    for tool in tools.iter().filter(|tool| tool.cfgs.is_empty() && tool.method.is_some()) {
+    for tool in tools
+        .iter()
+        .filter(|tool| tool.cfgs.is_empty() && tool.method.is_some())
+    {
         let names: BTreeSet<_> = tool.names.iter().map(LitStr::value).collect();
         let list = names.iter().cloned().collect::<Vec<_>>().join("', '");
         match tool.role {
-            Role::Group if !groups.insert(names.clone()) => {
-                errors.add(&tool.ident, format!("another group handler already takes '{list}'"))
-            }
+            Role::Group if !groups.insert(names.clone()) => errors.add(
+                &tool.ident,
+                format!("another group handler already takes '{list}'"),
+            ),
             // Two definitions get the flow's message, which names both owners.
             Role::Defines { .. } => drop(handled.insert(names)),
-            Role::Handles if !handled.insert(names) => {
-                errors.add(&tool.ident, format!("another method here already handles '{list}'"))
-            }
+            Role::Handles if !handled.insert(names) => errors.add(
+                &tool.ident,
+                format!("another method here already handles '{list}'"),
+            ),
             _ => {}
         }
     }

@@ -28,24 +28,39 @@ pub fn expand(tool: &Tool, owner: &Type, receiver: Receiver) -> TokenStream {
     let calls = local("calls");
     let cfgs = &tool.cfgs;
     let names = tool.names.iter().map(name);
-    let Arguments { definition, schemas, bindings } = arguments(tool, &calls);
+    let Arguments {
+        definition,
+        schemas,
+        bindings,
+    } = arguments(tool, &calls);
     let some = |value: Option<TokenStream>| {
-        value.map_or(quote!(::core::option::Option::None), |value| quote!(::core::option::Option::Some(#value)))
+        value.map_or(
+            quote!(::core::option::Option::None),
+            |value| quote!(::core::option::Option::Some(#value)),
+        )
     };
     let role = match &tool.role {
-        Role::Defines { description, approval } => {
-            let decide = some(
-                approval
-                    .as_ref()
-                    .map(|condition| quote!(|#calls| { #bindings ::core::result::Result::Ok(#condition) })),
-            );
+        Role::Defines {
+            description,
+            approval,
+        } => {
+            let decide = some(approval.as_ref().map(
+                |condition| quote!(|#calls| { #bindings ::core::result::Result::Ok(#condition) }),
+            ));
             quote!(Defines { description: #description, needs_approval: #decide })
         }
         Role::Handles => quote!(Handles),
         Role::Group => quote!(Group),
     };
-    let handler = some(tool.method.as_ref().map(|method| handler(tool, method, owner, receiver, &bindings)));
-    let targets = tool.method.as_ref().map(|method| targets::find(method, owner));
+    let handler = some(
+        tool.method
+            .as_ref()
+            .map(|method| handler(tool, method, owner, receiver, &bindings)),
+    );
+    let targets = tool
+        .method
+        .as_ref()
+        .map(|method| targets::find(method, owner));
     quote! {
         #(#cfgs)*
         #[allow(unused_variables, clippy::used_underscore_binding)]
@@ -77,29 +92,58 @@ fn arguments(tool: &Tool, calls: &Ident) -> Arguments {
                 bindings.extend(quote_spanned!(ty.span()=> let #ident: #ty = #calls.all(#name)?;));
             }
         }
-        [Parameter { kind: ParameterKind::Whole, ident, ty, .. }] => {
+        [
+            Parameter {
+                kind: ParameterKind::Whole,
+                ident,
+                ty,
+                ..
+            },
+        ] => {
             definition = quote_spanned!(ty.span()=> #private::is_argument::<#ty>(););
             schemas.push(quote_spanned!(ty.span()=> #private::schema_of::<#ty>));
             bindings = quote_spanned!(ty.span()=> let #ident: #ty = #calls.one()?;);
         }
         _ => {
             let derives = derives::prefix(&["Deserialize", "JsonSchema"]);
-            let fields =
-                parameters.iter().map(|Parameter { attributes, ident, ty, .. }| quote!(#(#attributes)* #ident: #ty));
-            let patterns = parameters.iter().map(|Parameter { attributes, ident, .. }| {
-                let cfgs = cfgs(attributes);
-                quote!(#(#cfgs)* #ident)
-            });
-            let checks = parameters.iter().map(|each| derives::check("is_argument", &each.ty, &each.attributes));
+            let fields = parameters.iter().map(
+                |Parameter {
+                     attributes,
+                     ident,
+                     ty,
+                     ..
+                 }| quote!(#(#attributes)* #ident: #ty),
+            );
+            let patterns = parameters.iter().map(
+                |Parameter {
+                     attributes, ident, ..
+                 }| {
+                    let cfgs = cfgs(attributes);
+                    quote!(#(#cfgs)* #ident)
+                },
+            );
+            let checks = parameters
+                .iter()
+                .map(|each| derives::check("is_argument", &each.ty, &each.attributes));
             definition = quote!(#(#checks)* #derives #[allow(dead_code)] struct __Arguments { #(#fields),* });
             schemas.push(quote!(#private::schema_of::<__Arguments>));
             bindings = quote!(let __Arguments { #(#patterns),* } = #calls.one()?;);
         }
     }
-    Arguments { definition, schemas, bindings }
+    Arguments {
+        definition,
+        schemas,
+        bindings,
+    }
 }
 
-fn handler(tool: &Tool, method: &ImplItemFn, owner: &Type, receiver: Receiver, bindings: &TokenStream) -> TokenStream {
+fn handler(
+    tool: &Tool,
+    method: &ImplItemFn,
+    owner: &Type,
+    receiver: Receiver,
+    bindings: &TokenStream,
+) -> TokenStream {
     let private = private();
     let ident = &tool.ident;
     let [state, cx, calls, returned] = ["state", "cx", "calls", "returned"].map(local);
@@ -107,11 +151,23 @@ fn handler(tool: &Tool, method: &ImplItemFn, owner: &Type, receiver: Receiver, b
         Receiver::State => quote!(let #state = #private::downcast_mut::<#owner>(#state);),
         Receiver::Unit => quote!(let #state = &#owner {};),
     };
-    let passed = tool.parameters.iter().map(|Parameter { kind, ident, is_borrowed, attributes, .. }| {
-        let cfgs = cfgs(attributes);
-        let borrow = is_borrowed.then(|| quote!(&));
-        if *kind == ParameterKind::Cx { quote!(#(#cfgs)* #cx) } else { quote!(#(#cfgs)* #borrow #ident) }
-    });
+    let passed = tool.parameters.iter().map(
+        |Parameter {
+             kind,
+             ident,
+             is_borrowed,
+             attributes,
+             ..
+         }| {
+            let cfgs = cfgs(attributes);
+            let borrow = is_borrowed.then(|| quote!(&));
+            if *kind == ParameterKind::Cx {
+                quote!(#(#cfgs)* #cx)
+            } else {
+                quote!(#(#cfgs)* #borrow #ident)
+            }
+        },
+    );
     let wait = method.sig.asyncness.map(|_| quote!(.await));
     let output = match &method.sig.output {
         ReturnType::Type(_, ty) => ty.span(),

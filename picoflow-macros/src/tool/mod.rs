@@ -23,7 +23,10 @@ pub struct Tool {
 }
 
 enum Role {
-    Defines { description: TokenStream, approval: Option<Expr> },
+    Defines {
+        description: TokenStream,
+        approval: Option<Expr>,
+    },
     Handles,
     Group,
 }
@@ -53,6 +56,8 @@ impl Tool {
     }
 
     fn arguments(&self) -> impl Iterator<Item = &Parameter> {
-        self.parameters.iter().filter(|parameter| parameter.kind != ParameterKind::Cx)
+        self.parameters
+            .iter()
+            .filter(|parameter| parameter.kind != ParameterKind::Cx)
     }
 }

@@ -5,8 +5,8 @@ use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{
-    Attribute, Error, Expr, FnArg, Ident, ImplItem, ImplItemFn, LitStr, Meta, Pat, PatType, ReceiverKind, Result,
-    Signature, Token, Type, parse_quote, parse_quote_spanned,
+    Attribute, Error, Expr, FnArg, Ident, ImplItem, ImplItemFn, LitStr, Meta, Pat, PatType,
+    ReceiverKind, Result, Signature, Token, Type, parse_quote, parse_quote_spanned,
 };
 
 use super::{Parameter, ParameterKind, Role, Tool, check};
@@ -15,25 +15,39 @@ use crate::common::{cfgs, doc_comment, is_named, is_path_to, no_generics, set_on
 /// `None` if the member is not a tool.
 pub fn parse(member: &ImplItem) -> Option<Result<Tool>> {
     let (mut attributes, signature, method) = match member {
-        ImplItem::Fn(method) => (method.attrs.clone(), method.sig.clone(), Some(method.clone())),
-        ImplItem::Verbatim(tokens) => {
-            bodyless(tokens.clone()).map(|(attributes, signature)| (attributes, signature, None)).ok()?
-        }
+        ImplItem::Fn(method) => (
+            method.attrs.clone(),
+            method.sig.clone(),
+            Some(method.clone()),
+        ),
+        ImplItem::Verbatim(tokens) => bodyless(tokens.clone())
+            .map(|(attributes, signature)| (attributes, signature, None))
+            .ok()?,
         _ => return None,
     };
-    let markers: Vec<_> =
-        attributes.extract_if(.., |attribute| is_named(attribute, "tool") || is_named(attribute, "tools")).collect();
+    let markers: Vec<_> = attributes
+        .extract_if(.., |attribute| {
+            is_named(attribute, "tool") || is_named(attribute, "tools")
+        })
+        .collect();
     match &markers[..] {
         [] => None,
         [marker] => Some(build(marker, attributes, signature, method)),
-        [_, second, ..] => Some(Err(Error::new_spanned(second, "a method has one #[tool] or one #[tools]"))),
+        [_, second, ..] => Some(Err(Error::new_spanned(
+            second,
+            "a method has one #[tool] or one #[tools]",
+        ))),
     }
 }
 
 fn bodyless(tokens: TokenStream) -> Result<(Vec<Attribute>, Signature)> {
     let parser = |input: ParseStream| {
-        let parts =
-            (input.call(Attribute::parse_outer)?, input.parse::<syn::Visibility>().and_then(|_| input.parse())?);
+        let parts = (
+            input.call(Attribute::parse_outer)?,
+            input
+                .parse::<syn::Visibility>()
+                .and_then(|_| input.parse())?,
+        );
         input.parse::<Token![;]>().map(|_| parts)
     };
     parser.parse2(tokens)
@@ -48,37 +62,72 @@ fn build(
     if signature.generics.type_params().next().is_some() {
         no_generics(&signature.generics, "a tool")?;
     }
-    if !signature.receiver().is_some_and(|receiver| matches!(receiver.kind, ReceiverKind::Reference(..))) {
-        return Err(Error::new_spanned(&signature.ident, "a tool takes `&mut self` or `&self` first"));
+    if !signature
+        .receiver()
+        .is_some_and(|receiver| matches!(receiver.kind, ReceiverKind::Reference(..)))
+    {
+        return Err(Error::new_spanned(
+            &signature.ident,
+            "a tool takes `&mut self` or `&self` first",
+        ));
     }
-    let (role, names) =
-        if is_named(marker, "tools") { group(marker)? } else { single(marker, &attributes, &signature.ident)? };
-    let typed = signature
-        .inputs
-        .iter_mut()
-        .filter_map(|input| if let FnArg::Typed(typed) = input { Some(typed) } else { None });
+    let (role, names) = if is_named(marker, "tools") {
+        group(marker)?
+    } else {
+        single(marker, &attributes, &signature.ident)?
+    };
+    let typed = signature.inputs.iter_mut().filter_map(|input| {
+        if let FnArg::Typed(typed) = input {
+            Some(typed)
+        } else {
+            None
+        }
+    });
     let is_group = matches!(role, Role::Group);
-    let parameters =
-        typed.enumerate().map(|(index, typed)| parameter(typed, index, is_group)).collect::<Result<_>>()?;
+    let parameters = typed
+        .enumerate()
+        .map(|(index, typed)| parameter(typed, index, is_group))
+        .collect::<Result<_>>()?;
     let ident = signature.ident.clone();
     let cfgs = cfgs(&attributes);
-    let method = method.map(|method| ImplItemFn { attrs: attributes, sig: signature, ..method });
-    let tool = Tool { ident, method, cfgs, role, names, parameters };
+    let method = method.map(|method| ImplItemFn {
+        attrs: attributes,
+        sig: signature,
+        ..method
+    });
+    let tool = Tool {
+        ident,
+        method,
+        cfgs,
+        role,
+        names,
+        parameters,
+    };
     check::check(&tool).map(|()| tool)
 }
 
 fn group(marker: &Attribute) -> Result<(Role, Vec<LitStr>)> {
     let names: Vec<_> = match &marker.meta {
         Meta::Path(_) => Vec::new(),
-        _ => marker.parse_args_with(Punctuated::<LitStr, Token![,]>::parse_terminated)?.into_iter().collect(),
+        _ => marker
+            .parse_args_with(Punctuated::<LitStr, Token![,]>::parse_terminated)?
+            .into_iter()
+            .collect(),
     };
     if names.is_empty() {
-        return Err(Error::new_spanned(marker, "list the tools that this handles together: #[tools(\"a\", \"b\")]"));
+        return Err(Error::new_spanned(
+            marker,
+            "list the tools that this handles together: #[tools(\"a\", \"b\")]",
+        ));
     }
     Ok((Role::Group, names))
 }
 
-fn single(marker: &Attribute, attributes: &[Attribute], method: &Ident) -> Result<(Role, Vec<LitStr>)> {
+fn single(
+    marker: &Attribute,
+    attributes: &[Attribute],
+    method: &Ident,
+) -> Result<(Role, Vec<LitStr>)> {
     let mut name = None;
     let mut handles = None;
     let mut approval = None::<Expr>;
@@ -106,16 +155,32 @@ fn single(marker: &Attribute, attributes: &[Attribute], method: &Ident) -> Resul
         return Ok((Role::Handles, vec![handled]));
     }
     let description = doc_comment(attributes).ok_or_else(|| {
-        Error::new_spanned(method, "a tool needs a description for the model: write a doc comment above it")
+        Error::new_spanned(
+            method,
+            "a tool needs a description for the model: write a doc comment above it",
+        )
     })?;
-    Ok((Role::Defines { description, approval }, vec![name.unwrap_or_else(|| text_of(method))]))
+    Ok((
+        Role::Defines {
+            description,
+            approval,
+        },
+        vec![name.unwrap_or_else(|| text_of(method))],
+    ))
 }
 
 /// Also takes the attributes that rustc would refuse off the parameter.
 fn parameter(typed: &mut PatType, index: usize, is_group: bool) -> Result<Parameter> {
-    let is_whole = typed.attrs.extract_if(.., |attribute| attribute.path().is_ident("args")).count() > 0;
-    let is_schema =
-        |attribute: &mut Attribute| ["doc", "serde", "schemars"].iter().any(|name| attribute.path().is_ident(name));
+    let is_whole = typed
+        .attrs
+        .extract_if(.., |attribute| attribute.path().is_ident("args"))
+        .count()
+        > 0;
+    let is_schema = |attribute: &mut Attribute| {
+        ["doc", "serde", "schemars"]
+            .iter()
+            .any(|name| attribute.path().is_ident(name))
+    };
     let mut attributes: Vec<_> = typed.attrs.extract_if(.., is_schema).collect();
     attributes.extend(cfgs(&typed.attrs));
 
@@ -125,12 +190,19 @@ fn parameter(typed: &mut PatType, index: usize, is_group: bool) -> Result<Parame
     };
     let kind = match (is_path_to(&ty, "Cx"), is_borrowed) {
         (true, true) => ParameterKind::Cx,
-        (true, false) => return Err(Error::new_spanned(&typed.ty, "take the context as `&mut Cx` or `&Cx`")),
+        (true, false) => {
+            return Err(Error::new_spanned(
+                &typed.ty,
+                "take the context as `&mut Cx` or `&Cx`",
+            ));
+        }
         _ if is_whole || is_group => ParameterKind::Whole,
         _ => ParameterKind::Field,
     };
     let ty = match ty {
-        Type::Slice(syn::TypeSlice { elem, .. }) => parse_quote_spanned!(elem.span()=> ::std::vec::Vec<#elem>),
+        Type::Slice(syn::TypeSlice { elem, .. }) => {
+            parse_quote_spanned!(elem.span()=> ::std::vec::Vec<#elem>)
+        }
         ty if is_path_to(&ty, "str") => parse_quote!(::std::string::String),
         ty => ty,
     };
@@ -150,5 +222,11 @@ fn parameter(typed: &mut PatType, index: usize, is_group: bool) -> Result<Parame
     {
         attributes.push(parse_quote!(#[serde(rename = #name)]));
     }
-    Ok(Parameter { kind, ident, ty, is_borrowed, attributes })
+    Ok(Parameter {
+        kind,
+        ident,
+        ty,
+        is_borrowed,
+        attributes,
+    })
 }

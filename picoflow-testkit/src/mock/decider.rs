@@ -32,8 +32,11 @@ impl MockDecider {
             panic!("answers must be a struct or a JSON object")
         };
         let response = DecisionResponse::new().with_usage(Usage::new(1, 1));
-        let response =
-            answers.into_iter().fold(response, |response, (question, answer)| response.with_answer(question, answer));
+        let response = answers
+            .into_iter()
+            .fold(response, |response, (question, answer)| {
+                response.with_answer(question, answer)
+            });
         self.0.lock().answers.push_back(Ok(response));
         self
     }
@@ -53,7 +56,10 @@ impl MockDecider {
     #[track_caller]
     pub fn assert_used_up(&self) {
         let unused = self.0.lock().answers.clone();
-        assert!(unused.is_empty(), "the mock decider's script was not used up. Left over: {unused:#?}");
+        assert!(
+            unused.is_empty(),
+            "the mock decider's script was not used up. Left over: {unused:#?}"
+        );
     }
 }
 
@@ -61,9 +67,10 @@ impl DecisionProvider for MockDecider {
     async fn decide(&self, request: &DecisionRequest) -> Result<DecisionResponse, ProviderError> {
         let mut script = self.0.lock();
         script.requests.push(request.clone());
-        script
-            .answers
-            .pop_front()
-            .unwrap_or_else(|| Err(fatal(format!("the mock decider's script has no answer for {request:#?}"))))
+        script.answers.pop_front().unwrap_or_else(|| {
+            Err(fatal(format!(
+                "the mock decider's script has no answer for {request:#?}"
+            )))
+        })
     }
 }

@@ -3,7 +3,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use picoflow::provider::{FinishReason, ModelRequest, ModelResponse, Provider, ProviderError, TextSink};
+use picoflow::provider::{
+    FinishReason, ModelRequest, ModelResponse, Provider, ProviderError, TextSink,
+};
 use picoflow::{Role, StepState, ToolCall, Usage};
 use serde::Serialize;
 use serde_json::Value;
@@ -49,7 +51,13 @@ struct Answer {
 
 impl Answer {
     fn new(chunks: Vec<String>, result: Result<ModelResponse, ProviderError>) -> Self {
-        Self { step: None, delay: Duration::ZERO, chunks, result, output: None }
+        Self {
+            step: None,
+            delay: Duration::ZERO,
+            chunks,
+            result,
+            output: None,
+        }
     }
 
     fn whole(response: ModelResponse) -> Self {
@@ -58,12 +66,22 @@ impl Answer {
 
     /// The engine asks for output that is not a struct as the `value` of an object.
     fn wrapped_for(self, request: &ModelRequest) -> Self {
-        let is_wrapper = |object: &Value| object.as_object().is_some_and(|object| object.keys().eq(["value"]));
-        let wants_wrapper = request.output_schema().is_some_and(|schema| is_wrapper(&schema["properties"]));
+        let is_wrapper = |object: &Value| {
+            object
+                .as_object()
+                .is_some_and(|object| object.keys().eq(["value"]))
+        };
+        let wants_wrapper = request
+            .output_schema()
+            .is_some_and(|schema| is_wrapper(&schema["properties"]));
         match &self.output {
             Some(output) if wants_wrapper && !is_wrapper(output) => {
                 let text = serde_json::json!({ "value": output }).to_string();
-                Self { result: Ok(ModelResponse::new(&text)), chunks: vec![text], ..self }
+                Self {
+                    result: Ok(ModelResponse::new(&text)),
+                    chunks: vec![text],
+                    ..self
+                }
             }
             _ => self,
         }
@@ -95,7 +113,9 @@ impl MockModel {
 
     /// Answers with several tool calls in one response.
     pub fn calls_together<'a>(self, calls: impl IntoIterator<Item = (&'a str, Value)>) -> Self {
-        let calls = calls.into_iter().map(|(tool, arguments)| ToolCall::new("", tool, arguments.to_string()));
+        let calls = calls
+            .into_iter()
+            .map(|(tool, arguments)| ToolCall::new("", tool, arguments.to_string()));
         self.responds(calls.fold(ModelResponse::default(), ModelResponse::with_call))
     }
 
@@ -104,7 +124,10 @@ impl MockModel {
     pub fn outputs(self, output: impl Serialize) -> Self {
         let output = serde_json::to_value(output).expect("the output can be written as JSON");
         let answer = Answer::whole(ModelResponse::new(output.to_string()));
-        self.add(Answer { output: Some(output), ..answer })
+        self.add(Answer {
+            output: Some(output),
+            ..answer
+        })
     }
 
     /// Refuses to answer.
@@ -142,7 +165,10 @@ impl MockModel {
 
     /// Answers any number of requests that the script has no answer for. With `None`, the next
     /// rule is tried.
-    pub fn rule(self, rule: impl Fn(&ModelRequest) -> Option<ModelResponse> + Send + Sync + 'static) -> Self {
+    pub fn rule(
+        self,
+        rule: impl Fn(&ModelRequest) -> Option<ModelResponse> + Send + Sync + 'static,
+    ) -> Self {
         self.0.lock().rules.push(Arc::new(rule));
         self
     }
@@ -155,8 +181,18 @@ impl MockModel {
     /// Panics if a scripted answer was never asked for. The harnesses do this when they are dropped.
     #[track_caller]
     pub fn assert_used_up(&self) {
-        let unused: Vec<_> = self.0.lock().answers.iter().map(Answer::to_string).collect();
-        assert!(unused.is_empty(), "the mock model's script was not used up. Left over:\n  {}", unused.join("\n  "));
+        let unused: Vec<_> = self
+            .0
+            .lock()
+            .answers
+            .iter()
+            .map(Answer::to_string)
+            .collect();
+        assert!(
+            unused.is_empty(),
+            "the mock model's script was not used up. Left over:\n  {}",
+            unused.join("\n  ")
+        );
     }
 
     fn add(self, answer: Answer) -> Self {
@@ -164,7 +200,11 @@ impl MockModel {
             let mut script = self.0.lock();
             let step = script.step;
             let delay = std::mem::take(&mut script.next_delay);
-            script.answers.push(Answer { step, delay, ..answer });
+            script.answers.push(Answer {
+                step,
+                delay,
+                ..answer
+            });
         }
         self
     }
@@ -172,30 +212,52 @@ impl MockModel {
     fn answer(&self, request: &ModelRequest) -> Option<Answer> {
         let rules = {
             let mut script = self.0.lock();
-            match script.answers.iter().position(|answer| answer.step.is_none_or(|step| step == request.step())) {
+            match script
+                .answers
+                .iter()
+                .position(|answer| answer.step.is_none_or(|step| step == request.step()))
+            {
                 Some(index) => return Some(script.answers.remove(index).wrapped_for(request)),
                 None => script.rules.clone(),
             }
         };
-        rules.iter().find_map(|rule| rule(request)).map(Answer::whole)
+        rules
+            .iter()
+            .find_map(|rule| rule(request))
+            .map(Answer::whole)
     }
 }
 
 impl Provider for MockModel {
-    async fn complete(&self, request: &ModelRequest, sink: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
+    async fn complete(
+        &self,
+        request: &ModelRequest,
+        sink: TextSink<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
         let latency = {
             let mut script = self.0.lock();
             script.requests.push(request.clone());
             script.latency
         };
-        check_transcript(request.messages())
-            .map_err(|problem| fatal(format!("a provider would refuse this request: {problem}\n{request}")))?;
-        if request.messages().last().is_none_or(|last| last.role() == Role::Assistant) {
-            return Err(fatal(format!("a provider would refuse this request: there is nothing to answer\n{request}")));
+        check_transcript(request.messages()).map_err(|problem| {
+            fatal(format!(
+                "a provider would refuse this request: {problem}\n{request}"
+            ))
+        })?;
+        if request
+            .messages()
+            .last()
+            .is_none_or(|last| last.role() == Role::Assistant)
+        {
+            return Err(fatal(format!(
+                "a provider would refuse this request: there is nothing to answer\n{request}"
+            )));
         }
-        let answer = self
-            .answer(request)
-            .ok_or_else(|| fatal(format!("the mock model's script has no answer for this request:\n{request}")))?;
+        let answer = self.answer(request).ok_or_else(|| {
+            fatal(format!(
+                "the mock model's script has no answer for this request:\n{request}"
+            ))
+        })?;
 
         wait(answer.delay + latency).await;
         for (index, chunk) in answer.chunks.iter().enumerate() {
@@ -207,9 +269,13 @@ impl Provider for MockModel {
         }
         // One token a message, so that a test of usage can count on it.
         let usage = Usage::new(request.messages().len() as u64, 1);
-        answer
-            .result
-            .map(|response| if response.usage() == Usage::default() { response.with_usage(usage) } else { response })
+        answer.result.map(|response| {
+            if response.usage() == Usage::default() {
+                response.with_usage(usage)
+            } else {
+                response
+            }
+        })
     }
 }
 
@@ -224,16 +290,28 @@ impl fmt::Display for Answer {
         match &self.result {
             Ok(response) if response.calls().is_empty() => write!(f, "says {:?}", response.text()),
             Ok(response) => {
-                write!(f, "calls {}", response.calls().iter().map(ToolCall::to_string).collect::<Vec<_>>().join(", "))
+                write!(
+                    f,
+                    "calls {}",
+                    response
+                        .calls()
+                        .iter()
+                        .map(ToolCall::to_string)
+                        .collect::<Vec<_>>()
+                        .join(", ")
+                )
             }
             Err(error) => write!(f, "fails with {error}"),
         }?;
-        self.step.map_or(Ok(()), |step| write!(f, " in step {step}"))
+        self.step
+            .map_or(Ok(()), |step| write!(f, " in step {step}"))
     }
 }
 
 impl fmt::Debug for MockModel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MockModel").field("answers", &self.0.lock().answers).finish_non_exhaustive()
+        f.debug_struct("MockModel")
+            .field("answers", &self.0.lock().answers)
+            .finish_non_exhaustive()
     }
 }

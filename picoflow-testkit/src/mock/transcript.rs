@@ -14,7 +14,9 @@ pub fn check_transcript(messages: &[Message]) -> Result<(), String> {
         }
         if message.role() == Role::Tool {
             let answered = open.iter().position(|id| Some(*id) == message.call_id());
-            open.remove(answered.ok_or_else(|| format!("message {index} is a result that no open call asked for"))?);
+            open.remove(answered.ok_or_else(|| {
+                format!("message {index} is a result that no open call asked for")
+            })?);
         } else if let Some(id) = open.first() {
             return Err(format!("call '{id}' has no result before message {index}"));
         }
@@ -22,11 +24,14 @@ pub fn check_transcript(messages: &[Message]) -> Result<(), String> {
             if call.id().is_empty() || !seen.insert(call.id()) {
                 return Err(format!("call {call} has an empty or repeated id"));
             }
-            if !serde_json::from_str(call.arguments()).is_ok_and(|arguments: Value| arguments.is_object()) {
+            if !serde_json::from_str(call.arguments())
+                .is_ok_and(|arguments: Value| arguments.is_object())
+            {
                 return Err(format!("the arguments of {call} are not a JSON object"));
             }
             open.push(call.id());
         }
     }
-    open.first().map_or(Ok(()), |id| Err(format!("call '{id}' has no result")))
+    open.first()
+        .map_or(Ok(()), |id| Err(format!("call '{id}' has no result")))
 }

@@ -6,28 +6,51 @@ use super::{Shape, Snapshot};
 
 pub(super) fn problems(old: &Snapshot, new: &Snapshot, has_restore: bool) -> Vec<String> {
     let mut problems = Vec::new();
-    for name in old.aliases.iter().chain([&old.flow]).filter(|name| **name != new.flow && !new.aliases.contains(name)) {
-        problems.push(format!("The flow was stored as '{name}'. Add aliases(\"{name}\") to its #[flow]."));
+    for name in old
+        .aliases
+        .iter()
+        .chain([&old.flow])
+        .filter(|name| **name != new.flow && !new.aliases.contains(name))
+    {
+        problems.push(format!(
+            "The flow was stored as '{name}'. Add aliases(\"{name}\") to its #[flow]."
+        ));
     }
     let migrate = match new.version.cmp(&old.version) {
         Ordering::Less => {
-            let down =
-                format!("The flow's version went down from {}. Sessions of that version are refused.", old.version);
+            let down = format!(
+                "The flow's version went down from {}. Sessions of that version are refused.",
+                old.version
+            );
             problems.push(down);
             return problems;
         }
         Ordering::Greater if has_restore => return problems,
         Ordering::Greater => "migrate in Flow::restore, which the flow lacks".into(),
-        Ordering::Equal => format!("set version = {} and migrate in Flow::restore", old.version + 1),
+        Ordering::Equal => format!(
+            "set version = {} and migrate in Flow::restore",
+            old.version + 1
+        ),
     };
-    let find = |name: &String| new.steps.iter().find(|step| step.id == *name || step.aliases.contains(name));
+    let find = |name: &String| {
+        new.steps
+            .iter()
+            .find(|step| step.id == *name || step.aliases.contains(name))
+    };
     for before in &old.steps {
-        for name in before.aliases.iter().chain([&before.id]).filter(|name| find(name).is_none()) {
+        for name in before
+            .aliases
+            .iter()
+            .chain([&before.id])
+            .filter(|name| find(name).is_none())
+        {
             problems.push(format!(
                 "No step has the id '{name}'. Add aliases(\"{name}\") to the step that replaces it, or {migrate}."
             ));
         }
-        let Some(after) = find(&before.id) else { continue };
+        let Some(after) = find(&before.id) else {
+            continue;
+        };
         let follows_alias = before.memory == before.id && after.memory == after.id;
         if before.memory != after.memory && !follows_alias {
             let id = &after.id;
@@ -38,7 +61,11 @@ pub(super) fn problems(old: &Snapshot, new: &Snapshot, has_restore: bool) -> Vec
         }
         let mut changes = Vec::new();
         compare(&after.id, &before.state, &after.state, &mut changes);
-        problems.extend(changes.into_iter().map(|change| format!("{change}, or {migrate}.")));
+        problems.extend(
+            changes
+                .into_iter()
+                .map(|change| format!("{change}, or {migrate}.")),
+        );
     }
     problems
 }
@@ -54,9 +81,10 @@ fn compare(path: &str, old: &Shape, new: &Shape, changes: &mut Vec<String>) {
             compare(path, old_key, new_key, changes);
             compare(path, old, new, changes);
         }
-        (Tuple(old), Tuple(new)) if old.len() == new.len() => {
-            old.iter().zip(new).for_each(|(old, new)| compare(path, old, new, changes))
-        }
+        (Tuple(old), Tuple(new)) if old.len() == new.len() => old
+            .iter()
+            .zip(new)
+            .for_each(|(old, new)| compare(path, old, new, changes)),
         (Scalar(old), Scalar(new)) if old == new || widens(old, new) => {}
         (Enum(old), Enum(new)) => {
             for (name, old) in old {
@@ -66,7 +94,13 @@ fn compare(path: &str, old: &Shape, new: &Shape, changes: &mut Vec<String>) {
                 }
             }
         }
-        (Struct { fields: old, .. }, Struct { fields: new, required }) => {
+        (
+            Struct { fields: old, .. },
+            Struct {
+                fields: new,
+                required,
+            },
+        ) => {
             let added: Vec<_> = new.keys().filter(|name| !old.contains_key(*name)).collect();
             for (name, old) in old {
                 match new.get(name) {
@@ -77,17 +111,24 @@ fn compare(path: &str, old: &Shape, new: &Shape, changes: &mut Vec<String>) {
                 }
             }
             for name in added.into_iter().filter(|name| required.contains(*name)) {
-                changes.push(format!("`{path}.{name}` is new, and stored sessions lack it. Add #[serde(default)]"));
+                changes.push(format!(
+                    "`{path}.{name}` is new, and stored sessions lack it. Add #[serde(default)]"
+                ));
             }
         }
-        _ => changes.push(format!("`{path}` changed from {} to {}. Change it back", describe(old), describe(new))),
+        _ => changes.push(format!(
+            "`{path}` changed from {} to {}. Change it back",
+            describe(old),
+            describe(new)
+        )),
     }
 }
 
 /// Whether every number of type `old` is one of type `new`.
 fn widens(old: &str, new: &str) -> bool {
     let number = |name: &str| {
-        name.split_at_checked(1).and_then(|(kind, bits)| Some((kind.to_owned(), bits.parse::<u8>().ok()?)))
+        name.split_at_checked(1)
+            .and_then(|(kind, bits)| Some((kind.to_owned(), bits.parse::<u8>().ok()?)))
     };
     match (number(old), number(new)) {
         (Some((old, old_bits)), Some((new, new_bits))) => {

@@ -56,7 +56,11 @@ struct Steps(Vec<StepSnapshot>);
 
 impl StepVisitor for Steps {
     fn visit<S: StepState>(&mut self) {
-        let aliases = S::INFO.aliases.iter().map(|alias| alias.text.into()).collect();
+        let aliases = S::INFO
+            .aliases
+            .iter()
+            .map(|alias| alias.text.into())
+            .collect();
         self.0.push(StepSnapshot {
             id: S::INFO.id.text.into(),
             aliases,
@@ -70,9 +74,22 @@ impl Snapshot {
     fn of<F: RegisteredFlow>() -> Self {
         let mut steps = Steps(Vec::new());
         F::visit_steps(&mut steps);
-        steps.0.iter_mut().zip(namespaces::<F>()).for_each(|(step, namespace)| step.memory = namespace);
-        let aliases = F::INFO.aliases.iter().map(|alias| alias.to_string()).collect();
-        Self { flow: F::INFO.id.into(), aliases, version: F::INFO.version, steps: steps.0 }
+        steps
+            .0
+            .iter_mut()
+            .zip(namespaces::<F>())
+            .for_each(|(step, namespace)| step.memory = namespace);
+        let aliases = F::INFO
+            .aliases
+            .iter()
+            .map(|alias| alias.to_string())
+            .collect();
+        Self {
+            flow: F::INFO.id.into(),
+            aliases,
+            version: F::INFO.version,
+            steps: steps.0,
+        }
     }
 
     fn write(&self, path: &Path) -> io::Result<()> {
@@ -97,10 +114,13 @@ pub fn assert_sessions_survive<F: RegisteredFlow>(path: impl AsRef<Path>) {
     let current = Snapshot::of::<F>();
     if !path.exists() {
         current.write(path).expect("the snapshot can be written");
-        panic!("There was no snapshot, so {} was written. Commit it, and run the test again.", path.display());
+        panic!(
+            "There was no snapshot, so {} was written. Commit it, and run the test again.",
+            path.display()
+        );
     }
-    let stored =
-        serde_json::from_slice(&fs::read(path).expect("the snapshot can be read")).expect("the snapshot is valid");
+    let stored = serde_json::from_slice(&fs::read(path).expect("the snapshot can be read"))
+        .expect("the snapshot is valid");
     let problems = compare::problems(&stored, &current, restores::<F>());
     assert!(
         problems.is_empty(),

@@ -13,7 +13,12 @@ use serde_json::{Map, Value, json};
 use super::Shape;
 
 /// Strings that common validating types accept, for the samples that find required fields.
-const SAMPLE_STRINGS: [&str; 4] = ["2000-01-01", "2000-01-01T00:00:00Z", "00000000-0000-0000-0000-000000000000", "0"];
+const SAMPLE_STRINGS: [&str; 4] = [
+    "2000-01-01",
+    "2000-01-01T00:00:00Z",
+    "00000000-0000-0000-0000-000000000000",
+    "0",
+];
 const MOST_LEVELS: usize = 12;
 
 pub(super) fn shape_of<T: DeserializeOwned>() -> Shape {
@@ -42,22 +47,38 @@ struct Tracer(fn(Probe) -> Found);
 
 impl Tracer {
     fn shape(&self, path: Path, enclosing: &[&str]) -> Shape {
-        let found = if path.len() < 4 * MOST_LEVELS { self.0(Probe { path, sample: None }) } else { Found::Other };
-        let below = |index: usize, enclosing: &[&str]| self.shape(&[path, &[index]].concat(), enclosing);
+        let found = if path.len() < 4 * MOST_LEVELS {
+            self.0(Probe { path, sample: None })
+        } else {
+            Found::Other
+        };
+        let below =
+            |index: usize, enclosing: &[&str]| self.shape(&[path, &[index]].concat(), enclosing);
         let named = |name, members: &[&str]| -> BTreeMap<_, _> {
             let enclosing = [enclosing, &[name]].concat();
-            members.iter().enumerate().map(|(index, member)| (member.to_string(), below(index, &enclosing))).collect()
+            members
+                .iter()
+                .enumerate()
+                .map(|(index, member)| (member.to_string(), below(index, &enclosing)))
+                .collect()
         };
         match found {
             Found::Scalar(name) => Shape::Scalar(name.into()),
             Found::Option => Shape::Option(below(0, enclosing).into()),
             Found::List => Shape::List(below(0, enclosing).into()),
             Found::Map => Shape::Map(below(0, enclosing).into(), below(1, enclosing).into()),
-            Found::Tuple(length) => Shape::Tuple((0..length).map(|index| below(index, enclosing)).collect()),
-            Found::Enum(name, variants) if !enclosing.contains(&name) => Shape::Enum(named(name, variants)),
+            Found::Tuple(length) => {
+                Shape::Tuple((0..length).map(|index| below(index, enclosing)).collect())
+            }
+            Found::Enum(name, variants) if !enclosing.contains(&name) => {
+                Shape::Enum(named(name, variants))
+            }
             Found::Struct(name, fields) if name.is_empty() || !enclosing.contains(&name) => {
                 let fields = named(name, fields);
-                Shape::Struct { required: self.required(path, &fields), fields }
+                Shape::Struct {
+                    required: self.required(path, &fields),
+                    fields,
+                }
             }
             _ => Shape::Any,
         }
@@ -66,15 +87,23 @@ impl Tracer {
     /// Offers the struct ever more fields, until it misses none.
     fn required(&self, path: Path, fields: &BTreeMap<String, Shape>) -> BTreeSet<String> {
         let mut given = Map::new();
-        let mut next = self.0(Probe { path, sample: Some(&given) });
+        let mut next = self.0(Probe {
+            path,
+            sample: Some(&given),
+        });
         while let Found::Missing(name) = next
             && let Some(shape) = fields.get(name).filter(|_| !given.contains_key(name))
         {
             let attempts = SAMPLE_STRINGS.iter().map(|text| {
                 given.insert(name.into(), sample(shape, text));
-                self.0(Probe { path, sample: Some(&given) })
+                self.0(Probe {
+                    path,
+                    sample: Some(&given),
+                })
             });
-            next = { attempts }.find(|found| !matches!(found, Found::Other)).unwrap_or(Found::Other);
+            next = { attempts }
+                .find(|found| !matches!(found, Found::Other))
+                .unwrap_or(Found::Other);
         }
         match next {
             Found::Accepted => given.into_iter().map(|(name, _)| name).collect(),
@@ -94,8 +123,15 @@ fn sample(shape: &Shape, text: &str) -> Value {
         Shape::List(_) => json!([]),
         Shape::Map(..) => json!({}),
         Shape::Tuple(items) => items.iter().map(|item| sample(item, text)).collect(),
-        Shape::Struct { fields, required } => required.iter().map(|name| (name, sample(&fields[name], text))).collect(),
-        Shape::Enum(variants) => variants.iter().take(1).map(|(name, variant)| (name, sample(variant, text))).collect(),
+        Shape::Struct { fields, required } => required
+            .iter()
+            .map(|name| (name, sample(&fields[name], text)))
+            .collect(),
+        Shape::Enum(variants) => variants
+            .iter()
+            .take(1)
+            .map(|(name, variant)| (name, sample(variant, text)))
+            .collect(),
         Shape::Scalar(name) => match &**name {
             "unit" => Value::Null,
             "bool" => false.into(),
@@ -115,7 +151,10 @@ struct Probe<'a> {
 impl<'a> Probe<'a> {
     /// The next index and the probe below it or, at the path's end, what was `found`.
     fn descend(self, found: Found) -> Result<(usize, Self), Found> {
-        self.path.split_first().map(|(index, path)| (*index, Self { path, ..self })).ok_or(found)
+        self.path
+            .split_first()
+            .map(|(index, path)| (*index, Self { path, ..self }))
+            .ok_or(found)
     }
 }
 
@@ -140,11 +179,19 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         Err(Found::Other)
     }
 
-    fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Found> {
+    fn deserialize_unit_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, Found> {
         self.deserialize_unit(visitor)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Found> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, Found> {
         visitor.visit_newtype_struct(self)
     }
 
@@ -156,12 +203,21 @@ impl<'de> Deserializer<'de> for Probe<'_> {
         visitor.visit_seq(SeqDeserializer::new(once(self.descend(Found::List)?.1)))
     }
 
-    fn deserialize_tuple<V: Visitor<'de>>(self, length: usize, visitor: V) -> Result<V::Value, Found> {
+    fn deserialize_tuple<V: Visitor<'de>>(
+        self,
+        length: usize,
+        visitor: V,
+    ) -> Result<V::Value, Found> {
         let (skipped, probe) = self.descend(Found::Tuple(length))?;
         visitor.visit_seq(After { skipped, probe })
     }
 
-    fn deserialize_tuple_struct<V: Visitor<'de>>(self, _: &str, length: usize, visitor: V) -> Result<V::Value, Found> {
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        length: usize,
+        visitor: V,
+    ) -> Result<V::Value, Found> {
         self.deserialize_tuple(length, visitor)
     }
 
@@ -178,7 +234,10 @@ impl<'de> Deserializer<'de> for Probe<'_> {
     ) -> Result<V::Value, Found> {
         if let (Some(sample), []) = (self.sample, self.path) {
             return Err(
-                match Value::Object(sample.clone()).deserialize_map(visitor).map_err(|error| error.to_string()) {
+                match Value::Object(sample.clone())
+                    .deserialize_map(visitor)
+                    .map_err(|error| error.to_string())
+                {
                     Ok(_) => Found::Accepted,
                     Err(error) => fields
                         .iter()
@@ -216,7 +275,10 @@ impl<'de, 'a> de::EnumAccess<'de> for Variant<'a> {
     type Error = Found;
     type Variant = Probe<'a>;
 
-    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Probe<'a>), Found> {
+    fn variant_seed<S: DeserializeSeed<'de>>(
+        self,
+        seed: S,
+    ) -> Result<(S::Value, Probe<'a>), Found> {
         Ok((seed.deserialize(self.0.into_deserializer())?, self.1))
     }
 }
@@ -236,7 +298,11 @@ impl<'de> de::VariantAccess<'de> for Probe<'_> {
         self.deserialize_tuple(length, visitor)
     }
 
-    fn struct_variant<V: Visitor<'de>>(self, fields: &'static [&'static str], visitor: V) -> Result<V::Value, Found> {
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value, Found> {
         self.deserialize_struct("", fields, visitor)
     }
 }
@@ -250,8 +316,13 @@ struct After<'a> {
 impl<'de> de::SeqAccess<'de> for After<'_> {
     type Error = Found;
 
-    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Found> {
-        let Some(skipped) = self.skipped.checked_sub(1) else { return seed.deserialize(self.probe).map(Some) };
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Found> {
+        let Some(skipped) = self.skipped.checked_sub(1) else {
+            return seed.deserialize(self.probe).map(Some);
+        };
         self.skipped = skipped;
         seed.deserialize(Filler).map(Some)
     }
@@ -260,7 +331,10 @@ impl<'de> de::SeqAccess<'de> for After<'_> {
 impl<'de> de::MapAccess<'de> for After<'_> {
     type Error = Found;
 
-    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Found> {
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, Found> {
         de::SeqAccess::next_element_seed(self, seed)
     }
 
@@ -292,7 +366,11 @@ impl<'de> Deserializer<'de> for Filler {
         self.deserialize_str(visitor)
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Found> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        _: &str,
+        visitor: V,
+    ) -> Result<V::Value, Found> {
         visitor.visit_newtype_struct(self)
     }
 

@@ -12,7 +12,10 @@ pub struct Approval {
 
 impl Approval {
     pub(crate) fn new(calls: Vec<ToolCall>) -> Self {
-        Self { id: ApprovalId::random(), calls }
+        Self {
+            id: ApprovalId::random(),
+            calls,
+        }
     }
 
     /// What an answer must quote, so that it cannot approve anything but what was shown.

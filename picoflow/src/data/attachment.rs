@@ -29,7 +29,11 @@ pub struct Attachment {
 impl Attachment {
     /// Bytes of the given media type, such as `image/png`.
     pub fn new(media_type: impl Into<String>, data: impl Into<Arc<[u8]>>) -> Self {
-        Self { media_type: media_type.into(), name: None, data: data.into() }
+        Self {
+            media_type: media_type.into(),
+            name: None,
+            data: data.into(),
+        }
     }
 
     /// Sets the file name that the model is shown.
@@ -56,18 +60,30 @@ impl Attachment {
 
     /// The content as a `data:` URL, which is how most providers take it.
     pub fn to_data_url(&self) -> String {
-        format!("data:{};base64,{}", self.media_type, BASE64_STANDARD.encode(&self.data))
+        format!(
+            "data:{};base64,{}",
+            self.media_type,
+            BASE64_STANDARD.encode(&self.data)
+        )
     }
 
     /// The media type without its parameters. Browsers and Windows send a vague or wrong one for
     /// many files, and then the name decides.
     pub(crate) fn essence(&self) -> String {
-        let stated = self.media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+        let stated = self
+            .media_type
+            .split(';')
+            .next()
+            .unwrap_or_default()
+            .trim()
+            .to_ascii_lowercase();
         match &*stated {
             "image/jpg" => "image/jpeg".into(),
             "application/csv" => "text/csv".into(),
             "" | "application/octet-stream" | "application/vnd.ms-excel" => {
-                let by_name = self.name().and_then(|name| mime_guess::from_path(name).first_raw());
+                let by_name = self
+                    .name()
+                    .and_then(|name| mime_guess::from_path(name).first_raw());
                 by_name.map_or(stated, Into::into)
             }
             _ => stated,
@@ -77,9 +93,17 @@ impl Attachment {
     /// A text file as a model is shown it. Any other file gives `None`.
     pub(crate) fn as_text(&self) -> Option<Result<String, Utf8Error>> {
         let essence = self.essence();
-        let is_text =
-            essence.starts_with("text/") || ["json", "xml", "yaml"].iter().any(|format| essence.ends_with(format));
-        is_text.then(|| Ok(format!("Contents of {}:\n{}", self.label(), str::from_utf8(&self.data)?)))
+        let is_text = essence.starts_with("text/")
+            || ["json", "xml", "yaml"]
+                .iter()
+                .any(|format| essence.ends_with(format));
+        is_text.then(|| {
+            Ok(format!(
+                "Contents of {}:\n{}",
+                self.label(),
+                str::from_utf8(&self.data)?
+            ))
+        })
     }
 
     pub(crate) fn label(&self) -> &str {
@@ -122,17 +146,31 @@ struct Encoded {
 impl TryFrom<Encoded> for Attachment {
     type Error = String;
 
-    fn try_from(Encoded { media_type, name, mut data }: Encoded) -> Result<Self, String> {
+    fn try_from(
+        Encoded {
+            media_type,
+            name,
+            mut data,
+        }: Encoded,
+    ) -> Result<Self, String> {
         let label = name.as_deref().unwrap_or("attachment");
         // The `base64` command and MIME encoders wrap their lines.
         if data.contains('\n') {
             data.retain(|character| !character.is_ascii_whitespace());
         }
-        let url = data.strip_prefix("data:").and_then(|url| url.split_once(";base64,"));
+        let url = data
+            .strip_prefix("data:")
+            .and_then(|url| url.split_once(";base64,"));
         let base64 = url.map_or(&*data, |(_, base64)| base64);
-        let bytes = ANY_PADDING.decode(base64).map_err(|cause| format!("'{label}' is not base64: {cause}"))?;
+        let bytes = ANY_PADDING
+            .decode(base64)
+            .map_err(|cause| format!("'{label}' is not base64: {cause}"))?;
         let media_type = media_type.or(url.map(|(media_type, _)| media_type.into()));
         let media_type = media_type.ok_or_else(|| format!("'{label}' has no `mediaType`"))?;
-        Ok(Self { media_type, name, data: bytes.into() })
+        Ok(Self {
+            media_type,
+            name,
+            data: bytes.into(),
+        })
     }
 }

@@ -9,5 +9,8 @@ pub(crate) fn digest(parts: &[&str]) -> String {
         hasher.update(part);
     }
     let hash = hasher.finalize();
-    format!("{:032x}", u128::from_be_bytes(std::array::from_fn(|i| hash[i])))
+    format!(
+        "{:032x}",
+        u128::from_be_bytes(std::array::from_fn(|i| hash[i]))
+    )
 }

@@ -43,7 +43,14 @@ struct ProviderData {
 
 impl Message {
     fn new(role: Role, text: String) -> Self {
-        Self { role, text, attachments: Vec::new(), calls: Vec::new(), call_id: None, provider_data: None }
+        Self {
+            role,
+            text,
+            attachments: Vec::new(),
+            calls: Vec::new(),
+            call_id: None,
+            provider_data: None,
+        }
     }
 
     /// A message from the user.
@@ -59,7 +66,10 @@ impl Message {
     /// The result of a call, for a [`ModelRequest`](crate::provider::ModelRequest) that you build.
     /// In a session, the engine alone writes calls and results.
     pub fn tool_result(call_id: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { call_id: Some(call_id.into()), ..Self::new(Role::Tool, text.into()) }
+        Self {
+            call_id: Some(call_id.into()),
+            ..Self::new(Role::Tool, text.into())
+        }
     }
 
     /// Replaces the text, and keeps the rest.
@@ -77,7 +87,12 @@ impl Message {
     }
 
     pub(crate) fn with_provider_data(mut self, provider: &str, data: Option<Value>) -> Self {
-        self.provider_data = data.map(|data| Box::new(ProviderData { provider: provider.to_owned(), data }));
+        self.provider_data = data.map(|data| {
+            Box::new(ProviderData {
+                provider: provider.to_owned(),
+                data,
+            })
+        });
         self
     }
 
@@ -109,7 +124,10 @@ impl Message {
     /// What the provider registered as `provider` kept with this message, such as reasoning.
     /// Other providers get `None`.
     pub fn provider_data(&self, provider: &str) -> Option<&Value> {
-        self.provider_data.as_ref().filter(|kept| kept.provider == provider).map(|kept| &kept.data)
+        self.provider_data
+            .as_ref()
+            .filter(|kept| kept.provider == provider)
+            .map(|kept| &kept.data)
     }
 
     /// Whether it has no calls, no attachments, and only white space for text.
@@ -154,7 +172,11 @@ impl fmt::Display for Message {
             write!(f, " {}", self.text)?;
         }
         for attachment in &self.attachments {
-            write!(f, " [{}]", attachment.name().unwrap_or(attachment.media_type()))?;
+            write!(
+                f,
+                " [{}]",
+                attachment.name().unwrap_or(attachment.media_type())
+            )?;
         }
         self.calls.iter().try_for_each(|call| write!(f, " {call}"))
     }
@@ -171,8 +193,16 @@ pub struct ToolCall {
 impl ToolCall {
     /// A call with its arguments as the model wrote them, valid JSON or not.
     /// The engine replaces an id that is empty or already in use.
-    pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: impl Into<String>) -> Self {
-        Self { id: id.into(), name: name.into(), arguments: arguments.into() }
+    pub fn new(
+        id: impl Into<String>,
+        name: impl Into<String>,
+        arguments: impl Into<String>,
+    ) -> Self {
+        Self {
+            id: id.into(),
+            name: name.into(),
+            arguments: arguments.into(),
+        }
     }
 
     /// The id that pairs the call with its result.

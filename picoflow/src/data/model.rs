@@ -35,7 +35,11 @@ struct Settings {
 impl Model {
     /// The model `name` of the provider that the engine knows as `provider`.
     pub fn new(provider: impl Into<String>, name: impl Into<String>) -> Self {
-        Self(Arc::new(Settings { provider: provider.into(), name: name.into(), ..Settings::default() }))
+        Self(Arc::new(Settings {
+            provider: provider.into(),
+            name: name.into(),
+            ..Settings::default()
+        }))
     }
 
     /// Sets the sampling temperature.
@@ -58,7 +62,9 @@ impl Model {
 
     /// Adds a parameter that the provider passes through unchanged. Null takes out one that it would send.
     pub fn with_param(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
-        Arc::make_mut(&mut self.0).params.insert(name.into(), value.into());
+        Arc::make_mut(&mut self.0)
+            .params
+            .insert(name.into(), value.into());
         self
     }
 

@@ -37,10 +37,14 @@ impl FromStr for Status {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let known = [Self::Running, Self::Completed, Self::Aborted];
-        known.into_iter().find(|status| status.as_str() == text).ok_or_else(|| {
-            let message = format!("'{text}' is not a status: use running, completed or aborted");
-            Error::new(ErrorCode::InvalidRequest, message)
-        })
+        known
+            .into_iter()
+            .find(|status| status.as_str() == text)
+            .ok_or_else(|| {
+                let message =
+                    format!("'{text}' is not a status: use running, completed or aborted");
+                Error::new(ErrorCode::InvalidRequest, message)
+            })
     }
 }
 
@@ -63,7 +67,9 @@ impl Timestamp {
 
 impl From<SystemTime> for Timestamp {
     fn from(time: SystemTime) -> Self {
-        let since_epoch = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        let since_epoch = time
+            .duration_since(SystemTime::UNIX_EPOCH)
+            .unwrap_or_default();
         Self(since_epoch.as_millis().try_into().unwrap_or(i64::MAX))
     }
 }
@@ -71,7 +77,9 @@ impl From<SystemTime> for Timestamp {
 impl From<Timestamp> for SystemTime {
     fn from(time: Timestamp) -> Self {
         let since_epoch = Duration::from_millis(time.0.try_into().unwrap_or(0));
-        Self::UNIX_EPOCH.checked_add(since_epoch).unwrap_or(Self::UNIX_EPOCH)
+        Self::UNIX_EPOCH
+            .checked_add(since_epoch)
+            .unwrap_or(Self::UNIX_EPOCH)
     }
 }
 
@@ -91,7 +99,12 @@ impl Diagnostic {
 
     pub(crate) fn new(step: &str, code: Option<ErrorCode>, mut message: String) -> Self {
         message.truncate(message.floor_char_boundary(Self::MESSAGE_BYTES));
-        Self { at: Timestamp::now(), step: step.to_owned(), code: code.map(|code| code.to_string()), message }
+        Self {
+            at: Timestamp::now(),
+            step: step.to_owned(),
+            code: code.map(|code| code.to_string()),
+            message,
+        }
     }
 
     /// When it happened.
@@ -125,7 +138,10 @@ pub struct SequenceEntry {
 
 impl SequenceEntry {
     pub(crate) fn new(level: usize, step: &str) -> Self {
-        Self { level, step_name: step.to_owned() }
+        Self {
+            level,
+            step_name: step.to_owned(),
+        }
     }
 
     /// 1 for a step that held the cursor, 2 for its child, and so on.

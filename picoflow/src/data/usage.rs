@@ -25,7 +25,11 @@ pub struct Usage {
 impl Usage {
     /// Tokens read and tokens written.
     pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
-        Self { input: input_tokens, output: output_tokens, ..Self::default() }
+        Self {
+            input: input_tokens,
+            output: output_tokens,
+            ..Self::default()
+        }
     }
 
     /// Sets how much of the input came from the provider's prompt cache.

@@ -58,8 +58,20 @@ impl<'a> Request<'a> {
         };
         let mut interrupts = Interrupts::default();
         interrupts.cancel = turn.cancel.take();
-        interrupts.clock = events.as_ref().map(|events| events.clock.clone()).unwrap_or_default();
-        Ok(Self { core, plan, turn, context, receipt, interrupts, events, span })
+        interrupts.clock = events
+            .as_ref()
+            .map(|events| events.clock.clone())
+            .unwrap_or_default();
+        Ok(Self {
+            core,
+            plan,
+            turn,
+            context,
+            receipt,
+            interrupts,
+            events,
+            span,
+        })
     }
 
     /// Each path is boxed, so that a turn allocates only the one that it takes.
@@ -70,7 +82,10 @@ impl<'a> Request<'a> {
             return Ok(reply);
         }
         if self.turn.needs_session {
-            return Err(Error::new(ErrorCode::SessionGone, "The session is missing or over"));
+            return Err(Error::new(
+                ErrorCode::SessionGone,
+                "The session is missing or over",
+            ));
         }
         if self.turn.consent.is_some() {
             return Err(not_pending());
@@ -80,7 +95,9 @@ impl<'a> Request<'a> {
 
     /// Starts a session, unless an earlier attempt at this request already has.
     async fn begin(&self) -> Result<Reply, Error> {
-        let Some(receipt) = &self.receipt else { return self.start(None).await };
+        let Some(receipt) = &self.receipt else {
+            return self.start(None).await;
+        };
         let origin = self.origin(self.plan.id(), receipt);
         let _place = self.lock(Key::Origin(origin.clone())).await?;
         let id = match self.find_origin(receipt).await? {
@@ -88,8 +105,11 @@ impl<'a> Request<'a> {
             None => match self.start(Some(origin)).await {
                 Err(lost) if lost.code() == ErrorCode::SessionConflict => {
                     // Another replica began the same request first. Only a lease can wait for it.
-                    let Some(winner) = self.find_origin(receipt).await? else { return Err(lost) };
-                    if self.core.runtime.store.leases().is_none() || lost.session() == Some(winner) {
+                    let Some(winner) = self.find_origin(receipt).await? else {
+                        return Err(lost);
+                    };
+                    if self.core.runtime.store.leases().is_none() || lost.session() == Some(winner)
+                    {
                         let reply = self.replay(winner).await.ok_or(lost.in_session(winner))?;
                         self.announce(winner);
                         return Ok(reply);
@@ -101,14 +121,26 @@ impl<'a> Request<'a> {
         };
         let reply = Box::pin(self.try_session(id, Found::ByOrigin)).await?;
         reply.ok_or_else(|| {
-            Error::new(ErrorCode::RequestIdReused, "The request id started a session, and its reply is no longer kept")
+            Error::new(
+                ErrorCode::RequestIdReused,
+                "The request id started a session, and its reply is no longer kept",
+            )
         })
     }
 
     /// Sessions store it, so what goes into it must never change.
     fn origin(&self, flow: &str, receipt: &Receipt) -> String {
-        let named = self.turn.session.map(|id| id.to_string()).unwrap_or_default();
-        let owner = self.turn.owner.as_ref().map(|owner| format!("={owner}")).unwrap_or_default();
+        let named = self
+            .turn
+            .session
+            .map(|id| id.to_string())
+            .unwrap_or_default();
+        let owner = self
+            .turn
+            .owner
+            .as_ref()
+            .map(|owner| format!("={owner}"))
+            .unwrap_or_default();
         digest(&[flow, &owner, &named, &receipt.id])
     }
 
@@ -116,7 +148,12 @@ impl<'a> Request<'a> {
         // The first attempt may have reached a replica from before the flow was renamed.
         let flow = self.plan.def.info;
         for name in std::iter::once(&flow.id).chain(flow.aliases) {
-            let found = self.core.runtime.store.find_origin(&self.origin(name, receipt)).await;
+            let found = self
+                .core
+                .runtime
+                .store
+                .find_origin(&self.origin(name, receipt))
+                .await;
             if let Some(id) = found.map_err(StoreError::into_error)? {
                 return Ok(Some(id));
             }
@@ -139,22 +176,45 @@ impl<'a> Request<'a> {
             reply
         };
         // Whoever sent other content under a first turn's id is not told its session.
-        let is_stranger = |error: &Error| found == Found::ByOrigin && error.code() == ErrorCode::RequestIdReused;
-        attempt.await.map_err(|error| if is_stranger(&error) { error } else { error.in_session(id) })
+        let is_stranger =
+            |error: &Error| found == Found::ByOrigin && error.code() == ErrorCode::RequestIdReused;
+        attempt.await.map_err(|error| {
+            if is_stranger(&error) {
+                error
+            } else {
+                error.in_session(id)
+            }
+        })
     }
 
     async fn lock(&self, key: Key) -> Result<Place<'a>, Error> {
-        let place = pin!(self.core.locks.acquire(key, self.core.runtime.limits.queued_turns));
+        let place = pin!(
+            self.core
+                .locks
+                .acquire(key, self.core.runtime.limits.queued_turns)
+        );
         self.interrupts.run("The turn", place).await?
     }
 
     async fn load(&self, id: SessionId) -> Result<Option<Stored>, Error> {
-        stored::load(&self.core.runtime.store, id, self.plan, self.turn.owner.as_deref()).await
+        stored::load(
+            &self.core.runtime.store,
+            id,
+            self.plan,
+            self.turn.owner.as_deref(),
+        )
+        .await
     }
 
     fn own_receipt<'d>(&self, document: &'d Document) -> Result<Option<&'d Receipt>, Error> {
-        let Some(own) = &self.receipt else { return Ok(None) };
-        match document.receipts().iter().find(|stored| stored.id == own.id) {
+        let Some(own) = &self.receipt else {
+            return Ok(None);
+        };
+        match document
+            .receipts()
+            .iter()
+            .find(|stored| stored.id == own.id)
+        {
             Some(stored) if stored.digest != own.digest => Err(reused()),
             stored => Ok(stored),
         }
@@ -164,7 +224,10 @@ impl<'a> Request<'a> {
     async fn replay(&self, id: SessionId) -> Option<Reply> {
         self.receipt.as_ref()?;
         let stored = self.load(id).await.ok()??;
-        Some(Reply::new(id, self.own_receipt(&stored.document).ok()??.reply.clone()?))
+        Some(Reply::new(
+            id,
+            self.own_receipt(&stored.document).ok()??.reply.clone()?,
+        ))
     }
 
     /// Whether the request that began `document` is so old that its receipt is gone.
@@ -172,7 +235,9 @@ impl<'a> Request<'a> {
         // The context is content only here: a turn that names its session cannot set one.
         let given = self.context.as_deref().map_or("{}", RawValue::get);
         let stored = document.progress.context_json();
-        if json::decode::<Value>(given, "The context")? != json::decode::<Value>(stored, "The context")? {
+        if json::decode::<Value>(given, "The context")?
+            != json::decode::<Value>(stored, "The context")?
+        {
             return Err(reused());
         }
         // With no receipt, either no turn has got anywhere, or this one's was dropped long ago.
@@ -180,25 +245,42 @@ impl<'a> Request<'a> {
         Ok(self.own_receipt(document)?.is_none() && is_full)
     }
 
-    async fn resume(&self, stored: Stored, found: Found, hold: &mut Hold<'_>) -> Result<Option<Reply>, Error> {
-        let Stored { mut document, length } = stored;
+    async fn resume(
+        &self,
+        stored: Stored,
+        found: Found,
+        hold: &mut Hold<'_>,
+    ) -> Result<Option<Reply>, Error> {
+        let Stored {
+            mut document,
+            length,
+        } = stored;
         let id = document.id;
         if found == Found::ByOrigin && self.is_forgotten(&document)? {
             return Ok(None);
         }
         let is_stored = match self.own_receipt(&document)? {
-            Some(Receipt { reply: Some(answer), .. }) => {
+            Some(Receipt {
+                reply: Some(answer),
+                ..
+            }) => {
                 self.announce(id);
                 return Ok(Some(Reply::new(id, answer.clone())));
             }
-            Some(Receipt { abandoned: true, .. }) => return Err(abandoned("a later turn has taken the session")),
+            Some(Receipt {
+                abandoned: true, ..
+            }) => return Err(abandoned("a later turn has taken the session")),
             unfinished => unfinished.is_some(),
         };
 
         // The unfinished turn may be the one that completed the session.
-        let takes_turn = document.status == Status::Running || is_stored && document.status == Status::Completed;
+        let takes_turn =
+            document.status == Status::Running || is_stored && document.status == Status::Completed;
         let restored = match takes_turn {
-            true => hold.during(pin!(stored::restore(document, self.plan, &self.interrupts))).await?,
+            true => {
+                hold.during(pin!(stored::restore(document, self.plan, &self.interrupts)))
+                    .await?
+            }
             false => None,
         };
         document = match restored {
@@ -208,13 +290,22 @@ impl<'a> Request<'a> {
             None => return Ok(None),
         };
         let pending = document.progress.approval().map(|approval| approval.id());
-        if !is_stored && self.turn.consent.as_ref().is_some_and(|consent| Some(consent.approval) != pending) {
+        if !is_stored
+            && self
+                .turn
+                .consent
+                .as_ref()
+                .is_some_and(|consent| Some(consent.approval) != pending)
+        {
             return Err(not_pending());
         }
 
         let mut cx = self.open(self.ledger(document, hold).with_stored_length(length))?;
         self.announce(id);
-        cx.emit_detail(|| Event::HookFired { owner: self.plan.id(), hook: Hook::Restore });
+        cx.emit_detail(|| Event::HookFired {
+            owner: self.plan.id(),
+            hook: Hook::Restore,
+        });
         match self.run_turn(&mut cx, hold, is_stored).await {
             Err(lost) if lost.code() == ErrorCode::SessionConflict => {
                 Box::pin(self.replay(id)).await.map(Some).ok_or(lost)
@@ -227,7 +318,11 @@ impl<'a> Request<'a> {
         let id = SessionId::random();
         let _place = self.lock(Key::Session(id)).await?;
         let mut hold = Hold::new(self.core, id);
-        let mut progress = Progress::new(self.plan.id(), self.plan.def.info.version, self.plan.steps[0].def.id());
+        let mut progress = Progress::new(
+            self.plan.id(),
+            self.plan.def.info.version,
+            self.plan.steps[0].def.id(),
+        );
         progress.owe(Arrival::Start);
         progress.context = self.context.clone();
         let document = Box::new(Document::new(id, self.turn.owner.clone(), progress));
@@ -250,7 +345,12 @@ impl<'a> Request<'a> {
 
     fn ledger(&self, document: Box<Document>, hold: &Hold<'_>) -> Ledger {
         let runtime = &self.core.runtime;
-        Ledger::new(document, runtime.store.clone(), Arc::clone(&runtime.limits), hold.lease())
+        Ledger::new(
+            document,
+            runtime.store.clone(),
+            Arc::clone(&runtime.limits),
+            hold.lease(),
+        )
     }
 
     fn open(&self, ledger: Ledger) -> Result<Cx, Error> {
@@ -263,8 +363,17 @@ impl<'a> Request<'a> {
         Cx::open(scope, OpenSession::new(ledger), self.interrupts.clone())
     }
 
-    async fn run_turn(&self, cx: &mut Cx, hold: &mut Hold<'_>, is_stored: bool) -> Result<Reply, Error> {
-        let input = Input { consent: self.turn.consent.clone(), receipt: self.receipt.clone(), is_stored };
+    async fn run_turn(
+        &self,
+        cx: &mut Cx,
+        hold: &mut Hold<'_>,
+        is_stored: bool,
+    ) -> Result<Reply, Error> {
+        let input = Input {
+            consent: self.turn.consent.clone(),
+            receipt: self.receipt.clone(),
+            is_stored,
+        };
         let reply = hold.during(pin!(boundary::run(cx, input))).await;
         if cx.session.ledger().has_ended() {
             hold.forget();
@@ -281,14 +390,21 @@ impl<'a> Request<'a> {
 }
 
 fn not_pending() -> Error {
-    Error::new(ErrorCode::ApprovalNotPending, "The session is not waiting for that approval")
+    Error::new(
+        ErrorCode::ApprovalNotPending,
+        "The session is not waiting for that approval",
+    )
 }
 
 fn abandoned(why: &str) -> Error {
-    let message = format!("The request did not finish, and {why}. Part of it may have taken effect");
+    let message =
+        format!("The request did not finish, and {why}. Part of it may have taken effect");
     Error::new(ErrorCode::RequestAbandoned, message)
 }
 
 fn reused() -> Error {
-    Error::new(ErrorCode::RequestIdReused, "The request id was already used for a turn with other content")
+    Error::new(
+        ErrorCode::RequestIdReused,
+        "The request id was already used for a turn with other content",
+    )
 }

@@ -17,7 +17,9 @@ pub(super) fn choose_initial_step(cx: &mut Cx) -> Result<(), Error> {
 }
 
 pub(super) async fn run(cx: &mut Cx, input: Input) -> Result<Reply, Error> {
-    let outcome = AssertUnwindSafe(lifecycle::run_turn(cx, input)).catch_unwind().await;
+    let outcome = AssertUnwindSafe(lifecycle::run_turn(cx, input))
+        .catch_unwind()
+        .await;
     let error = match outcome {
         Ok(Ok(answer)) => match cx.session.end_with_reply(&answer).await {
             Ok(()) => return Ok(Reply::new(cx.session_id(), answer)),
@@ -36,12 +38,20 @@ async fn fail(cx: &mut Cx, error: Error) -> Error {
     }
     cx.states.roll_back();
     cx.states.running.clear();
-    let choice = catch_unwind(AssertUnwindSafe(|| cx.turn.plan.def.hooks.on_turn_error(cx, &error)));
+    let choice = catch_unwind(AssertUnwindSafe(|| {
+        cx.turn.plan.def.hooks.on_turn_error(cx, &error)
+    }));
     let diagnostic = Diagnostic::new(cx.step_id(), Some(error.code()), error.to_string());
-    match cx.session.end_with_error(diagnostic, matches!(choice, Ok(AfterError::Abort))).await {
+    match cx
+        .session
+        .end_with_error(diagnostic, matches!(choice, Ok(AfterError::Abort)))
+        .await
+    {
         // The turn's own error might invite a retry, which would start a new session.
         Err(gone) if gone.code() == ErrorCode::SessionGone => return gone,
-        Err(unsaved) => tracing::warn!(code = %unsaved.code(), "a failed turn could not be recorded"),
+        Err(unsaved) => {
+            tracing::warn!(code = %unsaved.code(), "a failed turn could not be recorded")
+        }
         Ok(()) => {}
     }
     error

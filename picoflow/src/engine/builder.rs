@@ -39,7 +39,11 @@ pub(crate) struct FlowEntry {
 
 impl FlowEntry {
     fn new(def: &FlowDef) -> Self {
-        Self { def: *def, steps: def.info.steps.iter().map(|step| **step).collect(), config: def.hooks.config() }
+        Self {
+            def: *def,
+            steps: def.info.steps.iter().map(|step| **step).collect(),
+            config: def.hooks.config(),
+        }
     }
 }
 
@@ -76,9 +80,18 @@ impl EngineBuilder {
     }
 
     /// Adds a provider for decision steps only.
-    pub fn decision_provider(mut self, name: impl Into<String>, provider: impl DecisionProvider) -> Self {
+    pub fn decision_provider(
+        mut self,
+        name: impl Into<String>,
+        provider: impl DecisionProvider,
+    ) -> Self {
         let name = name.into();
-        if self.providers.deciders.insert(name.clone(), Arc::new(provider)).is_some() {
+        if self
+            .providers
+            .deciders
+            .insert(name.clone(), Arc::new(provider))
+            .is_some()
+        {
             self.repeated.push(format!("decision provider '{name}'"));
         }
         self
@@ -94,9 +107,19 @@ impl EngineBuilder {
     /// Asks provider `to` for the model `name`, wherever a flow or a stored session names a model of
     /// provider `from`, which need not be registered. The temperature, token limit and reasoning
     /// effort stay, and what [`Model::with_param`] added for another provider does not.
-    pub fn redirect(mut self, from: impl Into<String>, to: impl Into<String>, name: impl Into<String>) -> Self {
+    pub fn redirect(
+        mut self,
+        from: impl Into<String>,
+        to: impl Into<String>,
+        name: impl Into<String>,
+    ) -> Self {
         let from = from.into();
-        if self.providers.redirects.insert(from.clone(), Model::new(to, name)).is_some() {
+        if self
+            .providers
+            .redirects
+            .insert(from.clone(), Model::new(to, name))
+            .is_some()
+        {
             self.repeated.push(format!("the only model of '{from}'"));
         }
         self
@@ -104,8 +127,13 @@ impl EngineBuilder {
 
     /// Adds a value that hooks and tools get by its type from [`Cx::service`](crate::Cx::service).
     pub fn service<T: Send + Sync + 'static>(mut self, service: T) -> Self {
-        if self.services.insert(TypeId::of::<T>(), Arc::new(service)).is_some() {
-            self.repeated.push(format!("service `{}`", std::any::type_name::<T>()));
+        if self
+            .services
+            .insert(TypeId::of::<T>(), Arc::new(service))
+            .is_some()
+        {
+            self.repeated
+                .push(format!("service `{}`", std::any::type_name::<T>()));
         }
         self
     }
@@ -133,25 +161,46 @@ impl EngineBuilder {
     /// and the tools of MCP servers.
     pub fn build(mut self) -> Result<Engine, Error> {
         if let Some(repeated) = self.repeated.first() {
-            return Err(Error::config(format!("The engine was given {repeated} twice")));
+            return Err(Error::config(format!(
+                "The engine was given {repeated} twice"
+            )));
         }
         if self.limits.lease < Duration::from_millis(1) {
             return Err(Error::config("Limits::lease must be at least 1 ms"));
         }
         if self.discovers {
-            let is_listed = |found: &&Discovered| self.flows.iter().any(|entry| entry.def.info.key == found.0.info.key);
-            let found: Vec<_> = inventory::iter::<Discovered>().filter(|found| !is_listed(found)).collect();
-            self.flows.extend(found.into_iter().map(|found| FlowEntry::new(found.0)));
+            let is_listed = |found: &&Discovered| {
+                self.flows
+                    .iter()
+                    .any(|entry| entry.def.info.key == found.0.info.key)
+            };
+            let found: Vec<_> = inventory::iter::<Discovered>()
+                .filter(|found| !is_listed(found))
+                .collect();
+            self.flows
+                .extend(found.into_iter().map(|found| FlowEntry::new(found.0)));
         }
         if self.flows.is_empty() {
-            return Err(Error::config("The engine has no flows. Add one with .flow::<F>()"));
+            return Err(Error::config(
+                "The engine has no flows. Add one with .flow::<F>()",
+            ));
         }
         for (name, provider) in &self.providers.chat {
-            self.providers.deciders.entry(name.clone()).or_insert_with(|| Arc::new(ChatDecider(Arc::clone(provider))));
+            self.providers
+                .deciders
+                .entry(name.clone())
+                .or_insert_with(|| Arc::new(ChatDecider(Arc::clone(provider))));
         }
         // By now every provider is also a decider.
         for (from, target) in &self.providers.redirects {
-            self.providers.decider(target, if from == target.provider() { "only_model" } else { "redirect" })?;
+            self.providers.decider(
+                target,
+                if from == target.provider() {
+                    "only_model"
+                } else {
+                    "redirect"
+                },
+            )?;
         }
 
         let mut flows = BTreeMap::new();
@@ -160,14 +209,18 @@ impl EngineBuilder {
             plan.validate(&self.providers)?;
             for name in std::iter::once(&def.info.id).chain(def.info.aliases) {
                 if flows.insert(*name, Arc::clone(&plan)).is_some() {
-                    return Err(Error::config(format!("Two flows have the id or alias '{name}'")));
+                    return Err(Error::config(format!(
+                        "Two flows have the id or alias '{name}'"
+                    )));
                 }
             }
         }
         let runtime = Runtime {
             providers: self.providers,
             services: self.services,
-            store: self.store.unwrap_or_else(|| AnyStore::new(MemoryStore::new())),
+            store: self
+                .store
+                .unwrap_or_else(|| AnyStore::new(MemoryStore::new())),
             limits: Arc::new(self.limits),
             traces_content: self.traces_content,
         };
@@ -184,6 +237,9 @@ impl EngineBuilder {
 impl fmt::Debug for EngineBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let flows: Vec<_> = self.flows.iter().map(|entry| entry.def.info.id).collect();
-        f.debug_struct("EngineBuilder").field("flows", &flows).field("limits", &self.limits).finish_non_exhaustive()
+        f.debug_struct("EngineBuilder")
+            .field("flows", &flows)
+            .field("limits", &self.limits)
+            .finish_non_exhaustive()
     }
 }

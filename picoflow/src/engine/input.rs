@@ -11,31 +11,53 @@ const REQUEST_ID_BYTES: usize = 255;
 
 pub(super) fn check(turn: &Turn, context: Option<&RawValue>, limit: usize) -> Result<(), Error> {
     let invalid = |message: &str| Err(Error::new(ErrorCode::InvalidRequest, message));
-    let denial = turn.consent.as_ref().map(|consent| consent.denial.as_deref());
-    if turn.request_id.as_ref().is_some_and(|id| !(1..=REQUEST_ID_BYTES).contains(&id.len())) {
+    let denial = turn
+        .consent
+        .as_ref()
+        .map(|consent| consent.denial.as_deref());
+    if turn
+        .request_id
+        .as_ref()
+        .is_some_and(|id| !(1..=REQUEST_ID_BYTES).contains(&id.len()))
+    {
         return invalid("A request id has 1 to 255 bytes");
     }
     if turn.message.is_some() && denial == Some(None) {
         return invalid("A turn that approves a call cannot also carry a message");
     }
-    if turn.message.as_ref().is_some_and(|message| message.role() != Role::User) {
+    if turn
+        .message
+        .as_ref()
+        .is_some_and(|message| message.role() != Role::User)
+    {
         return invalid("A turn's message must be a user's");
     }
     let sizes = [
-        ("message", turn.message.as_ref().map_or(0, Message::stored_bytes)),
+        (
+            "message",
+            turn.message.as_ref().map_or(0, Message::stored_bytes),
+        ),
         ("context", context.map_or(0, |context| context.get().len())),
         ("reason", denial.flatten().map_or(0, str::len)),
     ];
     match sizes.into_iter().find(|(_, bytes)| *bytes > limit) {
-        Some((what, bytes)) => {
-            Err(Error::new(ErrorCode::InputTooLarge, format!("The {what} has {bytes} bytes, and the limit is {limit}")))
-        }
+        Some((what, bytes)) => Err(Error::new(
+            ErrorCode::InputTooLarge,
+            format!("The {what} has {bytes} bytes, and the limit is {limit}"),
+        )),
         None => Ok(()),
     }
 }
 
 /// Sessions store it, so what goes into it must never change.
 pub(super) fn digest(turn: &Turn) -> Result<String, Error> {
-    let consent = turn.consent.as_ref().map(|consent| (consent.approval, &consent.denial));
-    Ok(data::digest(&[json::encode(&(&turn.message, consent), "The turn")?.get()]))
+    let consent = turn
+        .consent
+        .as_ref()
+        .map(|consent| (consent.approval, &consent.denial));
+    Ok(data::digest(&[json::encode(
+        &(&turn.message, consent),
+        "The turn",
+    )?
+    .get()]))
 }

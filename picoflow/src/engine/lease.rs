@@ -27,7 +27,10 @@ pub(super) struct Holder {
 impl Default for Holder {
     fn default() -> Self {
         // A program may seed its other random numbers alike on every replica.
-        Self { id: Uuid::new_v4().as_u64_pair().1, turns: AtomicU64::new(1) }
+        Self {
+            id: Uuid::new_v4().as_u64_pair().1,
+            turns: AtomicU64::new(1),
+        }
     }
 }
 
@@ -45,7 +48,11 @@ impl<'a> Hold<'a> {
     pub fn new(core: &'a Core, session: SessionId) -> Self {
         let Holder { id, turns } = &core.holder;
         let lease = |_| Lease::new(*id, turns.fetch_add(1, Relaxed), core.runtime.limits.lease);
-        Self { core, session, lease: core.runtime.store.leases().map(lease) }
+        Self {
+            core,
+            session,
+            lease: core.runtime.store.leases().map(lease),
+        }
     }
 
     pub fn lease(&self) -> Option<Lease> {
@@ -58,14 +65,21 @@ impl<'a> Hold<'a> {
 
     /// Waits until no other replica holds the session.
     pub async fn take(&self) -> Result<(), Error> {
-        let Some((leases, lease)) = self.parts() else { return Ok(()) };
+        let Some((leases, lease)) = self.parts() else {
+            return Ok(());
+        };
         let patience = self.core.runtime.limits.lease_wait;
         let mut waiting_since = None;
         let mut pause = FIRST_PAUSE;
-        while !leases.take(self.session, lease).await.map_err(StoreError::into_error)? {
+        while !leases
+            .take(self.session, lease)
+            .await
+            .map_err(StoreError::into_error)?
+        {
             if waiting_since.get_or_insert_with(Instant::now).elapsed() >= patience {
-                let message =
-                    format!("Another replica held the session past Limits::lease_wait, which is {patience:?}");
+                let message = format!(
+                    "Another replica held the session past Limits::lease_wait, which is {patience:?}"
+                );
                 return Err(Error::new(ErrorCode::SessionBusy, message));
             }
             sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
@@ -82,7 +96,9 @@ impl<'a> Hold<'a> {
     }
 
     async fn renew(&self) -> Infallible {
-        let Some((leases, lease)) = self.parts() else { return std::future::pending().await };
+        let Some((leases, lease)) = self.parts() else {
+            return std::future::pending().await;
+        };
         loop {
             sleep(lease.time() / 3).await;
             // A lease that is lost fails the next save, and after an error the next try may be in time.
@@ -107,7 +123,9 @@ impl<'a> Hold<'a> {
 impl Drop for Hold<'_> {
     fn drop(&mut self) {
         let Some(lease) = self.lease else { return };
-        let Ok(runtime) = Handle::try_current() else { return };
+        let Ok(runtime) = Handle::try_current() else {
+            return;
+        };
         let store = self.core.runtime.store.clone();
         let session = self.session;
         let give_up = async move { store.leases()?.renew(session, lease.given_up()).await.ok() };

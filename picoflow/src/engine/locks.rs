@@ -37,15 +37,20 @@ impl Locks {
             let mut queues = self.0.lock();
             let queue = queues.entry(key.clone()).or_default();
             if queue.turns > most_waiting {
-                let message =
-                    format!("The session has more turns waiting than Limits::queued_turns, which is {most_waiting}");
+                let message = format!(
+                    "The session has more turns waiting than Limits::queued_turns, which is {most_waiting}"
+                );
                 return Err(Error::new(ErrorCode::SessionBusy, message));
             }
             queue.turns += 1;
             Arc::clone(&queue.lock)
         };
         // Made before the wait, so that a dropped future also gives up its place.
-        let mut place = Place { locks: self, key, held: None };
+        let mut place = Place {
+            locks: self,
+            key,
+            held: None,
+        };
         place.held = Some(lock.lock_owned().await);
         Ok(place)
     }
@@ -75,7 +80,10 @@ mod tests {
         let running = locks.acquire(key.clone(), 1).await.unwrap();
         let mut waiting = Box::pin(locks.acquire(key.clone(), 1));
         assert!((&mut waiting).now_or_never().is_none());
-        assert_eq!(locks.acquire(key.clone(), 1).await.err().unwrap().code(), ErrorCode::SessionBusy);
+        assert_eq!(
+            locks.acquire(key.clone(), 1).await.err().unwrap().code(),
+            ErrorCode::SessionBusy
+        );
 
         drop(waiting);
         assert_eq!(locks.0.lock()[&key].turns, 1);

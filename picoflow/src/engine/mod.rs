@@ -84,9 +84,20 @@ impl Engine {
 
     /// A stored session, whoever owns it. No hook runs, so it is not migrated.
     pub async fn session(&self, id: SessionId) -> Result<Option<Session>, Error> {
-        let Some(json) = self.store().load(id).await.map_err(StoreError::into_error)? else { return Ok(None) };
+        let Some(json) = self
+            .store()
+            .load(id)
+            .await
+            .map_err(StoreError::into_error)?
+        else {
+            return Ok(None);
+        };
         let mut document = Document::decode(id, &json)?;
-        let plan = self.0.flows.get(&*document.progress.flow).inspect(|plan| plan.resolve_aliases(&mut document));
+        let plan = self
+            .0
+            .flows
+            .get(&*document.progress.flow)
+            .inspect(|plan| plan.resolve_aliases(&mut document));
         Ok(Some(Session::new(document, plan.cloned())))
     }
 
@@ -97,7 +108,11 @@ impl Engine {
 
     /// The ids of the flows, in alphabetical order.
     pub fn flows(&self) -> impl Iterator<Item = &'static str> {
-        self.0.flows.iter().filter(|(name, plan)| **name == plan.id()).map(|(name, _)| *name)
+        self.0
+            .flows
+            .iter()
+            .filter(|(name, plan)| **name == plan.id())
+            .map(|(name, _)| *name)
     }
 
     /// The diagram of a flow.
@@ -114,17 +129,39 @@ impl Engine {
     /// Succeeds while the engine takes turns, and its store takes saves.
     pub async fn check_health(&self) -> Result<(), Error> {
         self.0.check_open()?;
-        self.store().check_health().await.map_err(StoreError::into_error)
+        self.store()
+            .check_health()
+            .await
+            .map_err(StoreError::into_error)
     }
 
     /// Deletes a session, unless it is someone else's.
     #[cfg(feature = "server")]
-    pub(crate) async fn delete_for(&self, id: SessionId, caller: Option<&str>) -> Result<(), Error> {
-        let Some(json) = self.store().load(id).await.map_err(StoreError::into_error)? else { return Ok(()) };
-        let owner = Document::owner_in(&json)
-            .map_err(|cause| Error::caused_by(ErrorCode::SessionUnreadable, "The session's owner is unknown", cause))?;
+    pub(crate) async fn delete_for(
+        &self,
+        id: SessionId,
+        caller: Option<&str>,
+    ) -> Result<(), Error> {
+        let Some(json) = self
+            .store()
+            .load(id)
+            .await
+            .map_err(StoreError::into_error)?
+        else {
+            return Ok(());
+        };
+        let owner = Document::owner_in(&json).map_err(|cause| {
+            Error::caused_by(
+                ErrorCode::SessionUnreadable,
+                "The session's owner is unknown",
+                cause,
+            )
+        })?;
         if owner.is_none() || owner.as_deref() == caller {
-            self.store().delete(id).await.map_err(StoreError::into_error)?;
+            self.store()
+                .delete(id)
+                .await
+                .map_err(StoreError::into_error)?;
         }
         Ok(())
     }
@@ -133,7 +170,10 @@ impl Engine {
 impl Core {
     fn check_open(&self) -> Result<(), Error> {
         if self.turns.is_closed() {
-            return Err(Error::new(ErrorCode::ShuttingDown, "The engine is shutting down"));
+            return Err(Error::new(
+                ErrorCode::ShuttingDown,
+                "The engine is shutting down",
+            ));
         }
         Ok(())
     }
@@ -143,7 +183,10 @@ impl Core {
             let known: Vec<_> = self.flows.keys().copied().collect();
             Error::new(
                 ErrorCode::FlowNotFound,
-                format!("There is no flow '{flow:.64}'. The flows are: {}", known.join(", ")),
+                format!(
+                    "There is no flow '{flow:.64}'. The flows are: {}",
+                    known.join(", ")
+                ),
             )
         })
     }
@@ -151,6 +194,8 @@ impl Core {
 
 impl fmt::Debug for Engine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Engine").field("flows", &self.flows().collect::<Vec<_>>()).finish_non_exhaustive()
+        f.debug_struct("Engine")
+            .field("flows", &self.flows().collect::<Vec<_>>())
+            .finish_non_exhaustive()
     }
 }

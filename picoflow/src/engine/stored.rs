@@ -22,17 +22,25 @@ pub(super) async fn load(
     plan: &Plan,
     owner: Option<&str>,
 ) -> Result<Option<Stored>, Error> {
-    let Some(json) = store.load(id).await.map_err(StoreError::into_error)? else { return Ok(None) };
+    let Some(json) = store.load(id).await.map_err(StoreError::into_error)? else {
+        return Ok(None);
+    };
     let document = Box::new(Document::decode(id, &json)?);
     if document.owner.is_some() && document.owner.as_deref() != owner {
         return Ok(None);
     }
     let stored_flow = &*document.progress.flow;
     if stored_flow != plan.id() && !plan.def.info.aliases.contains(&stored_flow) {
-        let message = format!("Session {id} belongs to flow '{stored_flow}', not to '{}'", plan.id());
+        let message = format!(
+            "Session {id} belongs to flow '{stored_flow}', not to '{}'",
+            plan.id()
+        );
         return Err(Error::new(ErrorCode::SessionFlowMismatch, message));
     }
-    Ok(Some(Stored { document, length: json.len() }))
+    Ok(Some(Stored {
+        document,
+        length: json.len(),
+    }))
 }
 
 /// Gives it the flow's present names and version. `None` if the flow rejects it.
@@ -43,16 +51,26 @@ pub(super) async fn restore(
 ) -> Result<Option<Box<Document>>, Error> {
     let version = plan.def.info.version;
     if document.progress.version > version {
-        let stored = format!("version {} of flow '{}'", document.progress.version, plan.id());
-        let message = format!("Session {} is from {stored}, and this is version {version}", document.id);
+        let stored = format!(
+            "version {} of flow '{}'",
+            document.progress.version,
+            plan.id()
+        );
+        let message = format!(
+            "Session {} is from {stored}, and this is version {version}",
+            document.id
+        );
         return Err(Error::new(ErrorCode::SessionTooNew, message));
     }
     plan.resolve_aliases(&mut document);
     if plan.def.body.hooks.has(Hook::Restore) {
         let site = Site::Hook(plan.id(), Hook::Restore);
         let mut session = StoredSession(document);
-        let choice = interrupts.run(site, plan.def.hooks.restore(&mut session)).await?;
-        if choice.map_err(|error| error.into_error(ErrorCode::HookFailed, site))? == Restore::Reject {
+        let choice = interrupts
+            .run(site, plan.def.hooks.restore(&mut session))
+            .await?;
+        if choice.map_err(|error| error.into_error(ErrorCode::HookFailed, site))? == Restore::Reject
+        {
             return Ok(None);
         }
         document = session.0;

@@ -41,7 +41,11 @@ impl TurnStream {
     pub(super) fn new(engine: Engine, turn: Turn) -> Self {
         let events = Arc::new(EventQueue::new());
         let sender = Some(Arc::clone(&events));
-        Self { events, turn: Some(Box::pin(async move { engine.run_with(turn, sender).await })), failure: None }
+        Self {
+            events,
+            turn: Some(Box::pin(async move { engine.run_with(turn, sender).await })),
+            failure: None,
+        }
     }
 
     /// Also reports hooks, model calls and warnings. These show prompts: keep them from end users.
@@ -103,6 +107,8 @@ impl Stream for TurnStream {
 
 impl fmt::Debug for TurnStream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("TurnStream").field("running", &self.turn.is_some()).finish_non_exhaustive()
+        f.debug_struct("TurnStream")
+            .field("running", &self.turn.is_some())
+            .finish_non_exhaustive()
     }
 }

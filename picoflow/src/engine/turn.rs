@@ -88,13 +88,19 @@ impl Turn {
 
     /// Runs the calls of a pending [`Approval`](crate::Approval). Such a turn has no message.
     pub fn approve(mut self, approval: ApprovalId) -> Self {
-        self.consent = Some(Consent { approval, denial: None });
+        self.consent = Some(Consent {
+            approval,
+            denial: None,
+        });
         self
     }
 
     /// Refuses the calls of a pending [`Approval`](crate::Approval). The model is told the reason.
     pub fn deny(mut self, approval: ApprovalId, reason: impl Into<String>) -> Self {
-        self.consent = Some(Consent { approval, denial: Some(reason.into()) });
+        self.consent = Some(Consent {
+            approval,
+            denial: Some(reason.into()),
+        });
         self
     }
 

@@ -77,10 +77,10 @@ impl Session {
             plan.find(&StepRef::Name(S::INFO.id.text.into()))?;
         }
         let id = S::INFO.id.text;
-        self.document
-            .progress
-            .state(id)
-            .map_or_else(|| Ok(S::default()), |state| json::decode(state.get(), format_args!("The state of '{id}'")))
+        self.document.progress.state(id).map_or_else(
+            || Ok(S::default()),
+            |state| json::decode(state.get(), format_args!("The state of '{id}'")),
+        )
     }
 
     /// The context, as any type that fits it.

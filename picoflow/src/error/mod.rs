@@ -36,10 +36,19 @@ struct Details {
 
 impl Error {
     pub(crate) fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { code, message: message.into(), session: None, source: None }))
+        Self(Box::new(Details {
+            code,
+            message: message.into(),
+            session: None,
+            source: None,
+        }))
     }
 
-    pub(crate) fn caused_by(code: ErrorCode, what: impl fmt::Display, cause: impl Into<BoxError>) -> Self {
+    pub(crate) fn caused_by(
+        code: ErrorCode,
+        what: impl fmt::Display,
+        cause: impl Into<BoxError>,
+    ) -> Self {
         let cause = cause.into();
         let mut error = Self::new(code, format!("{what}: {}", describe(&*cause)));
         error.0.source = Some(cause.into());
@@ -57,7 +66,10 @@ impl Error {
     pub(crate) fn panicked(what: impl fmt::Display, payload: &(dyn Any + Send)) -> Self {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
-        Self::new(ErrorCode::Panicked, format!("{what} panicked: {}", text.unwrap_or("no message")))
+        Self::new(
+            ErrorCode::Panicked,
+            format!("{what} panicked: {}", text.unwrap_or("no message")),
+        )
     }
 
     pub(crate) fn in_session(mut self, session: SessionId) -> Self {

@@ -24,5 +24,6 @@ impl FromStr for ApprovalId {
 }
 
 fn uuid(text: &str, complaint: &str) -> Result<Uuid, Error> {
-    Uuid::parse_str(text.trim()).map_err(|cause| Error::caused_by(ErrorCode::InvalidRequest, complaint, cause))
+    Uuid::parse_str(text.trim())
+        .map_err(|cause| Error::caused_by(ErrorCode::InvalidRequest, complaint, cause))
 }

@@ -29,7 +29,10 @@ struct Queue {
 
 impl EventQueue {
     pub fn new() -> Self {
-        Self { queue: Mutex::default(), clock: Clock::pausable() }
+        Self {
+            queue: Mutex::default(),
+            clock: Clock::pausable(),
+        }
     }
 
     pub fn set_detailed(&self) {
@@ -105,7 +108,11 @@ impl EventQueue {
 
 impl Queue {
     fn pop(&mut self) -> Option<Event> {
-        if self.is_held { None } else { self.events.pop_front() }
+        if self.is_held {
+            None
+        } else {
+            self.events.pop_front()
+        }
     }
 
     fn push(&mut self, event: Event) {

@@ -29,7 +29,12 @@ pub struct FlowConfig {
 
 impl FlowConfig {
     pub(crate) fn new(model: Model) -> Self {
-        Self { model, steps: BTreeMap::new(), retention: BTreeMap::new(), discards_failed_writes: false }
+        Self {
+            model,
+            steps: BTreeMap::new(),
+            retention: BTreeMap::new(),
+            discards_failed_writes: false,
+        }
     }
 
     /// Replaces [`Flow::model`](crate::Flow::model).
@@ -40,7 +45,9 @@ impl FlowConfig {
 
     /// The overrides of step `S`, which the flow must list.
     pub fn step<S: StepState>(&mut self) -> &mut StepConfig {
-        self.steps.entry(TypeId::of::<S>()).or_insert_with(|| StepConfig::new(S::INFO.id.text))
+        self.steps
+            .entry(TypeId::of::<S>())
+            .or_insert_with(|| StepConfig::new(S::INFO.id.text))
     }
 
     /// Makes a hook or tool that fails keep nothing that it, or a child of it, wrote to state or
@@ -69,7 +76,13 @@ pub struct StepConfig {
 
 impl StepConfig {
     pub(crate) fn new(step: &'static str) -> Self {
-        Self { step, memory: None, model: None, call_policy: CallPolicy::new(), decision_policy: DecisionPolicy::new() }
+        Self {
+            step,
+            memory: None,
+            model: None,
+            call_policy: CallPolicy::new(),
+            decision_policy: DecisionPolicy::new(),
+        }
     }
 
     /// Sets the memory namespace.
@@ -112,18 +125,30 @@ impl Retention {
     /// Keeps the newest `keep` messages, and drops the rest. Once it is full, each turn changes how
     /// the history starts, which spoils the provider's prompt cache.
     pub fn window(keep: usize) -> Self {
-        Self { summariser: None, after: keep, keep }
+        Self {
+            summariser: None,
+            after: keep,
+            keep,
+        }
     }
 
     /// Once there are more than `after` messages, drops all but the newest `keep`. Between two cuts
     /// the history only grows, so the provider's prompt cache holds.
     pub fn batched_window(after: usize, keep: usize) -> Self {
-        Self { summariser: None, after, keep }
+        Self {
+            summariser: None,
+            after,
+            keep,
+        }
     }
 
     /// Once there are more than `after` messages, has `model` summarise all but the newest `keep`.
     /// If that fails, the history stays and the session records a warning.
     pub fn summary(model: Model, after: usize, keep: usize) -> Self {
-        Self { summariser: Some(model), after, keep }
+        Self {
+            summariser: Some(model),
+            after,
+            keep,
+        }
     }
 }

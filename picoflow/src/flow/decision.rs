@@ -48,7 +48,11 @@ pub trait DecisionStep: StepState {
     fn prompt(&self, cx: &Cx) -> impl IntoPrompt;
 
     /// Takes the validated answers.
-    fn on_decision(&mut self, cx: &mut Cx, answers: Self::Answers) -> impl Future<Output = Result<Route>> + Send;
+    fn on_decision(
+        &mut self,
+        cx: &mut Cx,
+        answers: Self::Answers,
+    ) -> impl Future<Output = Result<Route>> + Send;
 
     shared_hooks!();
 
@@ -67,7 +71,9 @@ pub trait DecisionStep: StepState {
     fn input(&self, cx: &Cx) -> Result<Vec<Message>> {
         let memory = cx.messages();
         let lacks_this_turn = memory.is_empty() || cx.frame.incoming.is_none();
-        let said = cx.user_message().filter(|said| lacks_this_turn && memory.last() != Some(said));
+        let said = cx
+            .user_message()
+            .filter(|said| lacks_this_turn && memory.last() != Some(said));
         Ok(memory.iter().chain(said).cloned().collect())
     }
 

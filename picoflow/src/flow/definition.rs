@@ -49,18 +49,30 @@ pub trait Flow: FlowSteps {
     }
 
     /// See [`Step::on_llm_error`](crate::Step::on_llm_error). Delegating fails the turn.
-    fn on_llm_error(&self, cx: &mut Cx, error: &LlmError) -> impl Future<Output = Result<Recovery>> + Send {
+    fn on_llm_error(
+        &self,
+        cx: &mut Cx,
+        error: &LlmError,
+    ) -> impl Future<Output = Result<Recovery>> + Send {
         async { Ok(Recovery::Delegate) }
     }
 
     /// See [`Step::on_llm_blocked`](crate::Step::on_llm_blocked). Delegating fails the turn.
-    fn on_llm_blocked(&self, cx: &mut Cx, refusal: &Refusal) -> impl Future<Output = Result<Fallback>> + Send {
+    fn on_llm_blocked(
+        &self,
+        cx: &mut Cx,
+        refusal: &Refusal,
+    ) -> impl Future<Output = Result<Fallback>> + Send {
         async { Ok(Fallback::Delegate) }
     }
 
     /// See [`DecisionStep::on_decision_error`](crate::DecisionStep::on_decision_error). Delegating
     /// fails the turn.
-    fn on_decision_error(&self, cx: &mut Cx, error: &DecisionError) -> impl Future<Output = Result<Fallback>> + Send {
+    fn on_decision_error(
+        &self,
+        cx: &mut Cx,
+        error: &DecisionError,
+    ) -> impl Future<Output = Result<Fallback>> + Send {
         async { Ok(Fallback::Delegate) }
     }
 

@@ -30,13 +30,20 @@ pub struct Parallel {
 impl Parallel {
     /// If any branch fails, nothing is published, and the error of the first in request order is returned.
     pub fn all_or_nothing() -> Self {
-        Self { branches: Vec::new(), keeps_successes: false, concurrency: usize::MAX }
+        Self {
+            branches: Vec::new(),
+            keeps_successes: false,
+            concurrency: usize::MAX,
+        }
     }
 
     /// Successful branches are published. A failed one has its error in its [`BranchResult`], and
     /// leaves a warning in the session.
     pub fn keep_successes() -> Self {
-        Self { keeps_successes: true, ..Self::all_or_nothing() }
+        Self {
+            keeps_successes: true,
+            ..Self::all_or_nothing()
+        }
     }
 
     /// Adds a branch.
@@ -46,7 +53,8 @@ impl Parallel {
 
     /// Adds branches of one step.
     pub fn branches<S>(mut self, branches: impl IntoIterator<Item = Branch<S>>) -> Self {
-        self.branches.extend(branches.into_iter().map(|branch| branch.0));
+        self.branches
+            .extend(branches.into_iter().map(|branch| branch.0));
         self
     }
 
@@ -72,7 +80,12 @@ pub(crate) struct BranchRequest {
 /// A branch that runs step `S`. Its `key` must be unique in its [`Parallel`].
 pub fn branch<S: StepState>(key: impl Into<String>) -> Branch<S> {
     Branch(
-        BranchRequest { key: key.into(), step: StepRef::of::<S>(), message: "".into(), inputs: Vec::new() },
+        BranchRequest {
+            key: key.into(),
+            step: StepRef::of::<S>(),
+            message: "".into(),
+            inputs: Vec::new(),
+        },
         PhantomData,
     )
 }
@@ -93,7 +106,10 @@ impl<S: StepState> Branch<S> {
 
 impl fmt::Debug for BranchRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Branch").field("key", &self.key).field("step", &self.step.name()).finish_non_exhaustive()
+        f.debug_struct("Branch")
+            .field("key", &self.key)
+            .field("step", &self.step.name())
+            .finish_non_exhaustive()
     }
 }
 

@@ -72,12 +72,15 @@ impl CallPolicy {
             retries_invalid: true,
         };
         match budget {
-            Budget { attempts: 0, .. } => {
-                Err(Error::config(format!("The policy of '{owner}' needs at least 1 attempt")))
-            }
-            Budget { timeout: Duration::ZERO, .. } => {
-                Err(Error::config(format!("The policy of '{owner}' has a timeout of zero")))
-            }
+            Budget { attempts: 0, .. } => Err(Error::config(format!(
+                "The policy of '{owner}' needs at least 1 attempt"
+            ))),
+            Budget {
+                timeout: Duration::ZERO,
+                ..
+            } => Err(Error::config(format!(
+                "The policy of '{owner}' has a timeout of zero"
+            ))),
             _ => Ok(budget),
         }
     }
@@ -136,8 +139,17 @@ impl DecisionPolicy {
 
     pub(crate) fn budget(&self, waits: CallPolicy, owner: &str) -> Result<Budget, Error> {
         let attempts = Some(self.retries.unwrap_or(2).saturating_add(1));
-        let budget = CallPolicy { attempts, timeout: self.timeout, ..CallPolicy::new() }.over(waits).budget(owner)?;
-        Ok(Budget { retries_invalid: self.retry_invalid.unwrap_or(false), ..budget })
+        let budget = CallPolicy {
+            attempts,
+            timeout: self.timeout,
+            ..CallPolicy::new()
+        }
+        .over(waits)
+        .budget(owner)?;
+        Ok(Budget {
+            retries_invalid: self.retry_invalid.unwrap_or(false),
+            ..budget
+        })
     }
 }
 
@@ -157,7 +169,10 @@ impl Budget {
         if let Some(asked) = error.retry_after() {
             return asked.min(self.max_wait);
         }
-        let full = self.backoff.saturating_mul(2u32.saturating_pow(attempt - 1)).min(self.max_wait);
+        let full = self
+            .backoff
+            .saturating_mul(2u32.saturating_pow(attempt - 1))
+            .min(self.max_wait);
         full - (full / 2).mul_f64(fastrand::f64())
     }
 }

@@ -48,7 +48,11 @@ impl<const MIN: i64, const MAX: i64> TryFrom<i64> for Score<MIN, MAX> {
     type Error = Error;
 
     fn try_from(score: i64) -> Result<Self, Self::Error> {
-        if (MIN..=MAX).contains(&score) { Ok(Self(score)) } else { Err(out_of_range(score, MIN, MAX)) }
+        if (MIN..=MAX).contains(&score) {
+            Ok(Self(score))
+        } else {
+            Err(out_of_range(score, MIN, MAX))
+        }
     }
 }
 
@@ -104,5 +108,8 @@ impl JsonSchema for Probability {
 impl AnswerKind for Probability {}
 
 fn out_of_range<T: std::fmt::Display>(value: T, min: T, max: T) -> Error {
-    Error::new(ErrorCode::InvalidData, format!("{value} is not between {min} and {max}"))
+    Error::new(
+        ErrorCode::InvalidData,
+        format!("{value} is not between {min} and {max}"),
+    )
 }

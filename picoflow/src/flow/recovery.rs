@@ -100,14 +100,22 @@ impl LlmError {
     }
 
     pub(crate) fn into_error(self, step: &str) -> Error {
-        let what = format!("Model {} failed in step '{step}'{}", self.model, After(self.attempts));
+        let what = format!(
+            "Model {} failed in step '{step}'{}",
+            self.model,
+            After(self.attempts)
+        );
         let (code, cause) = match self.kind {
             LlmErrorKind::Provider(cause) => return Error::caused_by(cause.code(), what, cause),
             LlmErrorKind::Empty => (ErrorCode::EmptyResponse, "its answer was empty".to_owned()),
-            LlmErrorKind::Rejected(reason) => {
-                (ErrorCode::ResponseRejected, format!("its answer was rejected: {reason}"))
-            }
-            LlmErrorKind::Truncated => (ErrorCode::OutputTruncated, "its output was cut at the token limit".to_owned()),
+            LlmErrorKind::Rejected(reason) => (
+                ErrorCode::ResponseRejected,
+                format!("its answer was rejected: {reason}"),
+            ),
+            LlmErrorKind::Truncated => (
+                ErrorCode::OutputTruncated,
+                "its output was cut at the token limit".to_owned(),
+            ),
         };
         Error::new(code, format!("{what}: {cause}"))
     }
@@ -132,8 +140,15 @@ impl Refusal {
     }
 
     pub(crate) fn into_error(self, step: &str) -> Error {
-        let reason = if self.reason.is_empty() { "no reason was given" } else { &self.reason };
-        Error::new(ErrorCode::ModelBlocked, format!("Model {} refused in step '{step}': {reason}", self.model))
+        let reason = if self.reason.is_empty() {
+            "no reason was given"
+        } else {
+            &self.reason
+        };
+        Error::new(
+            ErrorCode::ModelBlocked,
+            format!("Model {} refused in step '{step}': {reason}", self.model),
+        )
     }
 }
 
@@ -172,10 +187,16 @@ impl DecisionError {
     }
 
     pub(crate) fn into_error(self, step: &str) -> Error {
-        let what = format!("Model {} made no decision in step '{step}'{}", self.model, After(self.attempts));
+        let what = format!(
+            "Model {} made no decision in step '{step}'{}",
+            self.model,
+            After(self.attempts)
+        );
         match self.kind {
             DecisionErrorKind::Provider(cause) => Error::caused_by(cause.code(), what, cause),
-            DecisionErrorKind::Invalid(reason) => Error::new(ErrorCode::InvalidDecision, format!("{what}: {reason}")),
+            DecisionErrorKind::Invalid(reason) => {
+                Error::new(ErrorCode::InvalidDecision, format!("{what}: {reason}"))
+            }
         }
     }
 }
@@ -184,6 +205,10 @@ struct After(u32);
 
 impl fmt::Display for After {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0 > 1 { write!(f, " after {} attempts", self.0) } else { Ok(()) }
+        if self.0 > 1 {
+            write!(f, " after {} attempts", self.0)
+        } else {
+            Ok(())
+        }
     }
 }

@@ -39,7 +39,12 @@ macro_rules! summands {
 summands!(integers: u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize; floats: f32, f64);
 
 pub fn sum<T: Summand>(total: &mut T, before: &T, after: &T) -> serde_json::Result<()> {
-    let out_of_range = || serde::ser::Error::custom(format!("the sum does not fit `{}`", std::any::type_name::<T>()));
+    let out_of_range = || {
+        serde::ser::Error::custom(format!(
+            "the sum does not fit `{}`",
+            std::any::type_name::<T>()
+        ))
+    };
     *total = total.add_change(before, after).ok_or_else(out_of_range)?;
     Ok(())
 }
@@ -55,7 +60,9 @@ where
         added.drain(..before.len());
     } else {
         let mut old = HashMap::new();
-        before.into_iter().for_each(|item| *old.entry(item).or_insert(0) += 1);
+        before
+            .into_iter()
+            .for_each(|item| *old.entry(item).or_insert(0) += 1);
         // An old item is either still there, and then not new, or the branch removed it.
         cancel(&mut added, &mut old);
         cancel(&mut items, &mut old);
@@ -67,13 +74,28 @@ where
 
 /// Takes the first copies of each counted item out of `items`, and counts them off.
 fn cancel(items: &mut Vec<Value>, counts: &mut HashMap<Value, usize>) {
-    items.retain(|item| counts.get_mut(item).filter(|count| **count > 0).map(|count| *count -= 1).is_none());
+    items.retain(|item| {
+        counts
+            .get_mut(item)
+            .filter(|count| **count > 0)
+            .map(|count| *count -= 1)
+            .is_none()
+    });
 }
 
-pub fn merge<T: Serialize + DeserializeOwned>(total: &mut T, before: &T, after: &T) -> serde_json::Result<()> {
-    let [mut entries, before, after]: [Map<String, Value>; 3] = [convert(total)?, convert(before)?, convert(after)?];
+pub fn merge<T: Serialize + DeserializeOwned>(
+    total: &mut T,
+    before: &T,
+    after: &T,
+) -> serde_json::Result<()> {
+    let [mut entries, before, after]: [Map<String, Value>; 3] =
+        [convert(total)?, convert(before)?, convert(after)?];
     entries.retain(|key, _| after.contains_key(key) || !before.contains_key(key));
-    entries.extend(after.into_iter().filter(|(key, value)| before.get(key) != Some(value)));
+    entries.extend(
+        after
+            .into_iter()
+            .filter(|(key, value)| before.get(key) != Some(value)),
+    );
     *total = convert(&entries)?;
     Ok(())
 }

@@ -54,12 +54,17 @@ impl StoredSession {
     /// A step that was never touched has none.
     pub fn state<T: DeserializeOwned>(&self, step: &str) -> Result<Option<T>, Error> {
         let stored = self.0.progress.state(step);
-        stored.map(|state| json::decode(state.get(), format_args!("The state of '{step}'"))).transpose()
+        stored
+            .map(|state| json::decode(state.get(), format_args!("The state of '{step}'")))
+            .transpose()
     }
 
     /// Replaces a step's stored state.
     pub fn set_state(&mut self, step: &str, state: &impl Serialize) -> Result<(), Error> {
-        self.0.progress.set_state(step, json::encode(state, format_args!("The state of '{step}'"))?);
+        self.0.progress.set_state(
+            step,
+            json::encode(state, format_args!("The state of '{step}'"))?,
+        );
         Ok(())
     }
 

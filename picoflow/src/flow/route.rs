@@ -79,12 +79,18 @@ pub(crate) struct StateEdit {
 impl StateEdit {
     pub fn new<S: StepState>(edit: impl FnOnce(&mut S) + Send + 'static) -> Self {
         let apply = Box::new(|state: &mut dyn DynState| edit(downcast_mut(state as &mut dyn Any)));
-        Self { step: StepRef::of::<S>(), apply }
+        Self {
+            step: StepRef::of::<S>(),
+            apply,
+        }
     }
 }
 
 fn route(next: Next) -> Route {
-    Route(Box::new(Directions { next, extras: Extras::default() }))
+    Route(Box::new(Directions {
+        next,
+        extras: Extras::default(),
+    }))
 }
 
 /// Moves to step `S`, which carries on with the turn. Going to the current step fires no hooks.
@@ -109,12 +115,18 @@ pub fn stay(feedback: impl Into<String>) -> Route {
 
 /// Ends the turn with `reply`, without another model call. From a child, `reply` is its result.
 pub fn direct(reply: impl Into<String>) -> Route {
-    route(Next::Reply { text: reply.into(), at: None })
+    route(Next::Reply {
+        text: reply.into(),
+        at: None,
+    })
 }
 
 /// Ends the turn with `reply`, and completes the session.
 pub fn finish(reply: impl Into<String>) -> Route {
-    route(Next::Finish { text: reply.into(), at: None })
+    route(Next::Finish {
+        text: reply.into(),
+        at: None,
+    })
 }
 
 impl Route {

@@ -139,7 +139,11 @@ pub trait Step: StepState {
     }
 
     /// Takes an accepted answer that has no tool calls. By default it becomes the reply.
-    fn on_response(&mut self, cx: &mut Cx, output: Self::Output) -> impl Future<Output = Result<Route>> + Send {
+    fn on_response(
+        &mut self,
+        cx: &mut Cx,
+        output: Self::Output,
+    ) -> impl Future<Output = Result<Route>> + Send {
         async move { Ok(direct(json::to_text(&output, "The output")?)) }
     }
 
@@ -149,12 +153,20 @@ pub trait Step: StepState {
     }
 
     /// Runs when no attempt gave an accepted answer.
-    fn on_llm_error(&mut self, cx: &mut Cx, error: &LlmError) -> impl Future<Output = Result<Recovery>> + Send {
+    fn on_llm_error(
+        &mut self,
+        cx: &mut Cx,
+        error: &LlmError,
+    ) -> impl Future<Output = Result<Recovery>> + Send {
         async { Ok(Recovery::Delegate) }
     }
 
     /// Runs when the model refuses or a safety filter stops it. A refusal is never retried.
-    fn on_llm_blocked(&mut self, cx: &mut Cx, refusal: &Refusal) -> impl Future<Output = Result<Fallback>> + Send {
+    fn on_llm_blocked(
+        &mut self,
+        cx: &mut Cx,
+        refusal: &Refusal,
+    ) -> impl Future<Output = Result<Fallback>> + Send {
         async { Ok(Fallback::Delegate) }
     }
 }

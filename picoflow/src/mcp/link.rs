@@ -26,22 +26,32 @@ pub(super) struct Link {
 
 impl Link {
     pub fn new(server: McpServer) -> Arc<Self> {
-        Arc::new(Self { server, client: Default::default() })
+        Arc::new(Self {
+            server,
+            client: Default::default(),
+        })
     }
 
     pub async fn list(&self) -> Result<Vec<Tool>, BoxError> {
-        self.in_time(async { Ok(self.client().await?.list_all_tools().await?) }).await
+        self.in_time(async { Ok(self.client().await?.list_all_tools().await?) })
+            .await
     }
 
     async fn client(&self) -> Result<Client, BoxError> {
         let mut client = self.client.lock().await;
-        match client.as_ref().filter(|client| !client.is_transport_closed()) {
+        match client
+            .as_ref()
+            .filter(|client| !client.is_transport_closed())
+        {
             Some(open) => Ok(Arc::clone(open)),
             None => Ok(Arc::clone(client.insert(self.server.open().await?))),
         }
     }
 
-    async fn in_time<T>(&self, work: impl Future<Output = Result<T, BoxError>>) -> Result<T, BoxError> {
+    async fn in_time<T>(
+        &self,
+        work: impl Future<Output = Result<T, BoxError>>,
+    ) -> Result<T, BoxError> {
         let late = |_| format!("no answer within {:?}", self.server.timeout);
         timeout(self.server.timeout, work)
             .await
@@ -49,7 +59,12 @@ impl Link {
             .map_err(|cause| self.server.without_keys(&*cause).into())
     }
 
-    pub fn adopt(self: &Arc<Self>, tool: Tool, name: &str, source: &str) -> Result<ExternalTool, Error> {
+    pub fn adopt(
+        self: &Arc<Self>,
+        tool: Tool,
+        name: &str,
+        source: &str,
+    ) -> Result<ExternalTool, Error> {
         let mut schema = schemars::Schema::from((*tool.input_schema).clone());
         schema.insert("type".into(), "object".into());
         make_portable(&mut schema, UnknownFields::Keep);
@@ -58,9 +73,15 @@ impl Link {
         let remote_name = tool.name.to_string();
         Ok(ExternalTool {
             needs_approval: self.server.needs_approval.iter().any(|each| each == name),
-            spec: ToolSpec { name: name.into(), description: tool.description.unwrap_or(tool.name).into(), schema },
+            spec: ToolSpec {
+                name: name.into(),
+                description: tool.description.unwrap_or(tool.name).into(),
+                schema,
+            },
             source: source.into(),
-            handler: Arc::new(move |arguments| Box::pin(Arc::clone(&link).call(remote_name.clone(), arguments))),
+            handler: Arc::new(move |arguments| {
+                Box::pin(Arc::clone(&link).call(remote_name.clone(), arguments))
+            }),
         })
     }
 
@@ -68,7 +89,8 @@ impl Link {
     /// not sent again, since it may have run.
     async fn call(self: Arc<Self>, tool: String, arguments: Value) -> Result<String, BoxError> {
         let call = async {
-            let request = CallToolRequestParams::new(tool).with_arguments(serde_json::from_value(arguments)?);
+            let request =
+                CallToolRequestParams::new(tool).with_arguments(serde_json::from_value(arguments)?);
             match self.client().await?.call_tool(request).await {
                 Ok(result) => Ok(text_of(result)),
                 Err(ServiceError::McpError(refusal)) => Ok(format!("Error: {}", refusal.message)),
@@ -76,8 +98,12 @@ impl Link {
             }
         };
         self.in_time(call).await.map_err(|cause| {
-            Error::caused_by(ErrorCode::ToolFailed, format_args!("MCP server '{}' failed", self.server.name), cause)
-                .into()
+            Error::caused_by(
+                ErrorCode::ToolFailed,
+                format_args!("MCP server '{}' failed", self.server.name),
+                cause,
+            )
+            .into()
         })
     }
 }
@@ -89,7 +115,10 @@ impl McpServer {
             Transport::Http(url) => reqwest::Url::parse(url.trim()).ok(),
             Transport::Stdio(_) => None,
         };
-        let keys = [url.as_ref().and_then(reqwest::Url::query), self.token.as_deref().map(str::trim)];
+        let keys = [
+            url.as_ref().and_then(reqwest::Url::query),
+            self.token.as_deref().map(str::trim),
+        ];
         let keys = keys.into_iter().flatten().filter(|key| !key.is_empty());
         keys.fold(describe(error), |text, key| text.replace(key, "[key]"))
     }
@@ -101,12 +130,12 @@ impl McpServer {
             Err(error) => describe(&*error),
         };
         let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
-        self.open_with(ClientLifecycleMode::Discover { preferred_versions }).await.map_err(|newer| {
-            match describe(&*newer) {
+        self.open_with(ClientLifecycleMode::Discover { preferred_versions })
+            .await
+            .map_err(|newer| match describe(&*newer) {
                 newer if newer == older => older.into(),
                 newer => format!("{older}; and by revision 2026-07-28: {newer}").into(),
-            }
-        })
+            })
     }
 
     async fn open_with(&self, lifecycle: ClientLifecycleMode) -> Result<Client, BoxError> {
@@ -124,7 +153,11 @@ impl McpServer {
                 if let Some(token) = &self.token {
                     config = config.auth_header(token.trim());
                 }
-                ().serve_with_lifecycle(StreamableHttpClientTransport::with_client(http, config), lifecycle).await?
+                ().serve_with_lifecycle(
+                    StreamableHttpClientTransport::with_client(http, config),
+                    lifecycle,
+                )
+                .await?
             }
         }))
     }

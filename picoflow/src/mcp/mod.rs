@@ -50,7 +50,10 @@ pub struct McpTools(ExternalTools);
 impl McpServer {
     /// A child process that speaks on its standard input and output. If it exits, `command` starts
     /// another for the next call. `name` is for messages.
-    pub fn stdio(name: impl Into<String>, command: impl Fn() -> Command + Send + Sync + 'static) -> Self {
+    pub fn stdio(
+        name: impl Into<String>,
+        command: impl Fn() -> Command + Send + Sync + 'static,
+    ) -> Self {
         Self::new(name.into(), Transport::Stdio(Box::new(command)))
     }
 
@@ -100,7 +103,11 @@ impl McpServer {
         let source = format!("MCP server '{}'", self.name);
         let link = Link::new(self);
         let listed = link.list().await.map_err(|cause| {
-            Error::caused_by(ErrorCode::InvalidConfig, format_args!("{source} cannot be used"), cause)
+            Error::caused_by(
+                ErrorCode::InvalidConfig,
+                format_args!("{source} cannot be used"),
+                cause,
+            )
         })?;
         let mut tools = ExternalTools::default();
         for tool in listed {
@@ -115,10 +122,18 @@ impl McpServer {
             }
         }
         let is_listed = |name: &&String| {
-            tools.unusable.contains_key(*name) || tools.usable.iter().any(|tool| tool.spec.name() == *name)
+            tools.unusable.contains_key(*name)
+                || tools.usable.iter().any(|tool| tool.spec.name() == *name)
         };
-        if let Some(unknown) = link.server.needs_approval.iter().find(|name| !is_listed(name)) {
-            return Err(Error::config(format!("{source} has no tool '{unknown}', for which approval is required")));
+        if let Some(unknown) = link
+            .server
+            .needs_approval
+            .iter()
+            .find(|name| !is_listed(name))
+        {
+            return Err(Error::config(format!(
+                "{source} has no tool '{unknown}', for which approval is required"
+            )));
         }
         Ok(McpTools(tools))
     }
@@ -133,7 +148,10 @@ impl McpTools {
     /// The tools that cannot be used, each with the reason. A step that names one makes
     /// [`build`](EngineBuilder::build) fail.
     pub fn unusable(&self) -> impl Iterator<Item = (&str, &Error)> {
-        self.0.unusable.iter().map(|(name, reason)| (name.as_str(), reason))
+        self.0
+            .unusable
+            .iter()
+            .map(|(name, reason)| (name.as_str(), reason))
     }
 }
 
@@ -149,12 +167,16 @@ impl EngineBuilder {
 
 impl fmt::Debug for McpServer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("McpServer").field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("McpServer")
+            .field("name", &self.name)
+            .finish_non_exhaustive()
     }
 }
 
 impl fmt::Debug for McpTools {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.specs().map(ToolSpec::name)).finish()
+        f.debug_list()
+            .entries(self.specs().map(ToolSpec::name))
+            .finish()
     }
 }

@@ -11,7 +11,11 @@ pub(super) fn text_of(result: CallToolResult) -> String {
         lines.push(structured.to_string());
     }
     let text = lines.join("\n");
-    if result.is_error == Some(true) { format!("Error: {text}") } else { text }
+    if result.is_error == Some(true) {
+        format!("Error: {text}")
+    } else {
+        text
+    }
 }
 
 fn line(block: ContentBlock) -> String {

@@ -34,7 +34,9 @@ bounds! {
         "put `#[data]` on the type";
 }
 
-#[diagnostic::on_unimplemented(message = "a group handler takes a `Vec` of each tool's arguments, not `{Self}`")]
+#[diagnostic::on_unimplemented(
+    message = "a group handler takes a `Vec` of each tool's arguments, not `{Self}`"
+)]
 pub trait GroupParameter {
     type Arguments;
 }

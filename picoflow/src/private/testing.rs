@@ -10,15 +10,23 @@ use serde_json::{Value, json};
 
 use crate::engine::FlowEntry;
 use crate::flow::plan::ExternalTool;
-use crate::flow::tables::{FlowDef, FlowInfo, ImplInfo, Kind, LogicHooks, MethodRole, SharedHooks, StepDef};
+use crate::flow::tables::{
+    FlowDef, FlowInfo, ImplInfo, Kind, LogicHooks, MethodRole, SharedHooks, StepDef,
+};
 use crate::provider::{ChatDecider, DynProvider, Provider, ToolSpec};
 use crate::schema::Schema;
 use crate::session::{Arrival, Document, Progress};
 use crate::store::{SessionRecord, SessionSummary};
-use crate::{Cx, EngineBuilder, Error, Flow, FlowSteps, Model, RegisteredFlow, Result, Route, SessionId, direct, json};
+use crate::{
+    Cx, EngineBuilder, Error, Flow, FlowSteps, Model, RegisteredFlow, Result, Route, SessionId,
+    direct, json,
+};
 
 /// Has `provider` answer under every name that the engine was not given.
-pub fn with_fallback_provider(mut builder: EngineBuilder, provider: impl Provider) -> EngineBuilder {
+pub fn with_fallback_provider(
+    mut builder: EngineBuilder,
+    provider: impl Provider,
+) -> EngineBuilder {
     let provider: Arc<dyn DynProvider> = Arc::new(provider);
     builder.providers.fallback = Some((Arc::clone(&provider), Arc::new(ChatDecider(provider))));
     builder
@@ -27,7 +35,11 @@ pub fn with_fallback_provider(mut builder: EngineBuilder, provider: impl Provide
 /// Each step's memory namespace in flow `F`, in the order that they are listed.
 pub fn namespaces<F: RegisteredFlow>() -> Vec<String> {
     let config = F::DEF.hooks.config();
-    F::INFO.steps.iter().map(|step| step.namespace(config.steps.get(&step.state.id)).to_owned()).collect()
+    F::INFO
+        .steps
+        .iter()
+        .map(|step| step.namespace(config.steps.get(&step.state.id)).to_owned())
+        .collect()
 }
 
 /// Whether flow `F` has a `restore` hook of its own.
@@ -57,10 +69,11 @@ impl LogicHooks for StandIn {
             match cx.service::<Children>()?.0.get(cx.step_id()) {
                 _ if !cx.is_child() => Ok(direct("")),
                 Some(result) => Ok(direct(result.clone()?)),
-                None => {
-                    Err(format!("it has no stub. Add .child::<{}>(..) to the test", cx.step().def.info.type_name)
-                        .into())
-                }
+                None => Err(format!(
+                    "it has no stub. Add .child::<{}>(..) to the test",
+                    cx.step().def.info.type_name
+                )
+                .into()),
             }
         })
     }
@@ -71,7 +84,13 @@ impl SharedHooks for StandIn {}
 struct StepTest;
 
 impl FlowSteps for StepTest {
-    const INFO: &'static FlowInfo = &FlowInfo { key: 0, id: Isolated::FLOW, aliases: &[], version: 1, steps: &[] };
+    const INFO: &'static FlowInfo = &FlowInfo {
+        key: 0,
+        id: Isolated::FLOW,
+        aliases: &[],
+        version: 1,
+        steps: &[],
+    };
 
     fn visit_steps(_: &mut impl super::StepVisitor) {}
 }
@@ -87,21 +106,37 @@ impl Isolated {
 
     pub fn new(step: &StepDef) -> Self {
         let progress = Progress::new(Self::FLOW, 1, step.id());
-        let mut isolated =
-            Self { steps: vec![*step], progress, children: Children::default(), tool_results: HashMap::new() };
-        step.bodies().flat_map(ImplInfo::all_targets).for_each(|target| isolated.list((target.def)()));
+        let mut isolated = Self {
+            steps: vec![*step],
+            progress,
+            children: Children::default(),
+            tool_results: HashMap::new(),
+        };
+        step.bodies()
+            .flat_map(ImplInfo::all_targets)
+            .for_each(|target| isolated.list((target.def)()));
         isolated
     }
 
     fn list(&mut self, step: &StepDef) {
-        if self.steps.iter().all(|listed| listed.state.id != step.state.id) {
-            self.steps.push(StepDef { includes: &[], body: ImplInfo::default(), kind: Kind::Logic(&StandIn), ..*step });
+        if self
+            .steps
+            .iter()
+            .all(|listed| listed.state.id != step.state.id)
+        {
+            self.steps.push(StepDef {
+                includes: &[],
+                body: ImplInfo::default(),
+                kind: Kind::Logic(&StandIn),
+                ..*step
+            });
         }
     }
 
     pub fn seed(&mut self, step: &StepDef, state: &impl serde::Serialize) -> Result<(), Error> {
         self.list(step);
-        self.progress.set_state(step.id(), json::encode(state, "The state")?);
+        self.progress
+            .set_state(step.id(), json::encode(state, "The state")?);
         Ok(())
     }
 
@@ -139,15 +174,21 @@ impl Isolated {
 
     pub fn install(&self, mut builder: EngineBuilder) -> Result<EngineBuilder, Error> {
         let def = FlowDef::new(&StepTest, ImplInfo::default());
-        builder.flows.push(FlowEntry { def, steps: self.steps.clone(), config: def.hooks.config() });
+        builder.flows.push(FlowEntry {
+            def,
+            steps: self.steps.clone(),
+            config: def.hooks.config(),
+        });
         for (name, schema) in self.tools_from_elsewhere() {
-            let result = self
-                .tool_results
-                .get(name)
-                .cloned()
-                .ok_or_else(|| format!("it is defined elsewhere. Add .tool(\"{name}\", ..) to the test"));
+            let result = self.tool_results.get(name).cloned().ok_or_else(|| {
+                format!("it is defined elsewhere. Add .tool(\"{name}\", ..) to the test")
+            });
             builder.external_tools.usable.push(ExternalTool {
-                spec: ToolSpec { name: name.into(), description: name.into(), schema: Schema::compile(schema, name)? },
+                spec: ToolSpec {
+                    name: name.into(),
+                    description: name.into(),
+                    schema: Schema::compile(schema, name)?,
+                },
                 source: "the test".into(),
                 needs_approval: false,
                 handler: Arc::new(move |_| Box::pin(ready(result.clone().map_err(Into::into)))),
@@ -159,8 +200,15 @@ impl Isolated {
     /// Each with the schema that the step's own handler takes, or else with one that takes anything.
     fn tools_from_elsewhere(&self) -> HashMap<&'static str, Value> {
         let step = &self.steps[0];
-        let named = step.info.use_tools.iter().map(|tool| tool.text).chain(step.info.mcp_tools.iter().copied());
-        let mut tools: HashMap<_, _> = named.map(|name| (name, json!({ "type": "object" }))).collect();
+        let named = step
+            .info
+            .use_tools
+            .iter()
+            .map(|tool| tool.text)
+            .chain(step.info.mcp_tools.iter().copied());
+        let mut tools: HashMap<_, _> = named
+            .map(|name| (name, json!({ "type": "object" })))
+            .collect();
         let methods = || step.bodies().flat_map(|body| body.methods);
         tools.extend(
             methods()

@@ -110,7 +110,10 @@ impl ProviderError {
     /// Whether the engine tries again when no hook decides.
     pub fn is_retryable(&self) -> bool {
         use ProviderErrorKind::*;
-        let usually = matches!(self.kind, Unreachable | Timeout | RateLimited | Server | MalformedResponse);
+        let usually = matches!(
+            self.kind,
+            Unreachable | Timeout | RateLimited | Server | MalformedResponse
+        );
         self.retryable.unwrap_or(usually)
     }
 

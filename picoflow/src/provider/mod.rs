@@ -135,6 +135,8 @@ impl<'a> TextSink<'a> {
 
 impl fmt::Debug for TextSink<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("TextSink").field("has_reader", &self.has_reader()).finish()
+        f.debug_struct("TextSink")
+            .field("has_reader", &self.has_reader())
+            .finish()
     }
 }

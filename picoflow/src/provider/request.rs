@@ -83,7 +83,10 @@ impl ModelRequest {
     /// Replaces the JSON Schema of the answer, or with `None` asks for plain text. It must be a
     /// valid schema of an object.
     pub fn with_output_schema(mut self, schema: impl Into<Option<Value>>) -> Result<Self, Error> {
-        self.output = schema.into().map(|schema| Schema::of_object(schema, "the output")).transpose()?;
+        self.output = schema
+            .into()
+            .map(|schema| Schema::of_object(schema, "the output"))
+            .transpose()?;
         Ok(self)
     }
 
@@ -157,8 +160,16 @@ impl ModelRequest {
 impl fmt::Display for ModelRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let tools: Vec<_> = self.tools.iter().map(ToolSpec::name).collect();
-        writeln!(f, "step: {}\nmodel: {}\ntools: [{}]", self.step(), self.model, tools.join(", "))?;
+        writeln!(
+            f,
+            "step: {}\nmodel: {}\ntools: [{}]",
+            self.step(),
+            self.model,
+            tools.join(", ")
+        )?;
         write!(f, "system: {}", self.prompt)?;
-        self.messages.iter().try_for_each(|message| write!(f, "\n{message}"))
+        self.messages
+            .iter()
+            .try_for_each(|message| write!(f, "\n{message}"))
     }
 }

@@ -38,7 +38,10 @@ pub struct ModelResponse {
 impl ModelResponse {
     /// An answer with this text, which may be empty.
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), ..Self::default() }
+        Self {
+            text: text.into(),
+            ..Self::default()
+        }
     }
 
     /// Replaces the text, and keeps the rest.
@@ -117,7 +120,8 @@ impl ModelResponse {
     /// The answer as the next message of a history, with its calls and reasoning. `provider` is that
     /// of the request's [`Model`](crate::Model).
     pub fn into_message(self, provider: &str) -> Message {
-        let mut message = Message::assistant(self.text).with_provider_data(provider, self.provider_data);
+        let mut message =
+            Message::assistant(self.text).with_provider_data(provider, self.provider_data);
         message.calls = self.calls;
         message
     }

@@ -22,7 +22,11 @@ impl ToolSpec {
             return Err(Error::config(format!("The name of tool '{name}' {rule}")));
         }
         let schema = Schema::of_object(parameters, format_args!("tool '{name}'"))?;
-        Ok(Self { name: name.into(), description: description.into(), schema })
+        Ok(Self {
+            name: name.into(),
+            description: description.into(),
+            schema,
+        })
     }
 
     /// The name, which matches `[A-Za-z0-9_-]{1,64}`.
@@ -42,8 +46,13 @@ impl ToolSpec {
 
     /// The nearest name to `name` that every provider takes.
     pub(crate) fn valid_name(name: &str) -> String {
-        let allowed =
-            |character: char| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' };
+        let allowed = |character: char| {
+            if character.is_ascii_alphanumeric() || character == '-' {
+                character
+            } else {
+                '_'
+            }
+        };
         match name.trim() {
             "" => "unnamed".into(),
             name => name.chars().map(allowed).take(64).collect(),

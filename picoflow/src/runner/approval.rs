@@ -12,7 +12,8 @@ use crate::flow::plan::StepPlan;
 
 const WAITING: &str = "Not run yet: it waits for a person's approval.";
 const DENIED: &str = "Not run: the person denied this call.";
-const PASSED_OVER: &str = "Not run: the person did not approve this call, and sent a message instead.";
+const PASSED_OVER: &str =
+    "Not run: the person did not approve this call, and sent a message instead.";
 
 /// A person's answer to an [`Approval`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,19 +25,31 @@ pub(crate) struct Consent {
 
 pub(super) fn request(cx: &mut Cx, step: &StepPlan, batch: &[ToolCall]) -> Result<Answer, Error> {
     if cx.is_child() || cx.is_completed() {
-        calls::answer(cx, step, batch, "Not run: it needs approval, which cannot be asked for here.");
+        calls::answer(
+            cx,
+            step,
+            batch,
+            "Not run: it needs approval, which cannot be asked for here.",
+        );
         let tool = batch[0].name();
         let step = step.def.id();
-        let why = if cx.is_child() { "runs as a child, which cannot" } else { "has completed the session, and cannot" };
-        let message =
-            format!("Tool '{tool}' needs approval, but step '{step}' {why} wait for a person. The tool was not run");
+        let why = if cx.is_child() {
+            "runs as a child, which cannot"
+        } else {
+            "has completed the session, and cannot"
+        };
+        let message = format!(
+            "Tool '{tool}' needs approval, but step '{step}' {why} wait for a person. The tool was not run"
+        );
         return Err(Error::new(ErrorCode::ApprovalUnavailable, message));
     }
     Ok(ask(cx, batch.to_vec()))
 }
 
 fn ask(cx: &mut Cx, calls: Vec<ToolCall>) -> Answer {
-    calls.iter().for_each(|call| cx.history().set_result(&call.id, WAITING));
+    calls
+        .iter()
+        .for_each(|call| cx.history().set_result(&call.id, WAITING));
     question(cx.session.progress.ask_approval(calls))
 }
 
@@ -45,7 +58,11 @@ pub(super) fn ask_again(cx: &mut Cx) -> Option<Answer> {
     if let Some(pending) = cx.session.progress.approval() {
         return Some(question(pending));
     }
-    let next = cx.session.progress.take_next_approval().filter(|_| !cx.is_completed())?;
+    let next = cx
+        .session
+        .progress
+        .take_next_approval()
+        .filter(|_| !cx.is_completed())?;
     Some(ask(cx, vec![next]))
 }
 
@@ -73,7 +90,12 @@ pub(super) fn settle(cx: &mut Cx, consent: Option<Consent>, has_message: bool) -
     }
     let (approval, may_group) = cx.session.progress.take_approval()?;
     let result = match consent.map(|consent| consent.denial) {
-        Some(None) => return Some(Approved { calls: approval.calls().to_vec(), may_group }),
+        Some(None) => {
+            return Some(Approved {
+                calls: approval.calls().to_vec(),
+                may_group,
+            });
+        }
         Some(Some(reason)) if reason.trim().is_empty() => DENIED.into(),
         Some(Some(reason)) => format!("{DENIED} Their reason: {reason}"),
         None => PASSED_OVER.into(),
@@ -83,15 +105,29 @@ pub(super) fn settle(cx: &mut Cx, consent: Option<Consent>, has_message: bool) -
     None
 }
 
-pub(super) async fn run(cx: &mut Cx, Approved { mut calls, may_group }: Approved) -> Outcome {
+pub(super) async fn run(
+    cx: &mut Cx,
+    Approved {
+        mut calls,
+        may_group,
+    }: Approved,
+) -> Outcome {
     // Saved as spent before the tool runs: neither a race nor a crash can then use it twice.
-    calls.iter().for_each(|call| cx.history().set_result(&call.id, calls::UNFINISHED));
+    calls
+        .iter()
+        .for_each(|call| cx.history().set_result(&call.id, calls::UNFINISHED));
     cx.session.checkpoint().await?;
 
     let arguments = calls.iter_mut().map(calls::parse).collect();
     let plan = Arc::clone(&cx.turn.plan);
     let step = &plan.steps[cx.frame.step];
-    let round = Round { step, offered: &step.tools.specs, calls: &calls, may_group, is_approved: true };
+    let round = Round {
+        step,
+        offered: &step.tools.specs,
+        calls: &calls,
+        may_group,
+        is_approved: true,
+    };
     let answer = round.dispatch(cx, arguments).await?;
     if answer.is_some() {
         // A call that ends the turn ends its response.

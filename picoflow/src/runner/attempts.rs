@@ -25,7 +25,8 @@ impl Asking for Attempts {
     type Answer = ModelResponse;
 
     async fn ask(&mut self, cx: &mut Cx) -> Asked<ModelResponse> {
-        let streams = self.request.output.is_none() && self.chat.streaming(cx.own_state()) == Streaming::Live;
+        let streams =
+            self.request.output.is_none() && self.chat.streaming(cx.own_state()) == Streaming::Live;
         let mut attempts = 0;
         loop {
             attempts += 1;
@@ -37,24 +38,34 @@ impl Asking for Attempts {
                     Err(cause) if cause.kind() == ProviderErrorKind::Blocked => {
                         return Ok(Err(self.blocked(cx, cause.message().into())));
                     }
-                    Ok(mut response) => match judge(cx, self.chat, &self.request.tools, &mut response)? {
-                        None => return Ok(Ok(response)),
-                        Some(rejection) => rejection,
-                    },
+                    Ok(mut response) => {
+                        match judge(cx, self.chat, &self.request.tools, &mut response)? {
+                            None => return Ok(Ok(response)),
+                            Some(rejection) => rejection,
+                        }
+                    }
                     Err(cause) => Rejection::silent(LlmErrorKind::Provider(cause)),
                 };
             discard_text(cx);
 
             let is_alternate = cx.frame.alternate.is_some();
-            let error = LlmError { kind, model: self.request.model.clone(), attempts, is_alternate };
+            let error = LlmError {
+                kind,
+                model: self.request.model.clone(),
+                attempts,
+                is_alternate,
+            };
             let has_attempts = attempts < self.budget.attempts;
             match &error.kind {
                 LlmErrorKind::Provider(cause)
-                    if should_retry(cx, self.chat, &error).unwrap_or(cause.is_retryable()) && has_attempts =>
+                    if should_retry(cx, self.chat, &error).unwrap_or(cause.is_retryable())
+                        && has_attempts =>
                 {
                     model_call::back_off(cx, self.budget, attempts, cause).await?;
                 }
-                LlmErrorKind::Empty | LlmErrorKind::Rejected(_) | LlmErrorKind::Truncated if has_attempts => {
+                LlmErrorKind::Empty | LlmErrorKind::Rejected(_) | LlmErrorKind::Truncated
+                    if has_attempts =>
+                {
                     Arc::make_mut(&mut self.request.messages).extend(feedback);
                 }
                 _ => return Ok(Err(Failure::Chat(self.chat, error))),
@@ -74,7 +85,13 @@ impl Asking for Attempts {
 impl Attempts {
     fn blocked(&self, cx: &Cx, reason: String) -> Failure {
         discard_text(cx);
-        Failure::Blocked(self.chat, Refusal { model: self.request.model.clone(), reason })
+        Failure::Blocked(
+            self.chat,
+            Refusal {
+                model: self.request.model.clone(),
+                reason,
+            },
+        )
     }
 }
 

@@ -26,16 +26,24 @@ pub(super) fn record(cx: &mut Cx, mut message: Message) -> (Vec<ToolCall>, Vec<A
     let history = cx.history();
     for index in 0..calls.len() {
         let id = &calls[index].id;
-        if id.trim().is_empty() || history.has_call(id) || calls[..index].iter().any(|earlier| earlier.id == *id) {
+        if id.trim().is_empty()
+            || history.has_call(id)
+            || calls[..index].iter().any(|earlier| earlier.id == *id)
+        {
             // Nine letters and digits is the one form that no provider refuses.
-            calls[index].id = std::iter::repeat_with(fastrand::alphanumeric).take(9).collect();
+            calls[index].id = std::iter::repeat_with(fastrand::alphanumeric)
+                .take(9)
+                .collect();
         }
     }
     let arguments = calls.iter_mut().map(parse).collect();
     message.calls = calls.clone();
     history.push_calls(message, NOT_RUN);
     for call in &calls {
-        cx.emit(|| Event::ToolCalled { step: cx.step_id(), call: call.clone() });
+        cx.emit(|| Event::ToolCalled {
+            step: cx.step_id(),
+            call: call.clone(),
+        });
     }
     (calls, arguments)
 }
@@ -67,7 +75,14 @@ pub(super) fn refuse(cx: &mut Cx, step: &StepPlan, call: &ToolCall, result: &str
 /// Sets the result of each call, in the namespace of the step that made it.
 pub(super) fn answer(cx: &mut Cx, step: &StepPlan, calls: &[ToolCall], result: &str) {
     for call in calls {
-        cx.session.progress.history_mut(&step.namespace).set_result(&call.id, result);
-        cx.emit(|| Event::ToolReturned { step: step.def.id(), call: call.clone(), result: result.to_owned() });
+        cx.session
+            .progress
+            .history_mut(&step.namespace)
+            .set_result(&call.id, result);
+        cx.emit(|| Event::ToolReturned {
+            step: step.def.id(),
+            call: call.clone(),
+            result: result.to_owned(),
+        });
     }
 }

@@ -22,7 +22,9 @@ pub(super) async fn pass(cx: &mut Cx, turn: &TurnScope, chat: &'static dyn ChatH
     let model = attempts.request.model.clone();
     let offered = Arc::clone(&attempts.request.tools);
     let response = match relief::ask(cx, attempts).await? {
-        Ok(response) if response.calls.is_empty() => return respond(cx, chat, response, &model).await,
+        Ok(response) if response.calls.is_empty() => {
+            return respond(cx, chat, response, &model).await;
+        }
         Ok(response) => response,
         Err(failure) => return Box::pin(recover(cx, failure)).await,
     };
@@ -30,10 +32,21 @@ pub(super) async fn pass(cx: &mut Cx, turn: &TurnScope, chat: &'static dyn ChatH
     attempts::discard_text(cx);
     let (calls, arguments) = calls::record(cx, response.into_message(model.provider()));
     let step = &turn.plan.steps[cx.frame.step];
-    let round = Round { step, offered: &offered, calls: &calls, may_group: true, is_approved: false };
+    let round = Round {
+        step,
+        offered: &offered,
+        calls: &calls,
+        may_group: true,
+        is_approved: false,
+    };
     let answer = Box::pin(round.dispatch(cx, arguments)).await?;
     // A step that was left took its count with it.
-    match cx.frame.invalid_calls.end_response().filter(|_| answer.is_none()) {
+    match cx
+        .frame
+        .invalid_calls
+        .end_response()
+        .filter(|_| answer.is_none())
+    {
         Some(problem) => Box::pin(give_up_on_call(cx, chat, model, problem)).await,
         None => Ok(answer),
     }
@@ -47,13 +60,22 @@ fn prepare(cx: &mut Cx, chat: &'static dyn ChatHooks) -> Result<Attempts, Error>
     let chosen = cx.frame.alternate.clone().or_else(|| cx.chosen_model());
     let step = cx.step();
     let (configured, mut budget) = cx.turn.plan.chat_settings(step, chat, cx.own_state())?;
-    let model = cx.turn.runtime.providers.serving(chosen.unwrap_or(configured));
+    let model = cx
+        .turn
+        .runtime
+        .providers
+        .serving(chosen.unwrap_or(configured));
     if cx.frame.alternate.is_some() {
         budget.attempts = 1;
     }
     let tools = if !step.tools.specs.is_empty() && hooks::reach(cx, Hook::Offers) {
         let is_offered = |tool: &&ToolSpec| chat.offers(cx.own_state(), cx, tool.name());
-        step.tools.specs.iter().filter(is_offered).cloned().collect()
+        step.tools
+            .specs
+            .iter()
+            .filter(is_offered)
+            .cloned()
+            .collect()
     } else {
         Arc::clone(&step.tools.specs)
     };
@@ -63,21 +85,44 @@ fn prepare(cx: &mut Cx, chat: &'static dyn ChatHooks) -> Result<Attempts, Error>
     };
     let output = step.output.as_ref().map(|shape| shape.schema.clone());
     let answer_bytes = cx.limits().answer_bytes;
-    let request = ModelRequest { model, origin: cx.origin(), prompt, messages, tools, output, answer_bytes };
-    Ok(Attempts { chat, request, budget })
+    let request = ModelRequest {
+        model,
+        origin: cx.origin(),
+        prompt,
+        messages,
+        tools,
+        output,
+        answer_bytes,
+    };
+    Ok(Attempts {
+        chat,
+        request,
+        budget,
+    })
 }
 
-async fn respond(cx: &mut Cx, chat: &'static dyn ChatHooks, response: ModelResponse, model: &Model) -> Outcome {
+async fn respond(
+    cx: &mut Cx,
+    chat: &'static dyn ChatHooks,
+    response: ModelResponse,
+    model: &Model,
+) -> Outcome {
     if response.finish_reason() == FinishReason::Length {
         cx.warn("The reply was cut at the token limit");
     }
     let text = response.text.clone();
     let said = response.into_message(model.provider());
-    let Some(route) =
-        hooks::call_if_overridden(cx, Hook::OnResponse, |state, cx| chat.on_response(state, cx, text.clone())).await?
+    let Some(route) = hooks::call_if_overridden(cx, Hook::OnResponse, |state, cx| {
+        chat.on_response(state, cx, text.clone())
+    })
+    .await?
     else {
         cx.remember(said);
-        let natural = if cx.step().output.is_some() { ContentType::JSON } else { ContentType::TEXT };
+        let natural = if cx.step().output.is_some() {
+            ContentType::JSON
+        } else {
+            ContentType::TEXT
+        };
         return Ok(Some(Answer {
             text,
             content_type: routing::step_content_type(cx).unwrap_or(natural),
@@ -94,9 +139,16 @@ async fn respond(cx: &mut Cx, chat: &'static dyn ChatHooks, response: ModelRespo
 }
 
 /// A model that ignores what it is told would otherwise use up `Limits::model_calls`.
-async fn give_up_on_call(cx: &mut Cx, chat: &'static dyn ChatHooks, model: Model, problem: String) -> Outcome {
+async fn give_up_on_call(
+    cx: &mut Cx,
+    chat: &'static dyn ChatHooks,
+    model: Model,
+    problem: String,
+) -> Outcome {
     let error = LlmError {
-        kind: LlmErrorKind::Rejected(format!("it repeats a call that cannot run. It was told: {problem}")),
+        kind: LlmErrorKind::Rejected(format!(
+            "it repeats a call that cannot run. It was told: {problem}"
+        )),
         model,
         attempts: InvalidCalls::LIMIT,
         is_alternate: cx.frame.alternate.is_some(),

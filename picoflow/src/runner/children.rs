@@ -51,7 +51,13 @@ pub trait RunSteps: Caller {
         parallel: Parallel,
     ) -> impl Future<Output = Result<Vec<BranchResult>, Error>> + Send {
         let caller = self.snapshot();
-        async move { Box::pin(join::fork_and_join(Excursion::begin(cx, caller)?.cx, parallel)).await }
+        async move {
+            Box::pin(join::fork_and_join(
+                Excursion::begin(cx, caller)?.cx,
+                parallel,
+            ))
+            .await
+        }
     }
 }
 
@@ -74,17 +80,23 @@ impl<'a> Excursion<'a> {
         cx.commit_states()?;
         let caller_type = caller.as_deref().map(|state| (state as &dyn Any).type_id());
         let steps = &cx.turn.plan.steps;
-        let lender =
-            cx.states.running.iter().position(|running| {
-                running.snapshot.is_none() && Some(steps[running.step].def.state.id) == caller_type
-            });
+        let lender = cx.states.running.iter().position(|running| {
+            running.snapshot.is_none() && Some(steps[running.step].def.state.id) == caller_type
+        });
         if let Some(lender) = lender {
             cx.states.running[lender].snapshot = caller;
         }
         let stand_in = Frame::new(cx.frame.step, cx.frame.level);
         let frame = Some(std::mem::replace(&mut cx.frame, stand_in));
         let was_pinned = cx.session.is_pinned();
-        Ok(Self { frame, interrupts: cx.interrupts.clone(), running: cx.states.running.len(), lender, was_pinned, cx })
+        Ok(Self {
+            frame,
+            interrupts: cx.interrupts.clone(),
+            running: cx.states.running.len(),
+            lender,
+            was_pinned,
+            cx,
+        })
     }
 }
 
@@ -107,7 +119,11 @@ impl Drop for Excursion<'_> {
 }
 
 /// Leaves the child's frame in `cx`.
-pub(super) fn run_child(cx: &mut Cx, step: usize, message: Message) -> BoxFuture<'_, Result<String, Error>> {
+pub(super) fn run_child(
+    cx: &mut Cx,
+    step: usize,
+    message: Message,
+) -> BoxFuture<'_, Result<String, Error>> {
     Box::pin(async move {
         within(cx.frame.level, cx.limits().nesting_depth, "nesting_depth")?;
         cx.states.ensure_idle(&cx.turn.plan, step)?;
@@ -117,7 +133,10 @@ pub(super) fn run_child(cx: &mut Cx, step: usize, message: Message) -> BoxFuture
         cx.interrupts.check(Site::Step(id))?;
         let _shield = cx.interrupts.shield();
         cx.record_activation();
-        cx.emit(|| Event::ChildStarted { step: id, branch: branch.clone() });
+        cx.emit(|| Event::ChildStarted {
+            step: id,
+            branch: branch.clone(),
+        });
 
         let work = async {
             lifecycle::enter(cx).await?;
@@ -135,7 +154,11 @@ pub(super) fn run_child(cx: &mut Cx, step: usize, message: Message) -> BoxFuture
             cx.warn(hidden.to_string());
         }
         let text = answer.and_then(|answer| exited.map(|()| answer.text));
-        cx.emit(|| Event::ChildFinished { step: id, branch, succeeded: text.is_ok() });
+        cx.emit(|| Event::ChildFinished {
+            step: id,
+            branch,
+            succeeded: text.is_ok(),
+        });
         text
     })
 }

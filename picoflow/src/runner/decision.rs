@@ -29,22 +29,37 @@ pub(super) async fn pass(cx: &mut Cx, decision: &'static dyn DecisionHooks) -> O
         Ok(answers) => answers,
         Err(failure) => return recover(cx, failure).await,
     };
-    let route = hooks::call(cx, Hook::OnDecision, |state, cx| decision.on_decision(state, cx, answers)).await?;
+    let route = hooks::call(cx, Hook::OnDecision, |state, cx| {
+        decision.on_decision(state, cx, answers)
+    })
+    .await?;
     routing::follow(cx, route, Source::Hook).await
 }
 
 fn prepare(cx: &mut Cx, decision: &'static dyn DecisionHooks) -> Result<Attempts, Error> {
     let chosen = cx.chosen_model();
     let step = cx.step();
-    let (declared, schema) = step.questions.as_ref().expect("every decision step is planned with questions");
-    let (configured, budget) = cx.turn.plan.decision_settings(step, decision, cx.own_state())?;
-    let model = cx.turn.runtime.providers.serving(chosen.unwrap_or(configured));
+    let (declared, schema) = step
+        .questions
+        .as_ref()
+        .expect("every decision step is planned with questions");
+    let (configured, budget) = cx
+        .turn
+        .plan
+        .decision_settings(step, decision, cx.own_state())?;
+    let model = cx
+        .turn
+        .runtime
+        .providers
+        .serving(chosen.unwrap_or(configured));
     let prompt = match &cx.visit().prompt {
         Some(replaced) => replaced.clone(),
         None => hooks::query(cx, Hook::Prompt, |state| decision.prompt(state, cx))?,
     };
     let mut questions = declared.clone();
-    hooks::query(cx, Hook::Questions, |state| decision.questions(state, cx, &mut questions))?;
+    hooks::query(cx, Hook::Questions, |state| {
+        decision.questions(state, cx, &mut questions)
+    })?;
     let schema = if questions == *declared {
         schema.clone()
     } else {
@@ -63,7 +78,11 @@ fn prepare(cx: &mut Cx, decision: &'static dyn DecisionHooks) -> Result<Attempts
         correction: None,
         answer_bytes: cx.limits().answer_bytes,
     };
-    Ok(Attempts { decision, request, budget })
+    Ok(Attempts {
+        decision,
+        request,
+        budget,
+    })
 }
 
 impl Asking for Attempts {
@@ -85,11 +104,17 @@ impl Asking for Attempts {
             json::drop_zero_fractions(&mut answers);
             match self.request.schema.check(&answers) {
                 Ok(()) => return Ok(Ok(answers)),
-                Err(reason) if self.budget.retries_invalid && has_attempts => self.request.correction = Some(reason),
+                Err(reason) if self.budget.retries_invalid && has_attempts => {
+                    self.request.correction = Some(reason)
+                }
                 Err(reason) => break DecisionErrorKind::Invalid(reason),
             }
         };
-        let error = DecisionError { kind, model: self.request.model.clone(), attempts };
+        let error = DecisionError {
+            kind,
+            model: self.request.model.clone(),
+            attempts,
+        };
         Ok(Err(Failure::Decision(self.decision, error)))
     }
 

@@ -13,7 +13,10 @@ use crate::hook::Hook;
 
 /// Reports that the executing step has reached `hook`, and says whether it overrides it.
 pub(super) fn reach(cx: &Cx, hook: Hook) -> bool {
-    cx.emit_detail(|| Event::HookFired { owner: cx.step_id(), hook });
+    cx.emit_detail(|| Event::HookFired {
+        owner: cx.step_id(),
+        hook,
+    });
     overrides(cx, hook)
 }
 
@@ -23,14 +26,22 @@ pub(super) fn overrides(cx: &Cx, hook: Hook) -> bool {
 
 /// As [`reach`], for the flow.
 pub(super) fn reach_flow(cx: &Cx, hook: Hook) -> bool {
-    cx.emit_detail(|| Event::HookFired { owner: cx.turn.plan.id(), hook });
+    cx.emit_detail(|| Event::HookFired {
+        owner: cx.turn.plan.id(),
+        hook,
+    });
     cx.turn.plan.def.body.hooks.has(hook)
 }
 
 /// Calls a hook of the executing step that takes `&self` and does not wait.
-pub(super) fn query<T>(cx: &Cx, hook: Hook, query: impl FnOnce(&dyn Any) -> Result<T>) -> Result<T, Error> {
+pub(super) fn query<T>(
+    cx: &Cx,
+    hook: Hook,
+    query: impl FnOnce(&dyn Any) -> Result<T>,
+) -> Result<T, Error> {
     reach(cx, hook);
-    query(cx.own_state()).map_err(|error| error.into_error(ErrorCode::HookFailed, Site::Hook(cx.step_id(), hook)))
+    query(cx.own_state())
+        .map_err(|error| error.into_error(ErrorCode::HookFailed, Site::Hook(cx.step_id(), hook)))
 }
 
 /// Calls a hook of the executing step that takes `&mut self`.
@@ -40,7 +51,13 @@ pub(super) async fn call<T>(
     start: impl for<'a> FnOnce(&'a mut dyn Any, &'a mut Cx) -> BoxFuture<'a, Result<T>>,
 ) -> Result<T, Error> {
     reach(cx, hook);
-    run(cx, Site::Hook(cx.step_id(), hook), Some(cx.frame.step), start).await
+    run(
+        cx,
+        Site::Hook(cx.step_id(), hook),
+        Some(cx.frame.step),
+        start,
+    )
+    .await
 }
 
 /// As [`call`], but gives `None` if the step does not override the hook.
@@ -52,7 +69,14 @@ pub(super) async fn call_if_overridden<T>(
     if !reach(cx, hook) {
         return Ok(None);
     }
-    Box::pin(run(cx, Site::Hook(cx.step_id(), hook), Some(cx.frame.step), start)).await.map(Some)
+    Box::pin(run(
+        cx,
+        Site::Hook(cx.step_id(), hook),
+        Some(cx.frame.step),
+        start,
+    ))
+    .await
+    .map(Some)
 }
 
 /// Calls a hook of the flow, or gives `None` if the flow does not override it.
@@ -64,7 +88,11 @@ pub(super) async fn call_flow<T>(
     if !reach_flow(cx, hook) {
         return Ok(None);
     }
-    run(cx, Site::Hook(cx.turn.plan.id(), hook), None, |_, cx| start(cx)).await.map(Some)
+    run(cx, Site::Hook(cx.turn.plan.id(), hook), None, |_, cx| {
+        start(cx)
+    })
+    .await
+    .map(Some)
 }
 
 /// Runs users' code on a copy of the state of step `owner`.
@@ -81,11 +109,17 @@ pub(super) async fn run<T>(
     let was_completed = cx.is_completed();
     let mut copy = owner.map(|step| check_out(cx, step)).transpose()?;
     let undo = cx.turn.plan.discards_failed_writes.then(|| cx.savepoint());
-    cx.states.running.extend(owner.map(|step| Running { step, snapshot: None }));
+    cx.states.running.extend(owner.map(|step| Running {
+        step,
+        snapshot: None,
+    }));
 
     let interrupts = cx.interrupts.clone();
     let mut no_state = ();
-    let work = start(copy.as_mut().map_or(&mut no_state, |state| unique(state)), cx);
+    let work = start(
+        copy.as_mut().map_or(&mut no_state, |state| unique(state)),
+        cx,
+    );
     let returned = interrupts.run(site, work).await;
     cx.states.running.truncate(depth);
 
@@ -118,7 +152,11 @@ fn check_in<T>(
     }
     let committed = cx.commit_states();
     // The code's own error comes first, since it may be why its state cannot be stored.
-    let code = if matches!(site, Site::Tool(_)) { ErrorCode::ToolFailed } else { ErrorCode::HookFailed };
+    let code = if matches!(site, Site::Tool(_)) {
+        ErrorCode::ToolFailed
+    } else {
+        ErrorCode::HookFailed
+    };
     let value = returned.map_err(|error| error.into_error(code, site))?;
     committed.map(|()| value)
 }

@@ -33,15 +33,22 @@ struct Success {
     reply: String,
 }
 
-pub(super) async fn fork_and_join(cx: &mut Cx, parallel: Parallel) -> Result<Vec<BranchResult>, Error> {
+pub(super) async fn fork_and_join(
+    cx: &mut Cx,
+    parallel: Parallel,
+) -> Result<Vec<BranchResult>, Error> {
     let steps = admit(cx, &parallel.branches)?;
     let _shield = cx.interrupts.shield();
     // A branch's changes are private, so its effects save the session as it is here.
     let savepoint = cx.session.savepoint();
     let branches = parallel.branches.into_iter().zip(steps).enumerate();
-    let branches: Vec<_> = branches.map(|(index, (request, step))| run_branch(cx, index, step, request)).collect();
-    let in_request_order: BTreeMap<_, _> =
-        stream::iter(branches).buffer_unordered(parallel.concurrency).collect().await;
+    let branches: Vec<_> = branches
+        .map(|(index, (request, step))| run_branch(cx, index, step, request))
+        .collect();
+    let in_request_order: BTreeMap<_, _> = stream::iter(branches)
+        .buffer_unordered(parallel.concurrency)
+        .collect()
+        .await;
     cx.session.release(savepoint);
 
     let mut finished = Vec::new();
@@ -54,14 +61,18 @@ pub(super) async fn fork_and_join(cx: &mut Cx, parallel: Parallel) -> Result<Vec
     cx.interrupts.check(Site::Step(cx.step_id()))?;
     for branch in &finished {
         match &branch.result {
-            Err(error) if parallel.keeps_successes => cx.warn(format!("Branch '{}' failed: {error}", branch.key)),
+            Err(error) if parallel.keeps_successes => {
+                cx.warn(format!("Branch '{}' failed: {error}", branch.key))
+            }
             Err(error) => return Err(error.clone()),
             Ok(_) => {}
         }
     }
     publish(cx, &finished).await?;
-    let result =
-        |branch: Finished| BranchResult { key: branch.key, result: branch.result.map(|success| success.reply) };
+    let result = |branch: Finished| BranchResult {
+        key: branch.key,
+        result: branch.result.map(|success| success.reply),
+    };
     Ok(finished.into_iter().map(result).collect())
 }
 
@@ -72,7 +83,10 @@ fn admit(cx: &mut Cx, branches: &[BranchRequest]) -> Result<Vec<usize>, Error> {
     let mut keys = HashSet::new();
     let admit = |branch: &BranchRequest| {
         if !keys.insert(branch.key.clone()) {
-            return Err(Error::new(ErrorCode::BranchConflict, format!("Two branches have the key '{}'", branch.key)));
+            return Err(Error::new(
+                ErrorCode::BranchConflict,
+                format!("Two branches have the key '{}'", branch.key),
+            ));
         }
         let step = cx.turn.plan.find(&branch.step)?;
         cx.states.ensure_idle(&cx.turn.plan, step).map(|()| step)
@@ -86,16 +100,36 @@ async fn run_branch(
     step: usize,
     request: BranchRequest,
 ) -> (usize, (Finished, BranchTrace)) {
-    let BranchRequest { key, message, inputs, .. } = request;
+    let BranchRequest {
+        key,
+        message,
+        inputs,
+        ..
+    } = request;
     let mut cx = Box::new(parent.fork(key.clone()));
     let result = async {
         transition::apply(&mut cx, inputs)?;
         let before = Arc::clone(cx.states.settled(&cx.turn.plan, step));
         let reply = run_child(&mut cx, step, message).await?;
-        Ok(Success { before, after: Arc::clone(cx.states.settled(&cx.turn.plan, step)), reply })
+        Ok(Success {
+            before,
+            after: Arc::clone(cx.states.settled(&cx.turn.plan, step)),
+            reply,
+        })
     };
     let result = result.await;
-    (index, (Finished { step, key, spent: cx.spent, result }, cx.session.into_trace()))
+    (
+        index,
+        (
+            Finished {
+                step,
+                key,
+                spent: cx.spent,
+                result,
+            },
+            cx.session.into_trace(),
+        ),
+    )
 }
 
 /// Writes nothing unless everything combines.
@@ -107,30 +141,50 @@ async fn publish(cx: &mut Cx, finished: &[Finished]) -> Result<(), Error> {
         if number % BRANCHES_AT_A_STRETCH == 0 {
             tokio::task::yield_now().await;
         }
-        let Ok(Success { before, after, .. }) = &branch.result else { continue };
+        let Ok(Success { before, after, .. }) = &branch.result else {
+            continue;
+        };
         let def = &plan.steps[branch.step].def;
         let failed = |cause: BoxError| {
-            Error::caused_by(ErrorCode::InvalidData, format_args!("Branch '{}' cannot be merged", branch.key), cause)
+            Error::caused_by(
+                ErrorCode::InvalidData,
+                format_args!("Branch '{}' cannot be merged", branch.key),
+                cause,
+            )
         };
         for field in changed_fields(def.info.fields, before, after).map_err(failed)? {
-            let total =
-                unique(totals.entry(branch.step).or_insert_with(|| cx.states.settled(&plan, branch.step).duplicate()));
-            match (field.reducer, writers.insert((branch.step, field.name), &branch.key)) {
+            let total = unique(
+                totals
+                    .entry(branch.step)
+                    .or_insert_with(|| cx.states.settled(&plan, branch.step).duplicate()),
+            );
+            match (
+                field.reducer,
+                writers.insert((branch.step, field.name), &branch.key),
+            ) {
                 (Some(reduce), _) => reduce(total, &**before, &**after).map_err(|cause| {
-                    let what = format!("Branch '{}' cannot be merged into `{}`", branch.key, field.name);
+                    let what = format!(
+                        "Branch '{}' cannot be merged into `{}`",
+                        branch.key, field.name
+                    );
                     Error::caused_by(ErrorCode::BranchConflict, what, cause)
                 })?,
                 (None, None) => (field.swap)(total, unique(&mut after.duplicate())),
                 (None, Some(first)) => {
                     let what = format!("`{}` of step '{}'", field.name, def.id());
                     let remedy = "Give the field a #[reduce(..)]";
-                    let message = format!("Branches '{first}' and '{}' both changed {what}. {remedy}", branch.key);
+                    let message = format!(
+                        "Branches '{first}' and '{}' both changed {what}. {remedy}",
+                        branch.key
+                    );
                     return Err(Error::new(ErrorCode::BranchConflict, message));
                 }
             }
         }
     }
-    totals.into_iter().for_each(|(step, total)| cx.states.replace(&plan, step, total));
+    totals
+        .into_iter()
+        .for_each(|(step, total)| cx.states.replace(&plan, step, total));
     cx.commit_states()
 }
 
@@ -144,7 +198,8 @@ fn changed_fields(
     if Arc::ptr_eq(before, after) {
         return Ok(Vec::new());
     }
-    let stored = |state: &dyn DynState| Ok::<Value, BoxError>(serde_json::from_str(state.encode()?.get())?);
+    let stored =
+        |state: &dyn DynState| Ok::<Value, BoxError>(serde_json::from_str(state.encode()?.get())?);
     let original = stored(&**before)?;
     let mut probe = before.duplicate();
     let mut donor = after.duplicate();

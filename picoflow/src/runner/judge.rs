@@ -21,7 +21,10 @@ pub(super) struct Rejection {
 
 impl Rejection {
     pub fn silent(kind: LlmErrorKind) -> Self {
-        Self { kind, feedback: Vec::new() }
+        Self {
+            kind,
+            feedback: Vec::new(),
+        }
     }
 
     fn explained(response: &ModelResponse, reason: String) -> Self {
@@ -33,7 +36,10 @@ impl Rejection {
         let told = format!("{subject}: {}. Answer again.", reason.trim_end_matches('.'));
         let mut feedback = vec![Message::assistant(&response.text), Message::user(told)];
         feedback.retain(|message| !message.is_empty());
-        Self { kind: LlmErrorKind::Rejected(reason), feedback }
+        Self {
+            kind: LlmErrorKind::Rejected(reason),
+            feedback,
+        }
     }
 }
 
@@ -58,16 +64,30 @@ pub(super) fn judge(
     }
     // Before the hook, so that it judges what would run.
     repair::repair_all(&mut response.calls, tools);
-    Ok(match hooks::query(cx, Hook::CheckResponse, |state| chat.check_response(state, cx, response))? {
-        Verdict::Accept => None,
-        Verdict::Reject(reason) => Some(Rejection::silent(LlmErrorKind::Rejected(reason))),
-        Verdict::Revise(reason) => Some(Rejection::explained(response, reason)),
-    })
+    Ok(
+        match hooks::query(cx, Hook::CheckResponse, |state| {
+            chat.check_response(state, cx, response)
+        })? {
+            Verdict::Accept => None,
+            Verdict::Reject(reason) => Some(Rejection::silent(LlmErrorKind::Rejected(reason))),
+            Verdict::Revise(reason) => Some(Rejection::explained(response, reason)),
+        },
+    )
 }
 
-fn read_text(cx: &Cx, chat: &dyn ChatHooks, tools: &[ToolSpec], response: &mut ModelResponse) -> Result<(), String> {
+fn read_text(
+    cx: &Cx,
+    chat: &dyn ChatHooks,
+    tools: &[ToolSpec],
+    response: &mut ModelResponse,
+) -> Result<(), String> {
     // Output comes first, since its type may look like a call.
-    let as_reply = match cx.step().output.as_ref().map(|shape| shape.accept(&response.text, chat)) {
+    let as_reply = match cx
+        .step()
+        .output
+        .as_ref()
+        .map(|shape| shape.accept(&response.text, chat))
+    {
         Some(Ok(output)) => {
             response.text = output;
             return Ok(());

@@ -24,7 +24,11 @@ pub(crate) fn choose_initial_step(cx: &mut Cx) -> Result<(), Error> {
     let plan = Arc::clone(&cx.turn.plan);
     if hooks::reach_flow(cx, Hook::InitialStep) {
         let site = Site::Hook(plan.id(), Hook::InitialStep);
-        let chosen = plan.def.hooks.initial_step(cx).map_err(|error| error.into_error(ErrorCode::HookFailed, site))?;
+        let chosen = plan
+            .def
+            .hooks
+            .initial_step(cx)
+            .map_err(|error| error.into_error(ErrorCode::HookFailed, site))?;
         if let Some(step) = chosen.0 {
             cx.move_cursor(plan.find(&step)?);
         }
@@ -75,7 +79,9 @@ async fn start(cx: &mut Cx) -> Result<(), Error> {
 
 async fn open(cx: &mut Cx) -> Result<Option<Message>, Error> {
     let shared = cx.step().def.shared_hooks();
-    match hooks::call_if_overridden(cx, Hook::OnStart, |state, cx| shared.on_start(state, cx)).await? {
+    match hooks::call_if_overridden(cx, Hook::OnStart, |state, cx| shared.on_start(state, cx))
+        .await?
+    {
         Some(Start::Instead(message)) => Ok(message),
         Some(Start::Enter) | None => {
             enter(cx).await?;
@@ -86,7 +92,10 @@ async fn open(cx: &mut Cx) -> Result<Option<Message>, Error> {
 
 async fn restore(cx: &mut Cx, is_repeat: bool) -> Result<(), Error> {
     let shared = cx.step().def.shared_hooks();
-    hooks::call_if_overridden(cx, Hook::OnRestore, |state, cx| shared.on_restore(state, cx)).await?;
+    hooks::call_if_overridden(cx, Hook::OnRestore, |state, cx| {
+        shared.on_restore(state, cx)
+    })
+    .await?;
     if let Some(Arrival::Enter) = cx.session.progress.arrival() {
         Box::pin(enter_again(cx, is_repeat)).await?;
     }
@@ -101,15 +110,23 @@ async fn restore(cx: &mut Cx, is_repeat: bool) -> Result<(), Error> {
 async fn enter_again(cx: &mut Cx, is_repeat: bool) -> Result<(), Error> {
     let undo = cx.savepoint();
     let unanswered = cx.history().unanswered().cloned();
-    unanswered.iter().for_each(|message| cx.history().remove(message));
+    unanswered
+        .iter()
+        .for_each(|message| cx.history().remove(message));
     // A repeat does not store its message again, and a tool may already have answered it.
-    let repeated = cx.user_message().filter(|said| is_repeat && cx.messages().contains(said)).cloned();
+    let repeated = cx
+        .user_message()
+        .filter(|said| is_repeat && cx.messages().contains(said))
+        .cloned();
 
     let entered = enter(cx).await;
     cx.keep_if_ok(Some(undo), entered)?;
     cx.session.progress.arrive();
     let erased = repeated.filter(|said| !cx.messages().contains(said));
-    unanswered.or(erased).into_iter().for_each(|message| cx.remember(message));
+    unanswered
+        .or(erased)
+        .into_iter()
+        .for_each(|message| cx.remember(message));
     Ok(())
 }
 
@@ -140,12 +157,16 @@ pub(super) fn hand_over(cx: &mut Cx, message: Option<Message>) {
 
 pub(super) async fn enter(cx: &mut Cx) -> Result<(), Error> {
     let shared = cx.step().def.shared_hooks();
-    hooks::call_if_overridden(cx, Hook::OnEnter, |state, cx| shared.on_enter(state, cx)).await.map(drop)
+    hooks::call_if_overridden(cx, Hook::OnEnter, |state, cx| shared.on_enter(state, cx))
+        .await
+        .map(drop)
 }
 
 pub(super) async fn exit(cx: &mut Cx) -> Result<(), Error> {
     let shared = cx.step().def.shared_hooks();
-    hooks::call_if_overridden(cx, Hook::OnExit, |state, cx| shared.on_exit(state, cx)).await.map(drop)
+    hooks::call_if_overridden(cx, Hook::OnExit, |state, cx| shared.on_exit(state, cx))
+        .await
+        .map(drop)
 }
 
 pub(super) async fn cross_if_owed(cx: &mut Cx) -> Result<(), Error> {
@@ -160,8 +181,13 @@ pub(super) async fn cross_if_owed(cx: &mut Cx) -> Result<(), Error> {
 }
 
 /// A message that `on_crossing` fails on would fail every later turn, so a new one replaces it.
-async fn cross_without_old_message(cx: &mut Cx, error: Error, is_repeat: bool) -> Result<(), Error> {
-    let is_replaced = !is_repeat && cx.user_message().is_some() && error.code() != ErrorCode::Cancelled;
+async fn cross_without_old_message(
+    cx: &mut Cx,
+    error: Error,
+    is_repeat: bool,
+) -> Result<(), Error> {
+    let is_replaced =
+        !is_repeat && cx.user_message().is_some() && error.code() != ErrorCode::Cancelled;
     if !is_replaced || !cx.session.progress.drop_crossing_message() {
         return Err(error);
     }
@@ -169,11 +195,22 @@ async fn cross_without_old_message(cx: &mut Cx, error: Error, is_repeat: bool) -
     cross_if_owed(cx).await
 }
 
-async fn cross(cx: &Cx, message: Option<Message>, from: Option<&str>) -> Result<Option<Message>, Error> {
+async fn cross(
+    cx: &Cx,
+    message: Option<Message>,
+    from: Option<&str>,
+) -> Result<Option<Message>, Error> {
     if !hooks::reach(cx, Hook::OnCrossing) {
         return Ok(message);
     }
     let site = Site::Hook(cx.step_id(), Hook::OnCrossing);
-    let work = cx.step().def.shared_hooks().on_crossing(cx.own_state(), cx, message, from);
-    cx.interrupts.run(site, pin!(work)).await?.map_err(|error| error.into_error(ErrorCode::HookFailed, site))
+    let work = cx
+        .step()
+        .def
+        .shared_hooks()
+        .on_crossing(cx.own_state(), cx, message, from);
+    cx.interrupts
+        .run(site, pin!(work))
+        .await?
+        .map_err(|error| error.into_error(ErrorCode::HookFailed, site))
 }

@@ -54,7 +54,8 @@ async fn drive(cx: &mut Cx) -> Result<Answer, Error> {
                 Kind::Chat(hooks) => chat::pass(cx, &turn, hooks).await,
                 Kind::Decision(hooks) => Box::pin(decision::pass(cx, hooks)).await,
                 Kind::Logic(hooks) => {
-                    let route = hooks::call(cx, Hook::Run, |state, cx| hooks.run(state, cx)).await?;
+                    let route =
+                        hooks::call(cx, Hook::Run, |state, cx| hooks.run(state, cx)).await?;
                     routing::follow(cx, route, Source::Hook).await
                 }
             }

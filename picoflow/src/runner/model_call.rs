@@ -14,8 +14,8 @@ use crate::flow::cx::{Cx, Site};
 use crate::flow::policy::Budget;
 use crate::limits::within;
 use crate::provider::{
-    DecisionRequest, DecisionResponse, ModelRequest, ModelResponse, ProviderError, ProviderErrorKind, TextSink,
-    ToolSpec,
+    DecisionRequest, DecisionResponse, ModelRequest, ModelResponse, ProviderError,
+    ProviderErrorKind, TextSink, ToolSpec,
 };
 use crate::session::Spender;
 use crate::telemetry;
@@ -45,14 +45,28 @@ pub(super) async fn complete(
             _ => gate.pass(text, |text| events.text(text)),
         }
     });
-    let sink = reader.as_ref().map_or_else(TextSink::default, |reader| TextSink::new(reader));
-    let provider = cx.turn.runtime.providers.chat(&request.model, request.step())?;
+    let sink = reader
+        .as_ref()
+        .map_or_else(TextSink::default, |reader| TextSink::new(reader));
+    let provider = cx
+        .turn
+        .runtime
+        .providers
+        .chat(&request.model, request.step())?;
     let work = provider.complete_boxed(request, sink);
     let span = telemetry::model_call("chat", &request.model, provider.vendor(), cx.session_id());
-    let call = Call { model: &request.model, prompt: &request.prompt, tools: &request.tools, budget, span: &span };
+    let call = Call {
+        model: &request.model,
+        prompt: &request.prompt,
+        tools: &request.tools,
+        budget,
+        span: &span,
+    };
     let response = call.run(cx, work, ModelResponse::usage).await?;
     if let Ok(response) = &response {
-        cx.session.ledger().add_usage(Spender::Chat, response.usage());
+        cx.session
+            .ledger()
+            .add_usage(Spender::Chat, response.usage());
         telemetry::record_response(&span, response);
     }
     if cx.turn.runtime.traces_content {
@@ -61,21 +75,54 @@ pub(super) async fn complete(
     Ok(response)
 }
 
-pub(super) async fn decide(cx: &mut Cx, request: &DecisionRequest, budget: Budget) -> Attempt<DecisionResponse> {
+pub(super) async fn decide(
+    cx: &mut Cx,
+    request: &DecisionRequest,
+    budget: Budget,
+) -> Attempt<DecisionResponse> {
     spend(cx)?;
-    let provider = cx.turn.runtime.providers.decider(&request.model, request.step())?;
+    let provider = cx
+        .turn
+        .runtime
+        .providers
+        .decider(&request.model, request.step())?;
     let span = telemetry::model_call("decide", &request.model, provider.vendor(), cx.session_id());
-    let call = Call { model: &request.model, prompt: &request.prompt, tools: &[], budget, span: &span };
-    let response = call.run(cx, provider.decide_boxed(request), |response| response.usage).await?;
+    let call = Call {
+        model: &request.model,
+        prompt: &request.prompt,
+        tools: &[],
+        budget,
+        span: &span,
+    };
+    let response = call
+        .run(cx, provider.decide_boxed(request), |response| {
+            response.usage
+        })
+        .await?;
     if let Ok(response) = &response {
-        cx.session.ledger().add_usage(Spender::Decision, response.usage);
-        response.source.iter().for_each(|source| telemetry::record_response(&span, source));
+        cx.session
+            .ledger()
+            .add_usage(Spender::Decision, response.usage);
+        response
+            .source
+            .iter()
+            .for_each(|source| telemetry::record_response(&span, source));
     }
     Ok(response)
 }
 
-pub(super) async fn back_off(cx: &Cx, budget: Budget, attempt: u32, error: &ProviderError) -> Result<(), Error> {
-    cx.interrupts.run(Site::Step(cx.step_id()), Box::pin(sleep(budget.wait_after(attempt, error)))).await
+pub(super) async fn back_off(
+    cx: &Cx,
+    budget: Budget,
+    attempt: u32,
+    error: &ProviderError,
+) -> Result<(), Error> {
+    cx.interrupts
+        .run(
+            Site::Step(cx.step_id()),
+            Box::pin(sleep(budget.wait_after(attempt, error))),
+        )
+        .await
 }
 
 fn spend(cx: &mut Cx) -> Result<(), Error> {
@@ -92,10 +139,22 @@ impl Call<'_> {
         usage_of: fn(&T) -> Usage,
     ) -> Attempt<T> {
         let started = cx.turn.events.as_ref().map(|_| Instant::now());
-        let work = pin!(cx.interrupts.clock.timeout(self.budget.timeout, work).instrument(self.span.clone()));
-        let result = cx.interrupts.run(Site::Step(cx.step_id()), work).await?.unwrap_or_else(|| {
-            Err(ProviderError::new(ProviderErrorKind::Timeout, format!("no answer within {:?}", self.budget.timeout)))
-        });
+        let work = pin!(
+            cx.interrupts
+                .clock
+                .timeout(self.budget.timeout, work)
+                .instrument(self.span.clone())
+        );
+        let result = cx
+            .interrupts
+            .run(Site::Step(cx.step_id()), work)
+            .await?
+            .unwrap_or_else(|| {
+                Err(ProviderError::new(
+                    ProviderErrorKind::Timeout,
+                    format!("no answer within {:?}", self.budget.timeout),
+                ))
+            });
 
         let usage = result.as_ref().map(usage_of).unwrap_or_default();
         match &result {
@@ -106,7 +165,11 @@ impl Call<'_> {
             step: cx.step_id(),
             model: self.model.clone(),
             prompt: self.prompt.to_owned(),
-            tools: self.tools.iter().map(|tool| tool.name().to_owned()).collect(),
+            tools: self
+                .tools
+                .iter()
+                .map(|tool| tool.name().to_owned())
+                .collect(),
             usage,
             elapsed: started.map(|started| started.elapsed()).unwrap_or_default(),
             error: result.as_ref().err().cloned(),
@@ -116,7 +179,11 @@ impl Call<'_> {
                 // Not joined into one line, since a mock's message is a transcript or a diff.
                 Err(Error::new(
                     cause.code(),
-                    format!("Model {} failed in step '{}': {cause}", self.model, cx.step_id()),
+                    format!(
+                        "Model {} failed in step '{}': {cause}",
+                        self.model,
+                        cx.step_id()
+                    ),
                 ))
             }
             result => Ok(result),

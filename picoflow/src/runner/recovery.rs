@@ -5,7 +5,9 @@ use super::routing::{self, Source};
 use super::{Outcome, hooks};
 use crate::error::Error;
 use crate::flow::cx::Cx;
-use crate::flow::recovery::{DecisionError, DecisionErrorKind, Fallback, LlmError, LlmErrorKind, Recovery, Refusal};
+use crate::flow::recovery::{
+    DecisionError, DecisionErrorKind, Fallback, LlmError, LlmErrorKind, Recovery, Refusal,
+};
 use crate::flow::tables::{ChatHooks, DecisionHooks};
 use crate::hook::Hook;
 
@@ -21,8 +23,20 @@ impl Failure {
     pub fn cause(&self) -> Option<Cause> {
         match self {
             Self::Blocked(..) => Some(Cause::Blocked),
-            Self::Chat(_, LlmError { kind: LlmErrorKind::Provider(error), .. })
-            | Self::Decision(_, DecisionError { kind: DecisionErrorKind::Provider(error), .. }) => Cause::of(error),
+            Self::Chat(
+                _,
+                LlmError {
+                    kind: LlmErrorKind::Provider(error),
+                    ..
+                },
+            )
+            | Self::Decision(
+                _,
+                DecisionError {
+                    kind: DecisionErrorKind::Provider(error),
+                    ..
+                },
+            ) => Cause::of(error),
             Self::Chat(..) | Self::Decision(..) => None,
         }
     }
@@ -31,21 +45,28 @@ impl Failure {
         Ok(match self {
             Self::Chat(step, error) => {
                 let error = error.clone();
-                hooks::call_if_overridden(cx, Hook::OnLlmError, |state, cx| step.on_llm_error(state, cx, error)).await?
+                hooks::call_if_overridden(cx, Hook::OnLlmError, |state, cx| {
+                    step.on_llm_error(state, cx, error)
+                })
+                .await?
             }
             Self::Blocked(step, refusal) => {
                 let hook = Hook::OnLlmBlocked;
                 let refusal = refusal.clone();
-                hooks::call_if_overridden(cx, hook, |state, cx| step.on_llm_blocked(state, cx, refusal))
-                    .await?
-                    .map(widen)
+                hooks::call_if_overridden(cx, hook, |state, cx| {
+                    step.on_llm_blocked(state, cx, refusal)
+                })
+                .await?
+                .map(widen)
             }
             Self::Decision(step, error) => {
                 let hook = Hook::OnDecisionError;
                 let error = error.clone();
-                hooks::call_if_overridden(cx, hook, |state, cx| step.on_decision_error(state, cx, error))
-                    .await?
-                    .map(widen)
+                hooks::call_if_overridden(cx, hook, |state, cx| {
+                    step.on_decision_error(state, cx, error)
+                })
+                .await?
+                .map(widen)
             }
         })
     }
@@ -54,18 +75,21 @@ impl Failure {
         let flow = cx.turn.plan.def.hooks;
         Ok(match self {
             Self::Chat(_, error) => {
-                hooks::call_flow(cx, Hook::OnLlmError, |cx| flow.on_llm_error(cx, error.clone())).await?
+                hooks::call_flow(cx, Hook::OnLlmError, |cx| {
+                    flow.on_llm_error(cx, error.clone())
+                })
+                .await?
             }
-            Self::Blocked(_, refusal) => {
-                hooks::call_flow(cx, Hook::OnLlmBlocked, |cx| flow.on_llm_blocked(cx, refusal.clone()))
-                    .await?
-                    .map(widen)
-            }
-            Self::Decision(_, error) => {
-                hooks::call_flow(cx, Hook::OnDecisionError, |cx| flow.on_decision_error(cx, error.clone()))
-                    .await?
-                    .map(widen)
-            }
+            Self::Blocked(_, refusal) => hooks::call_flow(cx, Hook::OnLlmBlocked, |cx| {
+                flow.on_llm_blocked(cx, refusal.clone())
+            })
+            .await?
+            .map(widen),
+            Self::Decision(_, error) => hooks::call_flow(cx, Hook::OnDecisionError, |cx| {
+                flow.on_decision_error(cx, error.clone())
+            })
+            .await?
+            .map(widen),
         })
     }
 

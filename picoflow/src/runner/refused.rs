@@ -7,7 +7,8 @@ use crate::flow::cx::Cx;
 use crate::provider::{ProviderError, ProviderErrorKind};
 
 pub(super) const MESSAGE: &str = "[A message was removed here, since it could not be processed.]";
-pub(super) const RESULT: &str = "The call ran, but its result was too long or was refused, and has been removed.";
+pub(super) const RESULT: &str =
+    "The call ran, but its result was too long or was refused, and has been removed.";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Cause {
@@ -35,11 +36,19 @@ pub(super) fn note(cx: &mut Cx) {
 
 /// For a turn that fails. If its message is gone, so is its receipt, and a repeat adds it again.
 pub(super) fn withdraw(cx: &mut Cx, cause: Cause) {
-    let Some(withdrawn) = remove(cx, cause).filter(|_| !cx.is_child()) else { return };
-    let Some(sent) = cx.user_message() else { return };
+    let Some(withdrawn) = remove(cx, cause).filter(|_| !cx.is_child()) else {
+        return;
+    };
+    let Some(sent) = cx.user_message() else {
+        return;
+    };
     // `on_crossing` may have rewritten what was sent.
-    let is_last_said =
-        |namespace| cx.messages_in(namespace).iter().rfind(|said| said.role() == Role::User) == Some(sent);
+    let is_last_said = |namespace| {
+        cx.messages_in(namespace)
+            .iter()
+            .rfind(|said| said.role() == Role::User)
+            == Some(sent)
+    };
     if *sent == withdrawn || !cx.session.progress.namespaces().any(is_last_said) {
         cx.session.ledger().drop_open_receipt();
     }
@@ -55,7 +64,11 @@ pub(super) fn redact(cx: &mut Cx, cause: Cause) {
 /// Returns the step's incoming message, if that was removed.
 fn remove(cx: &mut Cx, cause: Cause) -> Option<Message> {
     note(cx);
-    let incoming = cx.frame.incoming.take().filter(|message| cx.history().withdraw(message));
+    let incoming = cx
+        .frame
+        .incoming
+        .take()
+        .filter(|message| cx.history().withdraw(message));
     // The model has not accepted what a failed turn left behind either.
     if incoming.is_none() || cx.frame.follows_unanswered {
         let is_suspect = |left: &Message| match cause {
@@ -67,7 +80,9 @@ fn remove(cx: &mut Cx, cause: Cause) -> Option<Message> {
             removed += cx.history().replace_unanswered_results(RESULT);
         }
         if removed > 0 {
-            cx.warn(format!("The provider refused the request, so {removed} unanswered messages were removed"));
+            cx.warn(format!(
+                "The provider refused the request, so {removed} unanswered messages were removed"
+            ));
         }
     }
     incoming

@@ -35,7 +35,9 @@ pub(super) trait Asking: Send {
 /// Takes the request, since it shares the history, which could not change without a copy.
 pub(super) async fn ask<A: Asking>(cx: &mut Cx, mut asking: A) -> Asked<A::Answer> {
     let answer = match asking.ask(cx).await? {
-        Err(failure) if failure.cause().is_some() => Box::pin(search(cx, &mut asking, failure)).await?,
+        Err(failure) if failure.cause().is_some() => {
+            Box::pin(search(cx, &mut asking, failure)).await?
+        }
         answer => answer,
     };
     if answer.is_ok() && was_refused(cx) {
@@ -45,7 +47,10 @@ pub(super) async fn ask<A: Asking>(cx: &mut Cx, mut asking: A) -> Asked<A::Answe
 }
 
 fn was_refused(cx: &Cx) -> bool {
-    cx.session.progress.history(&cx.step().namespace).is_some_and(|history| history.was_refused)
+    cx.session
+        .progress
+        .history(&cx.step().namespace)
+        .is_some_and(|history| history.was_refused)
 }
 
 async fn search<A: Asking>(cx: &mut Cx, asking: &mut A, mut failure: Failure) -> Asked<A::Answer> {
@@ -65,14 +70,18 @@ async fn search<A: Asking>(cx: &mut Cx, asking: &mut A, mut failure: Failure) ->
     }
 
     // A first refusal is most likely the newest input's fault, and recovery takes that out.
-    let Some(cause) = failure.cause().filter(|_| was_refused(cx)) else { return Ok(Err(failure)) };
+    let Some(cause) = failure.cause().filter(|_| was_refused(cx)) else {
+        return Ok(Err(failure));
+    };
     let suspects = suspects(cx, &messages, cause);
     for group in groups(&suspects) {
         if cx.model_calls_left() == 0 {
             break;
         }
         let mut tried = messages.clone();
-        group.iter().for_each(|(index, note)| tried[*index] = note.clone());
+        group
+            .iter()
+            .for_each(|(index, note)| tried[*index] = note.clone());
         asking.set_messages(tried);
         match asking.ask(cx).await? {
             Ok(answer) => {
@@ -99,17 +108,21 @@ fn groups<T>(suspects: &[T]) -> Vec<&[T]> {
 
 /// The older messages by their index, the likeliest first, each with what would stand in for it.
 fn suspects(cx: &Cx, messages: &[Message], cause: Cause) -> Vec<(usize, Message)> {
-    let is_new = |last: &&Message| [cx.frame.incoming.as_ref(), cx.user_message()].contains(&Some(*last));
+    let is_new =
+        |last: &&Message| [cx.frame.incoming.as_ref(), cx.user_message()].contains(&Some(*last));
     let newest = messages.last().filter(is_new);
     let older = &messages[..messages.len() - usize::from(newest.is_some())];
     let older_bytes: usize = older.iter().map(Message::stored_bytes).sum();
-    if cause == Cause::Overflow && newest.is_some_and(|newest| newest.stored_bytes() > older_bytes) {
+    if cause == Cause::Overflow && newest.is_some_and(|newest| newest.stored_bytes() > older_bytes)
+    {
         return Vec::new();
     }
 
     // The provider took all that came before its last answer, so a fault is seldom far back.
     let notes = older.iter().map(stand_in).enumerate().rev();
-    let mut suspects: Vec<_> = notes.filter(|(index, note)| *note != older[*index]).collect();
+    let mut suspects: Vec<_> = notes
+        .filter(|(index, note)| *note != older[*index])
+        .collect();
     match cause {
         Cause::Blocked => {}
         Cause::Overflow => suspects.sort_by_key(|(index, _)| Reverse(older[*index].stored_bytes())),
@@ -124,9 +137,15 @@ fn stand_in(message: &Message) -> Message {
         Role::User => Message::user(MESSAGE),
         Role::Tool => message.clone().with_text(RESULT),
         Role::Assistant => {
-            let mut note = Message::assistant(if message.calls().is_empty() { MESSAGE } else { "" });
+            let mut note = Message::assistant(if message.calls().is_empty() {
+                MESSAGE
+            } else {
+                ""
+            });
             note.calls = message.calls().to_vec();
-            note.calls.iter_mut().for_each(|call| call.arguments = "{}".into());
+            note.calls
+                .iter_mut()
+                .for_each(|call| call.arguments = "{}".into());
             note
         }
     }
@@ -146,5 +165,8 @@ fn leave_out(cx: &mut Cx, messages: &[Message], left_out: &[(usize, Message)]) {
             }
         }
     }
-    cx.warn(format!("The provider kept refusing the history, so {} of its messages were removed", left_out.len()));
+    cx.warn(format!(
+        "The provider kept refusing the history, so {} of its messages were removed",
+        left_out.len()
+    ));
 }

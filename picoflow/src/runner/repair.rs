@@ -19,7 +19,11 @@ pub(super) fn repair_all(calls: &mut Vec<ToolCall>, tools: &[ToolSpec]) {
             continue;
         };
         // The engine gives each further call an id of its own.
-        calls.extend(repaired.iter().map(|arguments| ToolCall::new(&call.id, &call.name, arguments.to_string())));
+        calls.extend(
+            repaired
+                .iter()
+                .map(|arguments| ToolCall::new(&call.id, &call.name, arguments.to_string())),
+        );
     }
 }
 
@@ -44,13 +48,19 @@ fn untangle(text: &str, schema: &Schema) -> Option<Vec<Value>> {
     let fitted = |object: &Map<String, Value>| {
         let mut value = Value::Object(object.clone());
         json::drop_zero_fractions(&mut value);
-        schema.mend(&value, Mend::NullsAndQuotes).or(schema.fits(&value).then_some(value))
+        schema
+            .mend(&value, Mend::NullsAndQuotes)
+            .or(schema.fits(&value).then_some(value))
     };
     if let [only] = &objects[..] {
         // Even if it does not fit, the model then hears of the real problem.
         return Some(vec![fitted(only).unwrap_or_else(|| only.clone().into())]);
     }
-    let joined: Map<_, _> = objects.iter().flatten().map(|(name, value)| (name.clone(), value.clone())).collect();
+    let joined: Map<_, _> = objects
+        .iter()
+        .flatten()
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect();
     let is_disjoint = joined.len() == objects.iter().map(Map::len).sum::<usize>();
     let as_one = fitted(&joined).filter(|_| is_disjoint);
     let as_several: Option<Vec<_>> = objects.iter().map(fitted).collect();

@@ -42,17 +42,26 @@ pub(super) async fn follow(cx: &mut Cx, route: Route, source: Source<'_>) -> Out
 
 /// Refuses a route that cannot be followed, before any hook runs. Gives the step that it moves to.
 fn admit(cx: &mut Cx, directions: &Directions, source: Source<'_>) -> Result<Option<usize>, Error> {
-    let destination = directions.next.destination().map(|step| cx.turn.plan.find(step)).transpose()?;
+    let destination = directions
+        .next
+        .destination()
+        .map(|step| cx.turn.plan.find(step))
+        .transpose()?;
     let target = destination.filter(|step| *step != cx.frame.step);
     if let Some(target) = target.filter(|_| cx.is_child()) {
         let target = cx.turn.plan.steps[target].def.id();
-        let message =
-            format!("Cannot goto '{target}' from a child execution frame. Return a result to the owning step instead.");
+        let message = format!(
+            "Cannot goto '{target}' from a child execution frame. Return a result to the owning step instead."
+        );
         return Err(Error::new(ErrorCode::InvalidRoute, message));
     }
     if let Source::Tool(_) = source {
         let result_bytes = directions.extras.feedback.as_ref().map_or(0, String::len);
-        within(result_bytes, cx.limits().tool_result_bytes, "tool_result_bytes")?;
+        within(
+            result_bytes,
+            cx.limits().tool_result_bytes,
+            "tool_result_bytes",
+        )?;
     }
     // A logic step that stays calls no model, so nothing else would bound it.
     if target.is_some() || matches!(source, Source::Hook) && !directions.next.replies() {
@@ -63,7 +72,12 @@ fn admit(cx: &mut Cx, directions: &Directions, source: Source<'_>) -> Result<Opt
 }
 
 /// The turn goes on, in this step or in `target`.
-async fn carry_on(cx: &mut Cx, target: Option<usize>, mut extras: Extras, source: Source<'_>) -> Result<(), Error> {
+async fn carry_on(
+    cx: &mut Cx,
+    target: Option<usize>,
+    mut extras: Extras,
+    source: Source<'_>,
+) -> Result<(), Error> {
     let plan = Arc::clone(&cx.turn.plan);
     let origin = &plan.steps[cx.frame.step];
     let message = extras.message.take();
@@ -77,7 +91,10 @@ async fn carry_on(cx: &mut Cx, target: Option<usize>, mut extras: Extras, source
         return Ok(());
     }
     let message = message.or(unanswered).map(Box::new);
-    cx.session.progress.owe(Arrival::Crossing { from: origin.def.id().into(), message });
+    cx.session.progress.owe(Arrival::Crossing {
+        from: origin.def.id().into(),
+        message,
+    });
     cx.session.checkpoint().await
 }
 
@@ -93,19 +110,30 @@ async fn reply(
     let origin = &plan.steps[cx.frame.step];
     let message = extras.message.take();
     // Before the move, since the reply is the origin's.
-    let content_type = extras.content_type.take().or_else(|| step_content_type(cx)).unwrap_or_default();
+    let content_type = extras
+        .content_type
+        .take()
+        .or_else(|| step_content_type(cx))
+        .unwrap_or_default();
     arrive(cx, origin, target, None, extras, source).await?;
 
     let said = match source {
         Source::Answer(said) => said.clone().with_text(&text),
         Source::Hook | Source::Tool(_) => Message::assistant(&text),
     };
-    cx.session.progress.history_mut(&origin.namespace).push(said);
+    cx.session
+        .progress
+        .history_mut(&origin.namespace)
+        .push(said);
     if cx.step().namespace != origin.namespace {
         cx.remember(Message::assistant(&text));
     }
     lifecycle::hand_over(cx, message);
-    Ok(Answer { text, content_type, ..Answer::default() })
+    Ok(Answer {
+        text,
+        content_type,
+        ..Answer::default()
+    })
 }
 
 /// Moves if there is a `target`, and then applies what the builders added.
@@ -127,12 +155,22 @@ async fn arrive(
 
     // Last, so that the model is never told of a move that then failed.
     if let Source::Tool(answered) = source {
-        let result = extras.feedback.filter(|feedback| !feedback.trim().is_empty());
-        calls::answer(cx, origin, answered, result.as_deref().unwrap_or(calls::DONE));
+        let result = extras
+            .feedback
+            .filter(|feedback| !feedback.trim().is_empty());
+        calls::answer(
+            cx,
+            origin,
+            answered,
+            result.as_deref().unwrap_or(calls::DONE),
+        );
     }
     Ok(())
 }
 
 pub(super) fn step_content_type(cx: &Cx) -> Option<ContentType> {
-    cx.visit().content_type.clone().or_else(|| cx.step().def.shared_hooks().content_type(cx.own_state()))
+    cx.visit()
+        .content_type
+        .clone()
+        .or_else(|| cx.step().def.shared_hooks().content_type(cx.own_state()))
 }

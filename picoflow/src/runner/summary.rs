@@ -22,7 +22,11 @@ pub(super) fn is_summary(message: &Message) -> bool {
 
 /// Summarises the oldest `count` messages, or as many as half of the turn's model calls allow.
 /// The inner error says why it could not.
-pub(super) async fn write(cx: &mut Cx, model: &Model, count: usize) -> Result<Result<Cut, String>, Error> {
+pub(super) async fn write(
+    cx: &mut Cx,
+    model: &Model,
+    count: usize,
+) -> Result<Result<Cut, String>, Error> {
     let lines: Vec<_> = cx.messages()[..count].iter().map(with_text_files).collect();
     let transcript = lines.join("\n");
     let mut summary = None;
@@ -32,7 +36,9 @@ pub(super) async fn write(cx: &mut Cx, model: &Model, count: usize) -> Result<Re
 
     for _ in 0..(cx.model_calls_left() / 2).max(1) {
         let part = first_part(&transcript[done..], part_bytes);
-        let text = summary.as_ref().map_or_else(|| part.to_owned(), |summary| format!("{summary}\n{part}"));
+        let text = summary
+            .as_ref()
+            .map_or_else(|| part.to_owned(), |summary| format!("{summary}\n{part}"));
         match summarise(cx, model, text).await? {
             Ok(text) => {
                 summary = Some(format!("{HEADING}\n{text}"));
@@ -49,7 +55,14 @@ pub(super) async fn write(cx: &mut Cx, model: &Model, count: usize) -> Result<Re
         }
     }
     let count = covered(cx.messages(), &lines, done);
-    Ok(if count < 2 { Err(problem) } else { Ok(Cut { count, summary: summary.map(Message::user) }) })
+    Ok(if count < 2 {
+        Err(problem)
+    } else {
+        Ok(Cut {
+            count,
+            summary: summary.map(Message::user),
+        })
+    })
 }
 
 /// At most `bytes`, in whole lines if any fits.
@@ -69,28 +82,47 @@ fn covered(messages: &[Message], lines: &[String], bytes: usize) -> usize {
         Some(end)
     });
     let whole = ends.take_while(|end| *end <= bytes).count();
-    messages[..=whole].iter().rposition(|next| next.role() == Role::User).unwrap_or(0)
+    messages[..=whole]
+        .iter()
+        .rposition(|next| next.role() == Role::User)
+        .unwrap_or(0)
 }
 
 /// Other files are only named, since the summariser may not take them.
 fn with_text_files(message: &Message) -> String {
-    let files = message.attachments().iter().filter_map(|file| file.as_text()?.ok());
+    let files = message
+        .attachments()
+        .iter()
+        .filter_map(|file| file.as_text()?.ok());
     files.fold(message.to_string(), |text, file| format!("{text}\n{file}"))
 }
 
 /// One attempt: the next turn tries again, and the user should not wait on retries.
-async fn summarise(cx: &mut Cx, model: &Model, text: String) -> Result<Result<String, Problem>, Error> {
+async fn summarise(
+    cx: &mut Cx,
+    model: &Model,
+    text: String,
+) -> Result<Result<String, Problem>, Error> {
     let model = cx.turn.runtime.providers.serving(model.clone());
-    let blank =
-        ModelRequest { origin: cx.origin(), answer_bytes: cx.limits().answer_bytes, ..ModelRequest::new(model) };
+    let blank = ModelRequest {
+        origin: cx.origin(),
+        answer_bytes: cx.limits().answer_bytes,
+        ..ModelRequest::new(model)
+    };
     let request = blank.with_prompt(PROMPT).with_messages([text.into()]);
-    Ok(match model_call::complete(cx, &request, cx.turn.plan.summary_budget()?, false).await? {
-        Err(error) if error.kind() == ProviderErrorKind::ContextOverflow => Err(Problem::TooLong(error.to_string())),
-        Err(error) => Err(Problem::Other(error.to_string())),
-        Ok(response) if response.finish_reason() != FinishReason::Complete => {
-            Err(Problem::Other("it was refused or cut short".into()))
-        }
-        Ok(response) if response.text.trim().is_empty() => Err(Problem::Other("it was empty".into())),
-        Ok(response) => Ok(response.text),
-    })
+    Ok(
+        match model_call::complete(cx, &request, cx.turn.plan.summary_budget()?, false).await? {
+            Err(error) if error.kind() == ProviderErrorKind::ContextOverflow => {
+                Err(Problem::TooLong(error.to_string()))
+            }
+            Err(error) => Err(Problem::Other(error.to_string())),
+            Ok(response) if response.finish_reason() != FinishReason::Complete => {
+                Err(Problem::Other("it was refused or cut short".into()))
+            }
+            Ok(response) if response.text.trim().is_empty() => {
+                Err(Problem::Other("it was empty".into()))
+            }
+            Ok(response) => Ok(response.text),
+        },
+    )
 }

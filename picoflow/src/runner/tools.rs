@@ -36,23 +36,33 @@ type Handled = Result<ControlFlow<Option<Answer>>, Error>;
 impl<'a> Round<'a> {
     pub async fn dispatch(&self, cx: &mut Cx, arguments: Vec<Arguments>) -> Outcome {
         let answer = match self.group_for(self.calls).filter(|_| self.may_group) {
-            Some(group) => self.handle(cx, self.calls, arguments, Some(group)).await?.break_value().flatten(),
+            Some(group) => self
+                .handle(cx, self.calls, arguments, Some(group))
+                .await?
+                .break_value()
+                .flatten(),
             None => self.one_by_one(cx, arguments).await?,
         };
         // A child in this namespace has spoken since, and the model must answer the results, not that.
         let history = cx.session.progress.history(&self.step.namespace);
         if answer.is_none() && history.is_some_and(|history| !history.awaits_model()) {
-            cx.session.progress.history_mut(&self.step.namespace).move_exchange_to_end(&self.calls[0].id);
+            cx.session
+                .progress
+                .history_mut(&self.step.namespace)
+                .move_exchange_to_end(&self.calls[0].id);
         }
         Ok(answer)
     }
 
     /// The handler that takes exactly the tools of these calls.
     fn group_for(&self, calls: &[ToolCall]) -> Option<&'a Implementation> {
-        let is_called = |tool: &&str| calls.iter().any(|call| call.name == *tool) && self.binding(tool).is_some();
+        let is_called = |tool: &&str| {
+            calls.iter().any(|call| call.name == *tool) && self.binding(tool).is_some()
+        };
         let mut groups = self.step.tools.groups.iter();
         let group = groups.find(|group| {
-            group.tools.iter().all(is_called) && calls.iter().all(|call| group.tools.contains(&call.name()))
+            group.tools.iter().all(is_called)
+                && calls.iter().all(|call| group.tools.contains(&call.name()))
         });
         group.map(|group| &group.implementation)
     }
@@ -61,16 +71,28 @@ impl<'a> Round<'a> {
         let mut rest = self.calls.iter().zip(arguments);
         while let Some((call, arguments)) = rest.next() {
             let call = std::slice::from_ref(call);
-            let Break(answer) = self.handle(cx, call, vec![arguments], None).await? else { continue };
-            let waits = answer.as_ref().is_some_and(|answer| answer.approval.is_some());
+            let Break(answer) = self.handle(cx, call, vec![arguments], None).await? else {
+                continue;
+            };
+            let waits = answer
+                .as_ref()
+                .is_some_and(|answer| answer.approval.is_some());
 
             let mut also_waiting = Vec::new();
             for (later, arguments) in rest {
-                if waits && self.check(later, arguments).is_ok_and(|(_, needs_approval)| needs_approval) {
+                if waits
+                    && self
+                        .check(later, arguments)
+                        .is_ok_and(|(_, needs_approval)| needs_approval)
+                {
                     also_waiting.push(later.clone());
                 } else {
                     let step = self.step.def.id();
-                    cx.emit(|| Event::ToolReturned { step, call: later.clone(), result: calls::NOT_RUN.into() });
+                    cx.emit(|| Event::ToolReturned {
+                        step,
+                        call: later.clone(),
+                        result: calls::NOT_RUN.into(),
+                    });
                 }
             }
             if waits && (!also_waiting.is_empty() || self.group_for(call).is_some()) {
@@ -83,7 +105,11 @@ impl<'a> Round<'a> {
 
     fn binding(&self, tool: &str) -> Option<&'a Binding> {
         let is_offered = self.offered.iter().any(|spec| spec.name() == tool);
-        self.step.tools.bindings.iter().find(|binding| is_offered && binding.spec.name() == tool)
+        self.step
+            .tools
+            .bindings
+            .iter()
+            .find(|binding| is_offered && binding.spec.name() == tool)
     }
 
     /// Runs one handler: a tool's on one call, or a group's on all of them.
@@ -98,26 +124,54 @@ impl<'a> Round<'a> {
             self.refuse_unknown(cx, batch);
             return Ok(Continue(()));
         };
-        let checked: Vec<_> =
-            batch.iter().zip(arguments).map(|(call, arguments)| self.check(call, arguments)).collect();
+        let checked: Vec<_> = batch
+            .iter()
+            .zip(arguments)
+            .map(|(call, arguments)| self.check(call, arguments))
+            .collect();
         if checked.iter().any(Result::is_err) {
             for (call, checked) in batch.iter().zip(checked) {
                 match checked {
-                    Err(problem) => calls::refuse(cx, self.step, call, &calls::invalid(&call.name, &problem)),
-                    Ok(_) => calls::answer(cx, self.step, std::slice::from_ref(call), calls::GROUP_NOT_RUN),
+                    Err(problem) => {
+                        calls::refuse(cx, self.step, call, &calls::invalid(&call.name, &problem))
+                    }
+                    Ok(_) => calls::answer(
+                        cx,
+                        self.step,
+                        std::slice::from_ref(call),
+                        calls::GROUP_NOT_RUN,
+                    ),
                 }
             }
             return Ok(Continue(()));
         }
-        if !self.is_approved && checked.iter().flatten().any(|(_, needs_approval)| *needs_approval) {
+        if !self.is_approved
+            && checked
+                .iter()
+                .flatten()
+                .any(|(_, needs_approval)| *needs_approval)
+        {
             return approval::request(cx, self.step, batch).map(|answer| Break(Some(answer)));
         }
 
         cx.interrupts.check(Site::Tool(&batch[0].name))?;
-        let arguments: Vec<_> = checked.into_iter().flatten().map(|(arguments, _)| arguments).collect();
+        let arguments: Vec<_> = checked
+            .into_iter()
+            .flatten()
+            .map(|(arguments, _)| arguments)
+            .collect();
         let origin = cx.frame.step;
-        batch.iter().for_each(|call| cx.history().set_result(&call.id, calls::UNFINISHED));
-        let outcome = match invoke(cx, group.unwrap_or(&first.implementation), &batch[0], arguments).await {
+        batch
+            .iter()
+            .for_each(|call| cx.history().set_result(&call.id, calls::UNFINISHED));
+        let outcome = match invoke(
+            cx,
+            group.unwrap_or(&first.implementation),
+            &batch[0],
+            arguments,
+        )
+        .await
+        {
             Ok(route) => routing::follow(cx, route, Source::Tool(batch)).await,
             Err(error) => Err(error),
         };
@@ -134,12 +188,18 @@ impl<'a> Round<'a> {
     }
 
     /// The call's valid arguments, and whether they need approval.
-    fn check(&self, call: &'a ToolCall, arguments: Arguments) -> Result<((&'a str, Value), bool), String> {
+    fn check(
+        &self,
+        call: &'a ToolCall,
+        arguments: Arguments,
+    ) -> Result<((&'a str, Value), bool), String> {
         let named = [(call.name(), arguments?)];
         let mut needs_approval = false;
         if let Some(binding) = self.binding(&call.name) {
             binding.spec.schema.check(&named[0].1)?;
-            needs_approval = binding.needs_approval.map_or(Ok(false), |decide| decide(Calls(&named)))?;
+            needs_approval = binding
+                .needs_approval
+                .map_or(Ok(false), |decide| decide(Calls(&named)))?;
         }
         let [named] = named;
         Ok((named, needs_approval))
@@ -148,10 +208,15 @@ impl<'a> Round<'a> {
     fn refuse_unknown(&self, cx: &mut Cx, batch: &[ToolCall]) {
         let name = &batch[0].name;
         let offered: Vec<_> = self.offered.iter().map(ToolSpec::name).collect();
-        cx.warn(format!("The model called '{name}', which this step did not offer"));
+        cx.warn(format!(
+            "The model called '{name}', which this step did not offer"
+        ));
         let result = match &offered[..] {
             [] => format!("There is no tool named {name}. No tools are on offer: answer in text."),
-            offered => format!("There is no tool named {name}. The tools on offer are: {}.", offered.join(", ")),
+            offered => format!(
+                "There is no tool named {name}. The tools on offer are: {}.",
+                offered.join(", ")
+            ),
         };
         calls::refuse(cx, self.step, &batch[0], &result);
     }
@@ -181,7 +246,9 @@ async fn invoke(
         }
         Implementation::External(handler) => {
             let pending = handler(arguments.swap_remove(0).1);
-            let run = hooks::run(cx, site, None, |_, _| Box::pin(async { Ok(stay(pending.await?)) }));
+            let run = hooks::run(cx, site, None, |_, _| {
+                Box::pin(async { Ok(stay(pending.await?)) })
+            });
             Box::pin(run).instrument(span.clone()).await
         }
     };
@@ -190,7 +257,10 @@ async fn invoke(
         cx.frame.invalid_calls.note(call, &told);
     }
     if cx.turn.runtime.traces_content {
-        let result = route.as_ref().ok().and_then(|route| route.0.extras.feedback.as_deref());
+        let result = route
+            .as_ref()
+            .ok()
+            .and_then(|route| route.0.extras.feedback.as_deref());
         telemetry::content::record_call(&span, call, result);
     }
     route.inspect_err(|error| telemetry::record_error(&span, error.code()))

@@ -29,7 +29,8 @@ pub(super) async fn run(
     if hooks::overrides(cx, Hook::OnEnter) {
         cx.session.progress.owe(Arrival::Enter);
     }
-    let can_fail = cx.turn.plan.steps[target].def.body.hooks.has(Hook::OnEnter) || !edits.is_empty();
+    let can_fail =
+        cx.turn.plan.steps[target].def.body.hooks.has(Hook::OnEnter) || !edits.is_empty();
     let undo = can_fail.then(|| cx.savepoint());
 
     // Before `on_enter`, which may erase a shared namespace or add to it.
@@ -44,7 +45,10 @@ pub(super) async fn run(
         cx.frame = left;
         return Err(error);
     }
-    cx.emit(|| Event::Transition { from, to: cx.step_id() });
+    cx.emit(|| Event::Transition {
+        from,
+        to: cx.step_id(),
+    });
     Ok(())
 }
 
@@ -56,8 +60,12 @@ pub(super) fn apply(cx: &mut Cx, edits: Vec<StateEdit>) -> Result<(), Error> {
     let plan = &cx.turn.plan;
     let applied = edits.into_iter().try_for_each(|edit| {
         let state = cx.states.write(plan, plan.find(&edit.step)?)?;
-        catch_unwind(AssertUnwindSafe(|| (edit.apply)(state)))
-            .map_err(|panic| Error::panicked(format_args!("An edit of step '{}'", edit.step.name()), &*panic))
+        catch_unwind(AssertUnwindSafe(|| (edit.apply)(state))).map_err(|panic| {
+            Error::panicked(
+                format_args!("An edit of step '{}'", edit.step.name()),
+                &*panic,
+            )
+        })
     });
     applied.inspect_err(|_| cx.states.roll_back())?;
     cx.commit_states()

@@ -9,7 +9,13 @@ use crate::json;
 use crate::provider::ToolSpec;
 
 /// What chat templates put before a call.
-const OPENINGS: [&str; 5] = ["<tool_call>", "[TOOL_CALLS]", "<|python_tag|>", "<|tool_call", "<function="];
+const OPENINGS: [&str; 5] = [
+    "<tool_call>",
+    "[TOOL_CALLS]",
+    "<|python_tag|>",
+    "<|tool_call",
+    "<function=",
+];
 /// How a call in plain JSON starts, without its white space.
 const JSON_OPENINGS: [&str; 3] = [r#"{"name""#, r#"[{"name""#, r#"```json{"name""#];
 
@@ -39,16 +45,26 @@ pub(super) fn read(text: &str, tools: &[ToolSpec]) -> Option<Written> {
     let is_marked = OPENINGS.iter().any(|opening| text.starts_with(opening));
     let is_offered = |call: &ToolCall| tools.iter().any(|tool| tool.name() == call.name);
     if (is_marked || text.starts_with(['{', '[']))
-        && let Some(calls) = parse(text).filter(|calls| !calls.is_empty() && calls.iter().all(is_offered))
+        && let Some(calls) =
+            parse(text).filter(|calls| !calls.is_empty() && calls.iter().all(is_offered))
     {
         return Some(Written::Calls(calls));
     }
-    let squeezed: String = if text.starts_with('{') { text.split_whitespace().collect() } else { String::new() };
+    let squeezed: String = if text.starts_with('{') {
+        text.split_whitespace().collect()
+    } else {
+        String::new()
+    };
     let is_called = |tool: &ToolSpec| {
-        let is_code = text.strip_prefix(tool.name()).is_some_and(|rest| rest.starts_with('(') && rest.ends_with(')'));
-        let after_name = squeezed.strip_prefix(r#"{"name":""#).and_then(|rest| rest.strip_prefix(tool.name()));
-        let is_broken_json = after_name
-            .is_some_and(|rest| rest.starts_with(r#"","arguments""#) || rest.starts_with(r#"","parameters""#));
+        let is_code = text
+            .strip_prefix(tool.name())
+            .is_some_and(|rest| rest.starts_with('(') && rest.ends_with(')'));
+        let after_name = squeezed
+            .strip_prefix(r#"{"name":""#)
+            .and_then(|rest| rest.strip_prefix(tool.name()));
+        let is_broken_json = after_name.is_some_and(|rest| {
+            rest.starts_with(r#"","arguments""#) || rest.starts_with(r#"","parameters""#)
+        });
         is_code || is_broken_json || is_marked && text.contains(tool.name())
     };
     tools.iter().any(is_called).then_some(Written::Garbled)
@@ -58,15 +74,26 @@ fn parse(text: &str) -> Option<Vec<ToolCall>> {
     let mut rest = text;
     let mut calls = Vec::new();
     while !rest.is_empty() {
-        rest = OPENINGS.iter().find_map(|opening| rest.strip_prefix(opening)).unwrap_or(rest);
+        rest = OPENINGS
+            .iter()
+            .find_map(|opening| rest.strip_prefix(opening))
+            .unwrap_or(rest);
         let mut values = serde_json::Deserializer::from_str(rest).into_iter();
         match values.next()?.ok()? {
             Calls::One(call) => calls.push(call),
             Calls::Several(several) => calls.extend(several),
         }
-        rest = rest[values.byte_offset()..].trim_start().trim_start_matches("</tool_call>").trim_start();
+        rest = rest[values.byte_offset()..]
+            .trim_start()
+            .trim_start_matches("</tool_call>")
+            .trim_start();
     }
-    Some(calls.into_iter().map(|call| ToolCall::new("", call.name, call.arguments.to_string())).collect())
+    Some(
+        calls
+            .into_iter()
+            .map(|call| ToolCall::new("", call.name, call.arguments.to_string()))
+            .collect(),
+    )
 }
 
 /// Keeps streamed text from the reader while it may be a written call. If it turns out to be the
@@ -90,7 +117,8 @@ impl Gate {
         }
         gate.held.push_str(text);
         gate.start.extend(text.split_whitespace());
-        let may_open = |opening: &&str| opening.starts_with(&gate.start) || gate.start.starts_with(opening);
+        let may_open =
+            |opening: &&str| opening.starts_with(&gate.start) || gate.start.starts_with(opening);
         if !OPENINGS.iter().chain(&JSON_OPENINGS).any(may_open) {
             gate.is_open = true;
             reader(&gate.held);

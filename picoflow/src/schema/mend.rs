@@ -54,11 +54,10 @@ fn fix(problem: &ValidationError<'_>, mend: Mend) -> Option<Vec<Fix>> {
         (ValidationErrorKind::AnyOf { context }, _) => {
             return context.iter().find_map(|variant| fix_all(variant, mend));
         }
-        (ValidationErrorKind::Type { .. } | ValidationErrorKind::Enum { .. }, Value::String(text))
-            if mend == Mend::NullsAndQuotes =>
-        {
-            Some(unquote(text)?)
-        }
+        (
+            ValidationErrorKind::Type { .. } | ValidationErrorKind::Enum { .. },
+            Value::String(text),
+        ) if mend == Mend::NullsAndQuotes => Some(unquote(text)?),
         _ => return None,
     };
     Some(vec![(problem.instance_path().to_string(), replacement)])
@@ -78,5 +77,8 @@ fn apply(root: &mut Value, (pointer, replacement): Fix) -> Option<()> {
     }
     let (parent, name) = pointer.rsplit_once('/')?;
     let name = name.replace("~1", "/").replace("~0", "~");
-    root.pointer_mut(parent)?.as_object_mut()?.shift_remove(&name).map(drop)
+    root.pointer_mut(parent)?
+        .as_object_mut()?
+        .shift_remove(&name)
+        .map(drop)
 }

@@ -23,7 +23,8 @@ use crate::error::{Error, ErrorCode};
 
 /// The schema of `T`, in the form that providers agree on.
 pub fn schema_of<T: JsonSchema>() -> Value {
-    let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+    let settings =
+        SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
     make_portable(&mut schema, UnknownFields::Refuse);
     schema.to_value()
@@ -40,18 +41,27 @@ impl Schema {
     const PROBLEMS_SHOWN: usize = 5;
 
     pub fn compile(json: Value, owner: impl fmt::Display) -> Result<Self, Error> {
-        match jsonschema::options().should_validate_formats(true).build(&json) {
-            Ok(validator) => Ok(Self { json: Arc::new(json), validator: Arc::new(validator) }),
-            Err(cause) => {
-                Err(Error::new(ErrorCode::InvalidConfig, format!("The schema of {owner} is invalid: {cause}")))
-            }
+        match jsonschema::options()
+            .should_validate_formats(true)
+            .build(&json)
+        {
+            Ok(validator) => Ok(Self {
+                json: Arc::new(json),
+                validator: Arc::new(validator),
+            }),
+            Err(cause) => Err(Error::new(
+                ErrorCode::InvalidConfig,
+                format!("The schema of {owner} is invalid: {cause}"),
+            )),
         }
     }
 
     /// For a schema that users' code gives. Providers take only an object at the root.
     pub fn of_object(json: Value, owner: impl fmt::Display) -> Result<Self, Error> {
         if !describes_objects(&json) {
-            return Err(Error::config(format!("The schema of {owner} must have the type `object`")));
+            return Err(Error::config(format!(
+                "The schema of {owner} must have the type `object`"
+            )));
         }
         Self::compile(json, owner)
     }
@@ -70,7 +80,10 @@ impl Schema {
             return Ok(());
         }
         let problems = self.validator.iter_errors(value).take(Self::PROBLEMS_SHOWN);
-        Err(problems.map(|problem| explain(&problem)).collect::<Vec<_>>().join("; "))
+        Err(problems
+            .map(|problem| explain(&problem))
+            .collect::<Vec<_>>()
+            .join("; "))
     }
 }
 
@@ -84,7 +97,10 @@ fn explain(problem: &ValidationError<'_>) -> String {
         // The stock message lists only the first few.
         ValidationErrorKind::Enum { options } => format!("the value is not one of {options}"),
         ValidationErrorKind::AnyOf { context } => {
-            let attempts = context.iter().filter_map(|problems| problems.first()).map(explain);
+            let attempts = context
+                .iter()
+                .filter_map(|problems| problems.first())
+                .map(explain);
             return attempts.collect::<Vec<_>>().join(", or else ");
         }
         _ => problem.masked_with("the value").to_string(),

@@ -32,7 +32,10 @@ fn rewrite(schema: &mut Schema, unknown_fields: UnknownFields) {
     }
     let object = schema.ensure_object();
     set_reference_apart(object);
-    if object.keys().all(|keyword| matches!(&**keyword, "description" | "default" | "title")) {
+    if object
+        .keys()
+        .all(|keyword| matches!(&**keyword, "description" | "default" | "title"))
+    {
         return spell_out_any_value(object);
     }
     if let Some(value) = object.shift_remove("const") {
@@ -55,8 +58,13 @@ fn rewrite(schema: &mut Schema, unknown_fields: UnknownFields) {
     }
 
     // The fields of a flattened enum are split between the object and its variants.
-    let is_split = has_type(object, "object") && (object.contains_key("anyOf") || object.contains_key("allOf"));
-    let unknown_fields = if is_split { UnknownFields::Keep } else { unknown_fields };
+    let is_split = has_type(object, "object")
+        && (object.contains_key("anyOf") || object.contains_key("allOf"));
+    let unknown_fields = if is_split {
+        UnknownFields::Keep
+    } else {
+        unknown_fields
+    };
     if has_type(object, "object") {
         object.entry("properties").or_insert(json!({}));
         if unknown_fields == UnknownFields::Refuse && !object.contains_key("patternProperties") {
@@ -65,7 +73,10 @@ fn rewrite(schema: &mut Schema, unknown_fields: UnknownFields) {
     }
     let is_open = object.get("additionalProperties") == Some(&Value::Bool(true));
 
-    transform_subschemas(&mut |inner: &mut Schema| rewrite(inner, unknown_fields), schema);
+    transform_subschemas(
+        &mut |inner: &mut Schema| rewrite(inner, unknown_fields),
+        schema,
+    );
 
     let object = schema.ensure_object();
     if is_open {
@@ -87,15 +98,24 @@ fn set_reference_apart(schema: &mut Map<String, Value>) {
     if schema.len() > 1
         && let Some(target) = schema.shift_remove("$ref")
     {
-        let keyword = if schema.contains_key("anyOf") { "allOf" } else { "anyOf" };
+        let keyword = if schema.contains_key("anyOf") {
+            "allOf"
+        } else {
+            "anyOf"
+        };
         schema.insert(keyword.into(), json!([{ "$ref": target }]));
     }
 }
 
 /// Draft 4 marks a bound as exclusive with a flag.
 fn upgrade_bounds(schema: &mut Map<String, Value>) {
-    for (bound, exclusive) in [("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")] {
-        let Some(is_exclusive) = schema.get(exclusive).and_then(Value::as_bool) else { continue };
+    for (bound, exclusive) in [
+        ("minimum", "exclusiveMinimum"),
+        ("maximum", "exclusiveMaximum"),
+    ] {
+        let Some(is_exclusive) = schema.get(exclusive).and_then(Value::as_bool) else {
+            continue;
+        };
         schema.shift_remove(exclusive);
         if is_exclusive && let Some(limit) = schema.shift_remove(bound) {
             schema.insert(exclusive.into(), limit);
@@ -115,9 +135,17 @@ fn upgrade_tuple(array: &mut Map<String, Value>) {
 /// OpenAI refuses an array without `items`. A tuple of fixed length gets its members' schemas there,
 /// which changes nothing for a validator, and is near the truth for a server that skips `prefixItems`.
 fn require_items(array: &mut Map<String, Value>) {
-    let members = array.get("prefixItems").and_then(Value::as_array).cloned().unwrap_or_default();
-    let longest = array.get("maxItems").and_then(Value::as_u64).unwrap_or(u64::MAX);
-    let is_closed = longest <= members.len() as u64 || array.get("items") == Some(&Value::Bool(false));
+    let members = array
+        .get("prefixItems")
+        .and_then(Value::as_array)
+        .cloned()
+        .unwrap_or_default();
+    let longest = array
+        .get("maxItems")
+        .and_then(Value::as_u64)
+        .unwrap_or(u64::MAX);
+    let is_closed =
+        longest <= members.len() as u64 || array.get("items") == Some(&Value::Bool(false));
     if !is_closed || members.is_empty() {
         array.entry("items").or_insert(true.into());
         return;
@@ -129,16 +157,25 @@ fn require_items(array: &mut Map<String, Value>) {
             distinct.push(member);
         }
     }
-    let items = if distinct.len() == 1 { distinct.remove(0) } else { json!({ "anyOf": distinct }) };
+    let items = if distinct.len() == 1 {
+        distinct.remove(0)
+    } else {
+        json!({ "anyOf": distinct })
+    };
     array.insert("items".into(), items);
 }
 
 /// Arguments are always an object, so a variant without fields is written `{"Name": null}`, which
 /// serde takes too.
 pub(crate) fn unit_variants_as_objects(arguments: &mut Value) {
-    let Some(variants) = arguments.get_mut("anyOf").and_then(Value::as_array_mut) else { return };
+    let Some(variants) = arguments.get_mut("anyOf").and_then(Value::as_array_mut) else {
+        return;
+    };
     for variant in std::mem::take(variants) {
-        let Some(names) = variant["enum"].as_array().filter(|_| variant["type"] == "string") else {
+        let Some(names) = variant["enum"]
+            .as_array()
+            .filter(|_| variant["type"] == "string")
+        else {
             variants.push(variant);
             continue;
         };
@@ -171,13 +208,26 @@ fn spell_out_any_value(schema: &mut Map<String, Value>) {
 
 /// Turns a unit enum with doc comments back into a plain `enum`, with the comments in its description.
 fn merge_string_variants(schema: &mut Map<String, Value>) {
-    let Some(Value::Array(variants)) = schema.get("anyOf") else { return };
+    let Some(Value::Array(variants)) = schema.get("anyOf") else {
+        return;
+    };
     let mut values = Vec::new();
-    let mut lines: Vec<String> =
-        schema.get("description").and_then(Value::as_str).map(Into::into).into_iter().collect();
+    let mut lines: Vec<String> = schema
+        .get("description")
+        .and_then(Value::as_str)
+        .map(Into::into)
+        .into_iter()
+        .collect();
     for variant in variants {
-        let Some(names) = variant["enum"].as_array().filter(|_| variant["type"] == "string") else { return };
-        if let (Some(description), [Value::String(name)]) = (variant["description"].as_str(), &names[..]) {
+        let Some(names) = variant["enum"]
+            .as_array()
+            .filter(|_| variant["type"] == "string")
+        else {
+            return;
+        };
+        if let (Some(description), [Value::String(name)]) =
+            (variant["description"].as_str(), &names[..])
+        {
             lines.push(format!("{name}: {description}"));
         }
         values.extend_from_slice(names);

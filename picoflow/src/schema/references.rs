@@ -11,7 +11,11 @@ pub(crate) const WRAPPED: &str = "value";
 
 /// Makes any schema that of an object, which is all that providers take at the root.
 pub(crate) fn wrap(mut inner: Value) -> Value {
-    let taken = inner.get("$defs").and_then(Value::as_object).cloned().unwrap_or_default();
+    let taken = inner
+        .get("$defs")
+        .and_then(Value::as_object)
+        .cloned()
+        .unwrap_or_default();
     let name = free_name("Root", &taken);
     let mut is_recursive = false;
     each_reference(&mut inner, &mut |target| {
@@ -47,10 +51,16 @@ pub(super) fn hoist(schema: &mut Value) {
     }
     // A copy may hold more references.
     loop {
-        let mut definitions = schema.get("$defs").and_then(Value::as_object).cloned().unwrap_or_default();
+        let mut definitions = schema
+            .get("$defs")
+            .and_then(Value::as_object)
+            .cloned()
+            .unwrap_or_default();
         let mut copies = Map::new();
         each_reference(schema, &mut |target| {
-            let Some(found) = resolve(&original, target).filter(|_| !is_top_level(target)) else { return };
+            let Some(found) = resolve(&original, target).filter(|_| !is_top_level(target)) else {
+                return;
+            };
             let name = names.entry(target.clone()).or_insert_with(|| {
                 let name = free_name(target.rsplit('/').next().unwrap_or_default(), &definitions);
                 definitions.insert(name.clone(), Value::Null);
@@ -69,8 +79,13 @@ pub(super) fn hoist(schema: &mut Value) {
 }
 
 fn inline_root(root: &mut Map<String, Value>, original: &Value) {
-    let target = root.get("$ref").and_then(Value::as_str).and_then(|target| resolve(original, target));
-    let Some(Value::Object(target)) = target else { return };
+    let target = root
+        .get("$ref")
+        .and_then(Value::as_str)
+        .and_then(|target| resolve(original, target));
+    let Some(Value::Object(target)) = target else {
+        return;
+    };
     root.shift_remove("$ref");
     for (keyword, value) in target {
         root.entry(keyword).or_insert_with(|| value.clone());
@@ -82,7 +97,10 @@ fn resolve<'a>(root: &'a Value, target: &str) -> Option<&'a Value> {
 }
 
 fn is_top_level(target: &str) -> bool {
-    target == "#" || target.strip_prefix(DEFINITIONS).is_some_and(|name| !name.contains('/'))
+    target == "#"
+        || target
+            .strip_prefix(DEFINITIONS)
+            .is_some_and(|name| !name.contains('/'))
 }
 
 fn free_name(wanted: &str, taken: &Map<String, Value>) -> String {
@@ -94,7 +112,10 @@ fn free_name(wanted: &str, taken: &Map<String, Value>) -> String {
 }
 
 fn take_definitions(schema: &mut Value) -> Map<String, Value> {
-    match schema.as_object_mut().and_then(|root| root.shift_remove("$defs")) {
+    match schema
+        .as_object_mut()
+        .and_then(|root| root.shift_remove("$defs"))
+    {
         Some(Value::Object(definitions)) => definitions,
         _ => Map::new(),
     }
@@ -116,7 +137,9 @@ fn each_reference(schema: &mut Value, visit: &mut impl FnMut(&mut String)) {
                 }
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| each_reference(item, visit)),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| each_reference(item, visit)),
         _ => {}
     }
 }

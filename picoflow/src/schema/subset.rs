@@ -43,19 +43,25 @@ impl Subset {
     }
 
     fn rewrite(&self, schema: &mut Schema, is_expressible: &mut bool) {
-        let Some(object) = schema.as_object_mut() else { return };
+        let Some(object) = schema.as_object_mut() else {
+            return;
+        };
         *is_expressible &= self.can_express(object);
         self.describe_the_rest(object);
         split_nullable_enum(object);
         if self.requires_all && has_type(object, "object") {
             require_all(object);
         }
-        transform_subschemas(&mut |inner: &mut Schema| self.rewrite(inner, is_expressible), schema);
+        transform_subschemas(
+            &mut |inner: &mut Schema| self.rewrite(inner, is_expressible),
+            schema,
+        );
     }
 
     fn can_express(&self, schema: &Map<String, Value>) -> bool {
         let has = |keyword: &&str| schema.contains_key(*keyword);
-        let is_open = has_type(schema, "object") && schema.get("additionalProperties") != Some(&Value::Bool(false));
+        let is_open = has_type(schema, "object")
+            && schema.get("additionalProperties") != Some(&Value::Bool(false));
         let is_typed = ["type", "anyOf", "$ref"].iter().any(has);
         !self.refuses.iter().any(has) && (self.takes_open_objects || is_typed && !is_open)
     }
@@ -70,7 +76,10 @@ impl Subset {
             stays
         });
         if !rest.is_empty() {
-            let description = schema.get("description").and_then(Value::as_str).unwrap_or_default();
+            let description = schema
+                .get("description")
+                .and_then(Value::as_str)
+                .unwrap_or_default();
             let description = format!("{description} ({})", rest.join(", "));
             schema.insert("description".into(), description.trim_start().into());
         }
@@ -79,8 +88,16 @@ impl Subset {
 
 /// Anthropic and Gemini take no null among an enum's values.
 fn split_nullable_enum(schema: &mut Map<String, Value>) {
-    let Some(Value::Array(values)) = schema.get("enum") else { return };
-    let Some([kind, _]) = schema.get("type").and_then(Value::as_array).map(Vec::as_slice) else { return };
+    let Some(Value::Array(values)) = schema.get("enum") else {
+        return;
+    };
+    let Some([kind, _]) = schema
+        .get("type")
+        .and_then(Value::as_array)
+        .map(Vec::as_slice)
+    else {
+        return;
+    };
     if kind == "null" || !values.contains(&Value::Null) {
         return;
     }
@@ -93,8 +110,14 @@ fn split_nullable_enum(schema: &mut Map<String, Value>) {
 
 /// The engine drops a null that stands for a property which was left out.
 fn require_all(object: &mut Map<String, Value>) {
-    let required = object.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
-    let Some(Value::Object(properties)) = object.get_mut("properties") else { return };
+    let required = object
+        .get("required")
+        .and_then(Value::as_array)
+        .cloned()
+        .unwrap_or_default();
+    let Some(Value::Object(properties)) = object.get_mut("properties") else {
+        return;
+    };
     for (name, property) in properties.iter_mut() {
         if !required.iter().any(|each| each == name) && !takes_null(property) {
             *property = json!({ "anyOf": [property.take(), { "type": "null" }] });
@@ -105,6 +128,11 @@ fn require_all(object: &mut Map<String, Value>) {
 }
 
 fn takes_null(schema: &Value) -> bool {
-    let has_null_variant = schema["anyOf"].as_array().is_some_and(|variants| variants.iter().any(takes_null));
-    has_null_variant || schema.as_object().is_some_and(|schema| has_type(schema, "null"))
+    let has_null_variant = schema["anyOf"]
+        .as_array()
+        .is_some_and(|variants| variants.iter().any(takes_null));
+    has_null_variant
+        || schema
+            .as_object()
+            .is_some_and(|schema| has_type(schema, "null"))
 }

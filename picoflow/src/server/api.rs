@@ -17,7 +17,8 @@ use super::Caller;
 use super::events::{self, Audience};
 use super::failure::{Body, Failure};
 use super::wire::{
-    AnyReply, COMPLETED_HEADER, EndRequest, Envelope, IDEMPOTENCY_HEADER, RunRequest, SESSION_HEADER, session_of,
+    AnyReply, COMPLETED_HEADER, EndRequest, Envelope, IDEMPOTENCY_HEADER, RunRequest,
+    SESSION_HEADER, session_of,
 };
 use crate::{Engine, Error, ErrorCode};
 
@@ -47,7 +48,13 @@ pub struct Api {
 impl Api {
     /// An API for every flow of `engine`.
     pub fn new(engine: Engine) -> Self {
-        Self { engine, origins: Vec::new(), body_bytes: 10 << 20, streams_activity: false, sends_envelopes: false }
+        Self {
+            engine,
+            origins: Vec::new(),
+            body_bytes: 10 << 20,
+            streams_activity: false,
+            sends_envelopes: false,
+        }
     }
 
     /// Lets pages of `origin`, such as `https://app.example.com`, call the API. `*` allows any.
@@ -81,9 +88,15 @@ impl Api {
     pub fn router<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
         let limit = self.body_bytes;
         let refuse_announced_size = move |request: Request| async move {
-            let length =
-                request.headers().get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
-            if length > Some(limit) { Err(Failure::too_large()) } else { Ok(request) }
+            let length = request
+                .headers()
+                .get(CONTENT_LENGTH)
+                .and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+            if length > Some(limit) {
+                Err(Failure::too_large())
+            } else {
+                Ok(request)
+            }
         };
         let router = Router::new()
             .route("/ai/run", post(run))
@@ -91,7 +104,10 @@ impl Api {
             .route("/ai/end", post(end))
             .route("/ai/flows", get(flows))
             .route("/ai/health", get(health))
-            .route("/ai/openapi.json", get(async || Json(Description::openapi())))
+            .route(
+                "/ai/openapi.json",
+                get(async || Json(Description::openapi())),
+            )
             .route_layer(DefaultBodyLimit::max(limit))
             .route_layer(middleware::map_request(refuse_announced_size));
         let router = match self.cors() {
@@ -104,13 +120,20 @@ impl Api {
     fn cors(&self) -> Option<CorsLayer> {
         let origins = self.origins.clone();
         let is_allowed = move |origin: &HeaderValue, _: &_| {
-            origins.iter().any(|allowed| allowed == "*" || origin == allowed.trim_end_matches('/'))
+            origins
+                .iter()
+                .any(|allowed| allowed == "*" || origin == allowed.trim_end_matches('/'))
         };
         (!self.origins.is_empty()).then(|| {
             CorsLayer::new()
                 .allow_origin(AllowOrigin::predicate(is_allowed))
                 .allow_methods([Method::GET, Method::POST])
-                .allow_headers([AUTHORIZATION, CONTENT_TYPE, SESSION_HEADER, IDEMPOTENCY_HEADER])
+                .allow_headers([
+                    AUTHORIZATION,
+                    CONTENT_TYPE,
+                    SESSION_HEADER,
+                    IDEMPOTENCY_HEADER,
+                ])
                 .expose_headers([SESSION_HEADER, COMPLETED_HEADER, RETRY_AFTER])
         })
     }
@@ -145,10 +168,15 @@ async fn run(
     let wants_envelope = request.envelope.unwrap_or(api.sends_envelopes);
     let turn = request.into_turn(&headers, caller.unwrap_or_default().0)?;
     let task = tokio::spawn(async move { api.engine.run(turn).await }.in_current_span());
-    let reply =
-        task.await.map_err(|cause| Error::caused_by(ErrorCode::Panicked, "The turn's task failed", cause))??;
+    let reply = task.await.map_err(|cause| {
+        Error::caused_by(ErrorCode::Panicked, "The turn's task failed", cause)
+    })??;
     let envelope = Envelope::from(reply);
-    Ok(if wants_envelope { envelope.into_response() } else { envelope.into_raw_unless_plain() })
+    Ok(if wants_envelope {
+        envelope.into_response()
+    } else {
+        envelope.into_raw_unless_plain()
+    })
 }
 
 /// Runs one turn as server-sent events: `started`, then `text` and `discard`, and last `reply` or `error`.
@@ -166,8 +194,18 @@ async fn stream(
     headers: HeaderMap,
     Body(request): Body<RunRequest>,
 ) -> Result<Response, Failure> {
-    let turn = api.engine.stream(request.into_turn(&headers, caller.unwrap_or_default().0)?);
-    events::respond(turn, if api.streams_activity { Audience::Trusted } else { Audience::Users }).await
+    let turn = api
+        .engine
+        .stream(request.into_turn(&headers, caller.unwrap_or_default().0)?);
+    events::respond(
+        turn,
+        if api.streams_activity {
+            Audience::Trusted
+        } else {
+            Audience::Users
+        },
+    )
+    .await
 }
 
 /// Deletes a session. It also succeeds when there is none.
@@ -183,12 +221,19 @@ async fn end(
     body: Result<Bytes, BytesRejection>,
 ) -> Result<Envelope, Failure> {
     let body = body.map_err(JsonRejection::from)?;
-    let request = if body.is_empty() { EndRequest::default() } else { Json::from_bytes(&body)?.0 };
+    let request = if body.is_empty() {
+        EndRequest::default()
+    } else {
+        Json::from_bytes(&body)?.0
+    };
     if let Some(id) = session_of(request.session.as_deref(), &headers) {
         let Extension(caller) = caller.unwrap_or_default();
         api.engine.delete_for(id, caller.owner.as_deref()).await?;
     }
-    Ok(Envelope { completed: true, ..Envelope::plain(true, "The session has ended".into(), None) })
+    Ok(Envelope {
+        completed: true,
+        ..Envelope::plain(true, "The session has ended".into(), None)
+    })
 }
 
 /// Lists the flows' ids.
@@ -201,6 +246,11 @@ async fn flows(State(api): Shared) -> Json<Vec<&'static str>> {
 #[utoipa::path(get, path = "/ai/health", responses((status = 200, body = Envelope), (status = 503, body = Envelope)))]
 async fn health(State(api): Shared) -> Result<Envelope, Failure> {
     let health = tokio::time::timeout(HEALTH_TIMEOUT, api.engine.check_health()).await;
-    health.map_err(|_| Error::new(ErrorCode::StoreFailed, "The session store did not answer in time"))??;
+    health.map_err(|_| {
+        Error::new(
+            ErrorCode::StoreFailed,
+            "The session store did not answer in time",
+        )
+    })??;
     Ok(Envelope::plain(true, "ok".into(), None))
 }

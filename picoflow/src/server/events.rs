@@ -29,8 +29,13 @@ pub(super) enum Audience {
 
 /// The turn runs in a task of its own, so it finishes and is saved although the client leaves.
 pub(super) async fn respond(mut turn: TurnStream, audience: Audience) -> Result<Response, Failure> {
-    let fail =
-        move |error: Error| if audience == Audience::Developers { Failure::detailed(error) } else { error.into() };
+    let fail = move |error: Error| {
+        if audience == Audience::Developers {
+            Failure::detailed(error)
+        } else {
+            error.into()
+        }
+    };
     let (sender, mut receiver) = mpsc::channel(BUFFERED_EVENTS);
     let (announce, started) = oneshot::channel();
     let pump = async move {
@@ -54,10 +59,22 @@ pub(super) async fn respond(mut turn: TurnStream, audience: Audience) -> Result<
     tokio::spawn(pump.in_current_span());
 
     // A request that never became a turn gets a true status, not an event.
-    let first = started.await.unwrap_or_else(|_| Err(Error::cancelled())).map_err(fail)?;
-    let session = if let Event::Started(session) = first { Some(session) } else { None };
-    let events = stream::poll_fn(move |task| receiver.poll_recv(task)).map(Ok::<_, std::convert::Infallible>);
-    Ok((common_headers(session), [("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::default()))
+    let first = started
+        .await
+        .unwrap_or_else(|_| Err(Error::cancelled()))
+        .map_err(fail)?;
+    let session = if let Event::Started(session) = first {
+        Some(session)
+    } else {
+        None
+    };
+    let events = stream::poll_fn(move |task| receiver.poll_recv(task))
+        .map(Ok::<_, std::convert::Infallible>);
+    Ok((
+        common_headers(session),
+        [("x-accel-buffering", "no")],
+        Sse::new(events).keep_alive(KeepAlive::default()),
+    )
         .into_response())
 }
 
@@ -72,18 +89,41 @@ fn encode(event: Event, audience: Audience) -> Option<sse::Event> {
         Event::Discard => frame("discard", json!({})),
         Event::Reply(reply) => frame("reply", json!(Envelope::from(reply))),
         _ if audience == Audience::Users => return None,
-        Event::ToolCalled { step, call } => frame("toolCall", json!({ "step": step, "call": Call::from(&call) })),
-        Event::ToolReturned { step, call, result } => {
-            frame("toolResult", json!({ "step": step, "call": Call::from(&call), "result": result }))
-        }
+        Event::ToolCalled { step, call } => frame(
+            "toolCall",
+            json!({ "step": step, "call": Call::from(&call) }),
+        ),
+        Event::ToolReturned { step, call, result } => frame(
+            "toolResult",
+            json!({ "step": step, "call": Call::from(&call), "result": result }),
+        ),
         Event::Transition { from, to } => frame("transition", json!({ "from": from, "to": to })),
-        Event::ChildStarted { step, branch } => frame("childStarted", json!({ "step": step, "branch": branch })),
-        Event::ChildFinished { step, branch, succeeded } => {
-            frame("childFinished", json!({ "step": step, "branch": branch, "succeeded": succeeded }))
+        Event::ChildStarted { step, branch } => {
+            frame("childStarted", json!({ "step": step, "branch": branch }))
         }
-        Event::Warning { step, message } => frame("warning", json!({ "step": step, "message": message })),
-        Event::HookFired { owner, hook } => frame("hook", json!({ "owner": owner, "hook": hook.as_str() })),
-        Event::ModelCalled { step, model, prompt, tools, usage, elapsed, error } => {
+        Event::ChildFinished {
+            step,
+            branch,
+            succeeded,
+        } => frame(
+            "childFinished",
+            json!({ "step": step, "branch": branch, "succeeded": succeeded }),
+        ),
+        Event::Warning { step, message } => {
+            frame("warning", json!({ "step": step, "message": message }))
+        }
+        Event::HookFired { owner, hook } => {
+            frame("hook", json!({ "owner": owner, "hook": hook.as_str() }))
+        }
+        Event::ModelCalled {
+            step,
+            model,
+            prompt,
+            tools,
+            usage,
+            elapsed,
+            error,
+        } => {
             let model = model.to_string();
             let milliseconds = elapsed.as_secs_f64() * 1000.0;
             let error = error.as_ref().map(ToString::to_string);

@@ -20,7 +20,10 @@ impl Failure {
     pub fn new(status: StatusCode, code: ErrorCode, message: impl Into<String>) -> Self {
         Self {
             status,
-            envelope: Box::new(Envelope { code: Some(code.as_str()), ..Envelope::plain(false, message.into(), None) }),
+            envelope: Box::new(Envelope {
+                code: Some(code.as_str()),
+                ..Envelope::plain(false, message.into(), None)
+            }),
         }
     }
 
@@ -33,7 +36,11 @@ impl Failure {
     }
 
     pub fn too_large() -> Self {
-        Self::new(StatusCode::PAYLOAD_TOO_LARGE, ErrorCode::InputTooLarge, "The request body is too large")
+        Self::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            ErrorCode::InputTooLarge,
+            "The request body is too large",
+        )
     }
 }
 
@@ -45,20 +52,38 @@ impl From<Error> for Failure {
             InvalidRequest => (StatusCode::BAD_REQUEST, None),
             InputTooLarge => (StatusCode::PAYLOAD_TOO_LARGE, None),
             FlowNotFound => (StatusCode::NOT_FOUND, Some("There is no such flow")),
-            SessionFlowMismatch => (StatusCode::CONFLICT, Some("The session belongs to another flow")),
-            SessionConflict | RequestIdReused | RequestAbandoned | ApprovalNotPending => (StatusCode::CONFLICT, None),
+            SessionFlowMismatch => (
+                StatusCode::CONFLICT,
+                Some("The session belongs to another flow"),
+            ),
+            SessionConflict | RequestIdReused | RequestAbandoned | ApprovalNotPending => {
+                (StatusCode::CONFLICT, None)
+            }
             SessionGone => (StatusCode::GONE, None),
             FileRefused => (StatusCode::UNSUPPORTED_MEDIA_TYPE, None),
-            SessionBusy => (StatusCode::TOO_MANY_REQUESTS, Some("The session is busy with other turns")),
-            ModelBlocked => (StatusCode::UNPROCESSABLE_ENTITY, Some("The model refused to answer")),
-            ContextOverflow => (StatusCode::PAYLOAD_TOO_LARGE, Some("The conversation is too long for the model")),
-            ModelFailed | EmptyResponse | ResponseRejected | OutputTruncated | InvalidDecision => {
-                (StatusCode::BAD_GATEWAY, Some("The model gave no usable answer"))
+            SessionBusy => (
+                StatusCode::TOO_MANY_REQUESTS,
+                Some("The session is busy with other turns"),
+            ),
+            ModelBlocked => (
+                StatusCode::UNPROCESSABLE_ENTITY,
+                Some("The model refused to answer"),
+            ),
+            ContextOverflow => (
+                StatusCode::PAYLOAD_TOO_LARGE,
+                Some("The conversation is too long for the model"),
+            ),
+            ModelFailed | EmptyResponse | ResponseRejected | OutputTruncated | InvalidDecision => (
+                StatusCode::BAD_GATEWAY,
+                Some("The model gave no usable answer"),
+            ),
+            ModelTimeout | ToolTimeout => {
+                (StatusCode::GATEWAY_TIMEOUT, Some("The turn took too long"))
             }
-            ModelTimeout | ToolTimeout => (StatusCode::GATEWAY_TIMEOUT, Some("The turn took too long")),
-            StoreFailed | ShuttingDown | SessionTooNew => {
-                (StatusCode::SERVICE_UNAVAILABLE, Some("The service is unavailable; try again"))
-            }
+            StoreFailed | ShuttingDown | SessionTooNew => (
+                StatusCode::SERVICE_UNAVAILABLE,
+                Some("The service is unavailable; try again"),
+            ),
             _ => (StatusCode::INTERNAL_SERVER_ERROR, Some("The turn failed")),
         };
         if status.is_server_error() {
@@ -73,7 +98,9 @@ impl From<Error> for Failure {
         let message = match (message, std::error::Error::source(&error)) {
             (Some(fixed), _) => fixed.into(),
             // The whole error also names the step and the model.
-            (None, Some(cause)) if error.code() == FileRefused => format!("A file cannot be used: {cause}"),
+            (None, Some(cause)) if error.code() == FileRefused => {
+                format!("A file cannot be used: {cause}")
+            }
             (None, _) => error.to_string(),
         };
         let mut failure = Self::new(status, error.code(), message);
@@ -88,7 +115,9 @@ impl From<JsonRejection> for Failure {
         message.truncate(message.floor_char_boundary(300));
         match rejection.status() {
             StatusCode::PAYLOAD_TOO_LARGE => Self::too_large(),
-            status @ StatusCode::UNSUPPORTED_MEDIA_TYPE => Self::new(status, ErrorCode::InvalidRequest, message),
+            status @ StatusCode::UNSUPPORTED_MEDIA_TYPE => {
+                Self::new(status, ErrorCode::InvalidRequest, message)
+            }
             _ => Self::new(StatusCode::BAD_REQUEST, ErrorCode::InvalidRequest, message),
         }
     }
@@ -96,8 +125,16 @@ impl From<JsonRejection> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let is_brief = matches!(self.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
-        (self.status, is_brief.then_some([(RETRY_AFTER, "1")]), *self.envelope).into_response()
+        let is_brief = matches!(
+            self.status,
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
+        );
+        (
+            self.status,
+            is_brief.then_some([(RETRY_AFTER, "1")]),
+            *self.envelope,
+        )
+            .into_response()
     }
 }
 

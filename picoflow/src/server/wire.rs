@@ -1,7 +1,9 @@
 //! The JSON of requests and replies.
 
 use axum::Json;
-use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::{
+    CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS,
+};
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
@@ -13,7 +15,8 @@ use utoipa::{PartialSchema, ToSchema};
 
 use super::Caller;
 use crate::{
-    Approval, ApprovalId, Attachment, ContentType, Error, ErrorCode, Message, Reply, SessionId, ToolCall, Turn,
+    Approval, ApprovalId, Attachment, ContentType, Error, ErrorCode, Message, Reply, SessionId,
+    ToolCall, Turn,
 };
 
 pub(super) const SESSION_HEADER: HeaderName = HeaderName::from_static("chat_session_id");
@@ -46,7 +49,10 @@ pub(super) struct RunRequest {
 /// An image or a file.
 #[derive(ToSchema)]
 #[schema(as = Attachment, rename_all = "camelCase")]
-#[expect(dead_code, reason = "it only describes `Attachment`, which has no dependency on utoipa")]
+#[expect(
+    dead_code,
+    reason = "it only describes `Attachment`, which has no dependency on utoipa"
+)]
 struct AttachmentSchema {
     /// A `data:` URL can give it instead.
     media_type: Option<String>,
@@ -75,8 +81,13 @@ pub(super) struct EndRequest {
 
 /// Text that is no id names no stored session, like an id that is missing.
 pub(super) fn session_of(body: Option<&str>, headers: &HeaderMap) -> Option<SessionId> {
-    let header = headers.get(SESSION_HEADER).and_then(|header| header.to_str().ok());
-    [body, header].into_iter().flatten().find_map(|text| text.parse().ok())
+    let header = headers
+        .get(SESSION_HEADER)
+        .and_then(|header| header.to_str().ok());
+    [body, header]
+        .into_iter()
+        .flatten()
+        .find_map(|text| text.parse().ok())
 }
 
 impl RunRequest {
@@ -90,14 +101,15 @@ impl RunRequest {
         if let Some(config) = self.config {
             context.entry("config").or_insert(config.into());
         }
-        let message = self
-            .attachments
-            .into_iter()
-            .flatten()
-            .fold(Message::user(self.message.unwrap_or_default()), Message::with_attachment);
+        let message = self.attachments.into_iter().flatten().fold(
+            Message::user(self.message.unwrap_or_default()),
+            Message::with_attachment,
+        );
         let mut turn = Turn::new(self.flow_name).session(session).message(message);
         if self.require_session == Some(true) {
-            let id = session.ok_or_else(|| Error::new(ErrorCode::SessionGone, "The request names no session"))?;
+            let id = session.ok_or_else(|| {
+                Error::new(ErrorCode::SessionGone, "The request names no session")
+            })?;
             turn = turn.existing_session(id);
         }
         if let Some(owner) = owner {
@@ -107,12 +119,14 @@ impl RunRequest {
             turn = turn.context(&context);
         }
         if let Some(key) = headers.get(IDEMPOTENCY_HEADER) {
-            turn = turn.request_id(
-                key.to_str().map_err(|_| Error::new(ErrorCode::InvalidRequest, "Idempotency-Key must be ASCII"))?,
-            );
+            turn = turn.request_id(key.to_str().map_err(|_| {
+                Error::new(ErrorCode::InvalidRequest, "Idempotency-Key must be ASCII")
+            })?);
         }
         Ok(match self.approval {
-            Some(ApprovalAnswer { id, approved: true, .. }) => turn.approve(id),
+            Some(ApprovalAnswer {
+                id, approved: true, ..
+            }) => turn.approve(id),
             Some(ApprovalAnswer { id, reason, .. }) => turn.deny(id, reason.unwrap_or_default()),
             None => turn,
         })
@@ -160,13 +174,20 @@ pub(super) struct Call {
 
 impl From<&ToolCall> for Call {
     fn from(call: &ToolCall) -> Self {
-        Self { id: call.id().into(), name: call.name().into(), arguments: serde_json::from_str(call.arguments()).ok() }
+        Self {
+            id: call.id().into(),
+            name: call.name().into(),
+            arguments: serde_json::from_str(call.arguments()).ok(),
+        }
     }
 }
 
 impl From<&Approval> for PendingApproval {
     fn from(approval: &Approval) -> Self {
-        Self { id: approval.id(), calls: approval.calls().iter().map(Call::from).collect() }
+        Self {
+            id: approval.id(),
+            calls: approval.calls().iter().map(Call::from).collect(),
+        }
     }
 }
 
@@ -200,10 +221,17 @@ pub(super) fn common_headers(session: Option<SessionId>) -> HeaderMap {
         (CACHE_CONTROL, "no-store"),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
         // A model may write the body. As a page it gets an origin of its own, and no script.
-        (CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"),
+        (
+            CONTENT_SECURITY_POLICY,
+            "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:",
+        ),
     ];
     let session = session.and_then(|id| Some((SESSION_HEADER, id.to_string().try_into().ok()?)));
-    fixed.into_iter().map(|(name, value)| (name, HeaderValue::from_static(value))).chain(session).collect()
+    fixed
+        .into_iter()
+        .map(|(name, value)| (name, HeaderValue::from_static(value)))
+        .chain(session)
+        .collect()
 }
 
 impl IntoResponse for Envelope {
@@ -226,7 +254,12 @@ impl Envelope {
         };
         let mut headers = common_headers(self.session);
         headers.insert(CONTENT_TYPE, content_type);
-        (headers, [(COMPLETED_HEADER, self.completed.to_string())], self.message).into_response()
+        (
+            headers,
+            [(COMPLETED_HEADER, self.completed.to_string())],
+            self.message,
+        )
+            .into_response()
     }
 }
 
@@ -235,8 +268,13 @@ pub(super) struct AnyReply;
 
 impl PartialSchema for AnyReply {
     fn schema() -> RefOr<Schema> {
-        let raw = ObjectBuilder::new().schema_type(SchemaType::AnyValue).description(Some("A structured reply"));
-        AnyOfBuilder::new().item(Ref::from_schema_name("Envelope")).item(raw).into()
+        let raw = ObjectBuilder::new()
+            .schema_type(SchemaType::AnyValue)
+            .description(Some("A structured reply"));
+        AnyOfBuilder::new()
+            .item(Ref::from_schema_name("Envelope"))
+            .item(raw)
+            .into()
     }
 }
 

@@ -48,7 +48,15 @@ pub(super) struct Writer {
 
 impl Writer {
     pub fn new(lease: Option<Lease>) -> Self {
-        Self { origin: None, last_length: 0, lease, in_flight: None, failure: None, is_stored: false, has_ended: false }
+        Self {
+            origin: None,
+            last_length: 0,
+            lease,
+            in_flight: None,
+            failure: None,
+            is_stored: false,
+            has_ended: false,
+        }
     }
 
     async fn settle(&mut self) -> Result<(), Error> {
@@ -77,18 +85,28 @@ impl Ledger {
         self.writer.try_lock().is_ok_and(|writer| writer.has_ended)
     }
 
-    pub(super) async fn commit(&self, progress: &Progress, occasion: Occasion) -> Result<(), Error> {
+    pub(super) async fn commit(
+        &self,
+        progress: &Progress,
+        occasion: Occasion,
+    ) -> Result<(), Error> {
         let mut writer = self.writer.lock().await;
         writer.settle().await?;
         let mut record = match self.record_of(progress, writer.last_length + GROWTH_BYTES) {
             Ok(record) => record,
-            Err(error) if occasion.must_be_recorded() => Box::pin(self.record_on_stored_progress(error)).await?,
+            Err(error) if occasion.must_be_recorded() => {
+                Box::pin(self.record_on_stored_progress(error)).await?
+            }
             Err(error) => return Err(error),
         };
         writer.last_length = record.document().len();
         record = record.with_origin(writer.origin.take());
         if let Some(lease) = writer.lease {
-            record = record.with_lease(if occasion.ends_turn() { lease.given_up() } else { lease });
+            record = record.with_lease(if occasion.ends_turn() {
+                lease.given_up()
+            } else {
+                lease
+            });
         }
 
         // Nothing waits between these two, so a revision is used up only by a save that will settle.
@@ -105,15 +123,25 @@ impl Ledger {
         let limit = self.limits.document_bytes;
         if record.document().len() > limit {
             // Diagnostics have their own bound, and recording a failure must not cause the next.
-            let diagnostics = serde_json::to_vec(&(&document.errors, &document.warnings)).map_or(0, |json| json.len());
-            within(record.document().len().saturating_sub(diagnostics), limit, "document_bytes")?;
+            let diagnostics = serde_json::to_vec(&(&document.errors, &document.warnings))
+                .map_or(0, |json| json.len());
+            within(
+                record.document().len().saturating_sub(diagnostics),
+                limit,
+                "document_bytes",
+            )?;
         }
         Ok(record)
     }
 
     /// For progress that is too large: today's effects, usage and diagnostics, on the last save's.
     async fn record_on_stored_progress(&self, too_large: Error) -> Result<SessionRecord, Error> {
-        let json = self.store.load(self.id).await.map_err(StoreError::into_error)?.ok_or(too_large)?;
+        let json = self
+            .store
+            .load(self.id)
+            .await
+            .map_err(StoreError::into_error)?
+            .ok_or(too_large)?;
         let stored = Document::decode(self.id, &json)?;
         let mut document = self.document.lock().clone();
         document.receipts = stored.receipts;
@@ -125,7 +153,11 @@ impl Ledger {
 }
 
 /// Leaves the revision as it was, since the record may yet be refused.
-fn next_record(document: &mut Document, progress: &Progress, capacity: usize) -> Result<SessionRecord, Error> {
+fn next_record(
+    document: &mut Document,
+    progress: &Progress,
+    capacity: usize,
+) -> Result<SessionRecord, Error> {
     document.updated_at = Timestamp::now();
     document.revision += 1;
     let json = document.encode(progress, capacity);
@@ -133,8 +165,18 @@ fn next_record(document: &mut Document, progress: &Progress, capacity: usize) ->
 
     let flow = progress.flow.clone();
     let step = progress.cursor().to_owned();
-    let summary = SessionSummary::new(document.id, flow, step, document.status, document.updated_at.into());
-    Ok(SessionRecord::new(summary.with_owner(document.owner.clone()), document.revision + 1, json?))
+    let summary = SessionSummary::new(
+        document.id,
+        flow,
+        step,
+        document.status,
+        document.updated_at.into(),
+    );
+    Ok(SessionRecord::new(
+        summary.with_owner(document.owner.clone()),
+        document.revision + 1,
+        json?,
+    ))
 }
 
 async fn save(store: AnyStore, record: SessionRecord) -> Result<(), Error> {
@@ -155,7 +197,8 @@ async fn explain_conflict(store: &AnyStore, id: SessionId) -> Error {
     match store.load(id).await {
         Ok(Some(_)) => StoreError::Conflict.into_error(),
         Ok(None) => {
-            let message = "The session was deleted during this turn. Part of the turn may have taken effect";
+            let message =
+                "The session was deleted during this turn. Part of the turn may have taken effect";
             Error::new(ErrorCode::SessionGone, message)
         }
         Err(cause) => cause.into_error(),

@@ -56,7 +56,12 @@ pub(crate) struct Receipt {
 
 impl Receipt {
     pub fn new(id: String, digest: String) -> Self {
-        Self { id, digest, reply: None, abandoned: false }
+        Self {
+            id,
+            digest,
+            reply: None,
+            abandoned: false,
+        }
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -119,12 +124,22 @@ impl Document {
             flow: &'a Progress,
         }
 
-        let whole = Whole { format: progress.format(), header: self, flow: progress };
+        let whole = Whole {
+            format: progress.format(),
+            header: self,
+            flow: progress,
+        };
         let mut json = Vec::with_capacity(capacity);
         serde_json::to_writer(&mut json, &whole)
             .map_err(BoxError::from)
             .and_then(|()| Ok(String::from_utf8(json)?))
-            .map_err(|cause| Error::caused_by(ErrorCode::InvalidData, "The session cannot be written as JSON", cause))
+            .map_err(|cause| {
+                Error::caused_by(
+                    ErrorCode::InvalidData,
+                    "The session cannot be written as JSON",
+                    cause,
+                )
+            })
     }
 
     /// Reads only the owner, so that a document which does not decode can still be deleted.
@@ -150,18 +165,31 @@ impl Document {
             Ok(document) => document.format,
             Err(_) => serde_json::from_str(json).map_or(1, |header: Header| header.format),
         };
-        let too_new = |why| Error::new(ErrorCode::SessionTooNew, format!("Session {id} has format {format}, {why}"));
+        let too_new = |why| {
+            Error::new(
+                ErrorCode::SessionTooNew,
+                format!("Session {id} has format {format}, {why}"),
+            )
+        };
         if format > NEWEST_FORMAT {
-            return Err(too_new(format!("and this picoflow reads up to format {NEWEST_FORMAT}")));
+            return Err(too_new(format!(
+                "and this picoflow reads up to format {NEWEST_FORMAT}"
+            )));
         }
         // Format 1 takes only fields that are harmless to lose.
         if format > 1
             && let Some(field) = unknown_field(json)
         {
-            return Err(too_new(format!("with `{field}`, which this picoflow does not know")));
+            return Err(too_new(format!(
+                "with `{field}`, which this picoflow does not know"
+            )));
         }
         decoded.map_err(|cause| {
-            Error::caused_by(ErrorCode::SessionUnreadable, format_args!("Session {id} is corrupt"), cause)
+            Error::caused_by(
+                ErrorCode::SessionUnreadable,
+                format_args!("Session {id} is corrupt"),
+                cause,
+            )
         })
     }
 }
@@ -169,6 +197,7 @@ impl Document {
 fn unknown_field(json: &str) -> Option<String> {
     let mut first = None;
     let note = |path: serde_ignored::Path<'_>| _ = first.get_or_insert_with(|| path.to_string());
-    let _: Result<Document, _> = serde_ignored::deserialize(&mut serde_json::Deserializer::from_str(json), note);
+    let _: Result<Document, _> =
+        serde_ignored::deserialize(&mut serde_json::Deserializer::from_str(json), note);
     first
 }

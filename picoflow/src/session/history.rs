@@ -15,7 +15,11 @@ pub(crate) struct History {
     #[serde(default, skip_serializing_if = "is_zero")]
     acknowledged: usize,
     /// The provider refused the last request that was made of it.
-    #[serde(rename = "refused", default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(
+        rename = "refused",
+        default,
+        skip_serializing_if = "std::ops::Not::not"
+    )]
     pub was_refused: bool,
 }
 
@@ -51,7 +55,11 @@ impl History {
     /// Appends a message with calls, each answered by `placeholder` until its result is set.
     /// A save at any moment therefore holds a valid transcript.
     pub fn push_calls(&mut self, message: Message, placeholder: &str) {
-        let results: Vec<_> = message.calls.iter().map(|call| Message::tool_result(&call.id, placeholder)).collect();
+        let results: Vec<_> = message
+            .calls
+            .iter()
+            .map(|call| Message::tool_result(&call.id, placeholder))
+            .collect();
         let messages = self.edit();
         messages.push(message);
         messages.extend(results);
@@ -59,18 +67,26 @@ impl History {
 
     /// Does nothing if the call has since been erased or summarised.
     pub fn set_result(&mut self, call_id: &str, result: &str) {
-        if let Some(message) = self.edit().iter_mut().rfind(|message| message.call_id() == Some(call_id)) {
+        if let Some(message) = self
+            .edit()
+            .iter_mut()
+            .rfind(|message| message.call_id() == Some(call_id))
+        {
             result.clone_into(&mut message.text);
         }
     }
 
     pub fn has_call(&self, call_id: &str) -> bool {
-        self.messages.iter().any(|message| message.call_id() == Some(call_id))
+        self.messages
+            .iter()
+            .any(|message| message.call_id() == Some(call_id))
     }
 
     /// Whether the last message is one that a model can answer.
     pub fn awaits_model(&self) -> bool {
-        self.messages.last().is_some_and(|last| last.role() != Role::Assistant)
+        self.messages
+            .last()
+            .is_some_and(|last| last.role() != Role::Assistant)
     }
 
     /// Moves a call and its results behind what was added while they ran, such as a child's reply.
@@ -84,13 +100,22 @@ impl History {
     }
 
     pub(super) fn acknowledge(&mut self) {
-        let ends_with_user = self.messages.last().is_some_and(|last| last.role() == Role::User);
-        self.acknowledged = if ends_with_user { self.messages.len() } else { 0 };
+        let ends_with_user = self
+            .messages
+            .last()
+            .is_some_and(|last| last.role() == Role::User);
+        self.acknowledged = if ends_with_user {
+            self.messages.len()
+        } else {
+            0
+        };
     }
 
     /// The user's message at the end, if no turn has dealt with it.
     pub fn unanswered(&self) -> Option<&Message> {
-        self.messages.last().filter(|last| last.role() == Role::User && self.messages.len() > self.acknowledged)
+        self.messages
+            .last()
+            .filter(|last| last.role() == Role::User && self.messages.len() > self.acknowledged)
     }
 
     /// Takes out the newest copy of a user's message, wherever it stands.
@@ -114,14 +139,21 @@ impl History {
     /// Takes back the users' messages since the model last spoke that `is_taken` picks, and counts them.
     pub fn withdraw_unanswered(&mut self, is_taken: impl Fn(&Message) -> bool) -> usize {
         let start = self.answered();
-        self.edit().extract_if(start.., |message| message.role() == Role::User && is_taken(message)).count()
+        self.edit()
+            .extract_if(start.., |message| {
+                message.role() == Role::User && is_taken(message)
+            })
+            .count()
     }
 
     /// Replaces the results since the model last spoke, and counts those that changed.
     pub fn replace_unanswered_results(&mut self, replacement: &str) -> usize {
         let start = self.answered();
         let mut count = 0;
-        for result in self.edit()[start..].iter_mut().filter(|message| message.role() == Role::Tool) {
+        for result in self.edit()[start..]
+            .iter_mut()
+            .filter(|message| message.role() == Role::Tool)
+        {
             count += usize::from(result.text != replacement);
             replacement.clone_into(&mut result.text);
         }
@@ -129,15 +161,24 @@ impl History {
     }
 
     fn answered(&self) -> usize {
-        let last_said = self.messages.iter().rposition(|message| message.role() == Role::Assistant);
-        last_said.map_or(0, |last| last + 1).max(self.acknowledged.min(self.messages.len()))
+        let last_said = self
+            .messages
+            .iter()
+            .rposition(|message| message.role() == Role::Assistant);
+        last_said
+            .map_or(0, |last| last + 1)
+            .max(self.acknowledged.min(self.messages.len()))
     }
 
     /// How many old messages can go while at least `keep` stay and the rest starts with a user's
     /// message, so that no exchange is split.
     pub fn cut_keeping(&self, keep: usize) -> usize {
         let latest = self.messages.len().saturating_sub(keep.max(1));
-        self.messages.iter().take(latest + 1).rposition(|message| message.role() == Role::User).unwrap_or(0)
+        self.messages
+            .iter()
+            .take(latest + 1)
+            .rposition(|message| message.role() == Role::User)
+            .unwrap_or(0)
     }
 
     pub fn replace_oldest(&mut self, count: usize, replacement: Vec<Message>) {

@@ -40,7 +40,12 @@ pub(crate) enum Spender {
 }
 
 impl Ledger {
-    pub fn new(document: Box<Document>, store: AnyStore, limits: Arc<Limits>, lease: Option<Lease>) -> Self {
+    pub fn new(
+        document: Box<Document>,
+        store: AnyStore,
+        limits: Arc<Limits>,
+        lease: Option<Lease>,
+    ) -> Self {
         Self {
             id: document.id,
             owner: document.owner.clone(),
@@ -84,14 +89,21 @@ impl Ledger {
 
     /// For a request whose input was taken back, so that a repeat adds it again.
     pub fn drop_open_receipt(&self) {
-        self.document.lock().receipts.pop_if(|receipt| receipt.is_open());
+        self.document
+            .lock()
+            .receipts
+            .pop_if(|receipt| receipt.is_open());
     }
 
     /// Says whether the request had a receipt.
     pub(super) fn close_receipt(&self, reply: &Answer) -> bool {
         let mut document = self.document.lock();
-        let open = document.receipts.last_mut().filter(|receipt| receipt.is_open());
-        open.map(|receipt| receipt.reply = Some(reply.clone())).is_some()
+        let open = document
+            .receipts
+            .last_mut()
+            .filter(|receipt| receipt.is_open());
+        open.map(|receipt| receipt.reply = Some(reply.clone()))
+            .is_some()
     }
 
     pub(super) fn reopen_receipt(&self) {

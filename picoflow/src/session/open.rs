@@ -62,7 +62,11 @@ impl OpenSession {
         let progress = Arc::new(self.progress.clone());
         let is_outermost = self.pinned.is_none();
         self.pinned.get_or_insert_with(|| Arc::clone(&progress));
-        Savepoint { progress, is_completed: self.is_completed, is_outermost }
+        Savepoint {
+            progress,
+            is_completed: self.is_completed,
+            is_outermost,
+        }
     }
 
     /// Keeps what was done since the savepoint.
@@ -104,7 +108,10 @@ impl OpenSession {
 
     /// Keeps only what [`Self::join`] takes, so that a finished branch holds no memory.
     pub fn into_trace(self) -> BranchTrace {
-        BranchTrace { sequence: self.progress.sequence, warnings: self.warnings }
+        BranchTrace {
+            sequence: self.progress.sequence,
+            warnings: self.warnings,
+        }
     }
 
     pub fn join(&mut self, mut trace: BranchTrace) {
@@ -118,7 +125,8 @@ impl OpenSession {
     }
 
     pub async fn finish_effect(&self, key: &str, result: Box<RawValue>) -> Result<(), Error> {
-        self.ledger.record_effect(key, EffectRecord::Finished(result));
+        self.ledger
+            .record_effect(key, EffectRecord::Finished(result));
         self.commit(Occasion::EffectFinished).await
     }
 
@@ -150,7 +158,10 @@ impl OpenSession {
     }
 
     fn gather(&mut self) {
-        keep_newest(&mut self.progress.sequence, self.ledger.limits.kept_sequence);
+        keep_newest(
+            &mut self.progress.sequence,
+            self.ledger.limits.kept_sequence,
+        );
         if !self.warnings.is_empty() {
             self.ledger.add_warnings(&mut self.warnings);
         }
@@ -160,7 +171,8 @@ impl OpenSession {
     }
 
     fn commit(&self, occasion: Occasion) -> impl Future<Output = Result<(), Error>> {
-        self.ledger.commit(self.pinned.as_deref().unwrap_or(&self.progress), occasion)
+        self.ledger
+            .commit(self.pinned.as_deref().unwrap_or(&self.progress), occasion)
     }
 }
 

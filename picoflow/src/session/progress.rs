@@ -75,12 +75,21 @@ impl Visit {
 
 impl Progress {
     pub fn new(flow: &str, version: u32, step: &str) -> Self {
-        Self { flow: flow.into(), version, cursor: step.into(), ..Self::default() }
+        Self {
+            flow: flow.into(),
+            version,
+            cursor: step.into(),
+            ..Self::default()
+        }
     }
 
     /// The oldest format that holds it. A replica that knows only format 1 would lose the rest.
     pub(super) fn format(&self) -> u32 {
-        if matches!(self.arrival, Some(Arrival::Enter)) || self.next_approvals.is_some() { 2 } else { 1 }
+        if matches!(self.arrival, Some(Arrival::Enter)) || self.next_approvals.is_some() {
+            2
+        } else {
+            1
+        }
     }
 
     pub fn cursor(&self) -> &str {
@@ -93,7 +102,8 @@ impl Progress {
         self.visit = Visit::default();
         self.approval = None;
         self.next_approvals = None;
-        self.arrival.take_if(|arrival| matches!(arrival, Arrival::Enter));
+        self.arrival
+            .take_if(|arrival| matches!(arrival, Arrival::Enter));
     }
 
     pub fn arrival(&self) -> Option<&Arrival> {
@@ -138,7 +148,10 @@ impl Progress {
     }
 
     pub fn take_next_approval(&mut self) -> Option<ToolCall> {
-        self.next_approvals.as_mut().filter(|later| !later.is_empty()).map(|later| later.remove(0))
+        self.next_approvals
+            .as_mut()
+            .filter(|later| !later.is_empty())
+            .map(|later| later.remove(0))
     }
 
     pub fn drop_next_approvals(&mut self) {
@@ -151,17 +164,24 @@ impl Progress {
     }
 
     pub fn states(&self) -> impl Iterator<Item = (&str, &RawValue)> {
-        self.steps.iter().map(|stored| (&*stored.name, &*stored.state))
+        self.steps
+            .iter()
+            .map(|stored| (&*stored.name, &*stored.state))
     }
 
     pub fn state(&self, step: &str) -> Option<&RawValue> {
-        self.states().find(|(name, _)| *name == step).map(|(_, state)| state)
+        self.states()
+            .find(|(name, _)| *name == step)
+            .map(|(_, state)| state)
     }
 
     pub fn set_state(&mut self, step: &str, state: Box<RawValue>) {
         match self.steps.iter_mut().find(|stored| stored.name == step) {
             Some(stored) => stored.state = state,
-            None => self.steps.push(StoredStep { name: step.to_owned(), state }),
+            None => self.steps.push(StoredStep {
+                name: step.to_owned(),
+                state,
+            }),
         }
     }
 
@@ -186,7 +206,9 @@ impl Progress {
         if !self.memory.contains_key(namespace) {
             self.memory.insert(namespace.to_owned(), History::default());
         }
-        self.memory.get_mut(namespace).expect("the namespace was just inserted")
+        self.memory
+            .get_mut(namespace)
+            .expect("the namespace was just inserted")
     }
 
     pub fn histories_mut(&mut self) -> impl Iterator<Item = &mut History> {
@@ -199,7 +221,8 @@ impl Progress {
 
     pub fn rename_memory(&mut self, from: &str, to: &str) {
         if let Some(older) = self.memory.remove(from) {
-            self.history_mut(to).replace_oldest(0, older.messages().to_vec());
+            self.history_mut(to)
+                .replace_oldest(0, older.messages().to_vec());
         }
     }
 
@@ -213,7 +236,9 @@ impl Progress {
 
     pub(super) fn rename_steps(&mut self, present: impl Fn(&str) -> Option<&'static str>) {
         let models = std::mem::take(&mut self.models).into_iter();
-        self.models = models.map(|(name, model)| (present(&name).map_or(name, Into::into), model)).collect();
+        self.models = models
+            .map(|(name, model)| (present(&name).map_or(name, Into::into), model))
+            .collect();
 
         let crossed_from = match &mut self.arrival {
             Some(Arrival::Crossing { from, .. }) => Some(from),

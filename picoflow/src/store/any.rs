@@ -7,7 +7,11 @@ trait DynStore: Send + Sync {
     fn load_boxed(&self, id: SessionId) -> Pending<'_, Option<String>>;
     fn save_boxed(&self, record: SessionRecord) -> Pending<'_, ()>;
     fn find_origin_boxed<'a>(&'a self, origin: &'a str) -> Pending<'a, Option<SessionId>>;
-    fn list_boxed<'a>(&'a self, filter: &'a Filter, page: &'a Page) -> Pending<'a, Vec<SessionSummary>>;
+    fn list_boxed<'a>(
+        &'a self,
+        filter: &'a Filter,
+        page: &'a Page,
+    ) -> Pending<'a, Vec<SessionSummary>>;
     fn delete_boxed(&self, id: SessionId) -> Pending<'_, bool>;
     fn purge_boxed<'a>(&'a self, filter: &'a Filter) -> Pending<'a, u64>;
     fn leases_of(&self) -> Option<&dyn Leases>;
@@ -27,7 +31,11 @@ impl<S: Store> DynStore for S {
         Box::pin(self.find_origin(origin))
     }
 
-    fn list_boxed<'a>(&'a self, filter: &'a Filter, page: &'a Page) -> Pending<'a, Vec<SessionSummary>> {
+    fn list_boxed<'a>(
+        &'a self,
+        filter: &'a Filter,
+        page: &'a Page,
+    ) -> Pending<'a, Vec<SessionSummary>> {
         Box::pin(self.list(filter, page))
     }
 
@@ -63,7 +71,10 @@ impl AnyStore {
 }
 
 impl Store for AnyStore {
-    fn load(&self, id: SessionId) -> impl Future<Output = Result<Option<String>, StoreError>> + Send {
+    fn load(
+        &self,
+        id: SessionId,
+    ) -> impl Future<Output = Result<Option<String>, StoreError>> + Send {
         self.0.load_boxed(id)
     }
 

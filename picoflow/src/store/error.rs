@@ -25,7 +25,9 @@ impl StoreError {
                 ErrorCode::SessionConflict,
                 "The session was changed or deleted elsewhere during this turn; send the turn again",
             ),
-            Self::Backend(cause) => Error::caused_by(ErrorCode::StoreFailed, "The session store failed", cause),
+            Self::Backend(cause) => {
+                Error::caused_by(ErrorCode::StoreFailed, "The session store failed", cause)
+            }
         }
     }
 }

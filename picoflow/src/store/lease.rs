@@ -22,7 +22,11 @@ pub struct Lease {
 impl Lease {
     /// A lease that runs out `time` after each use.
     pub fn new(holder: u64, number: u64, time: Duration) -> Self {
-        Self { holder, number, time }
+        Self {
+            holder,
+            number,
+            time,
+        }
     }
 
     /// The engine that it belongs to.
@@ -43,7 +47,10 @@ impl Lease {
     /// The same token, with no time.
     #[must_use]
     pub fn given_up(self) -> Self {
-        Self { time: Duration::ZERO, ..self }
+        Self {
+            time: Duration::ZERO,
+            ..self
+        }
     }
 }
 

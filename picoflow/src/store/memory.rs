@@ -7,7 +7,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{Filter, Lease, Leases, Page, Pending, SessionRecord, SessionSummary, Store, StoreError};
+use super::{
+    Filter, Lease, Leases, Page, Pending, SessionRecord, SessionSummary, Store, StoreError,
+};
 use crate::data::SessionId;
 
 /// Sessions in this process's memory, as JSON like any other store's. Clones share them.
@@ -42,20 +44,26 @@ impl Held {
     }
 
     fn is_valid_for(&self, lease: Lease) -> bool {
-        self.since.is_some() && self.lease.holder() == lease.holder() && self.lease.number() == lease.number()
+        self.since.is_some()
+            && self.lease.holder() == lease.holder()
+            && self.lease.number() == lease.number()
     }
 
     fn yields_to(&self, lease: Lease) -> bool {
         if self.lease.holder() == lease.holder() {
             return self.lease.number() < lease.number() || self.is_valid_for(lease);
         }
-        self.since.is_none_or(|since| since.elapsed() >= self.lease.time())
+        self.since
+            .is_none_or(|since| since.elapsed() >= self.lease.time())
     }
 }
 
 impl Row {
     fn renew(&mut self, lease: Lease) -> bool {
-        let is_valid = self.held.as_ref().is_some_and(|held| held.is_valid_for(lease));
+        let is_valid = self
+            .held
+            .as_ref()
+            .is_some_and(|held| held.is_valid_for(lease));
         if is_valid {
             self.held = Some(Held::new(lease));
         }
@@ -73,17 +81,25 @@ impl MemoryStore {
 impl Tables {
     fn insert(&mut self, record: SessionRecord) -> Result<(), StoreError> {
         let id = record.summary.id();
-        if self.sessions.contains_key(&id) || record.origin().is_some_and(|origin| self.origins.contains_key(origin)) {
+        if self.sessions.contains_key(&id)
+            || record
+                .origin()
+                .is_some_and(|origin| self.origins.contains_key(origin))
+        {
             return Err(StoreError::Conflict);
         }
-        self.origins.extend(record.origin.clone().map(|origin| (origin, id)));
+        self.origins
+            .extend(record.origin.clone().map(|origin| (origin, id)));
         let held = record.lease().map(Held::new);
         self.sessions.insert(id, Row { record, held });
         Ok(())
     }
 
     fn replace(&mut self, mut record: SessionRecord) -> Result<(), StoreError> {
-        let row = self.sessions.get_mut(&record.summary.id()).ok_or(StoreError::Conflict)?;
+        let row = self
+            .sessions
+            .get_mut(&record.summary.id())
+            .ok_or(StoreError::Conflict)?;
         let follows = row.record.revision() + 1 == record.revision();
         if !follows || record.lease().is_some_and(|lease| !row.renew(lease)) {
             return Err(StoreError::Conflict);
@@ -94,7 +110,9 @@ impl Tables {
     }
 
     fn take(&mut self, id: SessionId, lease: Lease) -> bool {
-        let Some(row) = self.sessions.get_mut(&id) else { return true };
+        let Some(row) = self.sessions.get_mut(&id) else {
+            return true;
+        };
         let is_free = row.held.as_ref().is_none_or(|held| held.yields_to(lease));
         if is_free {
             row.held = Some(Held::new(lease));
@@ -103,7 +121,9 @@ impl Tables {
     }
 
     fn remove(&mut self, id: SessionId) -> bool {
-        let Some(Row { record, .. }) = self.sessions.remove(&id) else { return false };
+        let Some(Row { record, .. }) = self.sessions.remove(&id) else {
+            return false;
+        };
         if let Some(origin) = record.origin() {
             self.origins.remove(origin);
         }
@@ -111,13 +131,21 @@ impl Tables {
     }
 
     fn matching(&self, filter: &Filter) -> impl Iterator<Item = &SessionSummary> {
-        self.sessions.values().map(|row| row.record.summary()).filter(|summary| filter.matches(summary))
+        self.sessions
+            .values()
+            .map(|row| row.record.summary())
+            .filter(|summary| filter.matches(summary))
     }
 }
 
 impl Store for MemoryStore {
     async fn load(&self, id: SessionId) -> Result<Option<String>, StoreError> {
-        Ok(self.0.lock().sessions.get(&id).map(|row| row.record.document.clone()))
+        Ok(self
+            .0
+            .lock()
+            .sessions
+            .get(&id)
+            .map(|row| row.record.document.clone()))
     }
 
     async fn save(&self, record: SessionRecord) -> Result<(), StoreError> {
@@ -134,10 +162,16 @@ impl Store for MemoryStore {
     async fn list(&self, filter: &Filter, page: &Page) -> Result<Vec<SessionSummary>, StoreError> {
         let key = |summary: &SessionSummary| (summary.updated_at, summary.id());
         let tables = self.0.lock();
-        let mut found: Vec<_> =
-            tables.matching(filter).filter(|summary| page.after.is_none_or(|bound| key(summary) < bound)).collect();
+        let mut found: Vec<_> = tables
+            .matching(filter)
+            .filter(|summary| page.after.is_none_or(|bound| key(summary) < bound))
+            .collect();
         found.sort_unstable_by_key(|summary| Reverse(key(summary)));
-        Ok(found.into_iter().take(page.size() as usize).cloned().collect())
+        Ok(found
+            .into_iter()
+            .take(page.size() as usize)
+            .cloned()
+            .collect())
     }
 
     async fn delete(&self, id: SessionId) -> Result<bool, StoreError> {
@@ -170,6 +204,8 @@ impl Leases for MemoryStore {
 
 impl fmt::Debug for MemoryStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("MemoryStore").field("sessions", &self.0.lock().sessions.len()).finish()
+        f.debug_struct("MemoryStore")
+            .field("sessions", &self.0.lock().sessions.len())
+            .finish()
     }
 }

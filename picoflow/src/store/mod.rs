@@ -33,7 +33,10 @@ use crate::data::SessionId;
 /// `picoflow_testkit::check_store` tests an implementation against this contract.
 pub trait Store: Send + Sync + 'static {
     /// The document exactly as it was last saved.
-    fn load(&self, id: SessionId) -> impl Future<Output = Result<Option<String>, StoreError>> + Send;
+    fn load(
+        &self,
+        id: SessionId,
+    ) -> impl Future<Output = Result<Option<String>, StoreError>> + Send;
 
     /// Saves atomically, and returns only once the record is durable.
     ///
@@ -43,7 +46,10 @@ pub trait Store: Send + Sync + 'static {
     fn save(&self, record: SessionRecord) -> impl Future<Output = Result<(), StoreError>> + Send;
 
     /// The session that was inserted with this [origin](SessionRecord::origin).
-    fn find_origin(&self, origin: &str) -> impl Future<Output = Result<Option<SessionId>, StoreError>> + Send;
+    fn find_origin(
+        &self,
+        origin: &str,
+    ) -> impl Future<Output = Result<Option<SessionId>, StoreError>> + Send;
 
     /// One page of the sessions that match, most recently updated first, and then by descending id.
     fn list(

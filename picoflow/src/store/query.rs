@@ -27,7 +27,13 @@ pub struct Filter {
 impl Filter {
     /// Every session.
     pub fn all() -> Self {
-        Self { flow: None, step: None, status: None, owner: None, updated_before: None }
+        Self {
+            flow: None,
+            step: None,
+            status: None,
+            owner: None,
+            updated_before: None,
+        }
     }
 
     /// Only sessions of the flow with this id.
@@ -90,8 +96,12 @@ impl Filter {
         self.flow().is_none_or(|flow| flow == session.flow())
             && self.step().is_none_or(|step| step == session.step())
             && self.status.is_none_or(|status| status == session.status())
-            && self.owner().is_none_or(|owner| Some(owner) == session.owner())
-            && self.updated_before.is_none_or(|time| session.updated_at < time)
+            && self
+                .owner()
+                .is_none_or(|owner| Some(owner) == session.owner())
+            && self
+                .updated_before
+                .is_none_or(|time| session.updated_at < time)
     }
 }
 
@@ -111,7 +121,10 @@ impl Page {
 
     /// The `size` sessions that follow `last`, which ended the page before.
     pub fn after(last: &SessionSummary, size: u32) -> Self {
-        Self { size, after: Some((last.updated_at, last.id())) }
+        Self {
+            size,
+            after: Some((last.updated_at, last.id())),
+        }
     }
 
     /// The most sessions to return.

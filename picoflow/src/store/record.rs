@@ -24,7 +24,14 @@ impl SessionSummary {
         status: Status,
         updated_at: SystemTime,
     ) -> Self {
-        Self { id, flow: flow.into(), step: step.into(), status, owner: None, updated_at: updated_at.into() }
+        Self {
+            id,
+            flow: flow.into(),
+            step: step.into(),
+            status,
+            owner: None,
+            updated_at: updated_at.into(),
+        }
     }
 
     /// Sets the owner.
@@ -78,7 +85,13 @@ pub struct SessionRecord {
 impl SessionRecord {
     /// A record with no origin.
     pub fn new(summary: SessionSummary, revision: u64, document: String) -> Self {
-        Self { summary, revision, origin: None, lease: None, document }
+        Self {
+            summary,
+            revision,
+            origin: None,
+            lease: None,
+            document,
+        }
     }
 
     /// Sets the origin.

@@ -37,7 +37,10 @@ pub struct Parcel {
 
 impl Default for Parcel {
     fn default() -> Self {
-        Self { r#type: "letter".into(), size: Size { grams: 20 } }
+        Self {
+            r#type: "letter".into(),
+            size: Size { grams: 20 },
+        }
     }
 }
 
@@ -54,7 +57,12 @@ impl pf::Step for Parcel {
 
     /// Say what it is.
     #[tool]
-    async fn r#match(&mut self, r#type: &str, cx: &[u8], #[cfg(false)] absent: Missing) -> Fallible<pf::Route> {
+    async fn r#match(
+        &mut self,
+        r#type: &str,
+        cx: &[u8],
+        #[cfg(false)] absent: Missing,
+    ) -> Fallible<pf::Route> {
         use counter::Counter as Next;
 
         self.r#type = std::future::ready(r#type.into()).await;
@@ -87,7 +95,10 @@ pub mod counter {
     impl pf::LogicStep for Counter {
         fn run(&mut self, cx: &mut pf::Cx) -> pf::Result<pf::Route> {
             let parcel = cx.state::<super::Parcel>()?;
-            Ok(pf::finish(format!("{} of {} g", parcel.r#type, parcel.size.grams)))
+            Ok(pf::finish(format!(
+                "{} of {} g",
+                parcel.r#type, parcel.size.grams
+            )))
         }
     }
 }

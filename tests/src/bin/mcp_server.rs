@@ -33,10 +33,15 @@ impl ServerHandler for Server {
         request: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let page: usize = request.and_then(|request| request.cursor?.parse().ok()).unwrap_or(0);
-        let schema =
-            json!({ "type": "object", "properties": { "n": { "type": "integer" }, "how": { "type": "string" } } });
-        let mut result = ListToolsResult::with_all_items(vec![Tool::new(TOOLS[page], "A tool.", object(schema))]);
+        let page: usize = request
+            .and_then(|request| request.cursor?.parse().ok())
+            .unwrap_or(0);
+        let schema = json!({ "type": "object", "properties": { "n": { "type": "integer" }, "how": { "type": "string" } } });
+        let mut result = ListToolsResult::with_all_items(vec![Tool::new(
+            TOOLS[page],
+            "A tool.",
+            object(schema),
+        )]);
         result.next_cursor = (page + 1 < TOOLS.len()).then(|| (page + 1).to_string());
         Ok(result)
     }
@@ -47,11 +52,17 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let arguments = serde_json::Value::from(request.arguments);
-        match (&*request.name, arguments["n"].as_i64(), arguments["how"].as_str()) {
+        match (
+            &*request.name,
+            arguments["n"].as_i64(),
+            arguments["how"].as_str(),
+        ) {
             ("math.double", Some(n), _) => {
                 Ok(CallToolResult::success(vec![ContentBlock::text((2 * n).to_string())]).into())
             }
-            (.., Some("error")) => Ok(CallToolResult::error(vec![ContentBlock::text("out of stock")]).into()),
+            (.., Some("error")) => {
+                Ok(CallToolResult::error(vec![ContentBlock::text("out of stock")]).into())
+            }
             (.., Some("hang")) => std::future::pending().await,
             (.., Some("die")) => std::process::exit(1),
             _ => Err(ErrorData::invalid_params("no such trick", None)),
@@ -69,7 +80,11 @@ async fn main() -> picoflow::Result<()> {
         Server.serve(stdio()).await?.waiting().await?;
         return Ok(());
     }
-    let service = StreamableHttpService::new(|| Ok(Server), Arc::<LocalSessionManager>::default(), Default::default());
+    let service = StreamableHttpService::new(
+        || Ok(Server),
+        Arc::<LocalSessionManager>::default(),
+        Default::default(),
+    );
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     println!("http://{}/mcp", listener.local_addr()?);
     Ok(axum::serve(listener, axum::Router::new().nest_service("/mcp", service)).await?)

@@ -3,7 +3,9 @@
 use picoflow_tests::simulation;
 
 fn main() -> picoflow::Result<()> {
-    let mut numbers = std::env::args().skip(1).map(|argument| argument.parse::<u64>());
+    let mut numbers = std::env::args()
+        .skip(1)
+        .map(|argument| argument.parse::<u64>());
     let first = numbers.next().ok_or("no first seed")??;
     let count = numbers.next().ok_or("no count")??;
     let mut turns = 0;
@@ -18,5 +20,9 @@ fn main() -> picoflow::Result<()> {
         }
     }
     println!("{count} schedules, {turns} acknowledged turns, {failures} failures");
-    if failures == 0 { Ok(()) } else { Err("an invariant was broken".into()) }
+    if failures == 0 {
+        Ok(())
+    } else {
+        Err("an invariant was broken".into())
+    }
 }

@@ -28,10 +28,17 @@ const CUTS: usize = 3;
 
 pub async fn run(folder: &Path, seed: u64) -> Result<Report> {
     let recordings = recording::read_folder(folder)?;
-    let mut replay = Replay { player: Player::start(seed).await?, report: Report::default() };
+    let mut replay = Replay {
+        player: Player::start(seed).await?,
+        report: Report::default(),
+    };
     for (index, recording) in recordings.iter().enumerate() {
         match Api::of_url(&recording.url) {
-            Some(api) => replay.exchange(api, recording, recordings.get(index + 1)).await?,
+            Some(api) => {
+                replay
+                    .exchange(api, recording, recordings.get(index + 1))
+                    .await?
+            }
             None => replay.report.other_routes += 1,
         }
     }
@@ -44,9 +51,18 @@ struct Replay {
 }
 
 impl Replay {
-    async fn exchange(&mut self, api: Api, recording: &Recording, next: Option<&Recording>) -> Result<()> {
-        let request = ModelRequest::new(Model::new(PROVIDER, recording.model())).with_messages(["Hello".into()]);
-        let played = self.player.play(api, &request, recording, recording.body.len()).await?;
+    async fn exchange(
+        &mut self,
+        api: Api,
+        recording: &Recording,
+        next: Option<&Recording>,
+    ) -> Result<()> {
+        let request = ModelRequest::new(Model::new(PROVIDER, recording.model()))
+            .with_messages(["Hello".into()]);
+        let played = self
+            .player
+            .play(api, &request, recording, recording.body.len())
+            .await?;
         let outcome = Outcome::of(&played.response);
         let expected = expected::outcome(api, recording);
 
@@ -54,17 +70,26 @@ impl Replay {
         tally.exchanges += 1;
         tally.errors += usize::from(matches!(outcome, Outcome::Error(_)));
         if outcome != expected {
-            self.report.fault(recording, format!("read as {outcome:?}, not {expected:?}"));
+            self.report
+                .fault(recording, format!("read as {outcome:?}, not {expected:?}"));
         }
-        let Ok(response) = played.response else { return Ok(()) };
+        let Ok(response) = played.response else {
+            return Ok(());
+        };
         if recording.is_stream() {
             if !outcome.fits_streamed(&played.streamed) {
-                self.report.fault(recording, format!("streamed {:?}, but answered {outcome:?}", played.streamed));
+                self.report.fault(
+                    recording,
+                    format!("streamed {:?}, but answered {outcome:?}", played.streamed),
+                );
             }
             self.cut_short(api, &request, recording, &outcome).await?;
         }
         match next.and_then(|next| echo::of_client(api, recording, next)) {
-            Some(theirs) => self.send_back(api, request, response, recording, theirs).await,
+            Some(theirs) => {
+                self.send_back(api, request, response, recording, theirs)
+                    .await
+            }
             None => Ok(()),
         }
     }
@@ -79,10 +104,18 @@ impl Replay {
         for _ in 0..CUTS {
             let length = self.player.random.usize(..recording.body.len());
             self.report.tally(api).cuts += 1;
-            match self.player.play(api, request, recording, length).await?.response {
+            match self
+                .player
+                .play(api, request, recording, length)
+                .await?
+                .response
+            {
                 Err(error) if error.is_retryable() => {}
                 response if Outcome::of(&response).says_the_same(whole) => {}
-                response => self.report.fault(recording, format!("cut at byte {length}, it gave {response:?}")),
+                response => self.report.fault(
+                    recording,
+                    format!("cut at byte {length}, it gave {response:?}"),
+                ),
             }
         }
         Ok(())
@@ -96,18 +129,36 @@ impl Replay {
         recording: &Recording,
         theirs: Echo,
     ) -> Result<()> {
-        let results: Vec<_> = response.calls().iter().map(|call| Message::tool_result(call.id(), "Done.")).collect();
+        let results: Vec<_> = response
+            .calls()
+            .iter()
+            .map(|call| Message::tool_result(call.id(), "Done."))
+            .collect();
         // As a session would store it.
         let said = serde_json::from_str(&serde_json::to_string(&response.into_message(PROVIDER))?)?;
         let request = request.with_messages(["Hello".into(), said].into_iter().chain(results));
-        let sent = self.player.play(api, &request, recording, recording.body.len()).await?.sent;
+        let sent = self
+            .player
+            .play(api, &request, recording, recording.body.len())
+            .await?
+            .sent;
         let ours = Echo::read(api, &api.history(&sent)[1..]);
 
         let tally = self.report.tally(api);
         tally.second_requests += 1;
         tally.signatures += theirs.reasoning.len();
-        if let Some(lost) = theirs.reasoning.iter().find(|reasoning| !ours.reasoning.contains(reasoning)) {
-            self.report.fault(recording, format!("the client sent back {lost:?}, and we send {:?}", ours.reasoning));
+        if let Some(lost) = theirs
+            .reasoning
+            .iter()
+            .find(|reasoning| !ours.reasoning.contains(reasoning))
+        {
+            self.report.fault(
+                recording,
+                format!(
+                    "the client sent back {lost:?}, and we send {:?}",
+                    ours.reasoning
+                ),
+            );
         } else if let Some(difference) = ours.difference(&theirs) {
             self.report.note(recording, difference);
         } else if ours.reasoning != theirs.reasoning {

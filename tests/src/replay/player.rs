@@ -43,15 +43,24 @@ impl Player {
             let mut deck = shared.lock();
             deck.received = request;
             let pieces = deck.pieces.clone().into_iter().map(Ok::<_, Infallible>);
-            (deck.status, Body::from_stream(futures_util::stream::iter(pieces)))
+            (
+                deck.status,
+                Body::from_stream(futures_util::stream::iter(pieces)),
+            )
         };
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
         let origin = format!("http://{}", listener.local_addr()?);
         let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
         tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer)).into_future());
 
-        let adapters = Api::ALL.into_iter().map(|api| Ok((api, api.adapter(&origin, "", None)?)));
-        Ok(Self { random: fastrand::Rng::with_seed(seed), adapters: adapters.collect::<Result<_>>()?, deck })
+        let adapters = Api::ALL
+            .into_iter()
+            .map(|api| Ok((api, api.adapter(&origin, "", None)?)));
+        Ok(Self {
+            random: fastrand::Rng::with_seed(seed),
+            adapters: adapters.collect::<Result<_>>()?,
+            deck,
+        })
     }
 
     /// Answers `request` with the first `length` bytes of the recording, in HTTP chunks of random sizes.
@@ -70,12 +79,24 @@ impl Player {
             pieces.push(piece.to_vec());
             rest = later;
         }
-        *self.deck.lock() = Deck { status: StatusCode::from_u16(recording.status)?, pieces, received: Value::Null };
+        *self.deck.lock() = Deck {
+            status: StatusCode::from_u16(recording.status)?,
+            pieces,
+            received: Value::Null,
+        };
 
         let streamed = Mutex::new(String::new());
         let read = |text: &str| streamed.lock().push_str(text);
-        let sink = if recording.is_stream() { TextSink::new(&read) } else { TextSink::default() };
+        let sink = if recording.is_stream() {
+            TextSink::new(&read)
+        } else {
+            TextSink::default()
+        };
         let response = self.adapters[&api].complete(request, sink).await;
-        Ok(Played { response, streamed: streamed.into_inner(), sent: self.deck.lock().received.take() })
+        Ok(Played {
+            response,
+            streamed: streamed.into_inner(),
+            sent: self.deck.lock().received.take(),
+        })
     }
 }

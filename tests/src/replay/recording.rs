@@ -20,8 +20,13 @@ pub struct Recording {
 pub fn read_folder(folder: &Path) -> Result<Vec<Recording>> {
     let unreadable = |path: &Path, cause| format!("{} cannot be read: {cause}", path.display());
     let entries = fs::read_dir(folder).map_err(|cause| unreadable(folder, cause))?;
-    let mut files: Vec<_> = entries.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "jsonl"));
+    let mut files: Vec<_> = entries
+        .map(|entry| Ok(entry?.path()))
+        .collect::<Result<_>>()?;
+    files.retain(|file| {
+        file.extension()
+            .is_some_and(|extension| extension == "jsonl")
+    });
     files.sort();
 
     let mut recordings = Vec::new();
@@ -30,7 +35,9 @@ pub fn read_folder(folder: &Path) -> Result<Vec<Recording>> {
         let lines = content.trim_start_matches('\u{feff}').lines().zip(1..);
         for (line, number) in lines.filter(|(line, _)| !line.trim().is_empty()) {
             let recording = serde_json::from_str(line);
-            recordings.push(recording.map_err(|cause| format!("{}, line {number}: {cause}", file.display()))?);
+            recordings.push(
+                recording.map_err(|cause| format!("{}, line {number}: {cause}", file.display()))?,
+            );
         }
     }
     if recordings.is_empty() {
@@ -46,7 +53,10 @@ impl Recording {
 
     pub fn model(&self) -> &str {
         let in_url = || self.url.rsplit_once("models/")?.1.split(':').next();
-        self.request["model"].as_str().or_else(in_url).unwrap_or("unnamed")
+        self.request["model"]
+            .as_str()
+            .or_else(in_url)
+            .unwrap_or("unnamed")
     }
 
     /// The JSON of each event, or of the whole body.
@@ -54,6 +64,9 @@ impl Recording {
         if let Ok(whole) = serde_json::from_str(&self.body) {
             return vec![whole];
         }
-        self.body.lines().filter_map(|line| serde_json::from_str(line.strip_prefix("data:")?).ok()).collect()
+        self.body
+            .lines()
+            .filter_map(|line| serde_json::from_str(line.strip_prefix("data:")?).ok())
+            .collect()
     }
 }

@@ -37,22 +37,52 @@ impl Report {
     }
 
     pub(super) fn note(&mut self, recording: &Recording, difference: String) {
-        self.notes.push(format!("{}: {difference}", recording.source));
+        self.notes
+            .push(format!("{}: {difference}", recording.source));
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.notes.iter().try_for_each(|note| writeln!(f, "note: {note:.600}"))?;
-        self.faults.iter().try_for_each(|fault| writeln!(f, "FAULT: {fault:.1200}"))?;
-        writeln!(f, "API        exchanges  errors  cuts  second requests  signatures  we send more")?;
-        for (api, Tally { exchanges, errors, cuts, second_requests, signatures, with_more_reasoning }) in &self.tallies
+        self.notes
+            .iter()
+            .try_for_each(|note| writeln!(f, "note: {note:.600}"))?;
+        self.faults
+            .iter()
+            .try_for_each(|fault| writeln!(f, "FAULT: {fault:.1200}"))?;
+        writeln!(
+            f,
+            "API        exchanges  errors  cuts  second requests  signatures  we send more"
+        )?;
+        for (
+            api,
+            Tally {
+                exchanges,
+                errors,
+                cuts,
+                second_requests,
+                signatures,
+                with_more_reasoning,
+            },
+        ) in &self.tallies
         {
             let api = format!("{api:?}");
             write!(f, "{api:9}  {exchanges:9}  {errors:6}  {cuts:4}  ")?;
-            writeln!(f, "{second_requests:15}  {signatures:10}  {with_more_reasoning:12}")?;
+            writeln!(
+                f,
+                "{second_requests:15}  {signatures:10}  {with_more_reasoning:12}"
+            )?;
         }
-        writeln!(f, "{} exchanges of other routes were not replayed.", self.other_routes)?;
-        writeln!(f, "{} faults, {} notes", self.faults.len(), self.notes.len())
+        writeln!(
+            f,
+            "{} exchanges of other routes were not replayed.",
+            self.other_routes
+        )?;
+        writeln!(
+            f,
+            "{} faults, {} notes",
+            self.faults.len(),
+            self.notes.len()
+        )
     }
 }

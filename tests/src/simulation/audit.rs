@@ -79,7 +79,10 @@ struct History {
 
 impl History {
     fn said(&self) -> impl Iterator<Item = &str> {
-        self.messages.iter().filter(|message| message.role() == Role::User).map(Message::text)
+        self.messages
+            .iter()
+            .filter(|message| message.role() == Role::User)
+            .map(Message::text)
     }
 }
 
@@ -123,7 +126,10 @@ impl Audit {
     }
 
     pub fn effect_ran(&mut self, order: &str, key: &str, was_finished: bool) {
-        self.demand(!was_finished, &format!("effect {order} ran after it was recorded as finished"));
+        self.demand(
+            !was_finished,
+            &format!("effect {order} ran after it was recorded as finished"),
+        );
         let first_key = self.keys.entry(order.into()).or_insert_with(|| key.into());
         let is_same = first_key == key;
         self.demand(is_same, &format!("effect {order} ran under two keys"));
@@ -131,7 +137,9 @@ impl Audit {
 
     pub fn check_history(&mut self, messages: &[Message]) {
         if let Err(problem) = picoflow_testkit::check_transcript(messages) {
-            self.fail(format!("a strict provider would refuse a history: {problem}"));
+            self.fail(format!(
+                "a strict provider would refuse a history: {problem}"
+            ));
         }
     }
 
@@ -142,13 +150,24 @@ impl Audit {
         }
         self.check_visits(&document.flow);
 
-        let finished = document.effects.iter().filter(|(_, record)| record.is_object());
+        let finished = document
+            .effects
+            .iter()
+            .filter(|(_, record)| record.is_object());
         let finished: BTreeSet<_> = finished.map(|(order, _)| order.clone()).collect();
-        self.demand(finished.is_superset(&self.finished), "a save forgot a finished effect");
+        self.demand(
+            finished.is_superset(&self.finished),
+            "a save forgot a finished effect",
+        );
         self.finished = finished;
 
         if document.notes() > self.last_saved.notes() {
-            self.redacted.extend(self.last_saved.said().difference(&document.said()).map(ToString::to_string));
+            self.redacted.extend(
+                self.last_saved
+                    .said()
+                    .difference(&document.said())
+                    .map(ToString::to_string),
+            );
         }
         self.last_saved = document;
     }
@@ -160,30 +179,53 @@ impl Audit {
             let Visits { enters, exits } = stored.and_then(|step| step.state).unwrap_or_default();
             let is_open = name == progress.current_step && !is_owed_entry;
             if enters != exits + u32::from(is_open) {
-                self.fail(format!("{name} has {enters} enters and {exits} exits, at {}", progress.current_step));
+                self.fail(format!(
+                    "{name} has {enters} enters and {exits} exits, at {}",
+                    progress.current_step
+                ));
             }
         }
     }
 
     pub fn check_acknowledged_turns(&mut self) {
-        let violations: Vec<_> = self.turns.iter().filter_map(|turn| self.check_turn(turn).err()).collect();
-        violations.into_iter().for_each(|violation| self.fail(violation));
+        let violations: Vec<_> = self
+            .turns
+            .iter()
+            .filter_map(|turn| self.check_turn(turn).err())
+            .collect();
+        violations
+            .into_iter()
+            .for_each(|violation| self.fail(violation));
     }
 
     fn check_turn(&self, turn: &Acknowledged) -> Result<(), String> {
         let document = &self.last_saved;
-        let earlier = || self.turns.iter().filter(|earlier| earlier.answered < turn.sent);
+        let earlier = || {
+            self.turns
+                .iter()
+                .filter(|earlier| earlier.answered < turn.sent)
+        };
         if let Some(request) = &turn.request {
-            let place = |id: &String| document.requests.iter().position(|receipt| receipt.id == *id);
+            let place = |id: &String| {
+                document
+                    .requests
+                    .iter()
+                    .position(|receipt| receipt.id == *id)
+            };
             let stored = place(request).and_then(|place| document.requests[place].reply.as_ref());
             if stored.is_none_or(|reply| reply.text != turn.reply) {
                 return Err(format!("the reply to {request} is not stored"));
             }
-            if earlier().flat_map(|earlier| &earlier.request).any(|id| place(id) > place(request)) {
+            if earlier()
+                .flat_map(|earlier| &earlier.request)
+                .any(|id| place(id) > place(request))
+            {
                 return Err(format!("the reply to {request} is out of order"));
             }
         }
-        let Some(text) = turn.text.as_deref() else { return Ok(()) };
+        let Some(text) = turn.text.as_deref() else {
+            return Ok(());
+        };
         // The flow's recovery hook answers a blocked message, and a note stands in for that.
         let may_be_gone = self.redacted.contains(text) || turn.reply == "Not that";
         if !may_be_gone && !document.said().contains(text) {
@@ -191,8 +233,12 @@ impl Audit {
         }
         for history in document.flow.memory.values() {
             let mut later = history.said().skip_while(|said| *said != text).skip(1);
-            if later.any(|said| said == text || earlier().any(|earlier| earlier.text.as_deref() == Some(said))) {
-                return Err(format!("the acknowledged message '{text}' is stored twice, or out of order"));
+            if later.any(|said| {
+                said == text || earlier().any(|earlier| earlier.text.as_deref() == Some(said))
+            }) {
+                return Err(format!(
+                    "the acknowledged message '{text}' is stored twice, or out of order"
+                ));
             }
         }
         Ok(())

@@ -37,7 +37,10 @@ impl Client<'_> {
     /// Repeats the first request, which every client words alike, until it is answered.
     pub async fn begin(&self) -> SessionId {
         loop {
-            if let Some(Ok(reply)) = self.send(Turn::new("Simulated").request_id("first").message("first")).await {
+            if let Some(Ok(reply)) = self
+                .send(Turn::new("Simulated").request_id("first").message("first"))
+                .await
+            {
                 return reply.session();
             }
         }
@@ -58,24 +61,47 @@ impl Client<'_> {
         let turn = Turn::new("Simulated").existing_session(session);
         // Without a request id, a turn is not safe to repeat.
         let request = (self.world.below(4) > 0).then_some(id.clone());
-        let mut reply = self.insist(turn.clone().message(message), request, Some(text)).await;
-        while let Some(approval) = reply.as_ref().and_then(Reply::approval).map(|approval| approval.id()) {
+        let mut reply = self
+            .insist(turn.clone().message(message), request, Some(text))
+            .await;
+        while let Some(approval) = reply
+            .as_ref()
+            .and_then(Reply::approval)
+            .map(|approval| approval.id())
+        {
             let answer = match self.world.below(5) {
                 0 => return,
                 1 => turn.clone().deny(approval, "No"),
                 _ => turn.clone().approve(approval),
             };
-            reply = self.insist(answer, Some(format!("{id} {approval}")), None).await;
+            reply = self
+                .insist(answer, Some(format!("{id} {approval}")), None)
+                .await;
         }
     }
 
-    async fn insist(&self, turn: Turn, request: Option<String>, text: Option<String>) -> Option<Reply> {
-        self.world.tell(format_args!("client {} sends {text:?}, with an id: {}", self.name, request.is_some()));
+    async fn insist(
+        &self,
+        turn: Turn,
+        request: Option<String>,
+        text: Option<String>,
+    ) -> Option<Reply> {
+        self.world.tell(format_args!(
+            "client {} sends {text:?}, with an id: {}",
+            self.name,
+            request.is_some()
+        ));
         let sent = Instant::now();
         let turn = request.iter().fold(turn, Turn::request_id);
         for _ in 0..if request.is_some() { TRIES } else { 1 } {
             if let Some(Ok(reply)) = self.send(turn.clone()).await {
-                let turn = Acknowledged { request, text, reply: reply.text().into(), sent, answered: Instant::now() };
+                let turn = Acknowledged {
+                    request,
+                    text,
+                    reply: reply.text().into(),
+                    sent,
+                    answered: Instant::now(),
+                };
                 self.world.audit().acknowledge(turn);
                 return Some(reply);
             }
@@ -106,8 +132,11 @@ impl Client<'_> {
         } else {
             running.await
         };
-        let said = result.as_ref().map(|result| result.as_ref().map(Reply::text).map_err(Error::code));
-        self.world.tell(format_args!("client {} gets {said:?}", self.name));
+        let said = result
+            .as_ref()
+            .map(|result| result.as_ref().map(Reply::text).map_err(Error::code));
+        self.world
+            .tell(format_args!("client {} gets {said:?}", self.name));
         if let Some(Err(error)) = &result {
             self.judge(error);
         }
@@ -122,7 +151,9 @@ impl Client<'_> {
             _ => false,
         };
         if is_wrong {
-            self.world.audit().fail(format!("a turn failed with: {error}"));
+            self.world
+                .audit()
+                .fail(format!("a turn failed with: {error}"));
         }
     }
 }

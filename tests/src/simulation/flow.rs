@@ -14,7 +14,11 @@ async fn stumble(cx: &Cx, hook: &str) -> Result<()> {
     if world.below(8) == 0 {
         pay(cx, &format!("fee {}", world.below(4))).await?;
     }
-    if world.befalls(&format!("{hook} of {} fails", cx.step_id())) { Err("stumbled".into()) } else { Ok(()) }
+    if world.befalls(&format!("{hook} of {} fails", cx.step_id())) {
+        Err("stumbled".into())
+    } else {
+        Ok(())
+    }
 }
 
 async fn pay(cx: &Cx, order: &str) -> Result<()> {
@@ -22,9 +26,15 @@ async fn pay(cx: &Cx, order: &str) -> Result<()> {
     // Asked before `once`: an action that stalls after its intent is saved can always be overtaken.
     let was_finished = world.audit().is_finished(order);
     let action = async |effect: picoflow::Effect| {
-        world.audit().effect_ran(order, effect.idempotency_key(), was_finished);
+        world
+            .audit()
+            .effect_ran(order, effect.idempotency_key(), was_finished);
         world.lag().await;
-        if world.befalls("an effect fails") { Err("declined".into()) } else { Ok(()) }
+        if world.befalls("an effect fails") {
+            Err("declined".into())
+        } else {
+            Ok(())
+        }
     };
     Ok(cx.once(order, action).await?)
 }

@@ -34,7 +34,9 @@ pub struct Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "Seed {}: {}", self.seed, self.violation)?;
-        self.story.iter().try_for_each(|line| writeln!(f, "  {line}"))
+        self.story
+            .iter()
+            .try_for_each(|line| writeln!(f, "  {line}"))
     }
 }
 
@@ -42,7 +44,11 @@ impl fmt::Display for Failure {
 pub fn run(seed: u64) -> Result<usize, Failure> {
     // The engine's own jitter.
     fastrand::seed(seed);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap();
     let world = runtime.block_on(async {
         let world = World::new(seed);
         play(&world).await;
@@ -50,18 +56,28 @@ pub fn run(seed: u64) -> Result<usize, Failure> {
     });
     let mut audit = world.audit();
     match audit.violation.take() {
-        Some(violation) => Err(Failure { seed, violation, story: std::mem::take(&mut audit.story) }),
+        Some(violation) => Err(Failure {
+            seed,
+            violation,
+            story: std::mem::take(&mut audit.story),
+        }),
         None => Ok(audit.acknowledged()),
     }
 }
 
 async fn play(world: &World) {
     let replicas = [(); REPLICAS].map(|()| Replica::start(world));
-    let clients = Vec::from_iter((0..CLIENTS).map(|name| Client { name, world, replicas: &replicas }));
+    let clients = Vec::from_iter((0..CLIENTS).map(|name| Client {
+        name,
+        world,
+        replicas: &replicas,
+    }));
 
     // A first turn and its own repeat, which race.
     let begun = join_all(clients[..2].iter().map(Client::begin)).await;
-    world.audit().demand(begun[0] == begun[1], "one first request began two sessions");
+    world
+        .audit()
+        .demand(begun[0] == begun[1], "one first request began two sessions");
     let session = begun[0];
     let talk = async |client: &Client<'_>| {
         for turn in 0..TURNS_OF_A_CLIENT {
@@ -78,17 +94,27 @@ async fn play(world: &World) {
         Ok(()) if audit.is_deleted => audit.fail("a deleted session answered".into()),
         Ok(()) => {}
         Err(error) if audit.is_deleted && error.code() == ErrorCode::SessionGone => {}
-        Err(error) => audit.fail(format!("the session does not answer an ordinary message: {error}")),
+        Err(error) => audit.fail(format!(
+            "the session does not answer an ordinary message: {error}"
+        )),
     }
     audit.check_acknowledged_turns();
 }
 
 /// Older input is doubted only after a refusal, so the first greeting may still meet one.
 async fn greet(replica: &Replica, session: SessionId) -> Result<(), Error> {
-    let turn = Turn::new("Simulated").existing_session(session).message("hello");
-    let refusals = [ErrorCode::ModelBlocked, ErrorCode::ContextOverflow, ErrorCode::ModelFailed];
+    let turn = Turn::new("Simulated")
+        .existing_session(session)
+        .message("hello");
+    let refusals = [
+        ErrorCode::ModelBlocked,
+        ErrorCode::ContextOverflow,
+        ErrorCode::ModelFailed,
+    ];
     match replica.engine().run(turn.clone()).await {
-        Err(error) if refusals.contains(&error.code()) => replica.engine().run(turn).await.map(drop),
+        Err(error) if refusals.contains(&error.code()) => {
+            replica.engine().run(turn).await.map(drop)
+        }
         reply => reply.map(drop),
     }
 }

@@ -34,15 +34,24 @@ impl Process {
                 }
             })
             .provider("strict", StrictModel(world.clone()))
-            .store(Connection { world: world.clone(), crash: crash.clone() })
+            .store(Connection {
+                world: world.clone(),
+                crash: crash.clone(),
+            })
             .service(world.clone());
-        Self { engine: engine.build().unwrap(), crash }
+        Self {
+            engine: engine.build().unwrap(),
+            crash,
+        }
     }
 }
 
 impl Replica {
     pub fn start(world: &World) -> Self {
-        Self { world: world.clone(), process: Mutex::new(Process::start(world)) }
+        Self {
+            world: world.clone(),
+            process: Mutex::new(Process::start(world)),
+        }
     }
 
     pub fn engine(&self) -> Engine {

@@ -1,7 +1,9 @@
 //! One replica's way to the shared store, which is slow, fails, and loses acknowledgements.
 
 use picoflow::SessionId;
-use picoflow::store::{Filter, Lease, Leases, Page, Pending, SessionRecord, SessionSummary, Store, StoreError};
+use picoflow::store::{
+    Filter, Lease, Leases, Page, Pending, SessionRecord, SessionSummary, Store, StoreError,
+};
 use tokio_util::sync::CancellationToken;
 
 use super::world::World;
@@ -15,7 +17,9 @@ pub struct Connection {
 impl Connection {
     async fn reach(&self) -> Result<(), StoreError> {
         self.world.lag().await;
-        if self.crash.is_cancelled() || self.world.below(2) == 0 && self.world.befalls("the store is away") {
+        if self.crash.is_cancelled()
+            || self.world.below(2) == 0 && self.world.befalls("the store is away")
+        {
             return Err(StoreError::backend("away"));
         }
         Ok(())
@@ -25,7 +29,11 @@ impl Connection {
 async fn apply(world: World, record: SessionRecord) -> Result<(), StoreError> {
     world.lag().await;
     world.store.save(record.clone()).await?;
-    world.tell(format_args!("saved revision {} at {}", record.revision(), record.summary().step()));
+    world.tell(format_args!(
+        "saved revision {} at {}",
+        record.revision(),
+        record.summary().step()
+    ));
     world.audit().saved(&record);
     world.lag().await;
     Ok(())

@@ -33,7 +33,10 @@ impl World {
             has_leases: random.u32(..3) > 0,
             discards_failed_writes: random.bool(),
             began: Instant::now(),
-            chance: Arc::new(Mutex::new(Chance { random, fault_percent })),
+            chance: Arc::new(Mutex::new(Chance {
+                random,
+                fault_percent,
+            })),
             audit: Arc::default(),
         }
     }
@@ -43,7 +46,9 @@ impl World {
     }
 
     pub fn tell(&self, what: impl std::fmt::Display) {
-        self.audit().story.push(format!("{:?} {what}", self.began.elapsed()));
+        self.audit()
+            .story
+            .push(format!("{:?} {what}", self.began.elapsed()));
     }
 
     pub fn below(&self, bound: usize) -> usize {

@@ -15,17 +15,36 @@ use super::{Scratch, assert_holds, scaled};
 use crate::support::*;
 
 async fn start(store: &str, scratch: &Scratch) -> Process {
-    Process::start(env!("CARGO_BIN_EXE_shop-server"), &[store, scratch.ledger.0.to_str().unwrap()]).await
+    Process::start(
+        env!("CARGO_BIN_EXE_shop-server"),
+        &[store, scratch.ledger.0.to_str().unwrap()],
+    )
+    .await
 }
 
 /// For a server that will be killed, so that its successor need not wait long.
 async fn start_with_short_lease(store: &str, scratch: &Scratch) -> Process {
-    Process::start(env!("CARGO_BIN_EXE_shop-server"), &[store, scratch.ledger.0.to_str().unwrap(), "20"]).await
+    Process::start(
+        env!("CARGO_BIN_EXE_shop-server"),
+        &[store, scratch.ledger.0.to_str().unwrap(), "20"],
+    )
+    .await
 }
 
-async fn order(http: &reqwest::Client, url: &str, session: Option<SessionId>, item: &str) -> reqwest::Result<Value> {
+async fn order(
+    http: &reqwest::Client,
+    url: &str,
+    session: Option<SessionId>,
+    item: &str,
+) -> reqwest::Result<Value> {
     let body = json!({ "flowName": "Shop", "session": session, "message": item });
-    http.post(format!("{url}/ai/run")).header("Idempotency-Key", item).json(&body).send().await?.json().await
+    http.post(format!("{url}/ai/run"))
+        .header("Idempotency-Key", item)
+        .json(&body)
+        .send()
+        .await?
+        .json()
+        .await
 }
 
 fn session_of(reply: &Value) -> SessionId {
@@ -44,14 +63,27 @@ struct Customer {
 impl Customer {
     /// Fails with the code of an error, or with none if the server is gone.
     async fn order(&mut self, http: &reqwest::Client, url: &str) -> Result<(), Option<String>> {
-        let item = format!("{}-{}{}", self.name, self.orders, if self.orders % 4 == 3 { "-last" } else { "" });
-        let reply = order(http, url, self.session, &item).await.map_err(|_| None)?;
+        let item = format!(
+            "{}-{}{}",
+            self.name,
+            self.orders,
+            if self.orders % 4 == 3 { "-last" } else { "" }
+        );
+        let reply = order(http, url, self.session, &item)
+            .await
+            .map_err(|_| None)?;
         if let Some(code) = reply["code"].as_str() {
             return Err(Some(code.into()));
         }
         assert_eq!(reply["message"], format!("Placed {item}"));
-        assert!(self.session.is_none_or(|session| session == session_of(&reply)));
-        self.acknowledged.entry(session_of(&reply)).or_default().push(item);
+        assert!(
+            self.session
+                .is_none_or(|session| session == session_of(&reply))
+        );
+        self.acknowledged
+            .entry(session_of(&reply))
+            .or_default()
+            .push(item);
         self.session = (reply["completed"] == false).then(|| session_of(&reply));
         self.orders += 1;
         Ok(())
@@ -59,11 +91,21 @@ impl Customer {
 }
 
 fn customers() -> Vec<Customer> {
-    (0..4).map(|name| Customer { name, ..Customer::default() }).collect()
+    (0..4)
+        .map(|name| Customer {
+            name,
+            ..Customer::default()
+        })
+        .collect()
 }
 
 /// Lets each customer finish, and checks the store and the ledger. Returns the number of turns.
-async fn audit(mut customers: Vec<Customer>, server: &Process, store: &str, scratch: &Scratch) -> usize {
+async fn audit(
+    mut customers: Vec<Customer>,
+    server: &Process,
+    store: &str,
+    scratch: &Scratch,
+) -> usize {
     let engine = shop::engine(picoflow::store::open(store).await.unwrap(), &scratch.ledger);
     let mut sessions = 0;
     let mut items = Vec::new();
@@ -75,7 +117,15 @@ async fn audit(mut customers: Vec<Customer>, server: &Process, store: &str, scra
             items.extend_from_slice(acknowledged);
         }
     }
-    assert_eq!(engine.store().list(&Filter::all(), &Page::first(u32::MAX)).await.unwrap().len(), sessions);
+    assert_eq!(
+        engine
+            .store()
+            .list(&Filter::all(), &Page::first(u32::MAX))
+            .await
+            .unwrap()
+            .len(),
+        sessions
+    );
     items.sort();
     assert_eq!(scratch.ledger.items(), items);
     items.len()
@@ -93,7 +143,11 @@ async fn survive_kills(store: &str, scratch: &Scratch) {
             loop {
                 if let Err(code) = customer.order(&http, &url).await {
                     // A killed process's last statement can still commit, after its successor has loaded.
-                    break assert!(code.as_deref().is_none_or(|code| code == "SESSION_CONFLICT"), "{code:?}");
+                    break assert!(
+                        code.as_deref()
+                            .is_none_or(|code| code == "SESSION_CONFLICT"),
+                        "{code:?}"
+                    );
                 }
             }
         });
@@ -130,9 +184,13 @@ async fn race(store: &str, scratch: &Scratch) {
         let session = session_of(&order(&http, &first.url, None, &opening).await.unwrap());
         let from = async |server: &Process, side: &str| {
             let mut random = fastrand::Rng::with_seed(name as u64);
-            let items: Vec<_> = (0..50).map(|index| format!("{name}-{side}-{index}")).collect();
+            let items: Vec<_> = (0..50)
+                .map(|index| format!("{name}-{side}-{index}"))
+                .collect();
             for item in &items {
-                let reply = order(&http, &server.url, Some(session), item).await.unwrap();
+                let reply = order(&http, &server.url, Some(session), item)
+                    .await
+                    .unwrap();
                 assert_eq!(reply["message"], format!("Placed {item}"), "{reply}");
                 sleep(Duration::from_millis(random.u64(0..20))).await;
             }
@@ -143,16 +201,25 @@ async fn race(store: &str, scratch: &Scratch) {
         let session = stored(&engine, session).await;
         let items = session.state::<Order>().unwrap().items;
         assert_holds(&session, &items);
-        let sent_from = |side| Vec::from_iter(items.iter().filter(|item| item.contains(side)).cloned());
+        let sent_from =
+            |side| Vec::from_iter(items.iter().filter(|item| item.contains(side)).cloned());
         assert_eq!([sent_from("left"), sent_from("right")], [left, right]);
         items
     };
     let mut items = Vec::new();
     for round in 0..scaled(1) {
-        items.extend(join_all((0..4).map(|name| on_session(4 * round + name))).await.concat());
+        items.extend(
+            join_all((0..4).map(|name| on_session(4 * round + name)))
+                .await
+                .concat(),
+        );
     }
     items.sort();
-    assert_eq!(scratch.ledger.items(), items, "each effect ran under one key");
+    assert_eq!(
+        scratch.ledger.items(),
+        items,
+        "each effect ran under one key"
+    );
     println!("{} racing turns", items.len());
 }
 
@@ -198,7 +265,10 @@ async fn service_resumes_after_postgres_restarts_under_load() {
                     Ok(()) => {}
                     Err(code) => {
                         // A crash may forget a lease, which is not synced.
-                        assert!(matches!(code.as_deref(), Some("STORE_FAILED" | "SESSION_CONFLICT")), "{code:?}");
+                        assert!(
+                            matches!(code.as_deref(), Some("STORE_FAILED" | "SESSION_CONFLICT")),
+                            "{code:?}"
+                        );
                         errors += 1;
                         assert!(errors < 3000, "service did not resume");
                         sleep(Duration::from_millis(10)).await;
@@ -206,9 +276,15 @@ async fn service_resumes_after_postgres_restarts_under_load() {
                 }
             }
         });
-        errors += tokio::join!(join_all(orders), restart.clone()).0.into_iter().sum::<usize>();
+        errors += tokio::join!(join_all(orders), restart.clone())
+            .0
+            .into_iter()
+            .sum::<usize>();
     }
     assert!(errors > 0, "no turn met a restart");
     let turns = audit(customers, &server, &database.url, &scratch).await;
-    println!("{} restarts, {errors} refused attempts, {turns} acknowledged turns", scaled(2));
+    println!(
+        "{} restarts, {errors} refused attempts, {turns} acknowledged turns",
+        scaled(2)
+    );
 }

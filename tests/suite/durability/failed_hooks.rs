@@ -18,7 +18,11 @@ impl LogicStep for Charge {
         let said = cx.user_message().map_or("", Message::text);
         let charge = async |_| {
             log(cx, "charged");
-            if said == "decline" { Err("declined".into()) } else { Ok("receipt ".repeat(said.len())) }
+            if said == "decline" {
+                Err("declined".into())
+            } else {
+                Ok("receipt ".repeat(said.len()))
+            }
         };
         cx.once("charge", charge).await?;
         Ok(direct("Charged"))
@@ -40,10 +44,25 @@ async fn a_flow_can_choose_that_a_failed_hook_keeps_nothing() {
                 config.discard_failed_writes();
             }
         };
-        let engine = Engine::builder().flow_with::<Card>(configure).provider("mock", MockModel::new()).build().unwrap();
-        let id = engine.run(Turn::new("Card").message("decline")).await.unwrap_err().session().unwrap();
-        engine.run(Turn::new("Card").session(id).message("again")).await.unwrap();
-        assert_eq!(stored(&engine, id).await.state::<Charge>().unwrap().charges, expected);
+        let engine = Engine::builder()
+            .flow_with::<Card>(configure)
+            .provider("mock", MockModel::new())
+            .build()
+            .unwrap();
+        let id = engine
+            .run(Turn::new("Card").message("decline"))
+            .await
+            .unwrap_err()
+            .session()
+            .unwrap();
+        engine
+            .run(Turn::new("Card").session(id).message("again"))
+            .await
+            .unwrap();
+        assert_eq!(
+            stored(&engine, id).await.state::<Charge>().unwrap().charges,
+            expected
+        );
     }
 }
 
@@ -51,12 +70,23 @@ async fn a_flow_can_choose_that_a_failed_hook_keeps_nothing() {
 async fn at_the_size_limit_a_finished_effect_and_the_failure_are_still_recorded() {
     let log = Log::default();
     let limits = Limits::default().document_bytes(2000);
-    let engine = builder::<Card>(&MockModel::new()).limits(limits).service(log.clone()).build().unwrap();
+    let engine = builder::<Card>(&MockModel::new())
+        .limits(limits)
+        .service(log.clone())
+        .build()
+        .unwrap();
     let turn = Turn::new("Card").message("x".repeat(500));
     let error = engine.run(turn.clone()).await.unwrap_err();
     let id = error.session().unwrap();
     assert_eq!(error.code(), ErrorCode::LimitExceeded);
     engine.run(turn.session(id)).await.unwrap_err();
-    assert_eq!(log.take(), ["Charge.charged", "Charge.on_turn_error", "Charge.on_turn_error"]);
+    assert_eq!(
+        log.take(),
+        [
+            "Charge.charged",
+            "Charge.on_turn_error",
+            "Charge.on_turn_error"
+        ]
+    );
     assert_eq!(stored(&engine, id).await.errors().len(), 2);
 }

@@ -28,7 +28,8 @@ async fn a_read_only_server_is_unhealthy_and_its_connections_are_replaced() {
     let admin = database.sql().await;
     let name = database.direct_url.rsplit('/').next().unwrap();
     let set_read_only = async |is_on: bool| {
-        let statement = format!("ALTER DATABASE {name} SET default_transaction_read_only = {is_on}");
+        let statement =
+            format!("ALTER DATABASE {name} SET default_transaction_read_only = {is_on}");
         admin.batch_execute(&statement).await.unwrap();
     };
     PostgresStore::connect(&database.direct_url).await.unwrap();
@@ -50,7 +51,8 @@ async fn firewall(url: &str, generation: Arc<AtomicUsize>) -> String {
     tokio::spawn(async move {
         loop {
             let (mut from_client, mut to_client) = listener.accept().await.unwrap().0.into_split();
-            let (mut from_server, mut to_server) = TcpStream::connect(&server).await.unwrap().into_split();
+            let (mut from_server, mut to_server) =
+                TcpStream::connect(&server).await.unwrap().into_split();
             tokio::spawn(async move { tokio::io::copy(&mut from_client, &mut to_server).await });
             let born = generation.load(SeqCst);
             let generation = Arc::clone(&generation);
@@ -72,7 +74,10 @@ async fn firewall(url: &str, generation: Arc<AtomicUsize>) -> String {
 async fn a_save_on_a_silent_connection_is_confirmed_on_a_new_one() {
     let database = Database::create().await;
     let generation = Arc::new(AtomicUsize::new(0));
-    let store = PostgresStore::connect(&firewall(&database.direct_url, Arc::clone(&generation)).await).await.unwrap();
+    let store =
+        PostgresStore::connect(&firewall(&database.direct_url, Arc::clone(&generation)).await)
+            .await
+            .unwrap();
     generation.fetch_add(1, SeqCst);
     store.save(record(1)).await.unwrap();
     store.save(record(2)).await.unwrap();
@@ -85,12 +90,21 @@ async fn a_statement_that_times_out_is_cancelled() {
     let store = PostgresStore::connect(&database.url).await.unwrap();
     store.save(record(1)).await.unwrap();
     let blocker = database.sql().await;
-    blocker.batch_execute("BEGIN; LOCK picoflow_sessions").await.unwrap();
+    blocker
+        .batch_execute("BEGIN; LOCK picoflow_sessions")
+        .await
+        .unwrap();
 
     let watcher = database.sql().await;
-    let ask =
-        "SELECT array_agg(pid) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
-    let waiting = async || watcher.query_one(ask, &[]).await.unwrap().get::<_, Option<Vec<i32>>>(0).unwrap_or_default();
+    let ask = "SELECT array_agg(pid) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    let waiting = async || {
+        watcher
+            .query_one(ask, &[])
+            .await
+            .unwrap()
+            .get::<_, Option<Vec<i32>>>(0)
+            .unwrap_or_default()
+    };
     let watch = async {
         let mut first = Vec::new();
         while first.is_empty() {
@@ -102,6 +116,8 @@ async fn a_statement_that_times_out_is_cancelled() {
         }
         blocker.batch_execute("COMMIT").await.unwrap();
     };
-    let both = tokio::time::timeout(Duration::from_secs(120), async { tokio::join!(store.save(record(2)), watch) });
+    let both = tokio::time::timeout(Duration::from_secs(120), async {
+        tokio::join!(store.save(record(2)), watch)
+    });
     both.await.unwrap().0.unwrap();
 }

@@ -3,7 +3,9 @@
 use std::sync::LazyLock;
 
 use picoflow::prelude::*;
-use picoflow::store::{AnyStore, Filter, MemoryStore, Page, SessionRecord, SessionSummary, Store, open};
+use picoflow::store::{
+    AnyStore, Filter, MemoryStore, Page, SessionRecord, SessionSummary, Store, open,
+};
 use picoflow::{Attachment, SessionId, Status};
 use picoflow_testkit::MockModel;
 use serde_json::{Value, json};
@@ -15,8 +17,10 @@ use crate::support::*;
 #[track_caller]
 pub fn assert_fits_schema(document: &Value) {
     static SCHEMA: LazyLock<jsonschema::Validator> = LazyLock::new(|| {
-        jsonschema::validator_for(&serde_json::from_str(include_str!("../../../docs/session.schema.json")).unwrap())
-            .unwrap()
+        jsonschema::validator_for(
+            &serde_json::from_str(include_str!("../../../docs/session.schema.json")).unwrap(),
+        )
+        .unwrap()
     });
     if let Err(problem) = SCHEMA.validate(document) {
         panic!("{problem} at {} of {document}", problem.instance_path());
@@ -52,7 +56,10 @@ impl Step for Lobby {
                 .with_param("seed", 7),
         ))?;
         cx.warn("Checked in");
-        Ok(go::<Room>().with_prompt("Replaced").with_content_type(ContentType::MARKDOWN).with_message("Come in"))
+        Ok(go::<Room>()
+            .with_prompt("Replaced")
+            .with_content_type(ContentType::MARKDOWN)
+            .with_message("Come in"))
     }
 
     /// Leave.
@@ -102,7 +109,10 @@ flow_of!(Inn: Lobby, Rate, Room);
 
 fn first_turn(name: &str) -> Turn {
     let photo = Attachment::new("image/png", [0x89, 0, 0xff].as_slice()).with_name("me.png");
-    let turn = Turn::new("Inn").owner(name).request_id("first").context(&json!({ "plan": "gold", "n": [1, 2.5] }));
+    let turn = Turn::new("Inn")
+        .owner(name)
+        .request_id("first")
+        .context(&json!({ "plan": "gold", "n": [1, 2.5] }));
     turn.message(Message::user("Hé \0 🛎").with_attachment(photo))
 }
 
@@ -114,18 +124,40 @@ fn documents() -> Vec<Value> {
 async fn resume(store: AnyStore, has_origins: bool) {
     let model = MockModel::new();
     let log = Log::default();
-    let engine = builder::<Inn>(&model).store(store.clone()).service(log.clone()).build().unwrap();
+    let engine = builder::<Inn>(&model)
+        .store(store.clone())
+        .service(log.clone())
+        .build()
+        .unwrap();
     let documents = documents();
-    assert_eq!(store.list(&Filter::all(), &Page::first(99)).await.unwrap().len(), documents.len());
+    assert_eq!(
+        store
+            .list(&Filter::all(), &Page::first(99))
+            .await
+            .unwrap()
+            .len(),
+        documents.len()
+    );
     for document in &documents {
         assert_fits_schema(document);
-        let (id, name): (SessionId, _) =
-            (document["id"].as_str().unwrap().parse().unwrap(), document["owner"].as_str().unwrap());
+        let (id, name): (SessionId, _) = (
+            document["id"].as_str().unwrap().parse().unwrap(),
+            document["owner"].as_str().unwrap(),
+        );
         let session = stored(&engine, id).await;
-        assert_eq!(&session.to_json().unwrap().parse::<Value>().unwrap(), document, "it opens whole");
+        assert_eq!(
+            &session.to_json().unwrap().parse::<Value>().unwrap(),
+            document,
+            "it opens whole"
+        );
 
         let turn = Turn::new("Inn").owner(name).session(id);
-        let charge = |item: &str| model.clone().calls("charge", json!({ "item": item })).says("Charged");
+        let charge = |item: &str| {
+            model
+                .clone()
+                .calls("charge", json!({ "item": item }))
+                .says("Charged")
+        };
         match name {
             "starting" => {
                 let _ = model.clone().says("Welcome");
@@ -134,31 +166,62 @@ async fn resume(store: AnyStore, has_origins: bool) {
             }
             "crossing" => {
                 let _ = model.clone().says("Inside");
-                assert_eq!(engine.run(turn).await.unwrap().content_type(), &ContentType::MARKDOWN);
+                assert_eq!(
+                    engine.run(turn).await.unwrap().content_type(),
+                    &ContentType::MARKDOWN
+                );
                 assert_eq!(log.take(), [r#"Room.on_crossing(Some("Lobby"))"#]);
                 let request = model.requests().pop().unwrap();
-                assert_eq!((request.prompt(), request.model().max_tokens()), ("Replaced", Some(99)));
+                assert_eq!(
+                    (request.prompt(), request.model().max_tokens()),
+                    ("Replaced", Some(99))
+                );
                 assert_eq!(lines(request.messages()), ["user: Come in"]);
             }
             "charging" => {
                 let _ = charge("tea");
-                engine.run(turn.message("Tea").request_id("tea")).await.unwrap();
-                assert_eq!(last_request(&model).pop().unwrap(), "tool: 72bdbb47a9122a3d2160c0ea32a6a226 true");
+                engine
+                    .run(turn.message("Tea").request_id("tea"))
+                    .await
+                    .unwrap();
+                assert_eq!(
+                    last_request(&model).pop().unwrap(),
+                    "tool: 72bdbb47a9122a3d2160c0ea32a6a226 true"
+                );
             }
             "waiting" => {
                 assert_eq!(session.state::<Lobby>().unwrap().guest, "Ada");
-                assert_eq!(session.messages_in("Lobby")[0].attachments()[0].data(), [0x89, 0, 0xff]);
+                assert_eq!(
+                    session.messages_in("Lobby")[0].attachments()[0].data(),
+                    [0x89, 0, 0xff]
+                );
                 let _ = charge("tea");
-                engine.run(turn.approve(session.approval().unwrap().id())).await.unwrap();
-                assert!(last_request(&model).pop().unwrap().ends_with(" false"), "the stored result is returned");
+                engine
+                    .run(turn.approve(session.approval().unwrap().id()))
+                    .await
+                    .unwrap();
+                assert!(
+                    last_request(&model).pop().unwrap().ends_with(" false"),
+                    "the stored result is returned"
+                );
                 if has_origins {
                     assert_eq!(engine.run(first_turn(name)).await.unwrap().session(), id);
                 }
             }
             "completed" => {
-                let lost = engine.run(turn.clone().message("Lost").request_id("lost")).await.unwrap_err();
+                let lost = engine
+                    .run(turn.clone().message("Lost").request_id("lost"))
+                    .await
+                    .unwrap_err();
                 assert_eq!(lost.code(), picoflow::ErrorCode::RequestAbandoned);
-                assert_eq!(engine.run(turn.message("Bye").request_id("last")).await.unwrap().text(), "Left");
+                assert_eq!(
+                    engine
+                        .run(turn.message("Bye").request_id("last"))
+                        .await
+                        .unwrap()
+                        .text(),
+                    "Left"
+                );
             }
             _ => assert_eq!((name, session.status()), ("aborted", Status::Aborted)),
         }
@@ -172,8 +235,21 @@ async fn json_documents_resume() {
     for document in documents() {
         let id = document["id"].as_str().unwrap().parse().unwrap();
         for revision in 1..=document["revision"].as_u64().unwrap() {
-            let summary = SessionSummary::new(id, "Inn", "Lobby", Status::Running, std::time::SystemTime::now());
-            store.save(SessionRecord::new(summary, revision, format!("{document:#}"))).await.unwrap();
+            let summary = SessionSummary::new(
+                id,
+                "Inn",
+                "Lobby",
+                Status::Running,
+                std::time::SystemTime::now(),
+            );
+            store
+                .save(SessionRecord::new(
+                    summary,
+                    revision,
+                    format!("{document:#}"),
+                ))
+                .await
+                .unwrap();
         }
     }
     resume(AnyStore::new(store), false).await;
@@ -182,7 +258,11 @@ async fn json_documents_resume() {
 #[tokio::test]
 async fn a_sqlite_file_resumes() {
     let scratch = Scratch::new();
-    std::fs::copy(fixture("format-1/sessions.sqlite"), scratch.folder.path().join("sessions.db")).unwrap();
+    std::fs::copy(
+        fixture("format-1/sessions.sqlite"),
+        scratch.folder.path().join("sessions.db"),
+    )
+    .unwrap();
     resume(open(&scratch.sqlite_url()).await.unwrap(), true).await;
 }
 

@@ -22,10 +22,13 @@ fn order(item: &str) -> Turn {
 async fn whichever_save_fails_the_error_is_clear_and_a_retry_applies_the_turn_once() {
     const SAVES: usize = 13;
     let items = ["a", "b", "c-last"].map(String::from);
-    for (failing, fault) in (0..=SAVES).flat_map(|save| [(save, Fault::Refused), (save, Fault::Unacknowledged)]) {
+    for (failing, fault) in
+        (0..=SAVES).flat_map(|save| [(save, Fault::Refused), (save, Fault::Unacknowledged)])
+    {
         let saves = AtomicUsize::new(0);
         let scratch = Scratch::new();
-        let store = SpyStore::new(move |_| (saves.fetch_add(1, Relaxed) == failing).then_some(fault));
+        let store =
+            SpyStore::new(move |_| (saves.fetch_add(1, Relaxed) == failing).then_some(fault));
         let engine = shop::engine(store, &scratch.ledger);
         let mut session = None;
         let mut errors = Vec::new();
@@ -39,7 +42,8 @@ async fn whichever_save_fails_the_error_is_clear_and_a_retry_applies_the_turn_on
             };
             session = Some(reply.session());
         }
-        let expected = (failing < SAVES).then_some("STORE_FAILED: The session store failed: the disk is on fire");
+        let expected = (failing < SAVES)
+            .then_some("STORE_FAILED: The session store failed: the disk is on fire");
         assert_eq!(errors, expected.as_slice(), "save {failing}");
         assert_holds(&stored(&engine, session.unwrap()).await, &items);
         assert_eq!(scratch.ledger.items(), items);
@@ -58,7 +62,14 @@ async fn a_turn_that_is_dropped_mid_call_leaves_the_session_unlocked_and_valid()
             tokio::time::advance(Duration::from_millis(1)).await;
         }
     }
-    assert_contains(stored(&engine, session).await.messages_in("shop").last().unwrap(), "was interrupted");
+    assert_contains(
+        stored(&engine, session)
+            .await
+            .messages_in("shop")
+            .last()
+            .unwrap(),
+        "was interrupted",
+    );
     engine.run(order("b").session(session)).await.unwrap();
     assert_holds(&stored(&engine, session).await, &["a".into(), "b".into()]);
 }
@@ -70,10 +81,14 @@ async fn turns_of_one_session_queue_in_order() {
     let items: Vec<_> = (0..20).map(|item| item.to_string()).collect();
     let session = engine.run(order(&items[0])).await.unwrap().session();
     assert!(
-        join_all(items[1..].iter().map(|item| engine.run(order(item).session(session))))
-            .await
-            .iter()
-            .all(Result::is_ok)
+        join_all(
+            items[1..]
+                .iter()
+                .map(|item| engine.run(order(item).session(session)))
+        )
+        .await
+        .iter()
+        .all(Result::is_ok)
     );
     assert_holds(&stored(&engine, session).await, &items);
 }
@@ -82,15 +97,23 @@ chat_step!(Slow);
 flow_of!(Queue: Slow);
 
 fn slow_model() -> MockModel {
-    MockModel::new().latency(Duration::from_secs(1)).rule(|_| Some(ModelResponse::new("Ok")))
+    MockModel::new()
+        .latency(Duration::from_secs(1))
+        .rule(|_| Some(ModelResponse::new("Ok")))
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_queue_has_a_limit() {
-    let engine = builder::<Queue>(&slow_model()).limits(Limits::default().queued_turns(1)).build().unwrap();
+    let engine = builder::<Queue>(&slow_model())
+        .limits(Limits::default().queued_turns(1))
+        .build()
+        .unwrap();
     let turn = Turn::new("Queue").session(engine.run(Turn::new("Queue")).await.unwrap().session());
     let results = join_all((0..3).map(|_| engine.run(turn.clone()))).await;
-    let codes: Vec<_> = results.into_iter().map(|result| result.err().map(|error| error.code())).collect();
+    let codes: Vec<_> = results
+        .into_iter()
+        .map(|result| result.err().map(|error| error.code()))
+        .collect();
     assert_eq!(codes, [None, None, Some(ErrorCode::SessionBusy)]);
 }
 
@@ -102,14 +125,20 @@ async fn shutdown_waits_for_running_turns_and_refuses_new_ones() {
         counter.fetch_add(1, Relaxed);
         None
     });
-    let engine = builder::<Queue>(&slow_model()).store(store).build().unwrap();
+    let engine = builder::<Queue>(&slow_model())
+        .store(store)
+        .build()
+        .unwrap();
     let stop = async {
         engine.shutdown().await;
         assert_eq!(saves.load(Relaxed), 2);
     };
     let (running, (), late) =
         tokio::join!(biased; engine.run(Turn::new("Queue")), stop, engine.run(Turn::new("Queue")));
-    assert_eq!((running.unwrap().text(), late.unwrap_err().code()), ("Ok", ErrorCode::ShuttingDown));
+    assert_eq!(
+        (running.unwrap().text(), late.unwrap_err().code()),
+        ("Ok", ErrorCode::ShuttingDown)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -118,23 +147,67 @@ async fn a_corrupt_or_newer_document_is_an_error_and_stays_untouched() {
     let healthy = engine.run(Turn::new("Queue")).await.unwrap().session();
     type Damage = fn(String) -> String;
     let damages: [(Damage, _, _); 6] = [
-        (|json| json[..json.len() / 2].into(), ErrorCode::SessionUnreadable, "is corrupt: EOF"),
-        (|_| "[".repeat(100_000), ErrorCode::SessionUnreadable, "is corrupt"),
-        (|json| json.replace("\"running\"", "7"), ErrorCode::SessionUnreadable, "is corrupt"),
-        (|json| json.replace("Step\":\"Slow", "Step\":\"Gone"), ErrorCode::SessionUnreadable, "at step 'Gone'"),
-        (|json| json.replace("\"version\":1", "\"version\":9"), ErrorCode::SessionTooNew, "version 9 of flow"),
-        (|_| r#"{"format": 2, "all": "new"}"#.into(), ErrorCode::SessionTooNew, "has format 2"),
+        (
+            |json| json[..json.len() / 2].into(),
+            ErrorCode::SessionUnreadable,
+            "is corrupt: EOF",
+        ),
+        (
+            |_| "[".repeat(100_000),
+            ErrorCode::SessionUnreadable,
+            "is corrupt",
+        ),
+        (
+            |json| json.replace("\"running\"", "7"),
+            ErrorCode::SessionUnreadable,
+            "is corrupt",
+        ),
+        (
+            |json| json.replace("Step\":\"Slow", "Step\":\"Gone"),
+            ErrorCode::SessionUnreadable,
+            "at step 'Gone'",
+        ),
+        (
+            |json| json.replace("\"version\":1", "\"version\":9"),
+            ErrorCode::SessionTooNew,
+            "version 9 of flow",
+        ),
+        (
+            |_| r#"{"format": 2, "all": "new"}"#.into(),
+            ErrorCode::SessionTooNew,
+            "has format 2",
+        ),
     ];
     for (damage, code, cause) in damages {
         let id = engine.run(Turn::new("Queue")).await.unwrap().session();
         let damaged = damage(engine.store().load(id).await.unwrap().unwrap());
-        let summary = SessionSummary::new(id, "Queue", "Slow", Status::Running, std::time::SystemTime::now());
-        engine.store().save(SessionRecord::new(summary, 3, damaged.clone())).await.unwrap();
+        let summary = SessionSummary::new(
+            id,
+            "Queue",
+            "Slow",
+            Status::Running,
+            std::time::SystemTime::now(),
+        );
+        engine
+            .store()
+            .save(SessionRecord::new(summary, 3, damaged.clone()))
+            .await
+            .unwrap();
 
-        let error = engine.run(Turn::new("Queue").session(id)).await.unwrap_err();
+        let error = engine
+            .run(Turn::new("Queue").session(id))
+            .await
+            .unwrap_err();
         assert_eq!((error.code(), error.session()), (code, Some(id)));
         assert_contains(error, cause);
         assert_eq!(engine.store().load(id).await.unwrap(), Some(damaged));
-        assert_eq!(engine.run(Turn::new("Queue").session(healthy)).await.unwrap().session(), healthy);
+        assert_eq!(
+            engine
+                .run(Turn::new("Queue").session(healthy))
+                .await
+                .unwrap()
+                .session(),
+            healthy
+        );
     }
 }

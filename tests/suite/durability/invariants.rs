@@ -27,7 +27,11 @@ impl Tools {
             "direct" => direct("Directly").and_go::<Right>(),
             "child" => stay(self.run_step::<Aide>(cx, "Help").await?),
             "branches" => {
-                self.run_steps(cx, Parallel::keep_successes().branches(["a", "b"].map(branch::<Aide>))).await?;
+                self.run_steps(
+                    cx,
+                    Parallel::keep_successes().branches(["a", "b"].map(branch::<Aide>)),
+                )
+                .await?;
                 stay("Joined")
             }
             "effect" => stay(cx.once("key", async |_| Ok("Once".to_owned())).await?),
@@ -52,17 +56,32 @@ flow_of!(Chaos: Left, Right, Aide {
 });
 
 fn answer() -> impl Strategy<Value = Result<ModelResponse, ProviderError>> {
-    let acts = ["left", "right", "direct", "child", "branches", "effect", "erase", "fail", "guarded", "stay"];
+    let acts = [
+        "left", "right", "direct", "child", "branches", "effect", "erase", "fail", "guarded",
+        "stay",
+    ];
     let valid = select(acts.to_vec()).prop_map(|what| format!(r#"{{"what":"{what}"}}"#));
     let arguments = prop_oneof![6 => valid, 1 => select(&["", "{", "[]", r#"{"what":1}"#][..]).prop_map(String::from)];
-    let call = (select(&["", "x", "y"][..]), select(&["act", "act", "act", "act", "nope", ""][..]), arguments);
-    let reason = prop_oneof![8 => Just(FinishReason::Complete), 1 => Just(FinishReason::Length), 1 => Just(FinishReason::Blocked)];
-    let response = (select(&["", " ", "Words"][..]), prop::collection::vec(call, 0..3), reason).prop_map(
-        |(text, calls, reason)| {
-            let calls = calls.into_iter().map(|(id, name, arguments)| ToolCall::new(id, name, arguments));
-            Ok(calls.fold(ModelResponse::new(text).with_finish_reason(reason), ModelResponse::with_call))
-        },
+    let call = (
+        select(&["", "x", "y"][..]),
+        select(&["act", "act", "act", "act", "nope", ""][..]),
+        arguments,
     );
+    let reason = prop_oneof![8 => Just(FinishReason::Complete), 1 => Just(FinishReason::Length), 1 => Just(FinishReason::Blocked)];
+    let response = (
+        select(&["", " ", "Words"][..]),
+        prop::collection::vec(call, 0..3),
+        reason,
+    )
+        .prop_map(|(text, calls, reason)| {
+            let calls = calls
+                .into_iter()
+                .map(|(id, name, arguments)| ToolCall::new(id, name, arguments));
+            Ok(calls.fold(
+                ModelResponse::new(text).with_finish_reason(reason),
+                ModelResponse::with_call,
+            ))
+        });
     use ProviderErrorKind::*;
     let error = select(&[Server, Unauthorized, ContextOverflow, InvalidRequest][..])
         .prop_map(|kind| Err(ProviderError::new(kind, "no")));
@@ -84,19 +103,28 @@ fn check_save(record: &picoflow::store::SessionRecord) -> Option<Fault> {
     let document: Value = serde_json::from_str(record.document()).unwrap();
     super::format::assert_fits_schema(&document);
     for history in document["flow"]["memory"].as_object().unwrap().values() {
-        check_transcript(&serde_json::from_value::<Vec<Message>>(history["messages"].clone()).unwrap()).unwrap();
+        check_transcript(
+            &serde_json::from_value::<Vec<Message>>(history["messages"].clone()).unwrap(),
+        )
+        .unwrap();
     }
     None
 }
 
 async fn drive(answers: Vec<Result<ModelResponse, ProviderError>>, endings: Vec<Ending>) {
-    let model = MockModel::new().says("Hello").latency(Duration::from_millis(2));
-    let model = answers.into_iter().fold(model, |model, answer| match answer {
-        Ok(response) => model.responds(response),
-        Err(error) => model.fails(error),
-    });
+    let model = MockModel::new()
+        .says("Hello")
+        .latency(Duration::from_millis(2));
+    let model = answers
+        .into_iter()
+        .fold(model, |model, answer| match answer {
+            Ok(response) => model.responds(response),
+            Err(error) => model.fails(error),
+        });
     let model = model.rule(|_| Some(ModelResponse::new("Calm")));
-    let engine = builder::<Chaos>(&model).store(SpyStore::new(check_save)).limits(Limits::default().model_calls(12));
+    let engine = builder::<Chaos>(&model)
+        .store(SpyStore::new(check_save))
+        .limits(Limits::default().model_calls(12));
     let engine = engine.build().unwrap();
     let id = engine.run(Turn::new("Chaos")).await.unwrap().session();
     let mut revision = 0;
@@ -110,7 +138,11 @@ async fn drive(answers: Vec<Result<ModelResponse, ProviderError>>, endings: Vec<
         let running = engine.run(turn.clone().cancel_on(token.clone()));
         let result = match ending {
             Ending::Awaited => Some(running.await),
-            Ending::DroppedAfter(time) => tokio::time::timeout(Duration::from_millis(time), running).await.ok(),
+            Ending::DroppedAfter(time) => {
+                tokio::time::timeout(Duration::from_millis(time), running)
+                    .await
+                    .ok()
+            }
             Ending::CancelledAfter(time) => {
                 let cancel = async {
                     tokio::time::sleep(Duration::from_millis(time)).await;
@@ -121,24 +153,56 @@ async fn drive(answers: Vec<Result<ModelResponse, ProviderError>>, endings: Vec<
         };
 
         let session = stored(&engine, id).await;
-        assert!(["Left", "Right"].contains(&session.current_step()), "a child never takes the cursor");
-        assert!(result.is_none() || session.revision() > revision, "a turn that ends is saved");
+        assert!(
+            ["Left", "Right"].contains(&session.current_step()),
+            "a child never takes the cursor"
+        );
+        assert!(
+            result.is_none() || session.revision() > revision,
+            "a turn that ends is saved"
+        );
         revision = session.revision();
         match result {
             Some(Ok(reply)) => {
-                let namespace = if session.current_step() == "Left" { "shared" } else { "Right" };
-                let last = session.messages_in(namespace).last().map(|last| (last.role(), last.text()));
-                assert!(reply.approval().is_some() || last == Some((Role::Assistant, reply.text())), "{last:?}");
-                assert_eq!(engine.run(turn).await.unwrap(), reply, "a repeat gets the stored reply");
+                let namespace = if session.current_step() == "Left" {
+                    "shared"
+                } else {
+                    "Right"
+                };
+                let last = session
+                    .messages_in(namespace)
+                    .last()
+                    .map(|last| (last.role(), last.text()));
+                assert!(
+                    reply.approval().is_some() || last == Some((Role::Assistant, reply.text())),
+                    "{last:?}"
+                );
+                assert_eq!(
+                    engine.run(turn).await.unwrap(),
+                    reply,
+                    "a repeat gets the stored reply"
+                );
             }
             Some(Err(error)) => {
-                assert!(error.code() != ErrorCode::Panicked && !error.to_string().contains("would refuse"), "{error}");
-                assert_eq!(session.errors().last().unwrap().code(), Some(error.code().as_str()));
+                assert!(
+                    error.code() != ErrorCode::Panicked
+                        && !error.to_string().contains("would refuse"),
+                    "{error}"
+                );
+                assert_eq!(
+                    session.errors().last().unwrap().code(),
+                    Some(error.code().as_str())
+                );
             }
             None => {}
         }
     }
-    assert!(model.requests().iter().all(|request| check_transcript(request.messages()).is_ok()));
+    assert!(
+        model
+            .requests()
+            .iter()
+            .all(|request| check_transcript(request.messages()).is_ok())
+    );
 }
 
 proptest! {

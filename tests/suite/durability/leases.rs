@@ -30,7 +30,12 @@ impl LogicStep for Listen {
 flow_of!(Line: Listen);
 
 fn replicas(store: impl Store + Clone) -> [Engine; 2] {
-    [(); 2].map(|()| builder::<Line>(&MockModel::new()).store(store.clone()).build().unwrap())
+    [(); 2].map(|()| {
+        builder::<Line>(&MockModel::new())
+            .store(store.clone())
+            .build()
+            .unwrap()
+    })
 }
 
 async fn begin(engine: &Engine) -> SessionId {
@@ -38,11 +43,17 @@ async fn begin(engine: &Engine) -> SessionId {
 }
 
 fn taking(seconds: u64, session: SessionId) -> Turn {
-    Turn::new("Line").session(session).message(seconds.to_string())
+    Turn::new("Line")
+        .session(session)
+        .message(seconds.to_string())
 }
 
 async fn heard(engine: &Engine, session: SessionId) -> Vec<String> {
-    stored(engine, session).await.state::<Listen>().unwrap().heard
+    stored(engine, session)
+        .await
+        .state::<Listen>()
+        .unwrap()
+        .heard
 }
 
 #[tokio::test(start_paused = true)]
@@ -67,8 +78,13 @@ async fn waiting_ends_in_session_busy() {
 async fn a_dropped_turn_frees_the_session_at_once() {
     let [here, there] = replicas(MemoryStore::new());
     let id = begin(&here).await;
-    timeout(Duration::from_secs(1), here.run(taking(9, id))).await.unwrap_err();
-    timeout(Duration::from_secs(1), there.run(taking(0, id))).await.unwrap().unwrap();
+    timeout(Duration::from_secs(1), here.run(taking(9, id)))
+        .await
+        .unwrap_err();
+    timeout(Duration::from_secs(1), there.run(taking(0, id)))
+        .await
+        .unwrap()
+        .unwrap();
 }
 
 #[tokio::test(start_paused = true)]
@@ -80,7 +96,10 @@ async fn a_paused_holder_blocks_for_one_lease_and_then_writes_nothing() {
 
     // The successor has saved nothing when the holder wakes, so only the lease can stop it.
     let started = Instant::now();
-    let (successor, woken) = tokio::join!(there.run(taking(10, id)), sleep(Duration::from_secs(20)).then(|()| paused));
+    let (successor, woken) = tokio::join!(
+        there.run(taking(10, id)),
+        sleep(Duration::from_secs(20)).then(|()| paused)
+    );
     successor.unwrap();
     assert_eq!(started.elapsed().as_secs(), 15 + 10);
     assert_eq!(woken.unwrap_err().code(), ErrorCode::SessionConflict);
@@ -90,10 +109,22 @@ async fn a_paused_holder_blocks_for_one_lease_and_then_writes_nothing() {
 #[tokio::test(start_paused = true)]
 async fn the_loser_of_a_first_turn_race_announces_the_winners_session() {
     let store = MemoryStore::new();
-    let slow = || SpyStore::over(store.clone(), |_| None).with_leases().with_delay(Duration::from_secs(1));
+    let slow = || {
+        SpyStore::over(store.clone(), |_| None)
+            .with_leases()
+            .with_delay(Duration::from_secs(1))
+    };
     let announced = async |engine: Engine| {
-        let events = engine.stream(Turn::new("Line").request_id("first")).map(Result::unwrap);
-        let ids = events.filter_map(async |event| if let Event::Started(id) = event { Some(id) } else { None });
+        let events = engine
+            .stream(Turn::new("Line").request_id("first"))
+            .map(Result::unwrap);
+        let ids = events.filter_map(async |event| {
+            if let Event::Started(id) = event {
+                Some(id)
+            } else {
+                None
+            }
+        });
         ids.collect::<Vec<_>>().await
     };
     let [here, there] = replicas(slow());
@@ -105,7 +136,13 @@ async fn the_loser_of_a_first_turn_race_announces_the_winners_session() {
 #[test]
 fn a_lease_of_no_time_is_refused() {
     let limits = Limits::default().lease(Duration::ZERO);
-    assert_contains(builder::<Line>(&MockModel::new()).limits(limits).build().unwrap_err(), "lease");
+    assert_contains(
+        builder::<Line>(&MockModel::new())
+            .limits(limits)
+            .build()
+            .unwrap_err(),
+        "lease",
+    );
 }
 
 #[step]
@@ -118,7 +155,11 @@ impl LogicStep for Note {
     async fn run(&mut self, cx: &mut Cx) -> Result<Route> {
         let said = cx.user_message().map_or("", Message::text).to_owned();
         if said == "impatient" {
-            let _ = timeout(Duration::from_millis(100), cx.once("mail", async |_| Ok(()))).await;
+            let _ = timeout(
+                Duration::from_millis(100),
+                cx.once("mail", async |_| Ok(())),
+            )
+            .await;
         }
         self.heard.push(said);
         Ok(direct("Noted"))
@@ -130,13 +171,26 @@ flow_of!(Notes: Note);
 #[tokio::test(start_paused = true)]
 async fn without_leases_a_dropped_save_overwrites_no_other_turn() {
     let store = SpyStore::new(|_| None);
-    let replica = |store| builder::<Notes>(&MockModel::new()).store(store).build().unwrap();
+    let replica = |store| {
+        builder::<Notes>(&MockModel::new())
+            .store(store)
+            .build()
+            .unwrap()
+    };
     let slow = replica(store.clone().with_delay(Duration::from_secs(1)));
     let quick = replica(store);
-    let id = quick.run(Turn::new("Notes").message("first")).await.unwrap().session();
+    let id = quick
+        .run(Turn::new("Notes").message("first"))
+        .await
+        .unwrap()
+        .session();
     let turn = |text| Turn::new("Notes").session(id).message(text);
-    let (lost, won) = tokio::join!(biased; slow.run(turn("impatient")), quick.run(turn("acknowledged")));
+    let (lost, won) =
+        tokio::join!(biased; slow.run(turn("impatient")), quick.run(turn("acknowledged")));
     won.unwrap();
     assert_eq!(lost.unwrap_err().code(), ErrorCode::SessionConflict);
-    assert_eq!(stored(&quick, id).await.state::<Note>().unwrap().heard, ["first", "acknowledged"]);
+    assert_eq!(
+        stored(&quick, id).await.state::<Note>().unwrap().heard,
+        ["first", "acknowledged"]
+    );
 }

@@ -24,7 +24,9 @@ use picoflow_tests::shop::{Ledger, Order};
 use tempfile::TempDir;
 
 fn scaled(count: usize) -> usize {
-    count * std::env::var("PICOFLOW_TEST_SCALE").map_or(1, |scale| scale.parse().expect("a whole number"))
+    count
+        * std::env::var("PICOFLOW_TEST_SCALE")
+            .map_or(1, |scale| scale.parse().expect("a whole number"))
 }
 
 /// A folder with an empty ledger, and room for a SQLite file.
@@ -42,7 +44,10 @@ impl Scratch {
     }
 
     fn sqlite_url(&self) -> String {
-        format!("sqlite:{}", self.folder.path().join("sessions.db").display())
+        format!(
+            "sqlite:{}",
+            self.folder.path().join("sessions.db").display()
+        )
     }
 }
 
@@ -51,8 +56,16 @@ impl Scratch {
 fn assert_holds(session: &Session, items: &[String]) {
     let messages = session.messages_in("shop");
     picoflow_testkit::check_transcript(messages).unwrap();
-    let spoken = messages.iter().filter(|message| message.role() != Role::Tool && message.calls().is_empty());
-    let expected: Vec<_> = items.iter().flat_map(|item| [item.clone(), format!("Placed {item}")]).collect();
-    assert_eq!(spoken.map(|message| message.text()).collect::<Vec<_>>(), expected);
+    let spoken = messages
+        .iter()
+        .filter(|message| message.role() != Role::Tool && message.calls().is_empty());
+    let expected: Vec<_> = items
+        .iter()
+        .flat_map(|item| [item.clone(), format!("Placed {item}")])
+        .collect();
+    assert_eq!(
+        spoken.map(|message| message.text()).collect::<Vec<_>>(),
+        expected
+    );
     assert_eq!(session.state::<Order>().unwrap().items, items);
 }

@@ -16,32 +16,79 @@ use crate::support::*;
 #[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
 async fn replicas_that_start_together_make_one_schema_and_refuse_a_newer_one() {
     let database = Database::create().await;
-    try_join_all((0..12).map(|_| PostgresStore::connect(&database.url))).await.unwrap();
-    assert_eq!(database.sql().await.execute("UPDATE picoflow_schema SET version = 2", &[]).await.unwrap(), 1);
-    assert_contains(PostgresStore::connect(&database.url).await.unwrap_err(), "its schema has version 2");
+    try_join_all((0..12).map(|_| PostgresStore::connect(&database.url)))
+        .await
+        .unwrap();
+    assert_eq!(
+        database
+            .sql()
+            .await
+            .execute("UPDATE picoflow_schema SET version = 2", &[])
+            .await
+            .unwrap(),
+        1
+    );
+    assert_contains(
+        PostgresStore::connect(&database.url).await.unwrap_err(),
+        "its schema has version 2",
+    );
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
 async fn sslmode_means_what_it_does_in_libpq() {
     let database = Database::create().await;
-    let connect = async |query: &str| PostgresStore::connect(&format!("{}?{query}", database.direct_url)).await;
-    let trusted = format!("sslmode=verify-full&sslrootcert={}", setting("PICOFLOW_TEST_POSTGRES_CA"));
-    let ask = "SELECT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = $1";
-    for (name, query, is_encrypted) in
-        [("a", "sslmode=disable", false), ("b", "", true), ("c", "sslmode=require", true), ("d", &trusted, true)]
-    {
-        let _store = connect(&format!("application_name={name}&{query}")).await.unwrap();
-        assert_eq!(database.sql().await.query_one(ask, &[&name]).await.unwrap().get::<_, bool>(0), is_encrypted);
+    let connect = async |query: &str| {
+        PostgresStore::connect(&format!("{}?{query}", database.direct_url)).await
+    };
+    let trusted = format!(
+        "sslmode=verify-full&sslrootcert={}",
+        setting("PICOFLOW_TEST_POSTGRES_CA")
+    );
+    let ask =
+        "SELECT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = $1";
+    for (name, query, is_encrypted) in [
+        ("a", "sslmode=disable", false),
+        ("b", "", true),
+        ("c", "sslmode=require", true),
+        ("d", &trusted, true),
+    ] {
+        let _store = connect(&format!("application_name={name}&{query}"))
+            .await
+            .unwrap();
+        assert_eq!(
+            database
+                .sql()
+                .await
+                .query_one(ask, &[&name])
+                .await
+                .unwrap()
+                .get::<_, bool>(0),
+            is_encrypted
+        );
     }
     let config: tokio_postgres::Config = database.direct_url.parse().unwrap();
     let port = config.get_ports()[0];
     let user = config.get_user().unwrap();
     let name = config.get_dbname().unwrap();
-    let pairs = format!("host=127.0.0.1 port={port} user={user} dbname={name} application_name=e sslmode=disable");
+    let pairs = format!(
+        "host=127.0.0.1 port={port} user={user} dbname={name} application_name=e sslmode=disable"
+    );
     let _store = PostgresStore::connect(&pairs).await.unwrap();
-    assert!(!database.sql().await.query_one(ask, &[&"e"]).await.unwrap().get::<_, bool>(0));
-    for strict in ["sslmode=verify-full", "sslrootcert=system", "sslrootcert=system&sslmode=prefer"] {
+    assert!(
+        !database
+            .sql()
+            .await
+            .query_one(ask, &[&"e"])
+            .await
+            .unwrap()
+            .get::<_, bool>(0)
+    );
+    for strict in [
+        "sslmode=verify-full",
+        "sslrootcert=system",
+        "sslrootcert=system&sslmode=prefer",
+    ] {
         assert_contains(connect(strict).await.unwrap_err(), "certificate");
     }
 }
@@ -52,11 +99,28 @@ async fn the_options_of_hosted_databases_and_a_client_certificate_are_taken() {
     let database = Database::create().await;
     let authority = setting("PICOFLOW_TEST_POSTGRES_CA");
     let file = |name| authority.replace("ca.crt", name);
-    let identity = format!("sslcert={}&sslkey={}", file("server.crt"), file("server.key"));
-    let query = format!("application_name=f&ssl=true&target_session_attrs=primary&connect_timeout=30&{identity}");
-    let _store = PostgresStore::connect(&format!("{}?{query}", database.direct_url)).await.unwrap();
+    let identity = format!(
+        "sslcert={}&sslkey={}",
+        file("server.crt"),
+        file("server.key")
+    );
+    let query = format!(
+        "application_name=f&ssl=true&target_session_attrs=primary&connect_timeout=30&{identity}"
+    );
+    let _store = PostgresStore::connect(&format!("{}?{query}", database.direct_url))
+        .await
+        .unwrap();
     let ask = "SELECT client_dn FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'f'";
-    assert_eq!(database.sql().await.query_one(ask, &[]).await.unwrap().get::<_, &str>(0), "/CN=server");
+    assert_eq!(
+        database
+            .sql()
+            .await
+            .query_one(ask, &[])
+            .await
+            .unwrap()
+            .get::<_, &str>(0),
+        "/CN=server"
+    );
 }
 
 #[tokio::test]
@@ -70,7 +134,11 @@ async fn libpq_variables_fill_in_what_the_url_leaves_out() {
     let start = async |variables: &[(&str, &str)]| {
         let mut command = tokio::process::Command::new(env!("CARGO_BIN_EXE_shop-server"));
         // The bad lease ends the program just after its store has opened.
-        command.arg(&url).arg(&scratch.ledger.0).arg("opened").envs(variables.iter().copied());
+        command
+            .arg(&url)
+            .arg(&scratch.ledger.0)
+            .arg("opened")
+            .envs(variables.iter().copied());
         String::from_utf8(command.output().await.unwrap().stderr).unwrap()
     };
     let password = ("PGPASSWORD", "hunter2");
@@ -79,10 +147,18 @@ async fn libpq_variables_fill_in_what_the_url_leaves_out() {
     assert_contains(start(&[password]).await, "InvalidDigit");
     assert_contains(start(&[password, strict]).await, "ertificate");
     assert_contains(
-        start(&[password, strict, ("PGSSLROOTCERT", &setting("PICOFLOW_TEST_POSTGRES_CA"))]).await,
+        start(&[
+            password,
+            strict,
+            ("PGSSLROOTCERT", &setting("PICOFLOW_TEST_POSTGRES_CA")),
+        ])
+        .await,
         "InvalidDigit",
     );
-    assert_contains(start(&[password, ("PGSSLCRL", "revoked.pem")]).await, "PGSSLCRL is set");
+    assert_contains(
+        start(&[password, ("PGSSLCRL", "revoked.pem")]).await,
+        "PGSSLCRL is set",
+    );
 }
 
 #[tokio::test]
@@ -92,9 +168,17 @@ async fn a_table_without_leases_gains_them_once_its_owner_connects() {
     PostgresStore::connect(&database.url).await.unwrap();
     let as_released = "ALTER TABLE picoflow_sessions DROP lease_holder, DROP lease_number, DROP lease_until;
         CREATE ROLE tenant LOGIN; GRANT SELECT, INSERT, UPDATE, DELETE ON picoflow_sessions, picoflow_schema TO tenant";
-    database.sql().await.batch_execute(as_released).await.unwrap();
-    let as_tenant =
-        async || PostgresStore::connect(&database.direct_url.replace("postgres@", "tenant@")).await.unwrap();
+    database
+        .sql()
+        .await
+        .batch_execute(as_released)
+        .await
+        .unwrap();
+    let as_tenant = async || {
+        PostgresStore::connect(&database.direct_url.replace("postgres@", "tenant@"))
+            .await
+            .unwrap()
+    };
 
     let store = as_tenant().await;
     assert!(store.leases().is_none());
@@ -107,7 +191,11 @@ async fn a_table_without_leases_gains_them_once_its_owner_connects() {
 struct Rendezvous(Arc<Barrier>);
 
 impl Provider for Rendezvous {
-    async fn complete(&self, _: &ModelRequest, _: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
+    async fn complete(
+        &self,
+        _: &ModelRequest,
+        _: TextSink<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
         self.0.wait().await;
         Ok(ModelResponse::new("Met"))
     }
@@ -120,9 +208,16 @@ flow_of!(Meeting: Wait);
 #[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
 async fn no_connection_is_held_during_a_model_call() {
     let database = Database::create().await;
-    let store = PostgresStore::connect(&format!("{}?pool_size=1", database.url)).await.unwrap();
+    let store = PostgresStore::connect(&format!("{}?pool_size=1", database.url))
+        .await
+        .unwrap();
     let model = Rendezvous(Barrier::new(8).into());
-    let engine = Engine::builder().flow::<Meeting>().provider("mock", model).store(store).build().unwrap();
+    let engine = Engine::builder()
+        .flow::<Meeting>()
+        .provider("mock", model)
+        .store(store)
+        .build()
+        .unwrap();
     for reply in join_all((0..8).map(|_| engine.run(Turn::new("Meeting")))).await {
         assert_eq!(reply.unwrap().text(), "Met");
     }

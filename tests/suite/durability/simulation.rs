@@ -7,5 +7,8 @@ fn no_schedule_breaks_an_invariant() {
     let acknowledged = |seed| simulation::run(seed).unwrap_or_else(|failure| panic!("{failure}"));
     let schedules = super::scaled(200);
     let turns: usize = (0..schedules as u64).map(acknowledged).sum();
-    assert!(turns > 3 * schedules, "the faults left room for only {turns} turns");
+    assert!(
+        turns > 3 * schedules,
+        "the faults left room for only {turns} turns"
+    );
 }

@@ -25,12 +25,18 @@ fn record(number: u32, flow: &'static str, revision: u64, document: &str) -> Ses
 
 async fn open(scratch: &Scratch) -> (SqliteStore, Connection) {
     let path = scratch.folder.path().join("sessions.db");
-    (SqliteStore::open(&path).await.unwrap(), Connection::open(path).unwrap())
+    (
+        SqliteStore::open(&path).await.unwrap(),
+        Connection::open(path).unwrap(),
+    )
 }
 
 fn is_on_disk(folder: &Path, text: &str) -> bool {
-    let files = ["sessions.db", "sessions.db-wal"].map(|name| std::fs::read(folder.join(name)).unwrap());
-    files.iter().any(|bytes| String::from_utf8_lossy(bytes).contains(text))
+    let files =
+        ["sessions.db", "sessions.db-wal"].map(|name| std::fs::read(folder.join(name)).unwrap());
+    files
+        .iter()
+        .any(|bytes| String::from_utf8_lossy(bytes).contains(text))
 }
 
 #[tokio::test]
@@ -38,10 +44,24 @@ async fn a_purge_or_delete_leaves_no_revision_in_the_file_or_its_log() {
     let scratch = Scratch::new();
     let (store, _) = open(&scratch).await;
     for (number, flow) in [(1, "Purged"), (2, "Deleted")] {
-        store.save(record(number, flow, 1, &format!("{flow} secret ").repeat(5000))).await.unwrap();
-        store.save(record(number, flow, 2, &format!("{flow} secret"))).await.unwrap();
+        store
+            .save(record(
+                number,
+                flow,
+                1,
+                &format!("{flow} secret ").repeat(5000),
+            ))
+            .await
+            .unwrap();
+        store
+            .save(record(number, flow, 2, &format!("{flow} secret")))
+            .await
+            .unwrap();
     }
-    store.purge(&Filter::all().with_flow("Purged")).await.unwrap();
+    store
+        .purge(&Filter::all().with_flow("Purged"))
+        .await
+        .unwrap();
     assert!(!is_on_disk(scratch.folder.path(), "Purged secret"));
     assert!(is_on_disk(scratch.folder.path(), "Deleted secret"));
     store.delete(id(2)).await.unwrap();
@@ -53,13 +73,20 @@ async fn a_save_goes_ahead_of_a_long_purge() {
     let scratch = Scratch::new();
     let (store, connection) = open(&scratch).await;
     let flow = |number| if number % 10 == 0 { "Kept" } else { "Old" };
-    try_join_all((0..3000).map(|number| store.save(record(number, flow(number), 1, "{}")))).await.unwrap();
+    try_join_all((0..3000).map(|number| store.save(record(number, flow(number), 1, "{}"))))
+        .await
+        .unwrap();
     let old = Filter::all().with_flow("Old");
     let mut purge = Box::pin(store.purge(&old));
     assert!(purge.as_mut().now_or_never().is_none());
     store.save(record(0, "Kept", 2, "{}")).await.unwrap();
-    let count =
-        || connection.query_one("SELECT count(*) FROM picoflow_sessions", [], |row| row.get::<_, i64>(0)).unwrap();
+    let count = || {
+        connection
+            .query_one("SELECT count(*) FROM picoflow_sessions", [], |row| {
+                row.get::<_, i64>(0)
+            })
+            .unwrap()
+    };
     assert!(count() > 2000);
     assert_eq!((purge.await.unwrap(), count()), (2700, 300));
 }
@@ -70,17 +97,25 @@ async fn a_file_without_leases_gains_them_and_an_index_on_owners() {
     let (store, connection) = open(&scratch).await;
     store.save(record(1, "Flow", 1, "kept")).await.unwrap();
     for column in ["lease_holder", "lease_number", "lease_until"] {
-        connection.execute_batch(&format!("ALTER TABLE picoflow_sessions DROP {column}")).unwrap();
+        connection
+            .execute_batch(&format!("ALTER TABLE picoflow_sessions DROP {column}"))
+            .unwrap();
     }
-    connection.execute_batch("DROP INDEX picoflow_sessions_owner").unwrap();
+    connection
+        .execute_batch("DROP INDEX picoflow_sessions_owner")
+        .unwrap();
 
     let (store, connection) = open(&scratch).await;
     assert_eq!(store.load(id(1)).await.unwrap().as_deref(), Some("kept"));
     let lease = picoflow::store::Lease::new(1, 1, std::time::Duration::from_secs(60));
     assert!(store.leases().unwrap().take(id(1), lease).await.unwrap());
-    let plan =
-        "EXPLAIN QUERY PLAN SELECT id FROM picoflow_sessions WHERE owner = x'61' ORDER BY updated_at DESC, id DESC";
-    assert_contains(connection.query_one(plan, [], |row| row.get::<_, String>(3)).unwrap(), "picoflow_sessions_owner");
+    let plan = "EXPLAIN QUERY PLAN SELECT id FROM picoflow_sessions WHERE owner = x'61' ORDER BY updated_at DESC, id DESC";
+    assert_contains(
+        connection
+            .query_one(plan, [], |row| row.get::<_, String>(3))
+            .unwrap(),
+        "picoflow_sessions_owner",
+    );
 }
 
 #[tokio::test]
@@ -88,7 +123,14 @@ async fn health_fails_while_the_file_takes_no_writes() {
     let scratch = Scratch::new();
     let (store, connection) = open(&scratch).await;
     let url = serve(Api::new(shop::engine(store, &scratch.ledger)).router()).await;
-    let status = async || client().get(format!("{url}/ai/health")).send().await.unwrap().status();
+    let status = async || {
+        client()
+            .get(format!("{url}/ai/health"))
+            .send()
+            .await
+            .unwrap()
+            .status()
+    };
     connection.execute_batch("BEGIN IMMEDIATE").unwrap();
     assert_eq!(status().await, 503);
     connection.execute_batch("COMMIT").unwrap();

@@ -20,12 +20,25 @@ async fn conforms(url: &str) {
     check_store(&store).await;
 
     let text = " nul \0, \\u0000, 'quotes\", \r\n, e\u{301}, 👩‍👩‍👧, \u{202e}, \u{ffff} ";
-    let mut chat =
-        Conversation::new::<Diary>(MockModel::new().says(text)).engine(move |builder| builder.store(store.clone()));
-    let outcome = chat.send(|turn| turn.message(text).owner(text).request_id(text).context(&text)).await;
+    let mut chat = Conversation::new::<Diary>(MockModel::new().says(text))
+        .engine(move |builder| builder.store(store.clone()));
+    let outcome = chat
+        .send(|turn| {
+            turn.message(text)
+                .owner(text)
+                .request_id(text)
+                .context(&text)
+        })
+        .await;
     let session = outcome.session();
-    assert_eq!(session.messages_in("Listen"), [Message::user(text), Message::assistant(text)]);
-    assert_eq!((session.owner(), &*session.context::<String>().unwrap()), (Some(text), text));
+    assert_eq!(
+        session.messages_in("Listen"),
+        [Message::user(text), Message::assistant(text)]
+    );
+    assert_eq!(
+        (session.owner(), &*session.context::<String>().unwrap()),
+        (Some(text), text)
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -38,7 +51,9 @@ async fn memory_conforms() {
 async fn sqlite_conforms() {
     let scratch = Scratch::new();
     conforms(&scratch.sqlite_url()).await;
-    let store = SqliteStore::open(scratch.folder.path().join("sessions.db")).await.unwrap();
+    let store = SqliteStore::open(scratch.folder.path().join("sessions.db"))
+        .await
+        .unwrap();
     leases_conform(|now| store.with_clock(now)).await;
 }
 
@@ -47,14 +62,20 @@ async fn sqlite_conforms() {
 async fn postgres_conforms() {
     for is_pooled in [false, true] {
         let database = Database::create().await;
-        let url = if is_pooled { &database.pooled_url } else { &database.direct_url };
+        let url = if is_pooled {
+            &database.pooled_url
+        } else {
+            &database.direct_url
+        };
         conforms(url).await;
         let store = PostgresStore::connect(url).await.unwrap();
         leases_conform(|now| store.with_clock(now)).await;
     }
 }
 
-async fn leases_conform<S: Store>(with_clock: impl FnOnce(Box<dyn Fn() -> SystemTime + Send + Sync>) -> S) {
+async fn leases_conform<S: Store>(
+    with_clock: impl FnOnce(Box<dyn Fn() -> SystemTime + Send + Sync>) -> S,
+) {
     let now = Arc::new(Mutex::new(SystemTime::now()));
     let clock = Arc::clone(&now);
     let store = with_clock(Box::new(move || *clock.lock()));
@@ -64,17 +85,36 @@ async fn leases_conform<S: Store>(with_clock: impl FnOnce(Box<dyn Fn() -> System
 #[tokio::test]
 async fn a_store_that_cannot_open_names_the_cause_and_no_password() {
     let scratch = Scratch::new();
-    std::fs::write(scratch.folder.path().join("sessions.db"), "This is a shopping list, and no database.").unwrap();
+    std::fs::write(
+        scratch.folder.path().join("sessions.db"),
+        "This is a shopping list, and no database.",
+    )
+    .unwrap();
     for (url, cause) in [
         (&*scratch.sqlite_url(), "not a database"),
         ("sqlite:", "needs the path"),
-        (&format!("{}?mode=rwc", scratch.sqlite_url()), "takes no options"),
+        (
+            &format!("{}?mode=rwc", scratch.sqlite_url()),
+            "takes no options",
+        ),
         ("memory:sessions.db", "takes no path"),
         ("mysql://me:hunter2@127.0.0.1/db", "starts with"),
-        ("postgres://me:hunter2@127.0.0.1/db?sslmode=sometimes", "no sslmode 'sometimes'"),
-        ("postgres://me:hunter2@127.0.0.1/db?sslmode=disable&sslrootcert=system", "needs TLS"),
-        ("postgres://me:hunter2@127.0.0.1/db?sslcert=me.crt", "given together"),
-        ("postgres://me:hunter2@127.0.0.1/db?sslcrl=revoked.pem", "sslcrl"),
+        (
+            "postgres://me:hunter2@127.0.0.1/db?sslmode=sometimes",
+            "no sslmode 'sometimes'",
+        ),
+        (
+            "postgres://me:hunter2@127.0.0.1/db?sslmode=disable&sslrootcert=system",
+            "needs TLS",
+        ),
+        (
+            "postgres://me:hunter2@127.0.0.1/db?sslcert=me.crt",
+            "given together",
+        ),
+        (
+            "postgres://me:hunter2@127.0.0.1/db?sslcrl=revoked.pem",
+            "sslcrl",
+        ),
     ] {
         let error = open(url).await.unwrap_err();
         assert_contains(&error, cause);

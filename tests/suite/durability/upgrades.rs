@@ -61,7 +61,10 @@ version!(Climate() { degrees: i8 }, Migrating(id = "Old", version = 2, steps(Cli
 
 async fn old_session(model: MockModel) -> (MemoryStore, SessionId) {
     let store = MemoryStore::new();
-    let engine = builder::<Original>(&model).store(store.clone()).build().unwrap();
+    let engine = builder::<Original>(&model)
+        .store(store.clone())
+        .build()
+        .unwrap();
     (store, engine.run(Turn::new("Old")).await.unwrap().session())
 }
 
@@ -71,34 +74,67 @@ fn at_weather() -> MockModel {
 
 fn upgraded<F: RegisteredFlow>(store: &MemoryStore) -> (Engine, MockModel) {
     let model = MockModel::new().rule(|_| Some(ModelResponse::new("Ok")));
-    (builder::<F>(&model).store(store.clone()).build().unwrap(), model)
+    (
+        builder::<F>(&model).store(store.clone()).build().unwrap(),
+        model,
+    )
 }
 
 #[tokio::test]
 async fn aliases_are_read_everywhere_and_added_fields_take_their_defaults() {
     let (store, id) = old_session(at_weather()).await;
     let (engine, model) = upgraded::<Renamed>(&store);
-    assert_eq!(engine.run(Turn::new("Old").session(id).message("Still?")).await.unwrap().session(), id);
+    assert_eq!(
+        engine
+            .run(Turn::new("Old").session(id).message("Still?"))
+            .await
+            .unwrap()
+            .session(),
+        id
+    );
     let request = &model.requests()[0];
-    assert_eq!((request.prompt(), request.model().name()), (r#"{"degrees":"21","wind":0}"#, "chosen"));
-    assert_eq!(lines(request.messages()), ["user: Start", "assistant: Sunny", "user: Still?"]);
+    assert_eq!(
+        (request.prompt(), request.model().name()),
+        (r#"{"degrees":"21","wind":0}"#, "chosen")
+    );
+    assert_eq!(
+        lines(request.messages()),
+        ["user: Start", "assistant: Sunny", "user: Still?"]
+    );
     let document = store.load(id).await.unwrap().unwrap();
-    assert!(!document.contains("Weather") && !document.contains("\"Old\""), "{document}");
+    assert!(
+        !document.contains("Weather") && !document.contains("\"Old\""),
+        "{document}"
+    );
 }
 
 #[tokio::test]
 async fn a_unit_step_can_gain_its_first_field() {
     let stays = MockModel::new().calls("next", json!({})).says("Sunny");
     let (store, id) = old_session(stays).await;
-    assert_contains(store.load(id).await.unwrap().unwrap(), r#"{"name":"Greet","state":{}}"#);
-    assert_eq!(stored(&upgraded::<WithField>(&store).0, id).await.state::<Grown>().unwrap().visits, 0);
+    assert_contains(
+        store.load(id).await.unwrap().unwrap(),
+        r#"{"name":"Greet","state":{}}"#,
+    );
+    assert_eq!(
+        stored(&upgraded::<WithField>(&store).0, id)
+            .await
+            .state::<Grown>()
+            .unwrap()
+            .visits,
+        0
+    );
 }
 
 #[tokio::test]
 async fn state_that_no_longer_decodes_names_the_field_and_is_left_alone() {
     let (store, id) = old_session(at_weather()).await;
     let before = store.load(id).await.unwrap();
-    let error = upgraded::<Careless>(&store).0.run(Turn::new("Old").session(id)).await.unwrap_err();
+    let error = upgraded::<Careless>(&store)
+        .0
+        .run(Turn::new("Old").session(id))
+        .await
+        .unwrap_err();
     assert_eq!(error.code(), ErrorCode::SessionUnreadable);
     assert_contains(error, "needs a migration: degrees: invalid type");
     assert_eq!(store.load(id).await.unwrap(), before);
@@ -109,9 +145,19 @@ async fn the_restore_hook_migrates_once_and_older_code_then_refuses_the_session(
     let (store, id) = old_session(at_weather()).await;
     let (engine, model) = upgraded::<Migrating>(&store);
     for _ in 0..2 {
-        engine.run(Turn::new("Old").session(id).message("Still?")).await.unwrap();
+        engine
+            .run(Turn::new("Old").session(id).message("Still?"))
+            .await
+            .unwrap();
     }
-    assert_eq!((model.requests()[1].prompt(), last_request(&model).len()), (r#"{"degrees":21}"#, 5));
-    let error = upgraded::<Original>(&store).0.run(Turn::new("Old").session(id)).await.unwrap_err();
+    assert_eq!(
+        (model.requests()[1].prompt(), last_request(&model).len()),
+        (r#"{"degrees":21}"#, 5)
+    );
+    let error = upgraded::<Original>(&store)
+        .0
+        .run(Turn::new("Old").session(id))
+        .await
+        .unwrap_err();
     assert_eq!(error.code(), ErrorCode::SessionTooNew);
 }

@@ -59,7 +59,10 @@ impl App {
 
     /// A request to flow `Site`, unless `body` names another.
     fn request(&self, path: &str, mut body: Value) -> RequestBuilder {
-        body.as_object_mut().unwrap().entry("flowName").or_insert("Site".into());
+        body.as_object_mut()
+            .unwrap()
+            .entry("flowName")
+            .or_insert("Site".into());
         self.post(path).json(&body)
     }
 

@@ -102,7 +102,12 @@ impl LogicStep for Relay {
         Ok(())
     }
 
-    fn on_crossing(&self, cx: &Cx, message: Option<Message>, _from: Option<&str>) -> Result<Option<Message>> {
+    fn on_crossing(
+        &self,
+        cx: &Cx,
+        message: Option<Message>,
+        _from: Option<&str>,
+    ) -> Result<Option<Message>> {
         log(cx, "on_crossing");
         Ok(message)
     }
@@ -123,7 +128,11 @@ fn conversation(model: MockModel) -> (Conversation, Log) {
         None
     });
     let chat = Conversation::new::<Logged>(model).engine(log.adder());
-    (chat.engine(move |builder| builder.store(store.clone())).restart_each_turn(), log)
+    (
+        chat.engine(move |builder| builder.store(store.clone()))
+            .restart_each_turn(),
+        log,
+    )
 }
 
 /// What a second turn logs.
@@ -138,11 +147,22 @@ async fn second_turn(script: impl FnOnce(MockModel) -> MockModel) -> Vec<String>
 /// What is logged after the tool that takes `route`.
 async fn after_route(route: &str, answers: &[&str]) -> Vec<String> {
     let script = |model: MockModel| {
-        answers.iter().copied().fold(model.calls("take", json!({ "route": route })), MockModel::says)
+        answers.iter().copied().fold(
+            model.calls("take", json!({ "route": route })),
+            MockModel::says,
+        )
     };
     let mut logged = second_turn(script).await;
     let rest = logged.split_off(4);
-    assert_eq!(logged, ["First.on_restore", "First.prompt()", "First.check_response", "First.tool"]);
+    assert_eq!(
+        logged,
+        [
+            "First.on_restore",
+            "First.prompt()",
+            "First.check_response",
+            "First.tool"
+        ]
+    );
     rest
 }
 
@@ -178,7 +198,10 @@ async fn on_start_can_replace_entering_and_crossing() {
     let model = MockModel::new().says("Hello");
     let (chat, log) = conversation(model.clone());
     chat.context(&json!({ "custom_start": true })).open().await;
-    assert_eq!(log.take()[..3], ["First.on_start", "save at First", "First.prompt()"]);
+    assert_eq!(
+        log.take()[..3],
+        ["First.on_start", "save at First", "First.prompt()"]
+    );
     assert_eq!(last_request(&model), ["user: Custom"]);
 }
 
@@ -213,20 +236,37 @@ async fn a_transition_enters_before_its_builders_and_saves_before_crossing() {
 
 #[tokio::test]
 async fn staying_fires_no_exit_enter_or_crossing() {
-    let expected = ["First.prompt()", "First.check_response", "First.on_response", "First.is_end", "save at First"];
+    let expected = [
+        "First.prompt()",
+        "First.check_response",
+        "First.on_response",
+        "First.is_end",
+        "save at First",
+    ];
     assert_eq!(after_route("stay", &["Still here"]).await, expected);
     assert_eq!(after_route("self", &["Still here"]).await, expected);
 }
 
 #[tokio::test]
 async fn a_direct_reply_skips_the_model_on_response_and_on_exit() {
-    assert_eq!(after_route("direct", &[]).await, ["First.is_end", "save at First"]);
-    assert_eq!(after_route("finish", &[]).await, ["First.is_end", "save at First"]);
+    assert_eq!(
+        after_route("direct", &[]).await,
+        ["First.is_end", "save at First"]
+    );
+    assert_eq!(
+        after_route("finish", &[]).await,
+        ["First.is_end", "save at First"]
+    );
 }
 
 #[tokio::test]
 async fn a_direct_reply_that_moves_enters_and_does_not_cross() {
-    let expected = ["First.on_exit", "Second.on_enter()", "Second.is_end", "save at Second"];
+    let expected = [
+        "First.on_exit",
+        "Second.on_enter()",
+        "Second.is_end",
+        "save at Second",
+    ];
     assert_eq!(after_route("direct and go", &[]).await, expected);
 }
 
@@ -246,8 +286,14 @@ async fn a_child_enters_and_exits_without_crossing_or_moving_the_cursor() {
 
 #[tokio::test]
 async fn a_logic_step_is_activated_like_any_other() {
-    let expected =
-        ["First.on_exit", "Relay.on_enter", "save at Relay", "Relay.on_crossing", "Relay.run", "save at Relay"];
+    let expected = [
+        "First.on_exit",
+        "Relay.on_enter",
+        "save at Relay",
+        "Relay.on_crossing",
+        "Relay.run",
+        "save at Relay",
+    ];
     assert_eq!(after_route("logic", &[]).await, expected);
 }
 
@@ -283,12 +329,19 @@ async fn attempts_share_one_prompt_and_an_empty_answer_is_not_checked() {
         "First.is_end",
         "save at First",
     ];
-    assert_eq!(second_turn(|model| model.says("rude").says("").says("Polite")).await, expected);
+    assert_eq!(
+        second_turn(|model| model.says("rude").says("").says("Polite")).await,
+        expected
+    );
 }
 
 #[tokio::test]
 async fn a_hidden_unlisted_target_fails_before_on_exit() {
-    let (mut chat, log) = conversation(MockModel::new().calls("take", json!({ "route": "hidden" })));
-    chat.say("Hi").await.assert_error(ErrorCode::StepNotFound, "does not list step 'Unlisted'").assert_at::<First>();
+    let (mut chat, log) =
+        conversation(MockModel::new().calls("take", json!({ "route": "hidden" })));
+    chat.say("Hi")
+        .await
+        .assert_error(ErrorCode::StepNotFound, "does not list step 'Unlisted'")
+        .assert_at::<First>();
     assert_eq!(log.take()[6..], ["First.tool", "save at First"]);
 }

@@ -60,28 +60,62 @@ fn call(tool: &str, arguments: &str) -> ModelResponse {
 }
 
 async fn results(response: ModelResponse) -> Vec<String> {
-    let outcome = Conversation::new::<Selling>(MockModel::new().responds(response).says("Ok")).say("Hi").await;
-    let results =
-        outcome.assert_reply("Ok").session().messages_in("Till").iter().filter(|each| each.call_id().is_some());
+    let outcome = Conversation::new::<Selling>(MockModel::new().responds(response).says("Ok"))
+        .say("Hi")
+        .await;
+    let results = outcome
+        .assert_reply("Ok")
+        .session()
+        .messages_in("Till")
+        .iter()
+        .filter(|each| each.call_id().is_some());
     results.map(|result| result.text().into()).collect()
 }
 
 #[tokio::test]
 async fn arguments_with_one_meaning_are_repaired() {
     for (tool, arguments, expected) in [
-        ("book", r#"{"seats": "3", "window": "true"}"#, &["3 Some(true)"][..]),
+        (
+            "book",
+            r#"{"seats": "3", "window": "true"}"#,
+            &["3 Some(true)"][..],
+        ),
         ("book", r#"{"seats": "3.0", "window": "null"}"#, &["3 None"]),
         ("book", r#""{\"seats\": \"3\"}""#, &["3 None"]),
         ("book", "```json\n{\"seats\": 3}\n```", &["3 None"]),
         ("book", r#"{}{"seats": 3}"#, &["3 None"]),
         ("book", r#"{"seats": 3} {"seats": 3}"#, &["3 None"]),
-        ("book", r#"{"seats": 3}{"window": false}"#, &["3 Some(false)"]),
-        ("book", r#"{"seats": 3}{"seats": "4"}"#, &["3 None", "4 None"]),
-        ("order", r#"{"lines": "[{\"code\": \"12\", \"count\": \"2\"}]"}"#, &["2x12"]),
-        ("order", r#"{"lines": [], "gift": "{\"code\": \"[]\", \"count\": 1}"}"#, &["1x[]"]),
-        ("order", r#"{"lines": [{"code": "a", "count": "18446744073709551615"}]}"#, &["18446744073709551615xa"]),
+        (
+            "book",
+            r#"{"seats": 3}{"window": false}"#,
+            &["3 Some(false)"],
+        ),
+        (
+            "book",
+            r#"{"seats": 3}{"seats": "4"}"#,
+            &["3 None", "4 None"],
+        ),
+        (
+            "order",
+            r#"{"lines": "[{\"code\": \"12\", \"count\": \"2\"}]"}"#,
+            &["2x12"],
+        ),
+        (
+            "order",
+            r#"{"lines": [], "gift": "{\"code\": \"[]\", \"count\": 1}"}"#,
+            &["1x[]"],
+        ),
+        (
+            "order",
+            r#"{"lines": [{"code": "a", "count": "18446744073709551615"}]}"#,
+            &["18446744073709551615xa"],
+        ),
     ] {
-        assert_eq!(results(call(tool, arguments)).await, expected, "{arguments}");
+        assert_eq!(
+            results(call(tool, arguments)).await,
+            expected,
+            "{arguments}"
+        );
     }
 }
 
@@ -94,18 +128,28 @@ async fn arguments_that_need_a_guess_are_refused() {
         ("book", r#"{"seats": null}"#),
         ("book", r#"{"seats": 3}{"seats": "#),
         ("search", r#"{"city": "Oslo"}{"stars": 4}"#),
-        ("order", r#"{"lines": [{"code": "a", "count": "18446744073709551617"}]}"#),
+        (
+            "order",
+            r#"{"lines": [{"code": "a", "count": "18446744073709551617"}]}"#,
+        ),
     ] {
-        let [result] = &results(call(tool, arguments)).await[..] else { panic!("one call: {arguments}") };
+        let [result] = &results(call(tool, arguments)).await[..] else {
+            panic!("one call: {arguments}")
+        };
         assert_contains(result, "Invalid arguments");
     }
 }
 
 #[tokio::test]
 async fn a_person_and_a_check_see_the_repaired_call() {
-    let model = MockModel::new().calls("book", json!({ "seats": "13" })).calls("pay", json!({ "cents": "500" }));
+    let model = MockModel::new()
+        .calls("book", json!({ "seats": "13" }))
+        .calls("pay", json!({ "cents": "500" }));
     let outcome = Conversation::new::<Selling>(model.clone()).say("Hi").await;
-    assert_eq!(outcome.reply().approval().unwrap().calls()[0].arguments(), r#"{"cents":500}"#);
+    assert_eq!(
+        outcome.reply().approval().unwrap().calls()[0].arguments(),
+        r#"{"cents":500}"#
+    );
     let told = r#"user: Your call of book({"seats":13}) was not run: 13 is unlucky. Answer again."#;
     assert_eq!(last_request(&model), ["user: Hi", told]);
 }
@@ -116,7 +160,10 @@ async fn a_revision_is_explained_a_rejection_is_not_and_neither_is_stored() {
     let outcome = Conversation::new::<Selling>(model.clone()).say("Hi").await;
     let told = "user: That answer was not used: be polite. Answer again.";
     assert_eq!(last_request(&model), ["user: Hi", "assistant: Rude", told]);
-    assert_eq!(lines(outcome.session().messages_in("Till")), ["user: Hi", "assistant: Kind"]);
+    assert_eq!(
+        lines(outcome.session().messages_in("Till")),
+        ["user: Hi", "assistant: Kind"]
+    );
 }
 
 #[tokio::test]
@@ -125,10 +172,19 @@ async fn a_call_that_is_written_as_text_runs_or_is_asked_for_again() {
     for (text, expected) in [
         (format!("```json\n{bare}\n```"), &["3 None"][..]),
         (format!("[TOOL_CALLS] [{bare}]"), &["3 None"]),
-        (format!("<tool_call>{bare}</tool_call>\n<tool_call>{bare}"), &["3 None", "3 None"]),
-        (format!("<|python_tag|>{}", bare.replace("arguments", "parameters")), &["3 None"]),
+        (
+            format!("<tool_call>{bare}</tool_call>\n<tool_call>{bare}"),
+            &["3 None", "3 None"],
+        ),
+        (
+            format!("<|python_tag|>{}", bare.replace("arguments", "parameters")),
+            &["3 None"],
+        ),
         (bare[..30].into(), &[]),
-        ("<function=book><parameter=seats>3</parameter></function>".into(), &[]),
+        (
+            "<function=book><parameter=seats>3</parameter></function>".into(),
+            &[],
+        ),
         ("book(seats=3)".into(), &[]),
     ] {
         assert_eq!(results(ModelResponse::new(&text)).await, expected, "{text}");
@@ -136,48 +192,82 @@ async fn a_call_that_is_written_as_text_runs_or_is_asked_for_again() {
 }
 
 async fn streamed(model: MockModel) -> Vec<String> {
-    let mut events = builder::<Selling>(&model).build().unwrap().stream(Turn::new("Selling"));
+    let mut events = builder::<Selling>(&model)
+        .build()
+        .unwrap()
+        .stream(Turn::new("Selling"));
     let mut texts = Vec::new();
     while let Some(event) = events.next_event().await.unwrap() {
-        texts.extend(if let Event::Text(text) = event { Some(text) } else { None });
+        texts.extend(if let Event::Text(text) = event {
+            Some(text)
+        } else {
+            None
+        });
     }
     texts
 }
 
 #[tokio::test]
 async fn a_written_call_is_not_streamed_and_a_reply_that_is_like_one_is() {
-    let written =
-        MockModel::new().streams(["<tool", "_call>", r#"{"name": "book", "#, r#""arguments": {"seats": 3}}"#]);
+    let written = MockModel::new().streams([
+        "<tool",
+        "_call>",
+        r#"{"name": "book", "#,
+        r#""arguments": {"seats": 3}}"#,
+    ]);
     assert_eq!(streamed(written.says("Ok")).await, ["Ok"]);
-    assert_eq!(streamed(MockModel::new().streams(["<t", "able>", "Row"])).await, ["<table>", "Row"]);
-    for reply in
-        [r#"{"name": "Ada", "arguments": 2}"#, r#"{"name": "book"}"#, r#"Send {"name": "book", "arguments": {}}"#, "[]"]
-    {
+    assert_eq!(
+        streamed(MockModel::new().streams(["<t", "able>", "Row"])).await,
+        ["<table>", "Row"]
+    );
+    for reply in [
+        r#"{"name": "Ada", "arguments": 2}"#,
+        r#"{"name": "book"}"#,
+        r#"Send {"name": "book", "arguments": {}}"#,
+        "[]",
+    ] {
         assert_eq!(streamed(MockModel::new().says(reply)).await, [reply]);
     }
 }
 
 #[tokio::test]
 async fn the_same_invalid_call_three_times_running_ends_the_attempt() {
-    for (tool, arguments) in
-        [("book", r#"{"seats": "many"}"#), ("book", "{"), ("fly", "{}"), ("ring", r#"{"initial": "AB"}"#)]
-    {
+    for (tool, arguments) in [
+        ("book", r#"{"seats": "many"}"#),
+        ("book", "{"),
+        ("fly", "{}"),
+        ("ring", r#"{"initial": "AB"}"#),
+    ] {
         let model = MockModel::new().rule(move |_| Some(call(tool, arguments)));
         let outcome = Conversation::new::<Selling>(model.clone()).say("Hi").await;
-        outcome
-            .assert_error(ErrorCode::ResponseRejected, "after 3 attempts: its answer was rejected: it repeats a call");
+        outcome.assert_error(
+            ErrorCode::ResponseRejected,
+            "after 3 attempts: its answer was rejected: it repeats a call",
+        );
         assert_eq!(model.requests().len(), 3, "{tool}({arguments})");
     }
 }
 
 #[tokio::test]
 async fn only_calls_in_a_row_count_and_a_spare_model_starts_from_zero() {
-    let wrong = |model: MockModel, times| (0..times).fold(model, |model, _| model.calls("book", json!({})));
+    let wrong =
+        |model: MockModel, times| (0..times).fold(model, |model, _| model.calls("book", json!({})));
     let model = wrong(wrong(MockModel::new(), 2).calls("search", json!({})), 2).says("Ok");
-    Conversation::new::<Selling>(model).say("Hi").await.assert_reply("Ok");
+    Conversation::new::<Selling>(model)
+        .say("Hi")
+        .await
+        .assert_reply("Ok");
 
     let model = wrong(MockModel::new(), 5).says("Ok");
-    Conversation::new::<Selling>(model.clone()).context(&"has a spare").say("Hi").await.assert_reply("Ok");
-    let names: Vec<_> = model.requests().iter().map(|request| request.model().name().to_owned()).collect();
+    Conversation::new::<Selling>(model.clone())
+        .context(&"has a spare")
+        .say("Hi")
+        .await
+        .assert_reply("Ok");
+    let names: Vec<_> = model
+        .requests()
+        .iter()
+        .map(|request| request.model().name().to_owned())
+        .collect();
     assert_eq!(names, ["main", "main", "main", "spare", "spare", "spare"]);
 }

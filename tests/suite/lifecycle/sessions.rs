@@ -77,7 +77,11 @@ flow_of!(Stranger: Other {
 });
 
 fn engine() -> Engine {
-    builder::<Counter>(&MockModel::new()).flow::<Stranger>().service(7u8).build().unwrap()
+    builder::<Counter>(&MockModel::new())
+        .flow::<Stranger>()
+        .service(7u8)
+        .build()
+        .unwrap()
 }
 
 fn turn(message: &str) -> Turn {
@@ -101,8 +105,17 @@ async fn a_missing_completed_aborted_or_rejected_id_starts_a_new_session() {
     let engine = engine();
     let missing: SessionId = "00000000-0000-4000-8000-000000000000".parse().unwrap();
     let completed = engine.run(turn("finish")).await.unwrap().session();
-    let aborted = engine.run(turn("abort")).await.unwrap_err().session().unwrap();
-    let rejected = engine.run(turn("").context(&json!({ "expired": true }))).await.unwrap().session();
+    let aborted = engine
+        .run(turn("abort"))
+        .await
+        .unwrap_err()
+        .session()
+        .unwrap();
+    let rejected = engine
+        .run(turn("").context(&json!({ "expired": true })))
+        .await
+        .unwrap()
+        .session();
     assert_eq!(stored(&engine, aborted).await.status(), Status::Aborted);
 
     for old in [missing, completed, aborted, rejected] {
@@ -118,7 +131,10 @@ async fn a_missing_completed_aborted_or_rejected_id_starts_a_new_session() {
 async fn another_flows_id_is_refused_before_the_restore_hook() {
     let engine = engine();
     let id = engine.run(turn("")).await.unwrap().session();
-    let error = engine.run(Turn::new("Stranger").session(id)).await.unwrap_err();
+    let error = engine
+        .run(Turn::new("Stranger").session(id))
+        .await
+        .unwrap_err();
     assert_eq!(error.code().as_str(), "SESSION_FLOW_MISMATCH");
     assert_eq!(stored(&engine, id).await.revision(), 2);
 }
@@ -126,7 +142,10 @@ async fn another_flows_id_is_refused_before_the_restore_hook() {
 #[tokio::test]
 async fn an_unknown_flow_is_named_with_the_known_ones() {
     let error = engine().run(Turn::new("counter")).await.unwrap_err();
-    assert_eq!(error.to_string(), "There is no flow 'counter'. The flows are: Counter, Stranger");
+    assert_eq!(
+        error.to_string(),
+        "There is no flow 'counter'. The flows are: Counter, Stranger"
+    );
 }
 
 #[tokio::test]
@@ -140,7 +159,8 @@ async fn the_first_turn_sets_the_context_for_good() {
 
 #[tokio::test]
 async fn the_context_can_choose_the_initial_step() {
-    let mut chat = Conversation::new::<Counter>(MockModel::new().says("Hi")).context(&json!({ "other": true }));
+    let mut chat = Conversation::new::<Counter>(MockModel::new().says("Hi"))
+        .context(&json!({ "other": true }));
     let outcome = chat.open().await;
     assert_eq!(sequence(outcome.session()), [(1, "Other")]);
     assert_eq!(outcome.session().usage(), Usage::new(1, 1));
@@ -149,20 +169,28 @@ async fn the_context_can_choose_the_initial_step() {
 #[tokio::test]
 async fn services_are_found_by_type() {
     assert_eq!(engine().run(turn("service")).await.unwrap().text(), "7");
-    chat().say("service").await.assert_error(ErrorCode::ServiceMissing, "no service `u8`");
+    chat()
+        .say("service")
+        .await
+        .assert_error(ErrorCode::ServiceMissing, "no service `u8`");
 }
 
 #[tokio::test]
 async fn a_step_changes_anothers_state_and_reaches_its_own_through_self() {
     assert!(chat().say("write").await.state::<Other>().mark);
-    chat().say("own state").await.assert_error(ErrorCode::StateInUse, "use `self`");
+    chat()
+        .say("own state")
+        .await
+        .assert_error(ErrorCode::StateInUse, "use `self`");
 }
 
 #[tokio::test]
 async fn state_that_could_not_be_read_back_is_never_stored() {
     let mut chat = chat();
     chat.open().await;
-    chat.say("nan").await.assert_error(ErrorCode::InvalidData, "ratio");
+    chat.say("nan")
+        .await
+        .assert_error(ErrorCode::InvalidData, "ratio");
     chat.open().await.assert_reply("2 2");
 }
 
@@ -171,36 +199,79 @@ async fn a_session_with_an_owner_looks_absent_to_anyone_else() {
     let engine = engine();
     let id = engine.run(turn("").owner("ada")).await.unwrap().session();
     for intruder in [turn("").owner("bob"), turn("")] {
-        assert_ne!(engine.run(intruder.session(id)).await.unwrap().session(), id);
+        assert_ne!(
+            engine.run(intruder.session(id)).await.unwrap().session(),
+            id
+        );
     }
-    let error = engine.run(Turn::new("Stranger").owner("bob").session(id)).await.unwrap_err();
-    assert_ne!(error.code(), ErrorCode::SessionFlowMismatch, "a mismatch would show that the session exists");
-    assert_eq!(engine.run(turn("").owner("ada").session(id)).await.unwrap().text(), "2 2");
+    let error = engine
+        .run(Turn::new("Stranger").owner("bob").session(id))
+        .await
+        .unwrap_err();
+    assert_ne!(
+        error.code(),
+        ErrorCode::SessionFlowMismatch,
+        "a mismatch would show that the session exists"
+    );
+    assert_eq!(
+        engine
+            .run(turn("").owner("ada").session(id))
+            .await
+            .unwrap()
+            .text(),
+        "2 2"
+    );
 }
 
 #[tokio::test]
 async fn input_past_a_limit_is_refused_and_nothing_is_stored() {
     let limits = Limits::default().message_bytes(10);
-    let engine = builder::<Counter>(&MockModel::new()).limits(limits).build().unwrap();
-    for turn in [turn("eleven byte"), turn("").context(&json!({ "key": "value" }))] {
-        assert_eq!(engine.run(turn).await.unwrap_err().code(), ErrorCode::InputTooLarge);
+    let engine = builder::<Counter>(&MockModel::new())
+        .limits(limits)
+        .build()
+        .unwrap();
+    for turn in [
+        turn("eleven byte"),
+        turn("").context(&json!({ "key": "value" })),
+    ] {
+        assert_eq!(
+            engine.run(turn).await.unwrap_err().code(),
+            ErrorCode::InputTooLarge
+        );
     }
-    assert_eq!(engine.store().list(&Filter::all(), &Page::first(1)).await.unwrap(), []);
+    assert_eq!(
+        engine
+            .store()
+            .list(&Filter::all(), &Page::first(1))
+            .await
+            .unwrap(),
+        []
+    );
 }
 
 #[tokio::test]
 async fn a_turn_that_outgrows_the_document_limit_leaves_the_session_usable() {
     let mut chat = chat().engine(|builder| builder.limits(Limits::default().document_bytes(2000)));
     chat.open().await;
-    chat.say("x".repeat(2000)).await.assert_error(ErrorCode::LimitExceeded, "document_bytes");
+    chat.say("x".repeat(2000))
+        .await
+        .assert_error(ErrorCode::LimitExceeded, "document_bytes");
     chat.open().await.assert_reply("2 2");
 }
 
 #[tokio::test]
 async fn diagnostics_keep_their_newest_entries() {
     let mut chat = chat().engine(|builder| builder.limits(Limits::default().kept_diagnostics(1)));
-    chat.say("service").await.assert_error(ErrorCode::ServiceMissing, "");
+    chat.say("service")
+        .await
+        .assert_error(ErrorCode::ServiceMissing, "");
     let outcome = chat.say("own state").await;
-    let errors = outcome.assert_error(ErrorCode::StateInUse, "").session().errors();
-    assert_eq!(errors.iter().map(|error| error.code()).collect::<Vec<_>>(), [Some("STATE_IN_USE")]);
+    let errors = outcome
+        .assert_error(ErrorCode::StateInUse, "")
+        .session()
+        .errors();
+    assert_eq!(
+        errors.iter().map(|error| error.code()).collect::<Vec<_>>(),
+        [Some("STATE_IN_USE")]
+    );
 }

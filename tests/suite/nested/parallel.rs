@@ -30,7 +30,9 @@ impl LogicStep for Owner {
             Ok(text) => format!("{}={text}", result.key()),
             Err(error) => format!("{}!{}", result.key(), error.code()),
         };
-        Ok(direct(results.iter().map(line).collect::<Vec<_>>().join(" ")))
+        Ok(direct(
+            results.iter().map(line).collect::<Vec<_>>().join(" "),
+        ))
     }
 }
 
@@ -78,7 +80,8 @@ impl LogicStep for Worker {
             Some("fail") => return Err(key.into()),
             Some("nest") => {
                 let inner = ["x", "y"].map(branch::<Bystander>);
-                self.run_steps(cx, Parallel::all_or_nothing().branches(inner)).await?;
+                self.run_steps(cx, Parallel::all_or_nothing().branches(inner))
+                    .await?;
                 return Ok(direct(cx.state::<Bystander>()?.runs.to_string()));
             }
             _ => {}
@@ -111,7 +114,9 @@ fn team(model: MockModel, plan: impl Fn() -> Parallel + Send + Sync + 'static) -
 }
 
 fn workers(policy: fn() -> Parallel, keys: &'static [&'static str]) -> Conversation {
-    team(MockModel::new(), move || policy().branches(keys.iter().copied().map(branch::<Worker>)))
+    team(MockModel::new(), move || {
+        policy().branches(keys.iter().copied().map(branch::<Worker>))
+    })
 }
 
 fn echo() -> MockModel {
@@ -122,18 +127,35 @@ fn echo() -> MockModel {
 async fn reducers_add_each_change_to_the_value_at_the_fork_once() {
     let mut chat = workers(Parallel::all_or_nothing, &["a", "ccc", "bb"]);
     chat.open().await.assert_reply("a=1 ccc=1 bb=1");
-    let worker = chat.open().await.assert_reply("a=4 ccc=4 bb=4").state::<Worker>();
+    let worker = chat
+        .open()
+        .await
+        .assert_reply("a=4 ccc=4 bb=4")
+        .state::<Worker>();
     assert_eq!((worker.total, &*worker.longest), (6, "ccc"));
     assert_eq!(worker.keys, ["a", "ccc", "bb", "a", "ccc", "bb"]);
-    assert_eq!(worker.lengths, BTreeMap::from([("a".into(), 1), ("bb".into(), 2), ("ccc".into(), 3)]));
+    assert_eq!(
+        worker.lengths,
+        BTreeMap::from([("a".into(), 1), ("bb".into(), 2), ("ccc".into(), 3)])
+    );
 }
 
 #[tokio::test]
 async fn only_changed_fields_of_a_branchs_own_step_are_published() {
-    let plan = || Parallel::all_or_nothing().branches(["left", "right"].map(|key| branch(key).input(delayed(1))));
+    let plan = || {
+        Parallel::all_or_nothing()
+            .branches(["left", "right"].map(|key| branch(key).input(delayed(1))))
+    };
     let outcome = team(MockModel::new(), plan).open().await;
     let worker = outcome.state::<Worker>();
-    assert_eq!((worker.left.as_deref(), worker.right.as_deref(), worker.delay), (Some("left"), Some("right"), 0));
+    assert_eq!(
+        (
+            worker.left.as_deref(),
+            worker.right.as_deref(),
+            worker.delay
+        ),
+        (Some("left"), Some("right"), 0)
+    );
     assert!(!outcome.state::<Bystander>().was_touched);
 }
 
@@ -143,67 +165,136 @@ fn delayed(milliseconds: u64) -> impl FnOnce(&mut Worker) + Send {
 
 #[tokio::test]
 async fn two_writers_of_a_field_without_a_reducer_publish_nothing() {
-    let outcome = workers(Parallel::keep_successes, &["left-1", "left-2"]).open().await;
-    outcome.assert_error(ErrorCode::BranchConflict, "'left-1' and 'left-2' both changed `left` of step 'Worker'");
+    let outcome = workers(Parallel::keep_successes, &["left-1", "left-2"])
+        .open()
+        .await;
+    outcome.assert_error(
+        ErrorCode::BranchConflict,
+        "'left-1' and 'left-2' both changed `left` of step 'Worker'",
+    );
     assert_eq!(outcome.state::<Worker>(), Worker::default());
 }
 
 #[tokio::test]
 async fn keys_are_unique_and_branches_have_a_limit() {
-    workers(Parallel::keep_successes, &["a", "a"]).open().await.assert_error(ErrorCode::BranchConflict, "the key 'a'");
+    workers(Parallel::keep_successes, &["a", "a"])
+        .open()
+        .await
+        .assert_error(ErrorCode::BranchConflict, "the key 'a'");
     let limit = |builder: picoflow::EngineBuilder| builder.limits(Limits::default().branches(1));
-    let outcome = workers(Parallel::keep_successes, &["a", "b"]).engine(limit).open().await;
+    let outcome = workers(Parallel::keep_successes, &["a", "b"])
+        .engine(limit)
+        .open()
+        .await;
     outcome.assert_error(ErrorCode::LimitExceeded, "Limits::branches");
 }
 
 #[tokio::test]
 async fn the_caller_picks_what_a_failure_does() {
-    let kept = workers(Parallel::keep_successes, &["a", "fail", "b"]).open().await;
-    assert_eq!(kept.assert_reply("a=1 fail!HOOK_FAILED b=1").state::<Worker>().keys, ["a", "b"]);
+    let kept = workers(Parallel::keep_successes, &["a", "fail", "b"])
+        .open()
+        .await;
+    assert_eq!(
+        kept.assert_reply("a=1 fail!HOOK_FAILED b=1")
+            .state::<Worker>()
+            .keys,
+        ["a", "b"]
+    );
 
-    let dropped = workers(Parallel::all_or_nothing, &["a", "fail-1", "fail-2"]).open().await;
-    assert_eq!(dropped.assert_error(ErrorCode::HookFailed, "fail-1").state::<Worker>(), Worker::default());
+    let dropped = workers(Parallel::all_or_nothing, &["a", "fail-1", "fail-2"])
+        .open()
+        .await;
+    assert_eq!(
+        dropped
+            .assert_error(ErrorCode::HookFailed, "fail-1")
+            .state::<Worker>(),
+        Worker::default()
+    );
 }
 
 #[tokio::test]
 async fn tokens_count_although_nothing_is_published() {
-    let plan = || Parallel::all_or_nothing().branch(branch::<Ask>("ask")).branch(branch::<Worker>("fail"));
+    let plan = || {
+        Parallel::all_or_nothing()
+            .branch(branch::<Ask>("ask"))
+            .branch(branch::<Worker>("fail"))
+    };
     let outcome = team(echo(), plan).say("Hi").await;
-    assert_eq!(outcome.assert_error(ErrorCode::HookFailed, "fail").session().usage(), Usage::new(1, 1));
+    assert_eq!(
+        outcome
+            .assert_error(ErrorCode::HookFailed, "fail")
+            .session()
+            .usage(),
+        Usage::new(1, 1)
+    );
 }
 
 #[tokio::test]
 async fn each_branch_has_a_private_copy_of_the_history() {
-    let plan = || Parallel::all_or_nothing().branches(["a", "b"].map(|key| branch::<Ask>(key).message(key)));
+    let plan = || {
+        Parallel::all_or_nothing().branches(["a", "b"].map(|key| branch::<Ask>(key).message(key)))
+    };
     let outcome = team(echo(), plan).say("Hi").await;
-    assert_eq!(outcome.assert_reply("a=user: Hi/user: a b=user: Hi/user: b").session().messages_in("shared").len(), 2);
+    assert_eq!(
+        outcome
+            .assert_reply("a=user: Hi/user: a b=user: Hi/user: b")
+            .session()
+            .messages_in("shared")
+            .len(),
+        2
+    );
 }
 
 #[tokio::test]
 async fn different_steps_run_together_and_branches_nest() {
-    let plan = || Parallel::all_or_nothing().branch(branch::<Worker>("nest")).branch(branch::<Bystander>("by"));
+    let plan = || {
+        Parallel::all_or_nothing()
+            .branch(branch::<Worker>("nest"))
+            .branch(branch::<Bystander>("by"))
+    };
     let outcome = team(MockModel::new(), plan).open().await;
-    let levels = [(1, "Owner"), (2, "Worker"), (3, "Bystander"), (3, "Bystander"), (2, "Bystander")];
-    assert_eq!(sequence(outcome.assert_reply("nest=2 by=owner").session()), levels);
-    assert_eq!(outcome.state::<Bystander>().runs, 1, "an inner join publishes only to its own branch");
+    let levels = [
+        (1, "Owner"),
+        (2, "Worker"),
+        (3, "Bystander"),
+        (3, "Bystander"),
+        (2, "Bystander"),
+    ];
+    assert_eq!(
+        sequence(outcome.assert_reply("nest=2 by=owner").session()),
+        levels
+    );
+    assert_eq!(
+        outcome.state::<Bystander>().runs,
+        1,
+        "an inner join publishes only to its own branch"
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_hundred_branches_take_the_time_of_one_unless_bounded() {
     for (bound, milliseconds) in [(100, 50), (10, 500)] {
-        let plan =
-            move || Parallel::all_or_nothing().branches((0..100).map(|n| branch::<Ask>(n.to_string()))).at_most(bound);
+        let plan = move || {
+            Parallel::all_or_nothing()
+                .branches((0..100).map(|n| branch::<Ask>(n.to_string())))
+                .at_most(bound)
+        };
         let model = echo().latency(Duration::from_millis(50));
         let started = Instant::now();
         team(model.clone(), plan).say("Hi").await;
-        assert_eq!((started.elapsed().as_millis(), model.requests().len()), (milliseconds, 100));
+        assert_eq!(
+            (started.elapsed().as_millis(), model.requests().len()),
+            (milliseconds, 100)
+        );
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn cancelling_exits_each_branch_and_publishes_nothing() {
     let plan = || {
-        Parallel::keep_successes().branch(branch("quick").input(delayed(1))).branch(branch("slow").input(delayed(9000)))
+        Parallel::keep_successes()
+            .branch(branch("quick").input(delayed(1)))
+            .branch(branch("slow").input(delayed(9000)))
     };
     let log = Log::default();
     let token = CancelToken::new();
@@ -213,18 +304,34 @@ async fn cancelling_exits_each_branch_and_publishes_nothing() {
         token.cancel();
     };
     let (outcome, ()) = tokio::join!(chat.send(|turn| turn.cancel_on(token.clone())), cancel);
-    assert_eq!(outcome.assert_error(ErrorCode::Cancelled, "").state::<Worker>(), Worker::default());
+    assert_eq!(
+        outcome
+            .assert_error(ErrorCode::Cancelled, "")
+            .state::<Worker>(),
+        Worker::default()
+    );
     assert_eq!(log.take(), ["Worker.on_exit"; 2]);
 }
 
 /// All that a turn leaves behind, but for times and ids.
-fn result_with(branches: Vec<(&'static str, u64)>, policy: fn() -> Parallel, bound: usize) -> String {
+fn result_with(
+    branches: Vec<(&'static str, u64)>,
+    policy: fn() -> Parallel,
+    bound: usize,
+) -> String {
     let plan = move || {
-        let branch =
-            |(index, (kind, delay)): (usize, &(_, u64))| branch(format!("{kind}-{index}")).input(delayed(*delay));
-        policy().branches(branches.iter().enumerate().map(branch)).at_most(bound)
+        let branch = |(index, (kind, delay)): (usize, &(_, u64))| {
+            branch(format!("{kind}-{index}")).input(delayed(*delay))
+        };
+        policy()
+            .branches(branches.iter().enumerate().map(branch))
+            .at_most(bound)
     };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap();
     let outcome: Outcome = runtime.block_on(async { team(MockModel::new(), plan).open().await });
     let transcript = outcome.to_string();
     if let Some(code) = [ErrorCode::HookFailed, ErrorCode::BranchConflict]
@@ -234,7 +341,12 @@ fn result_with(branches: Vec<(&'static str, u64)>, policy: fn() -> Parallel, bou
         outcome.assert_error(code, "");
     }
     let session = outcome.session();
-    format!("{transcript} {:?} {:?} {:?}", outcome.state::<Worker>(), sequence(session), texts(session.warnings()))
+    format!(
+        "{transcript} {:?} {:?} {:?}",
+        outcome.state::<Worker>(),
+        sequence(session),
+        texts(session.warnings())
+    )
 }
 
 proptest! {
@@ -270,7 +382,10 @@ async fn a_sum_that_does_not_fit_is_a_conflict() {
 
     flow_of!(Hall: Owner, Seats);
     let plan = || Parallel::all_or_nothing().branches(["a", "b"].map(branch::<Seats>));
-    let mut chat =
-        Conversation::new::<Hall>(MockModel::new()).engine(move |engine| engine.service(Plan(Arc::new(plan))));
-    chat.say("Go").await.assert_error(ErrorCode::BranchConflict, "merged into `taken`: the sum does not fit `u8`");
+    let mut chat = Conversation::new::<Hall>(MockModel::new())
+        .engine(move |engine| engine.service(Plan(Arc::new(plan))));
+    chat.say("Go").await.assert_error(
+        ErrorCode::BranchConflict,
+        "merged into `taken`: the sum does not fit `u8`",
+    );
 }

@@ -47,8 +47,14 @@ flow_of!(Sorting: Sort, Caller, Child);
 
 #[tokio::test]
 async fn after_a_child_in_its_namespace_the_caller_answers_its_own_call() {
-    let model = MockModel::new().calls("consult", json!({})).says("Advice").says("Done");
-    Conversation::new::<Consulting>(model.clone()).say("Help").await.reply();
+    let model = MockModel::new()
+        .calls("consult", json!({}))
+        .says("Advice")
+        .says("Done");
+    Conversation::new::<Consulting>(model.clone())
+        .say("Help")
+        .await
+        .reply();
     let request = last_request(&model);
     assert_eq!(request.last().unwrap(), "tool: Advice", "{request:?}");
 }
@@ -56,7 +62,10 @@ async fn after_a_child_in_its_namespace_the_caller_answers_its_own_call() {
 #[tokio::test]
 async fn a_decision_step_that_a_tool_returns_to_judges_this_turns_message() {
     let calm = r#"{"angry":0.1}"#;
-    let model = MockModel::new().says(calm).calls("sort", json!({})).says(calm);
+    let model = MockModel::new()
+        .says(calm)
+        .calls("sort", json!({}))
+        .says(calm);
     let mut chat = Conversation::new::<Sorting>(model.clone());
     chat.say("An old matter").await.reply();
     chat.say("A new matter").await.reply();

@@ -59,14 +59,21 @@ impl Server {
         let record = seen.clone();
         let answer = async move |uri: Uri, headers: HeaderMap, Json(body): Json<Value>| {
             let ok = json!({ "content": "Ok" });
-            let ok = if body["stream"] == true { streamed([delta(ok), stop("stop")]) } else { whole(ok, "stop") };
+            let ok = if body["stream"] == true {
+                streamed([delta(ok), stop("stop")])
+            } else {
+                whole(ok, "stop")
+            };
             if let Err(why) = crate::providers::vendor::check_chat(&body) {
                 return (axum::http::StatusCode::BAD_REQUEST, why).into_response();
             }
             record.lock().push(Seen { uri, headers, body });
             replies.lock().pop_front().unwrap_or(ok)
         };
-        Self { url: serve(axum::Router::new().fallback(answer)).await, seen }
+        Self {
+            url: serve(axum::Router::new().fallback(answer)).await,
+            seen,
+        }
     }
 
     fn provider(&self) -> OpenAiBuilder {
@@ -89,14 +96,24 @@ impl Server {
     async fn turn(&self, streams: bool) -> (Result<Reply, Error>, Session) {
         let engine = self.engine::<Wired>();
         let turn = Turn::new("Wired").message("Hi");
-        let result = if streams { read_to_reply(engine.stream(turn)).await } else { engine.run(turn).await };
-        let id = result.as_ref().map_or_else(|error| error.session().unwrap(), Reply::session);
+        let result = if streams {
+            read_to_reply(engine.stream(turn)).await
+        } else {
+            engine.run(turn).await
+        };
+        let id = result
+            .as_ref()
+            .map_or_else(|error| error.session().unwrap(), Reply::session);
         (result, stored(&engine, id).await)
     }
 }
 
 fn engine_with<F: RegisteredFlow>(provider: OpenAiBuilder) -> Engine {
-    Engine::builder().flow::<F>().provider("mock", provider.build().unwrap()).build().unwrap()
+    Engine::builder()
+        .flow::<F>()
+        .provider("mock", provider.build().unwrap())
+        .build()
+        .unwrap()
 }
 
 async fn read_to_reply(mut stream: picoflow::TurnStream) -> Result<Reply, Error> {
@@ -108,7 +125,8 @@ async fn read_to_reply(mut stream: picoflow::TurnStream) -> Result<Reply, Error>
 }
 
 fn whole(message: Value, finish_reason: &str) -> Response {
-    Json(json!({ "choices": [{ "message": message, "finish_reason": finish_reason }] })).into_response()
+    Json(json!({ "choices": [{ "message": message, "finish_reason": finish_reason }] }))
+        .into_response()
 }
 
 fn delta(delta: Value) -> Value {
@@ -124,7 +142,13 @@ fn event_stream(text: String) -> Response {
 }
 
 fn streamed(events: impl IntoIterator<Item = Value>) -> Response {
-    event_stream(events.into_iter().map(|event| format!("data: {event}\n\n")).collect::<String>() + "data: [DONE]\n\n")
+    event_stream(
+        events
+            .into_iter()
+            .map(|event| format!("data: {event}\n\n"))
+            .collect::<String>()
+            + "data: [DONE]\n\n",
+    )
 }
 
 /// A reply that was recorded from a real server.

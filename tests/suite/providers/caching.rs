@@ -6,7 +6,11 @@ use super::*;
 
 /// For each request after the first, whether it starts with all the bytes of the one before.
 fn prefixes_kept(vendor: &Vendor) -> Vec<bool> {
-    let keeps = |pair: &[vendor::Seen]| pair[1].raw.starts_with(pair[0].raw.strip_suffix("]}").unwrap());
+    let keeps = |pair: &[vendor::Seen]| {
+        pair[1]
+            .raw
+            .starts_with(pair[0].raw.strip_suffix("]}").unwrap())
+    };
     vendor.seen().windows(2).map(keeps).collect()
 }
 
@@ -15,13 +19,26 @@ async fn each_request_starts_with_the_bytes_of_the_last() {
     for (api, streams) in each_way() {
         let vendor = Vendor::start(api).await;
         // A call that another provider made, with an id that must be mapped.
-        let foreign = ModelResponse::default().with_call(picoflow::ToolCall::new("x:".repeat(40), "pay", "{}"));
-        let mut guest = Guest::new(builder::<Lodge>(&MockModel::new().responds(foreign))).streaming(streams);
+        let foreign = ModelResponse::default().with_call(picoflow::ToolCall::new(
+            "x:".repeat(40),
+            "pay",
+            "{}",
+        ));
+        let mut guest =
+            Guest::new(builder::<Lodge>(&MockModel::new().responds(foreign))).streaming(streams);
         guest.say("The bill").await;
 
-        vendor.then(calls("weather", in_city("Oslo"))).then(says("Sunny")).then(calls("weather", json!({ "town": 1 })));
+        vendor
+            .then(calls("weather", in_city("Oslo")))
+            .then(says("Sunny"))
+            .then(calls("weather", json!({ "town": 1 })));
         let photo = picoflow::Attachment::new("image/png", [1, 2].as_slice());
-        for message in ["Oslo?".into(), Message::user("Here?").with_attachment(photo), "Thanks".into(), "Bye".into()] {
+        for message in [
+            "Oslo?".into(),
+            Message::user("Here?").with_attachment(photo),
+            "Thanks".into(),
+            "Bye".into(),
+        ] {
             guest.deploy(engine_on::<Lodge>(&vendor));
             guest.say(message).await;
         }
@@ -33,12 +50,15 @@ async fn each_request_starts_with_the_bytes_of_the_last() {
 async fn a_batched_window_spoils_the_cache_only_when_it_cuts() {
     let t = true;
     let f = false;
-    for (retention, kept) in
-        [(Retention::window(3), [t, f, f, f, f, f, f, f]), (Retention::batched_window(8, 3), [t, t, t, f, t, t, f, t])]
-    {
+    for (retention, kept) in [
+        (Retention::window(3), [t, f, f, f, f, f, f, f]),
+        (Retention::batched_window(8, 3), [t, t, t, f, t, t, f, t]),
+    ] {
         let vendor = Vendor::start(Api::Anthropic).await;
         let builder = Engine::builder().flow_with::<Lodge>(|config| {
-            config.model(vendor.model("main")).retention("desk", retention);
+            config
+                .model(vendor.model("main"))
+                .retention("desk", retention);
         });
         let mut guest = Guest::new(builder.provider("main", vendor.adapter()));
         for turn in 0..9 {
@@ -50,10 +70,13 @@ async fn a_batched_window_spoils_the_cache_only_when_it_cuts() {
 
 #[test]
 fn a_batched_window_cannot_keep_more_than_it_allows() {
-    let builder =
-        Engine::builder().flow_with::<Lodge>(|config| _ = config.retention("desk", Retention::batched_window(3, 8)));
+    let builder = Engine::builder()
+        .flow_with::<Lodge>(|config| _ = config.retention("desk", Retention::batched_window(3, 8)));
     assert_contains(
-        builder.provider("mock", MockModel::new()).build().unwrap_err(),
+        builder
+            .provider("mock", MockModel::new())
+            .build()
+            .unwrap_err(),
         "`after` must not be less than `keep`",
     );
 }
@@ -62,12 +85,23 @@ fn a_batched_window_cannot_keep_more_than_it_allows() {
 async fn anthropic_gets_a_mark_after_the_prompt_and_one_after_the_history() {
     let vendor = Vendor::start(Api::Anthropic).await;
     let an_hour = json!({ "type": "ephemeral", "ttl": "1h" });
-    for (param, mark) in
-        [(None, json!({ "type": "ephemeral" })), (Some(an_hour.clone()), an_hour), (Some(Value::Null), Value::Null)]
-    {
-        let model = param.into_iter().fold(vendor.model("main"), |model, mark| model.with_param("cache_control", mark));
-        post(&vendor, &hello(&vendor).with_model(model).with_prompt("Help.")).await;
+    for (param, mark) in [
+        (None, json!({ "type": "ephemeral" })),
+        (Some(an_hour.clone()), an_hour),
+        (Some(Value::Null), Value::Null),
+    ] {
+        let model = param.into_iter().fold(vendor.model("main"), |model, mark| {
+            model.with_param("cache_control", mark)
+        });
+        post(
+            &vendor,
+            &hello(&vendor).with_model(model).with_prompt("Help."),
+        )
+        .await;
         let body = vendor.last().body;
-        assert_eq!([&body["cache_control"], &body["system"][0]["cache_control"]], [&mark; 2]);
+        assert_eq!(
+            [&body["cache_control"], &body["system"][0]["cache_control"]],
+            [&mark; 2]
+        );
     }
 }

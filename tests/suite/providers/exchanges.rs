@@ -8,27 +8,43 @@ use super::*;
 async fn parallel_calls_run_and_their_reasoning_goes_back() {
     for (api, streams) in each_way() {
         let vendor = Vendor::start(api).await;
-        let both = says("One moment").and_calls("weather", in_city("Oslo")).and_calls("weather", in_city("Rome"));
+        let both = says("One moment")
+            .and_calls("weather", in_city("Oslo"))
+            .and_calls("weather", in_city("Rome"));
         vendor.then(both).then(says("Both are sunny."));
         let mut guest = Guest::new(engine_on::<Lodge>(&vendor)).streaming(streams);
         assert_eq!(guest.say("Oslo or Rome?").await, "Both are sunny.");
-        assert!(!streams || guest.streamed.ends_with("Both are sunny."), "{api:?}: {}", guest.streamed);
+        assert!(
+            !streams || guest.streamed.ends_with("Both are sunny."),
+            "{api:?}: {}",
+            guest.streamed
+        );
         guest.deploy(engine_on::<Lodge>(&vendor));
         guest.say("Thanks").await;
 
         let sent = vendor.last().raw;
-        for part in
-            ["One moment", "Sunny in Oslo", "Sunny in Rome", &format!("sealed{api:?}0\""), &format!("sealed{api:?}1\"")]
-        {
+        for part in [
+            "One moment",
+            "Sunny in Oslo",
+            "Sunny in Rome",
+            &format!("sealed{api:?}0\""),
+            &format!("sealed{api:?}1\""),
+        ] {
             assert_contains(&sent, part);
         }
         let session = guest.stored().await;
         let written = if api == Api::Gemini { 0 } else { 90 };
-        let usage =
-            Usage::new(300, 60).with_cached_tokens(180).with_cache_write_tokens(written).with_reasoning_tokens(15);
+        let usage = Usage::new(300, 60)
+            .with_cached_tokens(180)
+            .with_cache_write_tokens(written)
+            .with_reasoning_tokens(15);
         assert_eq!(session.usage(), usage, "{api:?}");
         let document = session.to_json().unwrap();
-        assert_eq!(document.matches("Both are sunny.").count(), 1, "text is stored once: {document}");
+        assert_eq!(
+            document.matches("Both are sunny.").count(),
+            1,
+            "text is stored once: {document}"
+        );
         crate::durability::assert_fits_schema(&document.parse().unwrap());
     }
 }
@@ -68,7 +84,11 @@ async fn a_reply_of_on_response_keeps_its_reasoning_and_not_the_words_that_it_re
         assert_contains(&sent, "Oh d**n it");
         assert_contains(&sent, &format!("sealed{api:?}0"));
         // Responses ties reasoning to the very item that it led to.
-        assert_eq!(sent.contains(&format!("sealed{api:?}1")), api != Api::Responses, "{sent}");
+        assert_eq!(
+            sent.contains(&format!("sealed{api:?}1")),
+            api != Api::Responses,
+            "{sent}"
+        );
         assert!(!guest.stored().await.to_json().unwrap().contains("darn"));
     }
 }
@@ -77,14 +97,19 @@ async fn a_reply_of_on_response_keeps_its_reasoning_and_not_the_words_that_it_re
 async fn a_think_block_is_never_shown_and_goes_back_only_beside_a_call() {
     for (api, streams) in each_way() {
         let vendor = Vendor::start(api).await;
-        vendor.then(says("<think> I need the tool. </think>\n").and_calls("weather", in_city("Oslo")));
+        vendor.then(
+            says("<think> I need the tool. </think>\n").and_calls("weather", in_city("Oslo")),
+        );
         vendor.then(says("\n<think> They seem cheap. </think>\n\n It is sunny."));
         let mut guest = Guest::new(engine_on::<Lodge>(&vendor)).streaming(streams);
         assert_eq!(guest.say("Oslo?").await, "It is sunny.");
         assert_eq!(guest.streamed, if streams { "It is sunny." } else { "" });
         guest.say("Thanks").await;
         let sent = vendor.last().raw;
-        assert!(sent.contains("<think> I need the tool. </think>") && !sent.contains("cheap"), "{sent}");
+        assert!(
+            sent.contains("<think> I need the tool. </think>") && !sent.contains("cheap"),
+            "{sent}"
+        );
     }
 }
 
@@ -100,9 +125,16 @@ async fn a_stream_shows_the_same_text_wherever_it_is_split() {
         for size in 1..=9 {
             let characters: Vec<_> = text.chars().collect();
             let delta = |piece: &[char]| json!({ "choices": [{ "delta": { "content": String::from_iter(piece) } }] });
-            vendor.then(event_stream(Api::Chat, &characters.chunks(size).map(delta).collect::<Vec<_>>()));
+            vendor.then(event_stream(
+                Api::Chat,
+                &characters.chunks(size).map(delta).collect::<Vec<_>>(),
+            ));
             let (response, streamed) = attempt(&vendor, &hello(&vendor), true).await;
-            assert_eq!((response.unwrap().text(), &*streamed), (answer, answer), "in pieces of {size}");
+            assert_eq!(
+                (response.unwrap().text(), &*streamed),
+                (answer, answer),
+                "in pieces of {size}"
+            );
         }
     }
 }
@@ -121,7 +153,10 @@ async fn each_form_of_chat_reasoning_goes_back_as_it_came() {
         json!({ "content": "Hi" }),
     ];
     let vendor = Vendor::start(Api::Chat).await;
-    vendor.then(event_stream(Api::Chat, &deltas.map(|delta| json!({ "choices": [{ "delta": delta }] }))));
+    vendor.then(event_stream(
+        Api::Chat,
+        &deltas.map(|delta| json!({ "choices": [{ "delta": delta }] })),
+    ));
     let mut guest = Guest::new(engine_on::<Lodge>(&vendor)).streaming(true);
     guest.say("One").await;
     let _ = guest.send("Two").await;
@@ -140,11 +175,16 @@ async fn each_form_of_chat_reasoning_goes_back_as_it_came() {
 async fn a_file_that_a_provider_cannot_take_is_refused_while_new_and_named_once_answered() {
     let gemini = Vendor::start(Api::Gemini).await;
     let anthropic = Vendor::start(Api::Anthropic).await;
-    let voice =
-        || Message::user("Listen").with_attachment(Attachment::new("audio/ogg", [1].as_slice()).with_name("a.ogg"));
+    let voice = || {
+        Message::user("Listen")
+            .with_attachment(Attachment::new("audio/ogg", [1].as_slice()).with_name("a.ogg"))
+    };
     let mut guest = Guest::new(engine_on::<Lodge>(&gemini));
     guest.say(voice()).await;
-    assert_contains(gemini.last().raw, r#"{"inlineData":{"mimeType":"audio/ogg","data":"AQ=="}}"#);
+    assert_contains(
+        gemini.last().raw,
+        r#"{"inlineData":{"mimeType":"audio/ogg","data":"AQ=="}}"#,
+    );
 
     guest.deploy(engine_on::<Lodge>(&anthropic));
     assert_contains(
@@ -152,7 +192,14 @@ async fn a_file_that_a_provider_cannot_take_is_refused_while_new_and_named_once_
         "the file 'a.ogg' is audio/ogg, which this provider does not take",
     );
     guest.say("And now?").await;
-    assert_eq!(anthropic.last().raw.matches("[A file is left out here: the file 'a.ogg'").count(), 1);
+    assert_eq!(
+        anthropic
+            .last()
+            .raw
+            .matches("[A file is left out here: the file 'a.ogg'")
+            .count(),
+        1
+    );
 }
 
 #[tokio::test]
@@ -162,7 +209,10 @@ async fn a_text_file_that_is_not_utf_8_is_refused_by_name() {
         let file = Attachment::new("text/csv", b"caf\xe9".as_slice()).with_name("menu.csv");
         let mut guest = Guest::new(engine_on::<Lodge>(&vendor));
         assert_contains(
-            guest.send(Message::user("").with_attachment(file)).await.unwrap_err(),
+            guest
+                .send(Message::user("").with_attachment(file))
+                .await
+                .unwrap_err(),
             "'menu.csv' is not UTF-8",
         );
         assert_eq!(guest.say("Never mind").await, "Ok");
@@ -190,6 +240,12 @@ async fn gemini_gets_tool_names_that_it_takes() {
     vendor.then(calls("_2fa", json!({})).and_calls("__2fa", json!({})));
     let mut guest = Guest::new(engine_on::<Logins>(&vendor));
     guest.say("Hi").await;
-    let expected = ["user: Hi", "assistant: 2fa({}) _2fa({})", "tool: first", "tool: second", "assistant: Ok"];
+    let expected = [
+        "user: Hi",
+        "assistant: 2fa({}) _2fa({})",
+        "tool: first",
+        "tool: second",
+        "assistant: Ok",
+    ];
     assert_eq!(lines(guest.stored().await.messages_in("Login")), expected);
 }

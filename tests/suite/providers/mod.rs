@@ -19,7 +19,9 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use parking_lot::Mutex;
 use picoflow::prelude::*;
-use picoflow::provider::{ModelRequest, Provider, ProviderError, ProviderErrorKind as Kind, TextSink};
+use picoflow::provider::{
+    ModelRequest, Provider, ProviderError, ProviderErrorKind as Kind, TextSink,
+};
 use picoflow::{EngineBuilder, Error, Event, RegisteredFlow, Reply, Session, SessionId};
 use picoflow_tests::api::Api;
 use serde_json::{Value, json};
@@ -77,7 +79,9 @@ fn in_city(city: &str) -> Value {
 
 fn engine_on<F: RegisteredFlow>(vendor: &Vendor) -> EngineBuilder {
     let model = vendor.model("main");
-    Engine::builder().flow_with::<F>(|config| _ = config.model(model)).provider("main", vendor.adapter())
+    Engine::builder()
+        .flow_with::<F>(|config| _ = config.model(model))
+        .provider("main", vendor.adapter())
 }
 
 /// One session of the engine's only flow.
@@ -91,7 +95,12 @@ struct Guest {
 
 impl Guest {
     fn new(builder: EngineBuilder) -> Self {
-        Self { engine: builder.build().unwrap(), session: None, streams: false, streamed: String::new() }
+        Self {
+            engine: builder.build().unwrap(),
+            session: None,
+            streams: false,
+            streamed: String::new(),
+        }
     }
 
     fn streaming(self, streams: bool) -> Self {
@@ -108,8 +117,14 @@ impl Guest {
     }
 
     async fn run(&mut self, turn: Turn) -> Result<Reply, Error> {
-        let result = if self.streams { self.stream(turn).await } else { self.engine.run(turn).await };
-        self.session = result.as_ref().map_or_else(Error::session, |reply| Some(reply.session()));
+        let result = if self.streams {
+            self.stream(turn).await
+        } else {
+            self.engine.run(turn).await
+        };
+        self.session = result
+            .as_ref()
+            .map_or_else(Error::session, |reply| Some(reply.session()));
         result
     }
 
@@ -140,7 +155,9 @@ impl Guest {
 
 /// Each API, whole and streamed.
 fn each_way() -> impl Iterator<Item = (Api, bool)> {
-    Api::ALL.into_iter().flat_map(|api| [(api, false), (api, true)])
+    Api::ALL
+        .into_iter()
+        .flat_map(|api| [(api, false), (api, true)])
 }
 
 fn hello(vendor: &Vendor) -> ModelRequest {
@@ -155,14 +172,21 @@ async fn attempt(
 ) -> (Result<ModelResponse, ProviderError>, String) {
     let streamed = Mutex::new(String::new());
     let read = |text: &str| streamed.lock().push_str(text);
-    let sink = if streams { TextSink::new(&read) } else { TextSink::default() };
+    let sink = if streams {
+        TextSink::new(&read)
+    } else {
+        TextSink::default()
+    };
     let response = vendor.adapter().complete(request, sink).await;
     (response, streamed.into_inner())
 }
 
 /// For a test of what is sent.
 async fn post(vendor: &Vendor, request: &ModelRequest) {
-    assert_eq!(attempt(vendor, request, false).await.0.unwrap().text(), "Ok");
+    assert_eq!(
+        attempt(vendor, request, false).await.0.unwrap().text(),
+        "Ok"
+    );
 }
 
 fn refusal(status: u16, body: Value) -> Response {

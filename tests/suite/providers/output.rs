@@ -92,9 +92,18 @@ fn mode_used(vendor: &Vendor) -> OutputMode {
         "/generationConfig/responseJsonSchema",
     ];
     let asked = [
-        (OutputMode::Native, native.iter().any(|pointer| body.pointer(pointer).is_some())),
-        (OutputMode::Json, raw.contains("It must fit this JSON Schema")),
-        (OutputMode::Tool, raw.contains(r#""name":"final_answer","description""#)),
+        (
+            OutputMode::Native,
+            native.iter().any(|pointer| body.pointer(pointer).is_some()),
+        ),
+        (
+            OutputMode::Json,
+            raw.contains("It must fit this JSON Schema"),
+        ),
+        (
+            OutputMode::Tool,
+            raw.contains(r#""name":"final_answer","description""#),
+        ),
     ];
     let used: Vec<_> = asked.into_iter().filter(|(_, is_used)| *is_used).collect();
     assert_eq!(used.len(), 1, "{raw}");
@@ -102,10 +111,19 @@ fn mode_used(vendor: &Vendor) -> OutputMode {
 }
 
 fn answer_in(mode: Option<OutputMode>, json: &str) -> vendor::Script {
-    if mode == Some(OutputMode::Tool) { calls("final_answer", json.parse().unwrap()) } else { says(json) }
+    if mode == Some(OutputMode::Tool) {
+        calls("final_answer", json.parse().unwrap())
+    } else {
+        says(json)
+    }
 }
 
-const MODES: [Option<OutputMode>; 4] = [None, Some(OutputMode::Native), Some(OutputMode::Json), Some(OutputMode::Tool)];
+const MODES: [Option<OutputMode>; 4] = [
+    None,
+    Some(OutputMode::Native),
+    Some(OutputMode::Json),
+    Some(OutputMode::Tool),
+];
 
 #[tokio::test]
 async fn output_comes_in_each_mode_after_a_tool_and_a_correction() {
@@ -113,20 +131,33 @@ async fn output_comes_in_each_mode_after_a_tool_and_a_correction() {
         for mode in MODES {
             let vendor = Vendor::start(api).await;
             // An answer that comes beside a call is early.
-            let call = if mode == Some(OutputMode::Tool) { answer_in(mode, PARCEL) } else { says("") };
+            let call = if mode == Some(OutputMode::Tool) {
+                answer_in(mode, PARCEL)
+            } else {
+                says("")
+            };
             vendor.then(call.and_calls("deliver", json!({ "value": { "Pickup": null } })));
-            vendor.then(answer_in(mode, r#"{"postcode":"Z","kilos":99}"#)).then(answer_in(mode, PARCEL));
+            vendor
+                .then(answer_in(mode, r#"{"postcode":"Z","kilos":99}"#))
+                .then(answer_in(mode, PARCEL));
             vendor.then(answer_in(mode, PARCEL));
             let mut guest = Guest::new(engine_in::<Parcels>(&vendor, mode));
 
             assert_eq!(guest.say("To ZZ1").await, PARCEL);
-            assert_eq!(mode_used(&vendor), mode.unwrap_or(OutputMode::Native), "{api:?}");
+            assert_eq!(
+                mode_used(&vendor),
+                mode.unwrap_or(OutputMode::Native),
+                "{api:?}"
+            );
             assert_contains(
                 vendor.last().raw,
                 "That answer was not used: `kilos`: the value is greater than the maximum of 30",
             );
             assert_eq!(guest.say("Again").await, PARCEL);
-            assert!(!vendor.last().raw.contains("was not used"), "a correction is not stored");
+            assert!(
+                !vendor.last().raw.contains("was not used"),
+                "a correction is not stored"
+            );
         }
     }
 }
@@ -163,9 +194,20 @@ async fn a_decision_comes_in_each_mode_and_may_be_corrected() {
     for api in Api::ALL {
         for mode in MODES {
             let vendor = Vendor::start(api).await;
-            vendor.then(answer_in(mode, r#"{"anger":9}"#)).then(answer_in(mode, r#"{"anger":5}"#));
-            assert_eq!(Guest::new(engine_in::<Moods>(&vendor, mode)).say("Grr").await, "5");
-            assert_eq!(mode_used(&vendor), mode.unwrap_or(OutputMode::Native), "{api:?}");
+            vendor
+                .then(answer_in(mode, r#"{"anger":9}"#))
+                .then(answer_in(mode, r#"{"anger":5}"#));
+            assert_eq!(
+                Guest::new(engine_in::<Moods>(&vendor, mode))
+                    .say("Grr")
+                    .await,
+                "5"
+            );
+            assert_eq!(
+                mode_used(&vendor),
+                mode.unwrap_or(OutputMode::Native),
+                "{api:?}"
+            );
             assert_contains(vendor.last().raw, "Your last answer was not used: `anger`");
         }
     }
@@ -182,32 +224,78 @@ async fn a_schema_that_a_server_cannot_express_goes_in_the_prompt() {
     ] {
         let vendor = Vendor::start(api).await;
         let nested = r#"{"inside":[{"inside":[]}]}"#;
-        vendor.then(says(format!(r#"{{"value":[{nested}]}}"#))).then(says(format!(r#"{{"value":{nested}}}"#)));
-        assert_eq!(Guest::new(engine_on::<Folders>(&vendor)).say("List").await, format!("[{nested}]"));
+        vendor
+            .then(says(format!(r#"{{"value":[{nested}]}}"#)))
+            .then(says(format!(r#"{{"value":{nested}}}"#)));
+        assert_eq!(
+            Guest::new(engine_on::<Folders>(&vendor)).say("List").await,
+            format!("[{nested}]")
+        );
         assert_eq!(mode_used(&vendor), recursive, "{api:?}");
-        assert_eq!(Guest::new(engine_on::<Tree>(&vendor)).say("Read").await, nested);
+        assert_eq!(
+            Guest::new(engine_on::<Tree>(&vendor)).say("Read").await,
+            nested
+        );
 
         vendor.then(says(r#"{"tea":2}"#));
-        assert_eq!(Guest::new(engine_on::<Counts>(&vendor)).say("Count").await, r#"{"tea":2}"#);
+        assert_eq!(
+            Guest::new(engine_on::<Counts>(&vendor)).say("Count").await,
+            r#"{"tea":2}"#
+        );
         assert_eq!(mode_used(&vendor), map, "{api:?}");
     }
 }
 
 #[tokio::test]
 async fn the_default_mode_suits_the_model_and_the_schema() {
-    let many: serde_json::Map<_, _> =
-        (0..17).map(|index| (index.to_string(), json!({ "type": ["string", "null"] }))).collect();
-    let tool = picoflow::provider::ToolSpec::new("look", "Look.", json!({ "type": "object" })).unwrap();
+    let many: serde_json::Map<_, _> = (0..17)
+        .map(|index| (index.to_string(), json!({ "type": ["string", "null"] })))
+        .collect();
+    let tool =
+        picoflow::provider::ToolSpec::new("look", "Look.", json!({ "type": "object" })).unwrap();
     for (api, name, properties, tools, mode) in [
-        (Api::Gemini, "gemini-2.5-flash", json!({}), Some(tool.clone()), OutputMode::Tool),
-        (Api::Gemini, "gemini-2.5-flash", json!({}), None, OutputMode::Native),
-        (Api::Gemini, "gemini-flash-latest", json!({}), Some(tool), OutputMode::Native),
-        (Api::Anthropic, "claude-sonnet-4-20250514", json!({}), None, OutputMode::Json),
-        (Api::Anthropic, "claude-sonnet-5-5", many.into(), None, OutputMode::Json),
+        (
+            Api::Gemini,
+            "gemini-2.5-flash",
+            json!({}),
+            Some(tool.clone()),
+            OutputMode::Tool,
+        ),
+        (
+            Api::Gemini,
+            "gemini-2.5-flash",
+            json!({}),
+            None,
+            OutputMode::Native,
+        ),
+        (
+            Api::Gemini,
+            "gemini-flash-latest",
+            json!({}),
+            Some(tool),
+            OutputMode::Native,
+        ),
+        (
+            Api::Anthropic,
+            "claude-sonnet-4-20250514",
+            json!({}),
+            None,
+            OutputMode::Json,
+        ),
+        (
+            Api::Anthropic,
+            "claude-sonnet-5-5",
+            many.into(),
+            None,
+            OutputMode::Json,
+        ),
     ] {
         let vendor = Vendor::start(api).await;
-        let schema = json!({ "type": "object", "properties": properties, "additionalProperties": false });
-        let request = hello(&vendor).with_model(Model::new("main", name)).with_tools(tools);
+        let schema =
+            json!({ "type": "object", "properties": properties, "additionalProperties": false });
+        let request = hello(&vendor)
+            .with_model(Model::new("main", name))
+            .with_tools(tools);
         post(&vendor, &request.with_output_schema(schema).unwrap()).await;
         assert_eq!(mode_used(&vendor), mode, "{name}");
     }
@@ -218,7 +306,10 @@ async fn an_enum_at_the_root_is_wrapped_on_the_wire_only() {
     let courier = json!({ "Courier": { "at": [1.5, 2.5], "notes": ["ring", 2] } });
     for api in Api::ALL {
         let vendor = Vendor::start(api).await;
-        vendor.then(calls("deliver", json!({ "value": courier })).and_calls("deliver", json!({ "Pickup": null })));
+        vendor.then(
+            calls("deliver", json!({ "value": courier }))
+                .and_calls("deliver", json!({ "Pickup": null })),
+        );
         vendor.then(says(PARCEL));
         let mut guest = Guest::new(engine_on::<Parcels>(&vendor));
         guest.say("Send it").await;
@@ -227,12 +318,21 @@ async fn an_enum_at_the_root_is_wrapped_on_the_wire_only() {
             format!("tool: {courier}"),
             "tool: Pickup".into(),
         ];
-        assert_eq!(lines(guest.stored().await.messages_in("Post"))[1..4], expected);
-        assert_contains(vendor.last().raw.replace('\\', ""), r#"{"value":{"Pickup":null}}"#);
+        assert_eq!(
+            lines(guest.stored().await.messages_in("Post"))[1..4],
+            expected
+        );
+        assert_contains(
+            vendor.last().raw.replace('\\', ""),
+            r#"{"value":{"Pickup":null}}"#,
+        );
 
         let order = r#"{"count":1,"by":"Cash"}"#;
         vendor.then(says(format!(r#"{{"value":{order}}}"#)));
-        assert_eq!(Guest::new(engine_on::<Orders>(&vendor)).say("One").await, order);
+        assert_eq!(
+            Guest::new(engine_on::<Orders>(&vendor)).say("One").await,
+            order
+        );
     }
 }
 
@@ -240,13 +340,24 @@ async fn an_enum_at_the_root_is_wrapped_on_the_wire_only() {
 async fn strict_mode_forces_no_value_and_the_engine_checks_what_it_cannot() {
     for api in [Api::Chat, Api::Responses] {
         let vendor = Vendor::start(api).await;
-        let provider =
-            OpenAi::builder().base_url(format!("{}/v1", vendor.origin)).api_key(vendor::KEY).strict_schemas();
-        let provider = if api == Api::Responses { provider.responses() } else { provider };
+        let provider = OpenAi::builder()
+            .base_url(format!("{}/v1", vendor.origin))
+            .api_key(vendor::KEY)
+            .strict_schemas();
+        let provider = if api == Api::Responses {
+            provider.responses()
+        } else {
+            provider
+        };
         let parcel = |label: Value| json!({ "postcode": "ZZ1", "label": label, "size": null, "kilos": null });
-        vendor.then(says(parcel("no address".into()))).then(says(parcel(Value::Null)));
-        let builder = Engine::builder().flow_with::<Parcels>(|config| _ = config.model(vendor.model("main")));
-        let reply = Guest::new(builder.provider("main", provider.build().unwrap())).say("To ZZ1").await;
+        vendor
+            .then(says(parcel("no address".into())))
+            .then(says(parcel(Value::Null)));
+        let builder =
+            Engine::builder().flow_with::<Parcels>(|config| _ = config.model(vendor.model("main")));
+        let reply = Guest::new(builder.provider("main", provider.build().unwrap()))
+            .say("To ZZ1")
+            .await;
         assert_eq!(reply, r#"{"postcode":"ZZ1","label":null,"size":null}"#);
         assert_contains(vendor.last().raw, r#""name":"output","strict":true"#);
         assert_contains(vendor.last().raw, r#"(format: \"uri\")"#);

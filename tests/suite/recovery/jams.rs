@@ -2,7 +2,9 @@
 
 use picoflow::Attachment;
 use picoflow::prelude::*;
-use picoflow::provider::{FinishReason, ModelRequest, Provider, ProviderError, ProviderErrorKind, TextSink};
+use picoflow::provider::{
+    FinishReason, ModelRequest, Provider, ProviderError, ProviderErrorKind, TextSink,
+};
 use picoflow_testkit::{Conversation, check_transcript, json};
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -15,7 +17,11 @@ use crate::support::*;
 struct Picky(usize);
 
 impl Provider for Picky {
-    async fn complete(&self, request: &ModelRequest, _: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
+    async fn complete(
+        &self,
+        request: &ModelRequest,
+        _: TextSink<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
         let messages = request.messages();
         check_transcript(messages).unwrap();
         let all = lines(messages).join("\n");
@@ -27,10 +33,19 @@ impl Provider for Picky {
             return Ok(ModelResponse::new("No").with_finish_reason(FinishReason::Blocked));
         }
         if all.contains("enormous") || all.len() > self.0 {
-            return Err(ProviderError::new(ProviderErrorKind::ContextOverflow, "too long"));
+            return Err(ProviderError::new(
+                ProviderErrorKind::ContextOverflow,
+                "too long",
+            ));
         }
-        if messages.iter().any(|message| !message.attachments().is_empty()) {
-            return Err(ProviderError::new(ProviderErrorKind::InvalidRequest, "no files"));
+        if messages
+            .iter()
+            .any(|message| !message.attachments().is_empty())
+        {
+            return Err(ProviderError::new(
+                ProviderErrorKind::InvalidRequest,
+                "no files",
+            ));
         }
         Ok(match last.split_once(' ') {
             _ if request.output_schema().is_some() => ModelResponse::new(r#"{"angry":0.1}"#),
@@ -39,7 +54,8 @@ impl Provider for Picky {
                 ModelResponse::new(facts.collect::<Vec<_>>().join(" ") + " .")
             }
             Some(("fetch" | "sort" | "take", _)) => {
-                let arguments = json!({ "what": last.chars().rev().collect::<String>() }).to_string();
+                let arguments =
+                    json!({ "what": last.chars().rev().collect::<String>() }).to_string();
                 ModelResponse::default().with_call(picoflow::ToolCall::new("", "act", arguments))
             }
             _ => ModelResponse::new("Go on"),
@@ -107,10 +123,14 @@ flow_of!(Summarised: Talk, Take, Sort {
 fn message() -> impl Strategy<Value = Message> {
     let lead = select(&["say", "say", "outage", "fetch", "take", "take", "sort"][..]);
     let content = select(&["fine", "fine", "vile", "enormous", "file"][..]);
-    (lead, content).prop_map(|(lead, content)| match Message::user(format!("{lead} {content}")) {
-        message if content == "file" => message.with_attachment(Attachment::new("audio/wav", [0].as_slice())),
-        message => message,
-    })
+    (lead, content).prop_map(
+        |(lead, content)| match Message::user(format!("{lead} {content}")) {
+            message if content == "file" => {
+                message.with_attachment(Attachment::new("audio/wav", [0].as_slice()))
+            }
+            message => message,
+        },
+    )
 }
 
 proptest! {
@@ -138,10 +158,15 @@ async fn only_the_old_message_that_is_refused_gives_way() {
     let mut chat = Conversation::new::<Plain>(Picky(usize::MAX));
     chat.say("take this").await.reply();
     chat.say("something vile").await.assert_reply("Taken");
-    chat.say("hello").await.assert_error(picoflow::ErrorCode::ModelBlocked, "");
+    chat.say("hello")
+        .await
+        .assert_error(picoflow::ErrorCode::ModelBlocked, "");
     let messages = lines(chat.say("hello").await.session().messages_in("all"));
     let note = "user: [A message was removed here, since it could not be processed.]";
-    assert_eq!(messages[messages.len() - 4..], [note, "assistant: Taken", "user: hello", "assistant: Go on"]);
+    assert_eq!(
+        messages[messages.len() - 4..],
+        [note, "assistant: Taken", "user: hello", "assistant: Go on"]
+    );
 }
 
 #[tokio::test]
@@ -159,19 +184,26 @@ async fn a_message_that_overflows_alone_costs_no_history() {
 
 #[tokio::test]
 async fn a_summariser_with_a_small_context_works_in_parts_and_loses_no_fact() {
-    let mut chat =
-        Conversation::new::<Summarised>(Picky(usize::MAX)).engine(|builder| builder.provider("writer", Picky(300)));
+    let mut chat = Conversation::new::<Summarised>(Picky(usize::MAX))
+        .engine(|builder| builder.provider("writer", Picky(300)));
     for fact in 0..7 {
-        chat.say(format!("#{fact} {}", "and so on ".repeat(10))).await.reply();
+        chat.say(format!("#{fact} {}", "and so on ".repeat(10)))
+            .await
+            .reply();
     }
     let outcome = chat.say("hello").await;
-    assert_contains(outcome.session().messages_in("all")[0].text(), "#0 #1 #2 #3 #4");
+    assert_contains(
+        outcome.session().messages_in("all")[0].text(),
+        "#0 #1 #2 #3 #4",
+    );
 }
 
 #[tokio::test]
 async fn a_decision_step_gets_over_a_refused_message_at_once() {
     let mut chat = Conversation::new::<Plain>(Picky(usize::MAX));
     chat.say("sort this").await.assert_reply_contains("Sorted");
-    chat.say("something vile").await.assert_error(picoflow::ErrorCode::ModelBlocked, "");
+    chat.say("something vile")
+        .await
+        .assert_error(picoflow::ErrorCode::ModelBlocked, "");
     chat.say("sorry").await.assert_reply_contains("Sorted");
 }

@@ -17,7 +17,10 @@ use crate::support::*;
 /// What the test's context tells the `hook` of `owner` to choose.
 fn choice(cx: &Cx, owner: &str, hook: &str) -> String {
     cx.service::<Log>().unwrap().push(format!("{owner} {hook}"));
-    cx.context::<Value>().unwrap()[format!("{owner} {hook}")].as_str().unwrap_or_default().into()
+    cx.context::<Value>().unwrap()[format!("{owner} {hook}")]
+        .as_str()
+        .unwrap_or_default()
+        .into()
 }
 
 fn retry(cx: &Cx, owner: &str) -> Retry {
@@ -54,7 +57,11 @@ struct Talk;
 #[step]
 impl Step for Talk {
     fn prompt(&self, cx: &Cx) -> Result<&str> {
-        if choice(cx, "step", "prompt") == "fail" { Err("no prompt".into()) } else { Ok("Talk") }
+        if choice(cx, "step", "prompt") == "fail" {
+            Err("no prompt".into())
+        } else {
+            Ok("Talk")
+        }
     }
 
     fn call_policy(&self) -> CallPolicy {
@@ -115,7 +122,12 @@ flow_of!(Guarded: Talk, Review {
 
 fn guarded(model: &MockModel, choices: Value) -> (Conversation, Log) {
     let log = Log::default();
-    (Conversation::new::<Guarded>(model.clone()).context(&choices).engine(log.adder()), log)
+    (
+        Conversation::new::<Guarded>(model.clone())
+            .context(&choices)
+            .engine(log.adder()),
+        log,
+    )
 }
 
 fn down(times: usize) -> MockModel {
@@ -125,23 +137,38 @@ fn down(times: usize) -> MockModel {
 #[tokio::test(start_paused = true)]
 async fn the_whole_chain_asks_the_step_and_then_the_flow() {
     let (mut chat, log) = guarded(&down(3), json!({}));
-    chat.say("Hi").await.assert_error(ErrorCode::ModelFailed, "after 3 attempts: down for repairs");
+    chat.say("Hi")
+        .await
+        .assert_error(ErrorCode::ModelFailed, "after 3 attempts: down for repairs");
     let attempts = ["step retry", "flow retry"].repeat(3);
-    assert_eq!(log.take(), [&["step prompt"][..], &attempts, &["step error", "flow error"]].concat());
+    assert_eq!(
+        log.take(),
+        [
+            &["step prompt"][..],
+            &attempts,
+            &["step error", "flow error"]
+        ]
+        .concat()
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_retry_stores_the_users_message_once() {
     let model = down(2).says("At last");
     let outcome = guarded(&model, json!({})).0.say("Hi").await;
-    assert_eq!(lines(outcome.session().messages_in("Talk")), ["user: Hi", "assistant: At last"]);
+    assert_eq!(
+        lines(outcome.session().messages_in("Talk")),
+        ["user: Hi", "assistant: At last"]
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn sending_a_failed_turns_message_again_does_not_double_it() {
     let model = down(3).says("At last");
     let mut chat = guarded(&model, json!({})).0;
-    chat.say("Hi").await.assert_error(ErrorCode::ModelFailed, "");
+    chat.say("Hi")
+        .await
+        .assert_error(ErrorCode::ModelFailed, "");
     chat.say("Hi").await;
     assert_eq!(last_request(&model), ["user: Hi"]);
 }
@@ -151,21 +178,38 @@ async fn a_retry_hook_decides_within_the_budget() {
     for (error, choices, attempts) in [
         (bad_key(), json!({}), 1),
         (bad_key(), json!({ "flow retry": "again" }), 3),
-        (bad_key(), json!({ "step retry": "stop", "flow retry": "again" }), 1),
+        (
+            bad_key(),
+            json!({ "step retry": "stop", "flow retry": "again" }),
+            1,
+        ),
         (outage(), json!({ "flow retry": "stop" }), 1),
-        (outage(), json!({ "step retry": "again", "flow retry": "stop" }), 3),
+        (
+            outage(),
+            json!({ "step retry": "again", "flow retry": "stop" }),
+            3,
+        ),
     ] {
         let model = (0..attempts).fold(MockModel::new(), |model, _| model.fails(error.clone()));
-        guarded(&model, choices).0.say("Hi").await.assert_error(ErrorCode::ModelFailed, error.message());
+        guarded(&model, choices)
+            .0
+            .say("Hi")
+            .await
+            .assert_error(ErrorCode::ModelFailed, error.message());
         assert_eq!(model.requests().len(), attempts);
     }
 }
 
 #[tokio::test]
 async fn empty_and_rejected_answers_are_retried_without_asking() {
-    for (last, reply) in [("", "step: Empty after 3"), ("rude", r#"step: Rejected("rude") after 3"#)] {
-        let (mut chat, log) =
-            guarded(&MockModel::new().says(" \n").says("rude").says(last), json!({ "step error": "reply" }));
+    for (last, reply) in [
+        ("", "step: Empty after 3"),
+        ("rude", r#"step: Rejected("rude") after 3"#),
+    ] {
+        let (mut chat, log) = guarded(
+            &MockModel::new().says(" \n").says("rude").says(last),
+            json!({ "step error": "reply" }),
+        );
         assert!(!chat.say("Hi").await.assert_reply(reply).reply().completed());
         assert_eq!(log.take(), ["step prompt", "step error"]);
     }
@@ -173,62 +217,127 @@ async fn empty_and_rejected_answers_are_retried_without_asking() {
 
 #[tokio::test]
 async fn an_empty_answer_after_a_tool_result_is_never_stored() {
-    let model = MockModel::new().calls("work", json!({ "how": "well" })).says("").says("Done");
+    let model = MockModel::new()
+        .calls("work", json!({ "how": "well" }))
+        .says("")
+        .says("Done");
     let outcome = guarded(&model, json!({})).0.say("Hi").await;
-    assert_eq!(lines(outcome.session().messages_in("Talk"))[2..], ["tool: Worked.", "assistant: Done"]);
+    assert_eq!(
+        lines(outcome.session().messages_in("Talk"))[2..],
+        ["tool: Worked.", "assistant: Done"]
+    );
 }
 
 #[tokio::test]
 async fn recovery_can_reply_or_move_on_with_the_unanswered_message() {
     let model = MockModel::new().fails(bad_key());
-    guarded(&model, json!({ "flow error": "reply" })).0.say("Hi").await.assert_reply("flow: wrong key after 1");
+    guarded(&model, json!({ "flow error": "reply" }))
+        .0
+        .say("Hi")
+        .await
+        .assert_reply("flow: wrong key after 1");
 
     let model = MockModel::new().fails(bad_key()).says("Reviewed");
-    guarded(&model, json!({ "step error": "go" })).0.say("Hi").await.assert_reply("Reviewed").assert_at::<Review>();
+    guarded(&model, json!({ "step error": "go" }))
+        .0
+        .say("Hi")
+        .await
+        .assert_reply("Reviewed")
+        .assert_at::<Review>();
     assert_eq!(last_request(&model), ["user: Hi"]);
 }
 
 #[tokio::test]
 async fn an_alternate_model_serves_the_rest_of_the_turn_and_no_later_one() {
-    let model = MockModel::new().fails(bad_key()).calls("work", json!({ "how": "well" })).says("One").says("Two");
+    let model = MockModel::new()
+        .fails(bad_key())
+        .calls("work", json!({ "how": "well" }))
+        .says("One")
+        .says("Two");
     let (mut chat, log) = guarded(&model, json!({ "step error": "alternate" }));
     chat.say("Hi").await.assert_reply("One");
-    assert_eq!(log.take().iter().filter(|line| *line == "step prompt").count(), 3, "it prepares a new pass");
+    assert_eq!(
+        log.take()
+            .iter()
+            .filter(|line| *line == "step prompt")
+            .count(),
+        3,
+        "it prepares a new pass"
+    );
     chat.say("More").await;
-    let used: Vec<_> = model.requests().iter().map(|request| request.model().name().to_owned()).collect();
+    let used: Vec<_> = model
+        .requests()
+        .iter()
+        .map(|request| request.model().name().to_owned())
+        .collect();
     assert_eq!(used, ["main", "spare", "spare", "main"]);
 }
 
 #[tokio::test]
 async fn an_alternate_gets_one_attempt_and_has_no_alternate() {
     let model = MockModel::new().fails(bad_key()).fails(outage());
-    let outcome = guarded(&model, json!({ "step error": "alternate" })).0.say("Hi").await;
-    outcome.assert_error(ErrorCode::ModelFailed, "Model mock/spare failed in step 'Talk': down for repairs");
+    let outcome = guarded(&model, json!({ "step error": "alternate" }))
+        .0
+        .say("Hi")
+        .await;
+    outcome.assert_error(
+        ErrorCode::ModelFailed,
+        "Model mock/spare failed in step 'Talk': down for repairs",
+    );
 }
 
 #[tokio::test]
 async fn a_refusal_takes_its_own_path() {
-    for (choices, reply) in
-        [(json!({ "step blocked": "reply" }), "step: no"), (json!({ "flow blocked": "reply" }), "flow: no")]
-    {
-        guarded(&MockModel::new().refuses("no"), choices).0.say("Hi").await.assert_reply(reply);
+    for (choices, reply) in [
+        (json!({ "step blocked": "reply" }), "step: no"),
+        (json!({ "flow blocked": "reply" }), "flow: no"),
+    ] {
+        guarded(&MockModel::new().refuses("no"), choices)
+            .0
+            .say("Hi")
+            .await
+            .assert_reply(reply);
     }
     let model = MockModel::new().refuses("no").says("Gladly");
     let (mut chat, log) = guarded(&model, json!({ "step error": "reply" }));
-    chat.say("Something vile").await.assert_error(ErrorCode::ModelBlocked, "refused in step 'Talk': no");
+    chat.say("Something vile")
+        .await
+        .assert_error(ErrorCode::ModelBlocked, "refused in step 'Talk': no");
     assert_eq!(log.take(), ["step prompt", "step blocked", "flow blocked"]);
     chat.say("Something nice").await;
-    assert_eq!(last_request(&model), ["user: Something nice"], "a refused message would block every later turn");
+    assert_eq!(
+        last_request(&model),
+        ["user: Something nice"],
+        "a refused message would block every later turn"
+    );
 }
 
 #[tokio::test]
 async fn errors_of_hooks_and_tools_bypass_recovery() {
     for (model, prompt, code, cause) in [
-        (MockModel::new(), "fail", ErrorCode::HookFailed, "`prompt` of 'Talk' failed: no prompt"),
-        (MockModel::new().says("baffling"), "", ErrorCode::HookFailed, "the check broke"),
-        (MockModel::new().calls("work", json!({ "how": "badly" })), "", ErrorCode::ToolFailed, "the tool broke"),
+        (
+            MockModel::new(),
+            "fail",
+            ErrorCode::HookFailed,
+            "`prompt` of 'Talk' failed: no prompt",
+        ),
+        (
+            MockModel::new().says("baffling"),
+            "",
+            ErrorCode::HookFailed,
+            "the check broke",
+        ),
+        (
+            MockModel::new().calls("work", json!({ "how": "badly" })),
+            "",
+            ErrorCode::ToolFailed,
+            "the tool broke",
+        ),
     ] {
-        let (mut chat, log) = guarded(&model, json!({ "step prompt": prompt, "step error": "reply" }));
+        let (mut chat, log) = guarded(
+            &model,
+            json!({ "step prompt": prompt, "step error": "reply" }),
+        );
         chat.say("Hi").await.assert_error(code, cause);
         assert_eq!(log.take(), ["step prompt"]);
     }
@@ -236,7 +345,11 @@ async fn errors_of_hooks_and_tools_bypass_recovery() {
 
 async fn seconds_taken(model: MockModel) -> f64 {
     let started = Instant::now();
-    guarded(&model, json!({})).0.say("Hi").await.assert_reply("Ok");
+    guarded(&model, json!({}))
+        .0
+        .say("Hi")
+        .await
+        .assert_reply("Ok");
     started.elapsed().as_secs_f64()
 }
 
@@ -247,15 +360,23 @@ async fn backoff_doubles_with_jitter() {
     for _ in 0..20 {
         waits.push(seconds_taken(down(2).says("Ok")).await);
     }
-    assert!(waits.iter().all(|wait| (3.0..=6.01).contains(wait)), "2 s and then 4 s, less up to half: {waits:?}");
-    assert!(waits.iter().any(|wait| *wait < 4.5) && waits.iter().any(|wait| *wait > 4.5), "{waits:?}");
+    assert!(
+        waits.iter().all(|wait| (3.0..=6.01).contains(wait)),
+        "2 s and then 4 s, less up to half: {waits:?}"
+    );
+    assert!(
+        waits.iter().any(|wait| *wait < 4.5) && waits.iter().any(|wait| *wait > 4.5),
+        "{waits:?}"
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn retry_after_is_obeyed_up_to_the_cap() {
     for (asked, waited) in [(7, 7.0), (3600, 10.0)] {
         let error = ProviderError::new(ProviderErrorKind::RateLimited, "slow down");
-        let model = MockModel::new().fails(error.with_retry_after(Duration::from_secs(asked))).says("Ok");
+        let model = MockModel::new()
+            .fails(error.with_retry_after(Duration::from_secs(asked)))
+            .says("Ok");
         assert_eq!(seconds_taken(model).await, waited);
     }
 }
@@ -264,14 +385,21 @@ async fn retry_after_is_obeyed_up_to_the_cap() {
 async fn each_attempt_has_the_flows_timeout() {
     let slow = |model: MockModel| model.waits(Duration::from_secs(31)).says("Late");
     assert!((31.0..=32.01).contains(&seconds_taken(slow(MockModel::new()).says("Ok")).await));
-    let outcome = guarded(&slow(slow(slow(MockModel::new()))), json!({})).0.say("Hi").await;
+    let outcome = guarded(&slow(slow(slow(MockModel::new()))), json!({}))
+        .0
+        .say("Hi")
+        .await;
     outcome.assert_error(ErrorCode::ModelTimeout, "no answer within 30s");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_token_cancels_a_call_a_wait_or_a_tool_and_the_session_goes_on() {
     let in_call = MockModel::new().waits(Duration::from_secs(9)).says("Late");
-    for model in [in_call, down(1), MockModel::new().calls("work", json!({ "how": "forever" }))] {
+    for model in [
+        in_call,
+        down(1),
+        MockModel::new().calls("work", json!({ "how": "forever" })),
+    ] {
         let (mut chat, log) = guarded(&model.says("Back"), json!({ "step error": "reply" }));
         let token = CancelToken::new();
         let started = Instant::now();
@@ -279,7 +407,10 @@ async fn a_token_cancels_a_call_a_wait_or_a_tool_and_the_session_goes_on() {
             tokio::time::sleep(Duration::from_millis(100)).await;
             token.cancel();
         };
-        let (outcome, ()) = tokio::join!(chat.send(|turn| turn.message("Hi").cancel_on(token.clone())), cancel);
+        let (outcome, ()) = tokio::join!(
+            chat.send(|turn| turn.message("Hi").cancel_on(token.clone())),
+            cancel
+        );
         outcome.assert_error(ErrorCode::Cancelled, "");
         assert_eq!(started.elapsed().as_millis(), 100);
         assert!(!log.take().contains(&"step error".into()));

@@ -18,23 +18,41 @@ fn invalid() -> ProviderError {
 
 #[tokio::test]
 async fn a_refused_message_goes_although_a_hook_answers_it() {
-    for model in [MockModel::new().fails(invalid()), MockModel::new().fails(overflow()), MockModel::new().refuses("no")]
-    {
+    for model in [
+        MockModel::new().fails(invalid()),
+        MockModel::new().fails(overflow()),
+        MockModel::new().refuses("no"),
+    ] {
         let model = model.says("Gladly");
-        let mut chat = guarded(&model, json!({ "step error": "reply", "step blocked": "reply" })).0;
+        let mut chat = guarded(
+            &model,
+            json!({ "step error": "reply", "step blocked": "reply" }),
+        )
+        .0;
         chat.say("Vile").await.assert_reply_contains("step: ");
         chat.say("Nice").await;
-        assert_eq!(last_request(&model)[0], "user: [A message was removed here, since it could not be processed.]");
+        assert_eq!(
+            last_request(&model)[0],
+            "user: [A message was removed here, since it could not be processed.]"
+        );
     }
 }
 
 #[tokio::test]
 async fn a_tool_result_that_overflows_is_replaced() {
-    let model = MockModel::new().calls("work", json!({ "how": "well" })).fails(overflow()).says("Sorry");
+    let model = MockModel::new()
+        .calls("work", json!({ "how": "well" }))
+        .fails(overflow())
+        .says("Sorry");
     let mut chat = guarded(&model, json!({})).0;
-    chat.say("Hi").await.assert_error(ErrorCode::ContextOverflow, "");
+    chat.say("Hi")
+        .await
+        .assert_error(ErrorCode::ContextOverflow, "");
     chat.say("Well?").await;
-    assert_contains(&last_request(&model)[2], "tool: The call ran, but its result was too long");
+    assert_contains(
+        &last_request(&model)[2],
+        "tool: The call ran, but its result was too long",
+    );
 }
 
 #[tokio::test]
@@ -44,13 +62,28 @@ async fn a_bad_message_that_an_outage_left_behind_goes_at_the_next_refusal() {
         (Message::user("Bad"), overflow(), &["user: Third"][..]),
         (file, invalid(), &["user: Third"]),
         // Text alone makes no request invalid: a setting does.
-        (Message::user("Fine"), invalid(), &["user: Fine", "user: Third"]),
+        (
+            Message::user("Fine"),
+            invalid(),
+            &["user: Fine", "user: Third"],
+        ),
     ] {
-        let model = MockModel::new().fails(bad_key()).fails(refusal.clone()).says("Gladly");
+        let model = MockModel::new()
+            .fails(bad_key())
+            .fails(refusal.clone())
+            .says("Gladly");
         let mut chat = guarded(&model, json!({})).0;
-        chat.say(bad).await.assert_error(ErrorCode::ModelFailed, "wrong key");
-        let code = if refusal == overflow() { ErrorCode::ContextOverflow } else { ErrorCode::ModelFailed };
-        chat.say("Second").await.assert_error(code, refusal.message());
+        chat.say(bad)
+            .await
+            .assert_error(ErrorCode::ModelFailed, "wrong key");
+        let code = if refusal == overflow() {
+            ErrorCode::ContextOverflow
+        } else {
+            ErrorCode::ModelFailed
+        };
+        chat.say("Second")
+            .await
+            .assert_error(code, refusal.message());
         chat.say("Third").await;
         assert_eq!(last_request(&model), left);
     }
@@ -96,7 +129,9 @@ async fn a_repeat_brings_back_a_refused_message_that_was_rewritten() {
     let model = MockModel::new().fails(invalid()).says("Read");
     let mut chat = Conversation::new::<Reading>(model.clone());
     let send = |turn: Turn| turn.message("A letter").request_id("1");
-    chat.send(send).await.assert_error(ErrorCode::ModelFailed, "not that");
+    chat.send(send)
+        .await
+        .assert_error(ErrorCode::ModelFailed, "not that");
     chat.send(send).await;
     assert_eq!(last_request(&model), ["user: A letter"]);
 }
@@ -105,16 +140,29 @@ async fn a_repeat_brings_back_a_refused_message_that_was_rewritten() {
 async fn a_new_message_replaces_one_that_on_crossing_fails_on() {
     let model = MockModel::new().says("Read");
     let mut chat = Conversation::new::<Reading>(model.clone());
-    chat.say("Garbled").await.assert_error(ErrorCode::HookFailed, "unreadable");
+    chat.say("Garbled")
+        .await
+        .assert_error(ErrorCode::HookFailed, "unreadable");
     let outcome = chat.say("Clear").await;
-    assert_contains(texts(outcome.session().warnings())[0], "An earlier turn's message was dropped");
+    assert_contains(
+        texts(outcome.session().warnings())[0],
+        "An earlier turn's message was dropped",
+    );
     assert_eq!(last_request(&model), ["user: Clear"]);
 }
 
 #[tokio::test]
 async fn a_hook_that_fails_does_not_complete_the_session() {
-    let outcome = Conversation::new::<Reading>(MockModel::new()).say("End").await;
-    assert_eq!(outcome.assert_error(ErrorCode::HookFailed, "farewell").session().status(), Status::Running);
+    let outcome = Conversation::new::<Reading>(MockModel::new())
+        .say("End")
+        .await;
+    assert_eq!(
+        outcome
+            .assert_error(ErrorCode::HookFailed, "farewell")
+            .session()
+            .status(),
+        Status::Running
+    );
 }
 
 /// Has room for the big result only while that is the newest message.
@@ -122,17 +170,35 @@ async fn a_hook_that_fails_does_not_complete_the_session() {
 struct Cramped(MockModel);
 
 impl Provider for Cramped {
-    async fn complete(&self, request: &ModelRequest, sink: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
-        let is_full = request.messages().iter().rev().skip(1).any(|message| message.text() == "BIG");
-        if is_full { Err(overflow()) } else { self.0.complete(request, sink).await }
+    async fn complete(
+        &self,
+        request: &ModelRequest,
+        sink: TextSink<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
+        let is_full = request
+            .messages()
+            .iter()
+            .rev()
+            .skip(1)
+            .any(|message| message.text() == "BIG");
+        if is_full {
+            Err(overflow())
+        } else {
+            self.0.complete(request, sink).await
+        }
     }
 }
 
 #[tokio::test]
 async fn an_overflow_cuts_a_window_even_if_the_bulk_is_in_the_last_exchange() {
-    let model = MockModel::new().calls("fetch", json!({})).fails(bad_key()).says("Two");
+    let model = MockModel::new()
+        .calls("fetch", json!({}))
+        .fails(bad_key())
+        .says("Two");
     let mut chat = Conversation::new::<Reading>(Cramped(model.clone()));
-    chat.say("First").await.assert_error(ErrorCode::ModelFailed, "wrong key");
+    chat.say("First")
+        .await
+        .assert_error(ErrorCode::ModelFailed, "wrong key");
     chat.say("Second").await.assert_reply("Two");
     assert_eq!(last_request(&model), ["user: Second"]);
 }

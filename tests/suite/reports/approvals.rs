@@ -4,7 +4,10 @@ use super::*;
 
 #[tokio::test]
 async fn two_approvals() {
-    let both = calls(vec![wire_call("a", "refund", r#"{"order":1}"#), wire_call("b", "refund", r#"{"order":2}"#)]);
+    let both = calls(vec![
+        wire_call("a", "refund", r#"{"order":1}"#),
+        wire_call("b", "refund", r#"{"order":2}"#),
+    ]);
     let server = Server::script(vec![both, say("ok")]).await;
     let mut chat = shop(&server);
     let mut reply = chat.send("refund both").await.unwrap();

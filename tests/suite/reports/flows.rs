@@ -19,7 +19,11 @@ impl Step for Counter {
 
     fn on_llm_error(&mut self, cx: &mut Cx, error: &LlmError) -> Result<Recovery> {
         let has_spare = cx.service::<Spare>().is_ok() && !error.is_alternate();
-        Ok(if has_spare { Recovery::RetryWith(Model::new("spare", "m")) } else { Recovery::Delegate })
+        Ok(if has_spare {
+            Recovery::RetryWith(Model::new("spare", "m"))
+        } else {
+            Recovery::Delegate
+        })
     }
 
     /// Book seats.

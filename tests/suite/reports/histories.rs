@@ -4,9 +4,12 @@ use super::*;
 
 /// As the chat templates of some open models: user and assistant text take turns, and the user begins.
 fn must_alternate(request: &Value) -> Option<String> {
-    let spoken =
-        messages(request).iter().filter(|m| m["role"] != "system" && m["role"] != "tool" && m["tool_calls"].is_null());
-    let fits = spoken.enumerate().all(|(n, m)| (m["role"] == "user") == (n % 2 == 0));
+    let spoken = messages(request)
+        .iter()
+        .filter(|m| m["role"] != "system" && m["role"] != "tool" && m["tool_calls"].is_null());
+    let fits = spoken
+        .enumerate()
+        .all(|(n, m)| (m["role"] == "user") == (n % 2 == 0));
     (!fits).then(|| format!("the roles do not take turns: {:?}", roles(request)))
 }
 
@@ -14,14 +17,26 @@ fn must_alternate(request: &Value) -> Option<String> {
 #[tokio::test]
 async fn foreign_call_ids() {
     let nine_only = |request: &Value| {
-        let id = messages(request).iter().filter_map(|m| m["tool_call_id"].as_str()).find(|id| id.len() != 9)?;
+        let id = messages(request)
+            .iter()
+            .filter_map(|m| m["tool_call_id"].as_str())
+            .find(|id| id.len() != 9)?;
         Some(format!("the id {id} is not nine letters or digits"))
     };
-    let mut script = vec![call("call_0123456789abcdef", "book", r#"{"seats":3}"#), say("ok")];
+    let mut script = vec![
+        call("call_0123456789abcdef", "book", r#"{"seats":3}"#),
+        say("ok"),
+    ];
     script.extend(vec![refuse(503, "down"); 3]);
     let server = Server::script(script).await;
     let spare = Server::picky(nine_only, vec![say("spare here")]).await;
-    let mut chat = Chat::new("Shop", on(&server).provider("spare", spare.provider()).service(Spare).flow::<Shop>());
+    let mut chat = Chat::new(
+        "Shop",
+        on(&server)
+            .provider("spare", spare.provider())
+            .service(Spare)
+            .flow::<Shop>(),
+    );
     chat.say("three").await;
     assert_eq!(chat.say("thanks").await, "spare here");
 }
@@ -36,13 +51,22 @@ async fn roles_after_summary() {
     for turn in 1..=8 {
         failed.extend(chat.send(format!("item {turn}")).await.err().map(|_| turn));
     }
-    assert!(failed.is_empty(), "turns {failed:?} of 8 failed; roles {:?}", roles(&server.last()));
+    assert!(
+        failed.is_empty(),
+        "turns {failed:?} of 8 failed; roles {:?}",
+        roles(&server.last())
+    );
 }
 
 /// vllm-project/vllm#6862, reached through an outage
 #[tokio::test]
 async fn roles_after_outage() {
-    let script = [vec![say("hi")], vec![refuse(503, "down"); 3], vec![say("ok"); 4]].concat();
+    let script = [
+        vec![say("hi")],
+        vec![refuse(503, "down"); 3],
+        vec![say("ok"); 4],
+    ]
+    .concat();
     let server = Server::picky(must_alternate, script).await;
     let mut chat = shop(&server);
     let mut failed = 0;
@@ -51,5 +75,10 @@ async fn roles_after_outage() {
     for text in ["anyone there?", "hello?", "please", "help"] {
         failed += usize::from(chat.send(text).await.is_err());
     }
-    assert_eq!(failed, 0, "of 4 later turns; roles {:?}", roles(&server.last()));
+    assert_eq!(
+        failed,
+        0,
+        "of 4 later turns; roles {:?}",
+        roles(&server.last())
+    );
 }

@@ -26,7 +26,12 @@ struct Chat {
 impl Chat {
     fn new(flow: &'static str, builder: EngineBuilder) -> Self {
         let log = Log::default();
-        Self { engine: builder.service(log.clone()).build().unwrap(), flow, session: None, log }
+        Self {
+            engine: builder.service(log.clone()).build().unwrap(),
+            flow,
+            session: None,
+            log,
+        }
     }
 
     fn turn(&self) -> Turn {
@@ -35,7 +40,10 @@ impl Chat {
 
     async fn run(&mut self, turn: Turn) -> Result<Reply, Error> {
         let result = self.engine.run(turn).await;
-        self.session = result.as_ref().map_or_else(Error::session, |reply| Some(reply.session())).or(self.session);
+        self.session = result
+            .as_ref()
+            .map_or_else(Error::session, |reply| Some(reply.session()))
+            .or(self.session);
         result
     }
 
@@ -45,14 +53,21 @@ impl Chat {
 
     /// The reply's text. A failed turn fails the test.
     async fn say(&mut self, message: impl Into<Message>) -> String {
-        self.send(message).await.unwrap_or_else(|error| panic!("{:?}: {error}", error.code())).text().into()
+        self.send(message)
+            .await
+            .unwrap_or_else(|error| panic!("{:?}: {error}", error.code()))
+            .text()
+            .into()
     }
 
     /// What a streaming client has on screen at the end.
     async fn stream(&mut self, message: &str) -> String {
         let mut events = self.engine.stream(self.turn().message(message));
         let mut shown = String::new();
-        while let Some(event) = events.next_event().await.unwrap_or_else(|error| panic!("{:?}: {error}", error.code()))
+        while let Some(event) = events
+            .next_event()
+            .await
+            .unwrap_or_else(|error| panic!("{:?}: {error}", error.code()))
         {
             match event {
                 Event::Started(id) => self.session = Some(id),
@@ -80,5 +95,8 @@ fn shop(server: &Server) -> Chat {
 fn summarised(server: &Server, writer: &Server, after: usize, keep: usize) -> Chat {
     let retention = Retention::summary(Model::new("writer", "m"), after, keep);
     let builder = on(server).provider("writer", writer.provider());
-    Chat::new("Shop", builder.flow_with::<Shop>(|config| _ = config.retention("shop", retention)))
+    Chat::new(
+        "Shop",
+        builder.flow_with::<Shop>(|config| _ = config.retention("shop", retention)),
+    )
 }

@@ -6,8 +6,14 @@ use super::*;
 
 /// The fault is the server's or the model's habit, so it sends the same call until the tool has run.
 async fn habit(answer: Answer, streams: bool) -> Vec<String> {
-    let server =
-        Server::new(move |request| if last_text(request) == "BOOKED" { say("ok") } else { answer.clone() }).await;
+    let server = Server::new(move |request| {
+        if last_text(request) == "BOOKED" {
+            say("ok")
+        } else {
+            answer.clone()
+        }
+    })
+    .await;
     let chat = shop(&server);
     let turn = chat.turn().message("three, please");
     let error = if streams {
@@ -35,7 +41,8 @@ async fn habit(answer: Answer, streams: bool) -> Vec<String> {
 /// langchain-ai/langchain#33998
 #[tokio::test]
 async fn think_in_reply() {
-    let server = Server::new(|_| say("<think>They seem a cheap sort.</think>\n\nWe open at nine.")).await;
+    let server =
+        Server::new(|_| say("<think>They seem a cheap sort.</think>\n\nWe open at nine.")).await;
     assert_eq!(shop(&server).say("open?").await.trim(), "We open at nine.");
 }
 
@@ -46,21 +53,34 @@ async fn prose_around_fence() {
     // This model mends its ways as soon as a request differs, that is, once it is told.
     let mut first = None;
     let server = Server::new(move |request| {
-        if first.get_or_insert_with(|| request.clone()) == request { say(answer) } else { say(r#"{"postcode":"ZZ1"}"#) }
+        if first.get_or_insert_with(|| request.clone()) == request {
+            say(answer)
+        } else {
+            say(r#"{"postcode":"ZZ1"}"#)
+        }
     })
     .await;
-    let result = Chat::new("Extract", on(&server).flow::<Extract>()).send("It goes to ZZ1").await;
-    assert!(result.is_ok(), "{} identical requests, then {}", server.count(), result.unwrap_err());
+    let result = Chat::new("Extract", on(&server).flow::<Extract>())
+        .send("It goes to ZZ1")
+        .await;
+    assert!(
+        result.is_ok(),
+        "{} identical requests, then {}",
+        server.count(),
+        result.unwrap_err()
+    );
 }
 
 /// langchain-ai/langchain#29282: the server has only `json_object`, so the user sets that.
 #[tokio::test]
 async fn json_object_only() {
-    let server = Server::new(|request| match request["response_format"]["type"].as_str() {
-        Some("json_schema") => refuse(400, "no such format here"),
-        _ if request.to_string().contains("postcode") => say(r#"{"postcode":"ZZ1"}"#),
-        _ => say(r#"{"zip":"ZZ1"}"#),
-    })
+    let server = Server::new(
+        |request| match request["response_format"]["type"].as_str() {
+            Some("json_schema") => refuse(400, "no such format here"),
+            _ if request.to_string().contains("postcode") => say(r#"{"postcode":"ZZ1"}"#),
+            _ => say(r#"{"zip":"ZZ1"}"#),
+        },
+    )
     .await;
     let plain = model().with_param("response_format", json!({"type": "json_object"}));
     let builder = on(&server).flow_with::<Extract>(|config| _ = config.step::<Read>().model(plain));
@@ -72,7 +92,10 @@ async fn json_object_only() {
 async fn call_as_text() {
     let mut shown = Vec::new();
     let bare = r#"{"name": "book", "arguments": {"seats": 3}}"#;
-    for text in [bare.to_owned(), format!("<tool_call>\n{bare}\n</tool_call>")] {
+    for text in [
+        bare.to_owned(),
+        format!("<tool_call>\n{bare}\n</tool_call>"),
+    ] {
         let server = Server::script(vec![say(&text), say("ok")]).await;
         shown.push(shop(&server).say("three").await);
     }
@@ -82,19 +105,31 @@ async fn call_as_text() {
 /// ollama/ollama#7860
 #[tokio::test]
 async fn number_as_string() {
-    assert_eq!(habit(call("a", "book", r#"{"seats":"3"}"#), false).await, ["book 3"]);
+    assert_eq!(
+        habit(call("a", "book", r#"{"seats":"3"}"#), false).await,
+        ["book 3"]
+    );
 }
 
 /// vllm-project/vllm#54964
 #[tokio::test]
 async fn arguments_encoded_twice() {
-    assert_eq!(habit(call("a", "book", &json!(r#"{"seats":3}"#).to_string()), false).await, ["book 3"]);
+    assert_eq!(
+        habit(
+            call("a", "book", &json!(r#"{"seats":3}"#).to_string()),
+            false
+        )
+        .await,
+        ["book 3"]
+    );
 }
 
 /// BerriAI/litellm#10686
 #[tokio::test]
 async fn done_without_reason() {
-    let server = Server::new(|_| Answer::Bytes(vec![event(json!({"content": "Nine."}), None), done()])).await;
+    let server =
+        Server::new(|_| Answer::Bytes(vec![event(json!({"content": "Nine."}), None), done()]))
+            .await;
     assert_eq!(shop(&server).stream("open?").await, "Nine.");
 }
 
@@ -113,9 +148,17 @@ async fn reasoning_details() {
 async fn base_url_without_v1() {
     let server = Server::new(|_| say("ok")).await;
     let provider = OpenAi::builder().base_url(&server.origin).build().unwrap();
-    if let Err(error) = Chat::new("Shop", Engine::builder().provider("main", provider).flow::<Shop>()).send("hi").await
+    if let Err(error) = Chat::new(
+        "Shop",
+        Engine::builder().provider("main", provider).flow::<Shop>(),
+    )
+    .send("hi")
+    .await
     {
         let text = error.to_string();
-        assert!(text.contains("/v1") || text.contains("/chat/completions") || text.contains("URL"), "{text}");
+        assert!(
+            text.contains("/v1") || text.contains("/chat/completions") || text.contains("URL"),
+            "{text}"
+        );
     }
 }

@@ -34,7 +34,10 @@ pub fn wire_call(id: &str, name: &str, arguments: &str) -> Value {
 }
 
 pub fn calls(list: Vec<Value>) -> Answer {
-    Answer::Message(json!({"role": "assistant", "content": null, "tool_calls": list}), "tool_calls")
+    Answer::Message(
+        json!({"role": "assistant", "content": null, "tool_calls": list}),
+        "tool_calls",
+    )
 }
 
 pub fn call(id: &str, name: &str, arguments: &str) -> Answer {
@@ -42,11 +45,18 @@ pub fn call(id: &str, name: &str, arguments: &str) -> Answer {
 }
 
 pub fn refuse(status: u16, why: &str) -> Answer {
-    Answer::Http(status, json!({"error": {"message": why, "type": "invalid_request_error"}}))
+    Answer::Http(
+        status,
+        json!({"error": {"message": why, "type": "invalid_request_error"}}),
+    )
 }
 
 pub fn event(delta: Value, finish: Option<&str>) -> Vec<u8> {
-    format!("data: {}\n\n", json!({"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]})).into_bytes()
+    format!(
+        "data: {}\n\n",
+        json!({"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]})
+    )
+    .into_bytes()
 }
 
 pub fn done() -> Vec<u8> {
@@ -55,7 +65,13 @@ pub fn done() -> Vec<u8> {
 
 pub fn streamed(deltas: Vec<Value>, finish: &str) -> Answer {
     let end = [event(json!({}), Some(finish)), done()];
-    Answer::Bytes(deltas.into_iter().map(|delta| event(delta, None)).chain(end).collect())
+    Answer::Bytes(
+        deltas
+            .into_iter()
+            .map(|delta| event(delta, None))
+            .chain(end)
+            .collect(),
+    )
 }
 
 pub fn messages(request: &Value) -> &[Value] {
@@ -63,27 +79,41 @@ pub fn messages(request: &Value) -> &[Value] {
 }
 
 pub fn roles(request: &Value) -> Vec<&str> {
-    messages(request).iter().map(|message| message["role"].as_str().unwrap()).collect()
+    messages(request)
+        .iter()
+        .map(|message| message["role"].as_str().unwrap())
+        .collect()
 }
 
 pub fn last_text(request: &Value) -> String {
     let content = &messages(request).last().unwrap()["content"];
-    content.as_str().map_or_else(|| content.to_string(), Into::into)
+    content
+        .as_str()
+        .map_or_else(|| content.to_string(), Into::into)
 }
 
 pub fn respond(answer: Answer, streams: bool) -> Response {
     match answer {
-        Answer::Message(message, finish) if streams => respond(streamed(vec![message], finish), true),
-        Answer::Message(message, finish) => {
-            Json(json!({"choices": [{"index": 0, "message": message, "finish_reason": finish}]})).into_response()
+        Answer::Message(message, finish) if streams => {
+            respond(streamed(vec![message], finish), true)
         }
-        Answer::Http(status, body) => (StatusCode::from_u16(status).unwrap(), Json(body)).into_response(),
+        Answer::Message(message, finish) => {
+            Json(json!({"choices": [{"index": 0, "message": message, "finish_reason": finish}]}))
+                .into_response()
+        }
+        Answer::Http(status, body) => {
+            (StatusCode::from_u16(status).unwrap(), Json(body)).into_response()
+        }
         Answer::Bytes(pieces) => {
             let pieces = futures_util::stream::iter(pieces).then(|piece| async {
                 tokio::time::sleep(Duration::from_millis(1)).await;
                 Ok::<_, std::io::Error>(piece)
             });
-            ([("content-type", "text/event-stream")], Body::from_stream(pieces)).into_response()
+            (
+                [("content-type", "text/event-stream")],
+                Body::from_stream(pieces),
+            )
+                .into_response()
         }
     }
 }
@@ -108,7 +138,10 @@ impl Server {
             respond(answer, request["stream"] == true)
         };
         let app = Router::new().route("/v1/chat/completions", post(handler));
-        Self { origin: serve(app.fallback(async || (StatusCode::NOT_FOUND, "no such page"))).await, seen }
+        Self {
+            origin: serve(app.fallback(async || (StatusCode::NOT_FOUND, "no such page"))).await,
+            seen,
+        }
     }
 
     pub async fn script(answers: Vec<Answer>) -> Self {
@@ -120,13 +153,18 @@ impl Server {
         let mut answers = answers.into_iter();
         Self::new(move |request| match rule(request) {
             Some(why) => refuse(400, &why),
-            None => answers.next().unwrap_or_else(|| refuse(400, "the script ran out")),
+            None => answers
+                .next()
+                .unwrap_or_else(|| refuse(400, "the script ran out")),
         })
         .await
     }
 
     pub fn provider(&self) -> OpenAi {
-        OpenAi::builder().base_url(format!("{}/v1", self.origin)).build().unwrap()
+        OpenAi::builder()
+            .base_url(format!("{}/v1", self.origin))
+            .build()
+            .unwrap()
     }
 
     pub fn count(&self) -> usize {

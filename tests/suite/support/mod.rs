@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use picoflow::provider::{ProviderError, ProviderErrorKind};
-use picoflow::{Cx, Diagnostic, Engine, EngineBuilder, Message, RegisteredFlow, Session, SessionId};
+use picoflow::{
+    Cx, Diagnostic, Engine, EngineBuilder, Message, RegisteredFlow, Session, SessionId,
+};
 use picoflow_testkit::MockModel;
 
 pub use network::{Process, client, serve};
@@ -76,11 +78,17 @@ pub fn log(cx: &Cx, what: impl std::fmt::Display) {
 }
 
 pub fn builder<F: RegisteredFlow>(model: &MockModel) -> EngineBuilder {
-    Engine::builder().flow::<F>().provider("mock", model.clone())
+    Engine::builder()
+        .flow::<F>()
+        .provider("mock", model.clone())
 }
 
 pub async fn stored(engine: &Engine, id: SessionId) -> Session {
-    engine.session(id).await.unwrap().expect("the session is stored")
+    engine
+        .session(id)
+        .await
+        .unwrap()
+        .expect("the session is stored")
 }
 
 pub fn lines(messages: &[Message]) -> Vec<String> {
@@ -88,7 +96,13 @@ pub fn lines(messages: &[Message]) -> Vec<String> {
 }
 
 pub fn last_request(model: &MockModel) -> Vec<String> {
-    lines(model.requests().last().expect("the model was called").messages())
+    lines(
+        model
+            .requests()
+            .last()
+            .expect("the model was called")
+            .messages(),
+    )
 }
 
 pub fn texts(diagnostics: &[Diagnostic]) -> Vec<&str> {
@@ -96,7 +110,11 @@ pub fn texts(diagnostics: &[Diagnostic]) -> Vec<&str> {
 }
 
 pub fn sequence(session: &Session) -> Vec<(usize, &str)> {
-    session.sequence().iter().map(|entry| (entry.level(), entry.step())).collect()
+    session
+        .sequence()
+        .iter()
+        .map(|entry| (entry.level(), entry.step()))
+        .collect()
 }
 
 pub fn outage() -> ProviderError {
@@ -109,9 +127,14 @@ pub fn bad_key() -> ProviderError {
 
 #[track_caller]
 pub fn assert_contains(text: impl std::fmt::Display, part: &str) {
-    assert!(text.to_string().contains(part), "expected {part:?} in:\n{text}");
+    assert!(
+        text.to_string().contains(part),
+        "expected {part:?} in:\n{text}"
+    );
 }
 
 pub fn fixture(path: &str) -> std::path::PathBuf {
-    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(path)
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("fixtures")
+        .join(path)
 }

@@ -15,7 +15,11 @@ pub async fn serve(app: axum::Router) -> String {
 
 /// It installs no crypto provider, so it would panic if picoflow's features left reqwest without one.
 pub fn client() -> reqwest::Client {
-    reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
+    reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .build()
+        .unwrap()
 }
 
 /// A server program that prints its URL. It is killed when dropped.
@@ -26,10 +30,21 @@ pub struct Process {
 
 impl Process {
     pub async fn start(program: &str, arguments: &[&str]) -> Self {
-        let mut child =
-            Command::new(program).args(arguments).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
-        let url = BufReader::new(child.stdout.take().unwrap()).lines().next_line().await.unwrap();
-        Self { child, url: url.expect("the server starts") }
+        let mut child = Command::new(program)
+            .args(arguments)
+            .stdout(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()
+            .unwrap();
+        let url = BufReader::new(child.stdout.take().unwrap())
+            .lines()
+            .next_line()
+            .await
+            .unwrap();
+        Self {
+            child,
+            url: url.expect("the server starts"),
+        }
     }
 
     /// Sends SIGKILL.

@@ -2,7 +2,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use picoflow::SessionId;
-use picoflow::store::{Filter, Leases, MemoryStore, Page, SessionRecord, SessionSummary, Store, StoreError};
+use picoflow::store::{
+    Filter, Leases, MemoryStore, Page, SessionRecord, SessionSummary, Store, StoreError,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
@@ -32,16 +34,27 @@ impl SpyStore {
         sessions: MemoryStore,
         on_save: impl Fn(&SessionRecord) -> Option<Fault> + Send + Sync + 'static,
     ) -> Self {
-        Self { sessions, on_save: Arc::new(on_save), delay: None, has_leases: false }
+        Self {
+            sessions,
+            on_save: Arc::new(on_save),
+            delay: None,
+            has_leases: false,
+        }
     }
 
     /// Each save takes this long to reach the database.
     pub fn with_delay(self, delay: Duration) -> Self {
-        Self { delay: Some(delay), ..self }
+        Self {
+            delay: Some(delay),
+            ..self
+        }
     }
 
     pub fn with_leases(self) -> Self {
-        Self { has_leases: true, ..self }
+        Self {
+            has_leases: true,
+            ..self
+        }
     }
 }
 

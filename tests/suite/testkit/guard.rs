@@ -61,10 +61,16 @@ version!(migrated: flow(version = 2) step(id = "Visit") { rooms: Vec<Room> } roo
 fn after_original<F: RegisteredFlow>() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("hotel.json");
-    assert_contains(panic_of(|| assert_sessions_survive::<original::Hotel>(&path)), "Commit it");
+    assert_contains(
+        panic_of(|| assert_sessions_survive::<original::Hotel>(&path)),
+        "Commit it",
+    );
     assert_sessions_survive::<original::Hotel>(&path);
     assert_sessions_survive::<F>(&path);
-    assert_contains(panic_of(|| assert_sessions_survive::<original::Hotel>(&path)), "would not survive");
+    assert_contains(
+        panic_of(|| assert_sessions_survive::<original::Hotel>(&path)),
+        "would not survive",
+    );
 }
 
 #[test]
@@ -84,7 +90,10 @@ fn a_higher_version_alone_is_no_migration() {
 fn a_rename_names_the_alias_to_add() {
     let message = panic_of(after_original::<renamed::Hotel>);
     assert_contains(&message, r#"Add aliases("Hotel") to its #[flow]"#);
-    assert_contains(&message, r#"Add aliases("Stay") to the step that replaces it"#);
+    assert_contains(
+        &message,
+        r#"Add aliases("Stay") to the step that replaces it"#,
+    );
 }
 
 #[test]

@@ -5,5 +5,8 @@ mod steps;
 
 /// The message that `test` panics with.
 fn panic_of(test: impl FnOnce()) -> String {
-    *std::panic::catch_unwind(std::panic::AssertUnwindSafe(test)).expect_err("it panics").downcast().unwrap()
+    *std::panic::catch_unwind(std::panic::AssertUnwindSafe(test))
+        .expect_err("it panics")
+        .downcast()
+        .unwrap()
 }

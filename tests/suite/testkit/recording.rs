@@ -45,7 +45,9 @@ async fn a_real_models_recording_replays() {
 #[tokio::test]
 async fn a_changed_request_fails_with_a_diff() {
     let outcome =
-        Conversation::new::<Weather>(Replay::load(fixture("weather-recording.json")).unwrap()).say("And Rome?").await;
+        Conversation::new::<Weather>(Replay::load(fixture("weather-recording.json")).unwrap())
+            .say("And Rome?")
+            .await;
     outcome.assert_error(
         ErrorCode::ModelFailed,
         "\n-    \"user: What is the weather in Paris?\"\n+    \"user: And Rome?\"",
@@ -55,13 +57,24 @@ async fn a_changed_request_fails_with_a_diff() {
 #[tokio::test]
 async fn what_is_recorded_replays_and_holds_no_key() {
     let call = json!({ "function": { "name": "get_weather", "arguments": { "city": "Paris" } } });
-    let event = json!({ "choices": [{ "delta": { "tool_calls": [call] }, "finish_reason": "stop" }] });
-    let answer = async move || ([("content-type", "text/event-stream")], format!("data: {event}\n\n"));
-    let provider =
-        OpenAi::builder().base_url(serve(axum::Router::new().fallback(answer)).await).api_key("sk-very-secret");
+    let event =
+        json!({ "choices": [{ "delta": { "tool_calls": [call] }, "finish_reason": "stop" }] });
+    let answer = async move || {
+        (
+            [("content-type", "text/event-stream")],
+            format!("data: {event}\n\n"),
+        )
+    };
+    let provider = OpenAi::builder()
+        .base_url(serve(axum::Router::new().fallback(answer)).await)
+        .api_key("sk-very-secret");
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("new/recording.json");
     ask_about_paris(Recorder::new(provider.build().unwrap(), &path)).await;
     ask_about_paris(Replay::load(&path).unwrap()).await;
-    assert!(!std::fs::read_to_string(path).unwrap().contains("sk-very-secret"));
+    assert!(
+        !std::fs::read_to_string(path)
+            .unwrap()
+            .contains("sk-very-secret")
+    );
 }

@@ -17,7 +17,12 @@ struct Basket {
 #[step]
 impl Step for Basket {
     fn prompt(&self, cx: &Cx) -> Result<String> {
-        Ok(format!("{} has {} items in {}", cx.state::<Customer>()?.name, self.items, cx.context::<String>()?))
+        Ok(format!(
+            "{} has {} items in {}",
+            cx.state::<Customer>()?.name,
+            self.items,
+            cx.context::<String>()?
+        ))
     }
 
     fn on_enter(&mut self, _cx: &mut Cx) -> Result<()> {
@@ -35,7 +40,10 @@ impl Step for Basket {
     /// Check out.
     #[tool(approval = !trusted)]
     async fn check_out(&mut self, cx: &mut Cx, trusted: bool) -> Result<Route> {
-        let name = format!("{} {trusted}", self.run_step::<Namer>(cx, "Name them").await?);
+        let name = format!(
+            "{} {trusted}",
+            self.run_step::<Namer>(cx, "Name them").await?
+        );
         Ok(go::<Customer>().with_state(|customer: &mut Customer| customer.name = name))
     }
 }
@@ -60,64 +68,114 @@ flow_of!(Market: Basket, Customer, Namer {
 });
 
 fn basket() -> StepTest {
-    StepTest::new(Basket { items: 2, visits: 0 }).state(Customer { name: "Ada".into() }).context(&"Oslo")
+    StepTest::new(Basket {
+        items: 2,
+        visits: 0,
+    })
+    .state(Customer { name: "Ada".into() })
+    .context(&"Oslo")
 }
 
 #[tokio::test]
 async fn seeded_state_and_context_reach_the_prompt() {
-    basket().run().await.assert_prompt_contains("Ada has 2 items in Oslo").assert_offers(&[
-        "add",
-        "check_out",
-        "hours",
-    ]);
+    basket()
+        .run()
+        .await
+        .assert_prompt_contains("Ada has 2 items in Oslo")
+        .assert_offers(&["add", "check_out", "hours"]);
 }
 
 #[tokio::test]
 async fn calls_build_on_each_other() {
     let mut test = basket().service(10u32);
     test.call("add", json!({})).await.assert_stayed("Added.");
-    assert_eq!(test.call_together(vec![("add", json!({})); 2]).await.state::<Basket>().items, 32);
+    assert_eq!(
+        test.call_together(vec![("add", json!({})); 2])
+            .await
+            .state::<Basket>()
+            .items,
+        32
+    );
 }
 
 #[tokio::test]
 async fn children_and_outside_tools_are_stubbed_and_targets_do_not_run() {
-    let outcome = basket().child::<Namer>("Bea").call("check_out", json!({ "trusted": true })).await;
-    assert_eq!(outcome.assert_at::<Customer>().state::<Customer>().name, "Bea true");
-    basket().tool("hours", "9 to 5").call("hours", json!({})).await.assert_stayed("9 to 5");
+    let outcome = basket()
+        .child::<Namer>("Bea")
+        .call("check_out", json!({ "trusted": true }))
+        .await;
+    assert_eq!(
+        outcome.assert_at::<Customer>().state::<Customer>().name,
+        "Bea true"
+    );
+    basket()
+        .tool("hours", "9 to 5")
+        .call("hours", json!({}))
+        .await
+        .assert_stayed("9 to 5");
 
-    let check_out = async |mut test: StepTest| test.call("check_out", json!({ "trusted": true })).await;
-    check_out(basket().failing_child::<Namer>("no idea")).await.assert_error(ErrorCode::HookFailed, "no idea");
-    check_out(basket()).await.assert_error(ErrorCode::HookFailed, "Add .child::<Namer>(..)");
+    let check_out =
+        async |mut test: StepTest| test.call("check_out", json!({ "trusted": true })).await;
+    check_out(basket().failing_child::<Namer>("no idea"))
+        .await
+        .assert_error(ErrorCode::HookFailed, "no idea");
+    check_out(basket())
+        .await
+        .assert_error(ErrorCode::HookFailed, "Add .child::<Namer>(..)");
 }
 
 #[tokio::test]
 async fn a_step_test_can_enter_talk_and_approve() {
-    let mut test = basket().entering().child::<Namer>("Bea").model(MockModel::new().says("Hello"));
-    assert_eq!(test.say("Hi").await.assert_reply("Hello").state::<Basket>().visits, 1);
+    let mut test = basket()
+        .entering()
+        .child::<Namer>("Bea")
+        .model(MockModel::new().says("Hello"));
+    assert_eq!(
+        test.say("Hi")
+            .await
+            .assert_reply("Hello")
+            .state::<Basket>()
+            .visits,
+        1
+    );
     let asked = test.call("check_out", json!({ "trusted": false })).await;
     asked.assert_awaits_approval("check_out");
-    test.deny("Not yet").await.assert_stayed("Their reason: Not yet");
+    test.deny("Not yet")
+        .await
+        .assert_stayed("Their reason: Not yet");
     test.call("check_out", json!({ "trusted": false })).await;
     test.approve().await.assert_at::<Customer>();
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_conversation_keeps_its_session_across_restarts() {
-    let model = MockModel::new().in_step::<Namer>().waits(Duration::from_secs(5)).says("Bea");
-    let model = model.in_step::<Basket>().says("Hello").calls("check_out", json!({ "trusted": true }));
+    let model = MockModel::new()
+        .in_step::<Namer>()
+        .waits(Duration::from_secs(5))
+        .says("Bea");
+    let model = model
+        .in_step::<Basket>()
+        .says("Hello")
+        .calls("check_out", json!({ "trusted": true }));
     let mut chat = Conversation::new::<Market>(model).context(&"Oslo");
-    chat.open().await.assert_reply("Hello").assert_at::<Basket>();
+    chat.open()
+        .await
+        .assert_reply("Hello")
+        .assert_at::<Basket>();
     chat.restart();
     let last = chat.say("Done").await;
-    last.assert_reply_contains("Bye, Bea").assert_path(&["Customer"]).assert_completed().assert_hooks(&[
-        "Basket.on_restore",
-        "Namer.on_enter",
-        "Namer.on_response",
-        "Namer.on_exit",
-        "Basket.on_exit",
-        "Customer.on_enter",
-        "Customer.on_crossing",
-    ]);
+    last.assert_reply_contains("Bye, Bea")
+        .assert_path(&["Customer"])
+        .assert_completed()
+        .assert_hooks(&[
+            "Basket.on_restore",
+            "Namer.on_enter",
+            "Namer.on_response",
+            "Namer.on_exit",
+            "Basket.on_exit",
+            "Customer.on_enter",
+            "Customer.on_crossing",
+        ]);
 }
 
 #[tokio::test]
@@ -138,7 +196,10 @@ async fn a_step_that_is_only_read_needs_no_seed_and_is_no_arrow() {
         fn run(&mut self, cx: &mut Cx) -> Result<Route> {
             // `u8` is no step, so this compiles only if the macro leaves other types' `state` alone.
             let change = Till.state::<u8>();
-            Ok(direct(format!("'{}' gets {change}", cx.state::<Customer>()?.name)))
+            Ok(direct(format!(
+                "'{}' gets {change}",
+                cx.state::<Customer>()?.name
+            )))
         }
     }
 
@@ -146,5 +207,11 @@ async fn a_step_that_is_only_read_needs_no_seed_and_is_no_arrow() {
 
     StepTest::new(Receipt).run().await.assert_reply("'' gets 0");
     let engine = builder::<Checkout>(&MockModel::new()).build().unwrap();
-    assert!(!engine.diagram("Checkout").unwrap().to_mermaid().contains("s0 -->"));
+    assert!(
+        !engine
+            .diagram("Checkout")
+            .unwrap()
+            .to_mermaid()
+            .contains("s0 -->")
+    );
 }

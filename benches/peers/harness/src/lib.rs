@@ -36,7 +36,8 @@ pub struct Answer {
     pub value: String,
 }
 
-pub static W: LazyLock<Workload> = LazyLock::new(|| serde_json::from_str(include_str!("../../workload.json")).unwrap());
+pub static W: LazyLock<Workload> =
+    LazyLock::new(|| serde_json::from_str(include_str!("../../workload.json")).unwrap());
 pub static MODEL_CALLS: AtomicUsize = AtomicUsize::new(0);
 pub static TOOL_CALLS: AtomicUsize = AtomicUsize::new(0);
 
@@ -45,7 +46,10 @@ pub fn script() -> Vec<(&'static str, &'static str)> {
     let mut turns = vec![(&*W.greeting, &*W.stages[0].ask)];
     for (i, s) in W.stages.iter().enumerate() {
         turns.push((&s.invalid.user, &s.retry));
-        turns.push((&s.valid.user, W.stages.get(i + 1).map_or(&W.done, |next| &next.ask)));
+        turns.push((
+            &s.valid.user,
+            W.stages.get(i + 1).map_or(&W.done, |next| &next.ask),
+        ));
     }
     turns
 }
@@ -62,7 +66,11 @@ pub fn valid_dob(v: &str) -> bool {
     let mut parts = v.split('-').map(|p| p.parse::<u32>().ok());
     matches!(
         (parts.next(), parts.next(), parts.next()),
-        (Some(Some(1900..=2100)), Some(Some(1..=12)), Some(Some(1..=31)))
+        (
+            Some(Some(1900..=2100)),
+            Some(Some(1..=12)),
+            Some(Some(1..=31))
+        )
     )
 }
 
@@ -73,16 +81,31 @@ pub fn valid_address(v: &str) -> bool {
 
 pub enum Reply {
     Text(&'static str),
-    Call { id: String, name: &'static str, args: Value },
+    Call {
+        id: String,
+        name: &'static str,
+        args: Value,
+    },
 }
 
 /// The scripted model: answers from the offered tool and the text of the last message.
 pub fn model(system: &str, tool: &str, last: &str) -> Reply {
     let n = MODEL_CALLS.fetch_add(1, Relaxed);
-    let s = W.stages.iter().find(|s| s.tool == tool).expect("a known tool");
-    assert_eq!(system, s.prompt, "the prompt belongs to the offered tool's stage");
+    let s = W
+        .stages
+        .iter()
+        .find(|s| s.tool == tool)
+        .expect("a known tool");
+    assert_eq!(
+        system, s.prompt,
+        "the prompt belongs to the offered tool's stage"
+    );
     match [&s.invalid, &s.valid].into_iter().find(|a| a.user == last) {
-        Some(a) => Reply::Call { id: format!("call_{n:08}"), name: &s.tool, args: json!({"value": a.value}) },
+        Some(a) => Reply::Call {
+            id: format!("call_{n:08}"),
+            name: &s.tool,
+            args: json!({"value": a.value}),
+        },
         None if last == s.feedback => Reply::Text(&s.retry),
         None => Reply::Text(&s.ask),
     }
@@ -99,7 +122,10 @@ pub trait Peer {
 
 fn cpu_us() -> (f64, f64) {
     let usage = getrusage(UsageWho::RUSAGE_SELF).unwrap();
-    (usage.user_time().num_microseconds() as f64, usage.system_time().num_microseconds() as f64)
+    (
+        usage.user_time().num_microseconds() as f64,
+        usage.system_time().num_microseconds() as f64,
+    )
 }
 
 pub fn peak_rss_kb() -> u64 {
@@ -117,7 +143,10 @@ async fn session(peer: &impl Peer, id: &str, script: &[(&str, &str)]) {
     for (text, reply) in script {
         assert_eq!(peer.turn(id, text).await, *reply);
     }
-    let made = (MODEL_CALLS.load(Relaxed) - before.0, TOOL_CALLS.load(Relaxed) - before.1);
+    let made = (
+        MODEL_CALLS.load(Relaxed) - before.0,
+        TOOL_CALLS.load(Relaxed) - before.1,
+    );
     assert_eq!(made, (12, 6), "model and tool calls");
 }
 
@@ -134,7 +163,12 @@ async fn intake(peer: &impl Peer, sessions: usize) -> Value {
     let (wall, end) = (start.elapsed().as_secs_f64() * 1e6, cpu_us());
     let rss = peak_rss_kb();
     for id in &ids {
-        assert!(peer.values(id).await.iter().eq(W.stages.iter().map(|s| &s.valid.value)));
+        assert!(
+            peer.values(id)
+                .await
+                .iter()
+                .eq(W.stages.iter().map(|s| &s.valid.value))
+        );
     }
     let turns = (sessions * script.len()) as f64;
     json!({
@@ -177,9 +211,16 @@ pub fn flag(name: &str) -> bool {
 
 /// `PROGRAM SESSIONS [--long]`: prints one JSON line.
 pub async fn run(name: &str, peer: impl Peer) {
-    let sessions = std::env::args().skip(1).find_map(|n| n.parse().ok()).filter(|&n| n > 0);
+    let sessions = std::env::args()
+        .skip(1)
+        .find_map(|n| n.parse().ok())
+        .filter(|&n| n > 0);
     let sessions = sessions.expect("usage: PROGRAM SESSIONS [--long]");
-    let mut out = if flag("--long") { long(&peer, sessions).await } else { intake(&peer, sessions).await };
+    let mut out = if flag("--long") {
+        long(&peer, sessions).await
+    } else {
+        intake(&peer, sessions).await
+    };
     out["peer"] = name.into();
     println!("{out}");
 }

@@ -53,13 +53,19 @@ impl Cx {
     ///     Ok(cx.once(&key, |effect| async move { Ok(charge(cents, effect.idempotency_key()).await?) }).await?)
     /// }
     /// ```
-    pub async fn once<T, Action>(&self, key: &str, action: impl FnOnce(Effect) -> Action) -> Result<T, Error>
+    pub async fn once<T, Action>(
+        &self,
+        key: &str,
+        action: impl FnOnce(Effect) -> Action,
+    ) -> Result<T, Error>
     where
         T: Serialize + DeserializeOwned,
         Action: Future<Output = Result<T>>,
     {
         let site = format!("Effect '{key}'");
-        let decode = |result: &RawValue| json::decode(result.get(), format_args!("The result of effect '{key}'"));
+        let decode = |result: &RawValue| {
+            json::decode(result.get(), format_args!("The result of effect '{key}'"))
+        };
         let (status, _turn_at_gate) = self.session.ledger().enter_effect(key).await;
         let is_retry = match status {
             EffectStatus::Finished(result) => return decode(&result),
@@ -70,10 +76,18 @@ impl Cx {
         let _shield = self.interrupts.shield();
         self.session.start_effect(key).await?;
 
-        let effect = Effect { idempotency_key: digest(&[&self.session_id().to_string(), key]), is_retry };
+        let effect = Effect {
+            idempotency_key: digest(&[&self.session_id().to_string(), key]),
+            is_retry,
+        };
         let interrupts = self.interrupts.only_timeout(self.limits().tool_timeout);
-        let returned = interrupts.run(&site, pin!(async { action(effect).await })).await?;
-        let encoded = json::encode(&returned.map_err(|error| error.into_error(ErrorCode::EffectFailed, &site))?, &site);
+        let returned = interrupts
+            .run(&site, pin!(async { action(effect).await }))
+            .await?;
+        let encoded = json::encode(
+            &returned.map_err(|error| error.into_error(ErrorCode::EffectFailed, &site))?,
+            &site,
+        );
         // The action has run, so it is recorded as finished even if its result cannot be.
         let recorded = match &encoded {
             Ok(result) => result.clone(),

@@ -24,7 +24,11 @@ pub(crate) struct Frame {
 
 impl Frame {
     pub fn new(step: usize, level: usize) -> Self {
-        Self { step, level, ..Self::default() }
+        Self {
+            step,
+            level,
+            ..Self::default()
+        }
     }
 }
 

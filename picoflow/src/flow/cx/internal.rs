@@ -21,7 +21,11 @@ pub(crate) struct Undo {
 
 impl Cx {
     /// Fails if the session does not fit its flow.
-    pub(crate) fn open(turn: TurnScope, session: OpenSession, interrupts: Interrupts) -> Result<Self, Error> {
+    pub(crate) fn open(
+        turn: TurnScope,
+        session: OpenSession,
+        interrupts: Interrupts,
+    ) -> Result<Self, Error> {
         let id = session.ledger().id;
         let cursor = turn.plan.find_stored(session.progress.cursor(), id)?;
         Ok(Self {
@@ -50,10 +54,17 @@ impl Cx {
 
     /// Begins work that happens whole or not at all. End it with [`Self::keep_if_ok`].
     pub(crate) fn savepoint(&mut self) -> Undo {
-        Undo { session: self.session.savepoint(), states: self.states.clone() }
+        Undo {
+            session: self.session.savepoint(),
+            states: self.states.clone(),
+        }
     }
 
-    pub(crate) fn keep_if_ok<T>(&mut self, undo: Option<Undo>, result: Result<T, Error>) -> Result<T, Error> {
+    pub(crate) fn keep_if_ok<T>(
+        &mut self,
+        undo: Option<Undo>,
+        result: Result<T, Error>,
+    ) -> Result<T, Error> {
         match undo {
             Some(undo) if result.is_ok() => self.session.release(undo.session),
             Some(undo) => {
@@ -75,7 +86,9 @@ impl Cx {
     }
 
     pub(crate) fn history(&mut self) -> &mut History {
-        self.session.progress.history_mut(&self.turn.plan.steps[self.frame.step].namespace)
+        self.session
+            .progress
+            .history_mut(&self.turn.plan.steps[self.frame.step].namespace)
     }
 
     /// Checks that a provider would answer `step` under this model.
@@ -84,7 +97,10 @@ impl Cx {
         match step.def.kind {
             Kind::Chat(_) => providers.check_chat(model, step.def.id()),
             Kind::Decision(_) => providers.check_decider(model, step.def.id()),
-            Kind::Logic(_) => Err(Error::config(format!("Logic step '{}' uses no model", step.def.id()))),
+            Kind::Logic(_) => Err(Error::config(format!(
+                "Logic step '{}' uses no model",
+                step.def.id()
+            ))),
         }
     }
 
@@ -93,7 +109,9 @@ impl Cx {
     pub(crate) fn chosen_model(&mut self) -> Option<Model> {
         let model = self.session.progress.models.get(self.step_id())?.clone();
         if self.check_model(self.step(), &model).is_err() {
-            self.warn(format!("The session chose model {model}, whose provider is gone, so the flow's is used"));
+            self.warn(format!(
+                "The session chose model {model}, whose provider is gone, so the flow's is used"
+            ));
             return None;
         }
         Some(model)
@@ -114,7 +132,9 @@ impl Cx {
     }
 
     pub(crate) fn model_calls_left(&self) -> usize {
-        self.limits().model_calls.saturating_sub(self.spent.model_calls)
+        self.limits()
+            .model_calls
+            .saturating_sub(self.spent.model_calls)
     }
 
     pub(crate) fn is_child(&self) -> bool {
@@ -125,31 +145,43 @@ impl Cx {
         if !self.is_child() {
             return Ok(());
         }
-        let message =
-            "Cannot finish the session from a child execution frame. Return a result to the owning step instead.";
+        let message = "Cannot finish the session from a child execution frame. Return a result to the owning step instead.";
         Err(Error::new(ErrorCode::InvalidRoute, message))
     }
 
     pub(crate) fn visit(&self) -> &Visit {
-        if self.is_child() { &self.frame.visit } else { &self.session.progress.visit }
+        if self.is_child() {
+            &self.frame.visit
+        } else {
+            &self.session.progress.visit
+        }
     }
 
     pub(crate) fn visit_mut(&mut self) -> &mut Visit {
-        if self.is_child() { &mut self.frame.visit } else { &mut self.session.progress.visit }
+        if self.is_child() {
+            &mut self.frame.visit
+        } else {
+            &mut self.session.progress.visit
+        }
     }
 
     /// Makes `step` the current one, and gives the frame of the one that was.
     pub(crate) fn move_cursor(&mut self, step: usize) -> Frame {
-        self.session.progress.move_cursor(self.turn.plan.steps[step].def.id());
+        self.session
+            .progress
+            .move_cursor(self.turn.plan.steps[step].def.id());
         std::mem::replace(&mut self.frame, Frame::new(step, 1))
     }
 
     pub(crate) fn record_activation(&mut self) {
-        self.session.progress.record_activation(self.frame.level, self.step_id());
+        self.session
+            .progress
+            .record_activation(self.frame.level, self.step_id());
     }
 
     pub(crate) fn commit_states(&mut self) -> Result<(), Error> {
-        self.states.commit(&self.turn.plan, &mut self.session.progress)
+        self.states
+            .commit(&self.turn.plan, &mut self.session.progress)
     }
 
     pub(crate) fn emit(&self, event: impl FnOnce() -> Event) {
@@ -159,7 +191,12 @@ impl Cx {
     }
 
     pub(crate) fn emit_detail(&self, event: impl FnOnce() -> Event) {
-        if let Some(events) = self.turn.events.as_ref().filter(|events| events.is_detailed()) {
+        if let Some(events) = self
+            .turn
+            .events
+            .as_ref()
+            .filter(|events| events.is_detailed())
+        {
             events.push(event());
         }
     }

@@ -44,23 +44,39 @@ impl Interrupts {
 
     /// For a parallel branch, whose shields are its own.
     pub fn fork(&self) -> Self {
-        Self { shields: Arc::default(), ..self.clone() }
+        Self {
+            shields: Arc::default(),
+            ..self.clone()
+        }
     }
 
     pub fn with_timeout(&self, timeout: Duration) -> Self {
-        Self { deadline: self.deadline.or_else(|| self.clock.after(timeout)), ..self.clone() }
+        Self {
+            deadline: self.deadline.or_else(|| self.clock.after(timeout)),
+            ..self.clone()
+        }
     }
 
     /// For work that must finish although the turn is cancelled or late.
     pub fn only_timeout(&self, timeout: Duration) -> Self {
-        Self { cancel: None, deadline: self.clock.after(timeout), ..self.clone() }
+        Self {
+            cancel: None,
+            deadline: self.clock.after(timeout),
+            ..self.clone()
+        }
     }
 
     pub fn check(&self, site: impl Display) -> Result<(), Error> {
         if self.cancel.as_ref().is_some_and(CancelToken::is_cancelled) {
             Err(Error::cancelled())
-        } else if self.deadline.is_some_and(|deadline| self.clock.now() >= deadline) {
-            Err(Error::new(ErrorCode::ToolTimeout, format!("{site} went past Limits::tool_timeout")))
+        } else if self
+            .deadline
+            .is_some_and(|deadline| self.clock.now() >= deadline)
+        {
+            Err(Error::new(
+                ErrorCode::ToolTimeout,
+                format!("{site} went past Limits::tool_timeout"),
+            ))
         } else {
             Ok(())
         }
@@ -78,17 +94,30 @@ impl Interrupts {
     }
 
     /// Runs `work` until it ends, panics or is interrupted.
-    pub async fn run<T>(&self, site: impl Display, mut work: impl Future<Output = T> + Unpin) -> Result<T, Error> {
+    pub async fn run<T>(
+        &self,
+        site: impl Display,
+        mut work: impl Future<Output = T> + Unpin,
+    ) -> Result<T, Error> {
         let shields = self.shields.load(Relaxed);
         // Most work is done at its first poll, and then needs no timer.
         let mut fired = None;
-        let outcome = poll_fn(|task| match catch_unwind(AssertUnwindSafe(|| pin!(&mut work).poll(task))) {
-            Ok(Poll::Pending) if self.shields.load(Relaxed) > shields => Poll::Pending,
-            Ok(Poll::Pending) if self.cancel.is_none() && self.deadline.is_none() => Poll::Pending,
-            Ok(Poll::Pending) => fired.get_or_insert_with(|| Box::pin(self.fired())).as_mut().poll(task).map(|()| None),
-            Ok(Poll::Ready(value)) => Poll::Ready(Some(Ok(value))),
-            Err(panic) => Poll::Ready(Some(Err(panic))),
-        });
+        let outcome =
+            poll_fn(
+                |task| match catch_unwind(AssertUnwindSafe(|| pin!(&mut work).poll(task))) {
+                    Ok(Poll::Pending) if self.shields.load(Relaxed) > shields => Poll::Pending,
+                    Ok(Poll::Pending) if self.cancel.is_none() && self.deadline.is_none() => {
+                        Poll::Pending
+                    }
+                    Ok(Poll::Pending) => fired
+                        .get_or_insert_with(|| Box::pin(self.fired()))
+                        .as_mut()
+                        .poll(task)
+                        .map(|()| None),
+                    Ok(Poll::Ready(value)) => Poll::Ready(Some(Ok(value))),
+                    Err(panic) => Poll::Ready(Some(Err(panic))),
+                },
+            );
         match outcome.await {
             Some(Ok(value)) => Ok(value),
             Some(Err(panic)) => Err(Error::panicked(site, &*panic)),

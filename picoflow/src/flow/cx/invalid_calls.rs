@@ -24,7 +24,10 @@ impl InvalidCalls {
     /// counts from zero, for an alternate model.
     pub fn end_response(&mut self) -> Option<String> {
         self.earlier = std::mem::take(&mut self.current);
-        let ((_, problem), _) = self.earlier.iter().find(|(_, count)| **count >= Self::LIMIT)?;
+        let ((_, problem), _) = self
+            .earlier
+            .iter()
+            .find(|(_, count)| **count >= Self::LIMIT)?;
         let problem = problem.clone();
         self.earlier.clear();
         Some(problem)

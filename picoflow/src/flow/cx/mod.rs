@@ -48,13 +48,17 @@ impl Cx {
     /// the step's own state is an error.
     pub fn state<S: StepState>(&self) -> Result<&S, Error> {
         let plan = &self.turn.plan;
-        Ok(downcast(self.states.read(plan, plan.find(&StepRef::of::<S>())?)?))
+        Ok(downcast(
+            self.states.read(plan, plan.find(&StepRef::of::<S>())?)?,
+        ))
     }
 
     /// The state of step `S`, to change. A step that is running a hook, a tool or a child is an error.
     pub fn state_mut<S: StepState>(&mut self) -> Result<&mut S, Error> {
         let plan = &self.turn.plan;
-        Ok(downcast_mut(self.states.write(plan, plan.find(&StepRef::of::<S>())?)?))
+        Ok(downcast_mut(
+            self.states.write(plan, plan.find(&StepRef::of::<S>())?)?,
+        ))
     }
 
     /// The context that the session's first turn gave, as any type that fits it. With none given,
@@ -66,11 +70,15 @@ impl Cx {
     /// The [service](crate::EngineBuilder::service) of type `T`.
     pub fn service<T: Send + Sync + 'static>(&self) -> Result<Arc<T>, Error> {
         let service = self.turn.runtime.services.get(&TypeId::of::<T>());
-        service.and_then(|service| Arc::clone(service).downcast().ok()).ok_or_else(|| {
-            let message =
-                format!("The engine has no service `{}`. Add it with .service(..)", std::any::type_name::<T>());
-            Error::new(ErrorCode::ServiceMissing, message)
-        })
+        service
+            .and_then(|service| Arc::clone(service).downcast().ok())
+            .ok_or_else(|| {
+                let message = format!(
+                    "The engine has no service `{}`. Add it with .service(..)",
+                    std::any::type_name::<T>()
+                );
+                Error::new(ErrorCode::ServiceMissing, message)
+            })
     }
 
     /// The session's id.
@@ -115,7 +123,9 @@ impl Cx {
 
     /// Empties the executing step's memory, also for steps that share its namespace.
     pub fn erase_memory(&mut self) {
-        self.session.progress.erase_memory(&self.turn.plan.steps[self.frame.step].namespace);
+        self.session
+            .progress
+            .erase_memory(&self.turn.plan.steps[self.frame.step].namespace);
     }
 
     /// Sets the model of step `S` for the rest of the session. `None` restores its configured one.
@@ -126,7 +136,10 @@ impl Cx {
             return Ok(());
         };
         self.check_model(step, &model)?;
-        self.session.progress.models.insert(step.def.id().into(), model);
+        self.session
+            .progress
+            .models
+            .insert(step.def.id().into(), model);
         Ok(())
     }
 
@@ -147,13 +160,19 @@ impl Cx {
     pub fn warn(&mut self, message: impl Into<String>) {
         let step = self.step_id();
         let message = message.into();
-        self.emit_detail(|| Event::Warning { step, message: message.clone() });
+        self.emit_detail(|| Event::Warning {
+            step,
+            message: message.clone(),
+        });
         self.session.warn(Diagnostic::new(step, None, message));
     }
 }
 
 impl fmt::Debug for Cx {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Cx").field("session", &self.session_id()).field("step", &self.step_id()).finish_non_exhaustive()
+        f.debug_struct("Cx")
+            .field("session", &self.session_id())
+            .field("step", &self.step_id())
+            .finish_non_exhaustive()
     }
 }

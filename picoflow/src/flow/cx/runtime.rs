@@ -57,11 +57,21 @@ impl Providers {
     }
 
     pub fn chat(&self, model: &Model, user: &str) -> Result<&dyn DynProvider, Error> {
-        find(&self.chat, self.fallback.as_ref().map(|(chat, _)| chat), model, user)
+        find(
+            &self.chat,
+            self.fallback.as_ref().map(|(chat, _)| chat),
+            model,
+            user,
+        )
     }
 
     pub fn decider(&self, model: &Model, user: &str) -> Result<&dyn DynDecisionProvider, Error> {
-        find(&self.deciders, self.fallback.as_ref().map(|(_, decider)| decider), model, user)
+        find(
+            &self.deciders,
+            self.fallback.as_ref().map(|(_, decider)| decider),
+            model,
+            user,
+        )
     }
 }
 

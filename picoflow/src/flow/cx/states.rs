@@ -28,16 +28,23 @@ pub(crate) struct Running {
 
 impl States {
     fn new(plan: &Plan) -> Self {
-        Self { slots: vec![OnceLock::new(); plan.steps.len()], written: Vec::new(), running: Vec::new() }
+        Self {
+            slots: vec![OnceLock::new(); plan.steps.len()],
+            written: Vec::new(),
+            running: Vec::new(),
+        }
     }
 
     /// Decodes every stored state now, so that one that no longer fits fails before anything is saved.
     pub fn load(plan: &Plan, progress: &Progress, session: SessionId) -> Result<Self, Error> {
         let mut states = Self::new(plan);
         for (name, stored) in progress.states() {
-            let Some(index) = plan.find_name(name) else { continue };
+            let Some(index) = plan.find_name(name) else {
+                continue;
+            };
             let state = (plan.steps[index].def.state.decode)(stored.get()).map_err(|cause| {
-                let what = format!("The state of step '{name}' in session {session} needs a migration");
+                let what =
+                    format!("The state of step '{name}' in session {session} needs a migration");
                 Error::caused_by(ErrorCode::SessionUnreadable, what, cause)
             })?;
             states.slots[index] = state.into();
@@ -53,26 +60,38 @@ impl States {
     pub fn read(&self, plan: &Plan, step: usize) -> Result<&dyn DynState, Error> {
         match self.running.iter().find(|running| running.step == step) {
             None => Ok(&**self.settled(plan, step)),
-            Some(running) => running.snapshot.as_deref().ok_or_else(|| in_use(plan, step)),
+            Some(running) => running
+                .snapshot
+                .as_deref()
+                .ok_or_else(|| in_use(plan, step)),
         }
     }
 
     pub fn ensure_idle(&self, plan: &Plan, step: usize) -> Result<(), Error> {
-        if self.running.iter().any(|running| running.step == step) { Err(in_use(plan, step)) } else { Ok(()) }
+        if self.running.iter().any(|running| running.step == step) {
+            Err(in_use(plan, step))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn write(&mut self, plan: &Plan, step: usize) -> Result<&mut dyn DynState, Error> {
         self.ensure_idle(plan, step)?;
         let state = self.settled(plan, step);
-        if Arc::strong_count(state) > 1 || self.written.iter().all(|(written, _)| *written != step) {
+        if Arc::strong_count(state) > 1 || self.written.iter().all(|(written, _)| *written != step)
+        {
             self.replace(plan, step, state.duplicate());
         }
-        Ok(self.slots[step].get_mut().and_then(Arc::get_mut).expect("the state was just made unique"))
+        Ok(self.slots[step]
+            .get_mut()
+            .and_then(Arc::get_mut)
+            .expect("the state was just made unique"))
     }
 
     pub fn replace(&mut self, plan: &Plan, step: usize, state: Arc<dyn DynState>) {
         if self.written.iter().all(|(written, _)| *written != step) {
-            self.written.push((step, Arc::clone(self.settled(plan, step))));
+            self.written
+                .push((step, Arc::clone(self.settled(plan, step))));
         }
         self.slots[step] = state.into();
     }

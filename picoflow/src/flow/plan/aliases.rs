@@ -11,8 +11,11 @@ impl Plan {
         if self.by_name.len() == self.steps.len() {
             return;
         }
-        let step_of =
-            |name: &str| self.find_name(name).map(|index| &self.steps[index]).filter(|step| step.def.id() != name);
+        let step_of = |name: &str| {
+            self.find_name(name)
+                .map(|index| &self.steps[index])
+                .filter(|step| step.def.id() != name)
+        };
 
         // A namespace follows its step only if it is that step's default, and nothing still uses it.
         for old in progress.namespaces().map(String::from).collect::<Vec<_>>() {

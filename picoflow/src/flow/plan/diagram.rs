@@ -69,17 +69,27 @@ pub enum EdgeKind {
 
 impl Plan {
     pub fn diagram(&self) -> Diagram {
-        let starts = || self.def.body.targets.iter().filter(|target| target.edge == Edge::Start);
-        let steps = self.steps.iter().enumerate().map(|(index, step)| DiagramStep {
-            id: step.def.id(),
-            kind: match step.def.kind {
-                Kind::Chat(_) => StepKind::Chat,
-                Kind::Logic(_) => StepKind::Logic,
-                Kind::Decision(_) => StepKind::Decision,
-            },
-            memory: step.namespace.clone(),
-            initial: index == 0 || starts().any(|target| target.id == step.def.id()),
-        });
+        let starts = || {
+            self.def
+                .body
+                .targets
+                .iter()
+                .filter(|target| target.edge == Edge::Start)
+        };
+        let steps = self
+            .steps
+            .iter()
+            .enumerate()
+            .map(|(index, step)| DiagramStep {
+                id: step.def.id(),
+                kind: match step.def.kind {
+                    Kind::Chat(_) => StepKind::Chat,
+                    Kind::Logic(_) => StepKind::Logic,
+                    Kind::Decision(_) => StepKind::Decision,
+                },
+                memory: step.namespace.clone(),
+                initial: index == 0 || starts().any(|target| target.id == step.def.id()),
+            });
 
         let mut edges = Vec::new();
         let mut add = |from: Option<&'static str>, target: &Target| {
@@ -88,24 +98,46 @@ impl Plan {
                 Edge::Child => EdgeKind::Child,
                 Edge::Start | Edge::Use => return,
             };
-            let edge = DiagramEdge { from, to: target.id, kind };
+            let edge = DiagramEdge {
+                from,
+                to: target.id,
+                kind,
+            };
             if !edges.contains(&edge) {
                 edges.push(edge);
             }
         };
         for step in &self.steps {
             let own = step.def.bodies().flat_map(ImplInfo::all_targets);
-            let borrowed = step.def.info.use_tools.iter().flat_map(|tool| self.targets_of_tool(tool.text));
-            own.chain(borrowed).for_each(|target| add(Some(step.def.id()), target));
+            let borrowed = step
+                .def
+                .info
+                .use_tools
+                .iter()
+                .flat_map(|tool| self.targets_of_tool(tool.text));
+            own.chain(borrowed)
+                .for_each(|target| add(Some(step.def.id()), target));
         }
-        self.def.body.targets.iter().for_each(|target| add(None, target));
-        Diagram { steps: steps.collect(), edges }
+        self.def
+            .body
+            .targets
+            .iter()
+            .for_each(|target| add(None, target));
+        Diagram {
+            steps: steps.collect(),
+            edges,
+        }
     }
 
     fn targets_of_tool(&self, name: &str) -> impl Iterator<Item = &'static Target> {
-        let bodies = self.steps.iter().flat_map(|step| step.def.bodies()).chain([&self.def.body]);
-        let definitions =
-            bodies.flat_map(|body| body.methods).filter(|method| matches!(method.role, MethodRole::Defines { .. }));
+        let bodies = self
+            .steps
+            .iter()
+            .flat_map(|step| step.def.bodies())
+            .chain([&self.def.body]);
+        let definitions = bodies
+            .flat_map(|body| body.methods)
+            .filter(|method| matches!(method.role, MethodRole::Defines { .. }));
         definitions
             .filter(move |method| method.tools.iter().any(|tool| tool.text == name))
             .flat_map(|method| method.targets)
@@ -116,7 +148,12 @@ impl Diagram {
     /// The diagram as a Mermaid flowchart. Dotted arrows lead to children.
     pub fn to_mermaid(&self) -> String {
         // Nodes are numbered, since an id such as `end` is a keyword there.
-        let node = |id: &str| format!("s{}", self.steps.iter().take_while(|step| step.id != id).count());
+        let node = |id: &str| {
+            format!(
+                "s{}",
+                self.steps.iter().take_while(|step| step.id != id).count()
+            )
+        };
         let mut chart = String::from("flowchart TD\n    start((start))\n");
         for step in &self.steps {
             let (open, close) = match step.kind {
@@ -124,14 +161,25 @@ impl Diagram {
                 StepKind::Logic => ("[", "]"),
                 StepKind::Decision => ("{", "}"),
             };
-            let _ = writeln!(chart, "    {}{open}\"{}\"{close}", node(step.id), escape(step.id));
+            let _ = writeln!(
+                chart,
+                "    {}{open}\"{}\"{close}",
+                node(step.id),
+                escape(step.id)
+            );
         }
         for step in self.steps.iter().filter(|step| step.initial) {
             let _ = writeln!(chart, "    start --> {}", node(step.id));
         }
         for edge in &self.edges {
-            let from = edge.from.map_or_else(|| "any([\"any step\"])".to_owned(), node);
-            let arrow = if edge.kind == EdgeKind::Child { "-.->" } else { "-->" };
+            let from = edge
+                .from
+                .map_or_else(|| "any([\"any step\"])".to_owned(), node);
+            let arrow = if edge.kind == EdgeKind::Child {
+                "-.->"
+            } else {
+                "-->"
+            };
             let _ = writeln!(chart, "    {from} {arrow} {}", node(edge.to));
         }
         chart
@@ -142,6 +190,12 @@ fn escape(label: &str) -> String {
     let is_plain = |character: char| character.is_alphanumeric() || " _-.".contains(character);
     label
         .chars()
-        .map(|character| if is_plain(character) { character.into() } else { format!("#{};", character as u32) })
+        .map(|character| {
+            if is_plain(character) {
+                character.into()
+            } else {
+                format!("#{};", character as u32)
+            }
+        })
         .collect()
 }

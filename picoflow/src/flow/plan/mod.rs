@@ -53,10 +53,17 @@ impl Plan {
     ) -> Result<Self, Error> {
         let registry = Registry::build(&def, steps, external)?;
         let plan_step = |(index, step): (usize, &StepDef)| {
-            let overrides = config.steps.remove(&step.state.id).unwrap_or_else(|| StepConfig::new(step.id()));
+            let overrides = config
+                .steps
+                .remove(&step.state.id)
+                .unwrap_or_else(|| StepConfig::new(step.id()));
             StepPlan::build(*step, registry.toolbox(index, step)?, overrides)
         };
-        let steps: Vec<_> = steps.iter().enumerate().map(plan_step).collect::<Result<_, _>>()?;
+        let steps: Vec<_> = steps
+            .iter()
+            .enumerate()
+            .map(plan_step)
+            .collect::<Result<_, _>>()?;
         if let Some(unlisted) = config.steps.values().next() {
             return Err(Error::config(format!(
                 "Flow '{}' configures step '{}' but does not list it",
@@ -64,12 +71,18 @@ impl Plan {
             )));
         }
         let names = steps.iter().enumerate().flat_map(|(index, step)| {
-            std::iter::once(&step.def.info.id).chain(step.def.info.aliases).map(move |name| (name.text, index))
+            std::iter::once(&step.def.info.id)
+                .chain(step.def.info.aliases)
+                .map(move |name| (name.text, index))
         });
         let (call_policy, decision_policy) = def.hooks.policies();
         Ok(Self {
             by_name: names.collect(),
-            by_type: steps.iter().enumerate().map(|(index, step)| (step.def.state.id, index)).collect(),
+            by_type: steps
+                .iter()
+                .enumerate()
+                .map(|(index, step)| (step.def.state.id, index))
+                .collect(),
             def,
             steps,
             retention: config.retention,
@@ -86,26 +99,39 @@ impl Plan {
         for step in &self.steps {
             let state = (step.def.state.new)();
             match step.def.kind {
-                Kind::Chat(hooks) => {
-                    providers.check_chat(&self.chat_settings(step, hooks, &*state)?.0, step.def.id())?
-                }
-                Kind::Decision(hooks) => {
-                    providers.check_decider(&self.decision_settings(step, hooks, &*state)?.0, step.def.id())?
-                }
+                Kind::Chat(hooks) => providers
+                    .check_chat(&self.chat_settings(step, hooks, &*state)?.0, step.def.id())?,
+                Kind::Decision(hooks) => providers.check_decider(
+                    &self.decision_settings(step, hooks, &*state)?.0,
+                    step.def.id(),
+                )?,
                 Kind::Logic(_) => {}
             }
         }
         for (namespace, retention) in &self.retention {
             let problem = match retention {
-                _ if self.steps.iter().all(|step| step.namespace != *namespace) => "no step uses that namespace",
+                _ if self.steps.iter().all(|step| step.namespace != *namespace) => {
+                    "no step uses that namespace"
+                }
                 Retention { keep: 0, .. } => "it must keep at least 1 message",
-                Retention { summariser: Some(_), after, keep } if after <= keep => "`after` must be more than `keep`",
-                Retention { after, keep, .. } if after < keep => "`after` must not be less than `keep`",
-                Retention { summariser: Some(model), .. } => {
+                Retention {
+                    summariser: Some(_),
+                    after,
+                    keep,
+                } if after <= keep => "`after` must be more than `keep`",
+                Retention { after, keep, .. } if after < keep => {
+                    "`after` must not be less than `keep`"
+                }
+                Retention {
+                    summariser: Some(model),
+                    ..
+                } => {
                     providers.check_chat(model, namespace)?;
                     continue;
                 }
-                Retention { summariser: None, .. } => continue,
+                Retention {
+                    summariser: None, ..
+                } => continue,
             };
             return Err(Error::config(format!(
                 "Flow '{}' sets a retention for '{namespace}', but {problem}",
@@ -125,8 +151,11 @@ impl Plan {
             StepRef::Name(name) => self.find_name(name),
         };
         index.ok_or_else(|| {
-            let message =
-                format!("Flow '{}' does not list step '{}'. Add it to #[flow(steps(..))]", self.id(), step.name());
+            let message = format!(
+                "Flow '{}' does not list step '{}'. Add it to #[flow(steps(..))]",
+                self.id(),
+                step.name()
+            );
             Error::new(ErrorCode::StepNotFound, message)
         })
     }
@@ -135,7 +164,10 @@ impl Plan {
     pub fn find_stored(&self, step: &str, session: SessionId) -> Result<usize, Error> {
         self.find_name(step).ok_or_else(|| {
             let remedy = "Add an alias, or move it in `restore`";
-            let message = format!("Session {session} is at step '{step}', which flow '{}' lacks. {remedy}", self.id());
+            let message = format!(
+                "Session {session} is at step '{step}', which flow '{}' lacks. {remedy}",
+                self.id()
+            );
             Error::new(ErrorCode::SessionUnreadable, message)
         })
     }
@@ -150,8 +182,17 @@ impl Plan {
         hooks: &dyn ChatHooks,
         state: &dyn DynState,
     ) -> Result<(Model, Budget), Error> {
-        let model = step.config.model.clone().or_else(|| hooks.model(state)).unwrap_or_else(|| self.model.clone());
-        let policy = step.config.call_policy.over(hooks.call_policy(state)).over(self.call_policy);
+        let model = step
+            .config
+            .model
+            .clone()
+            .or_else(|| hooks.model(state))
+            .unwrap_or_else(|| self.model.clone());
+        let policy = step
+            .config
+            .call_policy
+            .over(hooks.call_policy(state))
+            .over(self.call_policy);
         Ok((model, policy.budget(step.def.id())?))
     }
 
@@ -161,10 +202,21 @@ impl Plan {
         hooks: &dyn DecisionHooks,
         state: &dyn DynState,
     ) -> Result<(Model, Budget), Error> {
-        let policy =
-            step.config.decision_policy.clone().over(&hooks.decision_policy(state)).over(&self.decision_policy);
+        let policy = step
+            .config
+            .decision_policy
+            .clone()
+            .over(&hooks.decision_policy(state))
+            .over(&self.decision_policy);
         let budget = policy.budget(self.call_policy, step.def.id())?;
-        Ok((step.config.model.clone().or(policy.model).unwrap_or_else(|| self.model.clone()), budget))
+        Ok((
+            step.config
+                .model
+                .clone()
+                .or(policy.model)
+                .unwrap_or_else(|| self.model.clone()),
+            budget,
+        ))
     }
 
     pub fn summary_budget(&self) -> Result<Budget, Error> {
@@ -176,7 +228,9 @@ impl StepPlan {
     fn build(def: StepDef, tools: Toolbox, config: StepConfig) -> Result<Self, Error> {
         let unused = match def.kind {
             Kind::Logic(_) if config.model.is_some() => Some("model"),
-            Kind::Logic(_) | Kind::Decision(_) if config.call_policy != CallPolicy::new() => Some("call policy"),
+            Kind::Logic(_) | Kind::Decision(_) if config.call_policy != CallPolicy::new() => {
+                Some("call policy")
+            }
             Kind::Logic(_) | Kind::Chat(_) if config.decision_policy != DecisionPolicy::new() => {
                 Some("decision policy")
             }
@@ -193,7 +247,10 @@ impl StepPlan {
         let mut questions = None;
         match def.kind {
             Kind::Chat(hooks) => {
-                output = hooks.output_schema().map(|schema| OutputShape::new(schema, def.id())).transpose()?
+                output = hooks
+                    .output_schema()
+                    .map(|schema| OutputShape::new(schema, def.id()))
+                    .transpose()?
             }
             Kind::Decision(hooks) => {
                 let all = Question::all_in(&hooks.answers_schema());
@@ -202,6 +259,13 @@ impl StepPlan {
             }
             Kind::Logic(_) => {}
         }
-        Ok(Self { def, namespace, tools, output, questions, config })
+        Ok(Self {
+            def,
+            namespace,
+            tools,
+            output,
+            questions,
+            config,
+        })
     }
 }

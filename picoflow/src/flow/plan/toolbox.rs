@@ -7,11 +7,14 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use crate::error::{BoxError, Error};
-use crate::flow::tables::{FlowDef, Handler, ImplInfo, Kind, Method, MethodRole, NeedsApproval, StepDef};
+use crate::flow::tables::{
+    FlowDef, Handler, ImplInfo, Kind, Method, MethodRole, NeedsApproval, StepDef,
+};
 use crate::provider::ToolSpec;
 use crate::schema::{Schema, describes_objects, unit_variants_as_objects};
 
-type ExternalHandler = Arc<dyn Fn(Value) -> BoxFuture<'static, Result<String, BoxError>> + Send + Sync>;
+type ExternalHandler =
+    Arc<dyn Fn(Value) -> BoxFuture<'static, Result<String, BoxError>> + Send + Sync>;
 
 /// A tool that is known only at run time, as an MCP server's are.
 #[derive(Clone)]
@@ -69,12 +72,23 @@ pub(crate) struct Registry {
 }
 
 impl Registry {
-    pub fn build(flow: &FlowDef, steps: &[StepDef], external: &ExternalTools) -> Result<Self, Error> {
-        let mut registry =
-            Self { flow: flow.info.id, definitions: HashMap::new(), unusable: external.unusable.clone() };
+    pub fn build(
+        flow: &FlowDef,
+        steps: &[StepDef],
+        external: &ExternalTools,
+    ) -> Result<Self, Error> {
+        let mut registry = Self {
+            flow: flow.info.id,
+            definitions: HashMap::new(),
+            unusable: external.unusable.clone(),
+        };
         let mut sets = Vec::new();
         for (index, step) in steps.iter().enumerate() {
-            registry.define_all(&step.body, format!("step '{}'", step.info.type_name), Some(index))?;
+            registry.define_all(
+                &step.body,
+                format!("step '{}'", step.info.type_name),
+                Some(index),
+            )?;
             for set in step.includes {
                 if !sets.contains(&set.key) {
                     sets.push(set.key);
@@ -94,10 +108,21 @@ impl Registry {
         Ok(registry)
     }
 
-    fn define_all(&mut self, body: &ImplInfo, owner: String, step: Option<usize>) -> Result<(), Error> {
+    fn define_all(
+        &mut self,
+        body: &ImplInfo,
+        owner: String,
+        step: Option<usize>,
+    ) -> Result<(), Error> {
         for method in body.methods {
-            let (&MethodRole::Defines { description, needs_approval }, [tool], [schema]) =
-                (&method.role, method.tools, method.schemas)
+            let (
+                &MethodRole::Defines {
+                    description,
+                    needs_approval,
+                },
+                [tool],
+                [schema],
+            ) = (&method.role, method.tools, method.schemas)
             else {
                 continue;
             };
@@ -110,7 +135,11 @@ impl Registry {
                 )));
             }
             let schema = Schema::compile(schema, format_args!("tool '{}'", tool.text))?;
-            let spec = ToolSpec { name: tool.text.into(), description: description.into(), schema };
+            let spec = ToolSpec {
+                name: tool.text.into(),
+                description: description.into(),
+                schema,
+            };
             self.define(Definition {
                 spec,
                 owner: owner.clone(),
@@ -151,21 +180,35 @@ impl Registry {
         let mut handlers = HashMap::new();
         for (position, body) in step.bodies().enumerate() {
             for method in body.methods {
-                let Some(implementation) = implement(method, (position == 0).then_some(index)) else { continue };
+                let Some(implementation) = implement(method, (position == 0).then_some(index))
+                else {
+                    continue;
+                };
                 self.check_parameters(method, step)?;
                 let tools: Vec<_> = method.tools.iter().map(|tool| tool.text).collect();
                 exposed.extend_from_slice(&tools);
                 if let [only] = tools[..] {
-                    handlers.entry(only).or_insert_with(|| (position, implementation.clone()));
+                    handlers
+                        .entry(only)
+                        .or_insert_with(|| (position, implementation.clone()));
                 }
                 let is_overridden = matches!(tools[..], [only] if handlers[only].0 < position);
                 if matches!(method.role, MethodRole::Group) && !is_overridden {
-                    groups.push(Group { tools, implementation });
+                    groups.push(Group {
+                        tools,
+                        implementation,
+                    });
                 }
             }
         }
         if let Kind::Chat(_) = step.kind {
-            exposed.extend(step.info.use_tools.iter().map(|tool| tool.text).chain(step.info.mcp_tools.iter().copied()));
+            exposed.extend(
+                step.info
+                    .use_tools
+                    .iter()
+                    .map(|tool| tool.text)
+                    .chain(step.info.mcp_tools.iter().copied()),
+            );
         }
 
         let mut bindings: Vec<Binding> = Vec::new();
@@ -174,17 +217,31 @@ impl Registry {
                 continue;
             }
             let definition = self.definition(tool, step)?;
-            let own = handlers.remove(tool).map(|(_, implementation)| implementation);
-            let implementation = own.or_else(|| definition.implementation.clone()).ok_or_else(|| {
-                Error::config(format!("Step '{}' exposes tool '{tool}', which has no handler", step.info.type_name))
-            })?;
+            let own = handlers
+                .remove(tool)
+                .map(|(_, implementation)| implementation);
+            let implementation = own
+                .or_else(|| definition.implementation.clone())
+                .ok_or_else(|| {
+                    Error::config(format!(
+                        "Step '{}' exposes tool '{tool}', which has no handler",
+                        step.info.type_name
+                    ))
+                })?;
             bindings.push(Binding {
                 spec: definition.spec.clone(),
                 needs_approval: definition.needs_approval,
                 implementation,
             });
         }
-        Ok(Toolbox { specs: bindings.iter().map(|binding| binding.spec.clone()).collect(), bindings, groups })
+        Ok(Toolbox {
+            specs: bindings
+                .iter()
+                .map(|binding| binding.spec.clone())
+                .collect(),
+            bindings,
+            groups,
+        })
     }
 
     /// A handler whose parameters differ from the definition's would refuse every valid call.
@@ -196,15 +253,24 @@ impl Registry {
             let defined = self.definition(tool.text, step)?.spec.parameters();
             let taken = taken();
             let is_required = |schema: &Value, name: &str| {
-                schema["required"].as_array().is_some_and(|all| all.iter().any(|each| each == name))
+                schema["required"]
+                    .as_array()
+                    .is_some_and(|all| all.iter().any(|each| each == name))
             };
-            let mismatch = taken["properties"].as_object().into_iter().flatten().find(|(name, parameter)| {
-                let defined_as = &defined["properties"][name];
-                let is_retyped = parameter["type"].is_string()
-                    && defined_as["type"].is_string()
-                    && parameter["type"] != defined_as["type"];
-                defined_as.is_null() || is_retyped || is_required(&taken, name) && !is_required(defined, name)
-            });
+            let mismatch =
+                taken["properties"]
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .find(|(name, parameter)| {
+                        let defined_as = &defined["properties"][name];
+                        let is_retyped = parameter["type"].is_string()
+                            && defined_as["type"].is_string()
+                            && parameter["type"] != defined_as["type"];
+                        defined_as.is_null()
+                            || is_retyped
+                            || is_required(&taken, name) && !is_required(defined, name)
+                    });
             if let Some((name, _)) = mismatch {
                 let step = step.info.type_name;
                 let tool = tool.text;
@@ -218,5 +284,7 @@ impl Registry {
 }
 
 fn implement(method: &Method, step: Option<usize>) -> Option<Implementation> {
-    method.handler.map(|handler| Implementation::Method(handler, step))
+    method
+        .handler
+        .map(|handler| Implementation::Method(handler, step))
 }

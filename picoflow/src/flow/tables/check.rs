@@ -53,10 +53,20 @@ pub const fn table_size(flow: &FlowDef) -> usize {
 
 #[track_caller]
 pub const fn check_flow<const SIZE: usize>(flow: &FlowDef) {
-    let mut table = Table::<SIZE> { flow: flow.info.id, entries: [None; SIZE] };
-    let flow_owner = Owner { kind: "flow", name: flow.info.id };
+    let mut table = Table::<SIZE> {
+        flow: flow.info.id,
+        entries: [None; SIZE],
+    };
+    let flow_owner = Owner {
+        kind: "flow",
+        name: flow.info.id,
+    };
     if flow.info.steps.is_empty() {
-        fail(&["Flow '", flow.info.id, "' has no steps. List them with #[flow(steps(..))]"]);
+        fail(&[
+            "Flow '",
+            flow.info.id,
+            "' has no steps. List them with #[flow(steps(..))]",
+        ]);
     }
     each!(step in flow.info.steps => { table.add_step(step) });
     table.add_tools(&flow.body, flow_owner);
@@ -70,7 +80,10 @@ pub const fn check_flow<const SIZE: usize>(flow: &FlowDef) {
 }
 
 const fn owner_of(step: &StepDef) -> Owner {
-    Owner { kind: "step", name: step.info.type_name }
+    Owner {
+        kind: "step",
+        name: step.info.type_name,
+    }
 }
 
 impl<const SIZE: usize> Table<SIZE> {
@@ -89,9 +102,19 @@ impl<const SIZE: usize> Table<SIZE> {
     }
 
     /// Returns the earlier owner, if there is one.
-    const fn insert(&mut self, space: Space, hash: u64, owner: Owner, has_handler: bool) -> Option<Owner> {
+    const fn insert(
+        &mut self,
+        space: Space,
+        hash: u64,
+        owner: Owner,
+        has_handler: bool,
+    ) -> Option<Owner> {
         let hash = hash.rotate_left(space as u32);
-        match self.entries[self.position(hash)].replace(Entry { hash, owner, has_handler }) {
+        match self.entries[self.position(hash)].replace(Entry {
+            hash,
+            owner,
+            has_handler,
+        }) {
             Some(earlier) => Some(earlier.owner),
             None => None,
         }
@@ -100,8 +123,17 @@ impl<const SIZE: usize> Table<SIZE> {
     #[track_caller]
     const fn add_step(&mut self, step: &StepDef) {
         let owner = owner_of(step);
-        if self.insert(Space::Type, step.info.key, owner, false).is_some() {
-            fail(&["Step '", owner.name, "' is listed twice in flow '", self.flow, "'"]);
+        if self
+            .insert(Space::Type, step.info.key, owner, false)
+            .is_some()
+        {
+            fail(&[
+                "Step '",
+                owner.name,
+                "' is listed twice in flow '",
+                self.flow,
+                "'",
+            ]);
         }
         self.add_step_id(step.info.id, owner);
         each!(alias in step.info.aliases => { self.add_step_id(*alias, owner) });

@@ -9,7 +9,12 @@ pub(super) const fn fail(mut parts: &[&str]) -> ! {
     while let [part, rest @ ..] = parts
         && length + part.len() <= CAPACITY
     {
-        buffer.split_at_mut(length).1.split_at_mut(part.len()).0.copy_from_slice(part.as_bytes());
+        buffer
+            .split_at_mut(length)
+            .1
+            .split_at_mut(part.len())
+            .0
+            .copy_from_slice(part.as_bytes());
         length = length + part.len();
         parts = rest;
     }

@@ -116,10 +116,25 @@ pub trait ChatHooks: SharedHooks {
     fn offers(&self, step: &dyn Any, cx: &Cx, tool: &str) -> bool;
     fn streaming(&self, step: &dyn Any) -> Streaming;
     fn check_response(&self, step: &dyn Any, cx: &Cx, response: &ModelResponse) -> Result<Verdict>;
-    fn on_response<'a>(&self, step: &'a mut dyn Any, cx: &'a mut Cx, text: String) -> Pending<'a, Route>;
+    fn on_response<'a>(
+        &self,
+        step: &'a mut dyn Any,
+        cx: &'a mut Cx,
+        text: String,
+    ) -> Pending<'a, Route>;
     fn should_retry_llm_error(&self, step: &dyn Any, cx: &Cx, error: &LlmError) -> Retry;
-    fn on_llm_error<'a>(&self, step: &'a mut dyn Any, cx: &'a mut Cx, error: LlmError) -> Pending<'a, Recovery>;
-    fn on_llm_blocked<'a>(&self, step: &'a mut dyn Any, cx: &'a mut Cx, refusal: Refusal) -> Pending<'a, Fallback>;
+    fn on_llm_error<'a>(
+        &self,
+        step: &'a mut dyn Any,
+        cx: &'a mut Cx,
+        error: LlmError,
+    ) -> Pending<'a, Recovery>;
+    fn on_llm_blocked<'a>(
+        &self,
+        step: &'a mut dyn Any,
+        cx: &'a mut Cx,
+        refusal: Refusal,
+    ) -> Pending<'a, Fallback>;
 }
 
 impl<S: Step> ChatHooks for Chat<S> {
@@ -155,21 +170,38 @@ impl<S: Step> ChatHooks for Chat<S> {
         S::check_response(downcast(step), cx, response)
     }
 
-    fn on_response<'a>(&self, step: &'a mut dyn Any, cx: &'a mut Cx, text: String) -> Pending<'a, Route> {
+    fn on_response<'a>(
+        &self,
+        step: &'a mut dyn Any,
+        cx: &'a mut Cx,
+        text: String,
+    ) -> Pending<'a, Route> {
         let step = downcast_mut(step);
-        Box::pin(async move { S::on_response(step, cx, super::parse_output(text, S::INFO.id.text)?).await })
+        Box::pin(async move {
+            S::on_response(step, cx, super::parse_output(text, S::INFO.id.text)?).await
+        })
     }
 
     fn should_retry_llm_error(&self, step: &dyn Any, cx: &Cx, error: &LlmError) -> Retry {
         S::should_retry_llm_error(downcast(step), cx, error)
     }
 
-    fn on_llm_error<'a>(&self, step: &'a mut dyn Any, cx: &'a mut Cx, error: LlmError) -> Pending<'a, Recovery> {
+    fn on_llm_error<'a>(
+        &self,
+        step: &'a mut dyn Any,
+        cx: &'a mut Cx,
+        error: LlmError,
+    ) -> Pending<'a, Recovery> {
         let step = downcast_mut(step);
         Box::pin(async move { S::on_llm_error(step, cx, &error).await })
     }
 
-    fn on_llm_blocked<'a>(&self, step: &'a mut dyn Any, cx: &'a mut Cx, refusal: Refusal) -> Pending<'a, Fallback> {
+    fn on_llm_blocked<'a>(
+        &self,
+        step: &'a mut dyn Any,
+        cx: &'a mut Cx,
+        refusal: Refusal,
+    ) -> Pending<'a, Fallback> {
         let step = downcast_mut(step);
         Box::pin(async move { S::on_llm_blocked(step, cx, &refusal).await })
     }
@@ -192,7 +224,12 @@ pub trait DecisionHooks: SharedHooks {
     fn facts(&self, step: &dyn Any, cx: &Cx) -> Result<Value>;
     fn input(&self, step: &dyn Any, cx: &Cx) -> Result<Vec<Message>>;
     fn decision_policy(&self, step: &dyn Any) -> DecisionPolicy;
-    fn on_decision<'a>(&self, step: &'a mut dyn Any, cx: &'a mut Cx, answers: Value) -> Pending<'a, Route>;
+    fn on_decision<'a>(
+        &self,
+        step: &'a mut dyn Any,
+        cx: &'a mut Cx,
+        answers: Value,
+    ) -> Pending<'a, Route>;
     fn on_decision_error<'a>(
         &self,
         step: &'a mut dyn Any,
@@ -226,7 +263,12 @@ impl<S: DecisionStep> DecisionHooks for Decision<S> {
         S::decision_policy(downcast(step))
     }
 
-    fn on_decision<'a>(&self, step: &'a mut dyn Any, cx: &'a mut Cx, answers: Value) -> Pending<'a, Route> {
+    fn on_decision<'a>(
+        &self,
+        step: &'a mut dyn Any,
+        cx: &'a mut Cx,
+        answers: Value,
+    ) -> Pending<'a, Route> {
         let step = downcast_mut(step);
         Box::pin(async move { S::on_decision(step, cx, serde_json::from_value(answers)?).await })
     }
@@ -250,7 +292,11 @@ pub trait FlowHooks: Sync {
     fn should_retry_llm_error(&self, cx: &Cx, error: &LlmError) -> Retry;
     fn on_llm_error<'a>(&'a self, cx: &'a mut Cx, error: LlmError) -> Pending<'a, Recovery>;
     fn on_llm_blocked<'a>(&'a self, cx: &'a mut Cx, refusal: Refusal) -> Pending<'a, Fallback>;
-    fn on_decision_error<'a>(&'a self, cx: &'a mut Cx, error: DecisionError) -> Pending<'a, Fallback>;
+    fn on_decision_error<'a>(
+        &'a self,
+        cx: &'a mut Cx,
+        error: DecisionError,
+    ) -> Pending<'a, Fallback>;
     fn on_turn_error(&self, cx: &Cx, error: &Error) -> AfterError;
 }
 
@@ -286,7 +332,11 @@ impl<F: Flow> FlowHooks for F {
         Box::pin(async move { Flow::on_llm_blocked(self, cx, &refusal).await })
     }
 
-    fn on_decision_error<'a>(&'a self, cx: &'a mut Cx, error: DecisionError) -> Pending<'a, Fallback> {
+    fn on_decision_error<'a>(
+        &'a self,
+        cx: &'a mut Cx,
+        error: DecisionError,
+    ) -> Pending<'a, Fallback> {
         Box::pin(async move { Flow::on_decision_error(self, cx, &error).await })
     }
 

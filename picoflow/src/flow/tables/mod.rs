@@ -70,7 +70,9 @@ pub struct ImplInfo {
 
 impl ImplInfo {
     pub(crate) fn all_targets(&self) -> impl Iterator<Item = &'static Target> + use<> {
-        self.targets.iter().chain(self.methods.iter().flat_map(|method| method.targets))
+        self.targets
+            .iter()
+            .chain(self.methods.iter().flat_map(|method| method.targets))
     }
 }
 
@@ -86,7 +88,12 @@ pub struct Target {
 
 impl Target {
     pub const fn new<S: RegisteredStep>(edge: Edge) -> Self {
-        Self { key: S::INFO.key, id: S::INFO.id.text, edge, def: || S::DEF }
+        Self {
+            key: S::INFO.key,
+            id: S::INFO.id.text,
+            edge,
+            def: || S::DEF,
+        }
     }
 }
 
@@ -117,7 +124,13 @@ pub enum Kind {
 
 impl StepDef {
     pub const fn new<S: StepState>(kind: Kind, body: ImplInfo) -> Self {
-        Self { info: S::INFO, includes: S::INCLUDES, state: StateType::of::<S>(), body, kind }
+        Self {
+            info: S::INFO,
+            includes: S::INCLUDES,
+            state: StateType::of::<S>(),
+            body,
+            kind,
+        }
     }
 
     pub(crate) fn id(&self) -> &'static str {
@@ -125,7 +138,10 @@ impl StepDef {
     }
 
     pub(crate) fn namespace<'a>(&self, config: Option<&'a super::config::StepConfig>) -> &'a str {
-        config.and_then(|config| config.memory.as_deref()).or(self.info.memory).unwrap_or(self.id())
+        config
+            .and_then(|config| config.memory.as_deref())
+            .or(self.info.memory)
+            .unwrap_or(self.id())
     }
 
     pub(crate) fn shared_hooks(&self) -> &'static dyn SharedHooks {
@@ -166,7 +182,11 @@ pub struct FlowDef {
 
 impl FlowDef {
     pub const fn new<F: super::definition::Flow>(flow: &'static F, body: ImplInfo) -> Self {
-        Self { info: F::INFO, body, hooks: flow }
+        Self {
+            info: F::INFO,
+            body,
+            hooks: flow,
+        }
     }
 }
 
@@ -191,13 +211,19 @@ pub trait RegisteredStep: StepState {
     const DEF: &'static StepDef;
 }
 
-#[diagnostic::on_unimplemented(message = "`{Self}` is not a tool set", note = "put `#[tool_set]` on its `impl` block")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a tool set",
+    note = "put `#[tool_set]` on its `impl` block"
+)]
 pub trait ToolSet {
     const DEF: &'static ToolSetDef;
 }
 
 /// A unit struct with [`#[flow(steps(..))]`](macro@crate::flow), which implements this.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not a flow", note = "put `#[flow(steps(..))]` on the struct")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a flow",
+    note = "put `#[flow(steps(..))]` on the struct"
+)]
 pub trait FlowSteps: Send + Sync + 'static {
     #[doc(hidden)]
     const INFO: &'static FlowInfo;
@@ -235,10 +261,19 @@ pub(crate) fn is_text<T: 'static>() -> bool {
 }
 
 /// A child's reply as a `String`, or parsed as any other type.
-pub(crate) fn parse_output<T: DeserializeOwned + 'static>(text: String, child: &str) -> Result<T, Error> {
+pub(crate) fn parse_output<T: DeserializeOwned + 'static>(
+    text: String,
+    child: &str,
+) -> Result<T, Error> {
     let mut text = Some(text);
-    match (&mut text as &mut dyn Any).downcast_mut::<Option<T>>().and_then(Option::take) {
+    match (&mut text as &mut dyn Any)
+        .downcast_mut::<Option<T>>()
+        .and_then(Option::take)
+    {
         Some(text) => Ok(text),
-        None => json::decode(&text.unwrap_or_default(), format_args!("The result of '{child}'")),
+        None => json::decode(
+            &text.unwrap_or_default(),
+            format_args!("The result of '{child}'"),
+        ),
     }
 }

@@ -12,8 +12,13 @@ use crate::error::BoxError;
 use crate::json;
 
 /// A struct with [`#[step]`](macro@crate::step), which implements this. Its fields are durable state.
-#[diagnostic::on_unimplemented(message = "`{Self}` is not a step", note = "put `#[step]` on the struct")]
-pub trait StepState: Default + Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a step",
+    note = "put `#[step]` on the struct"
+)]
+pub trait StepState:
+    Default + Clone + Serialize + DeserializeOwned + Send + Sync + 'static
+{
     #[doc(hidden)]
     const INFO: &'static StateInfo;
     /// Apart from `INFO`, since a set's tools may route to the step that includes it.

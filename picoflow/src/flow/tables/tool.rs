@@ -16,7 +16,8 @@ use crate::json;
 pub type ToolFuture<'a> = BoxFuture<'a, Result<Route>>;
 
 /// Starts a handler, or says in words for the model why the arguments do not convert.
-pub(crate) type Handler = for<'a> fn(&'a mut dyn Any, &'a mut Cx, Calls<'_>) -> Result<ToolFuture<'a>, String>;
+pub(crate) type Handler =
+    for<'a> fn(&'a mut dyn Any, &'a mut Cx, Calls<'_>) -> Result<ToolFuture<'a>, String>;
 
 pub(crate) type NeedsApproval = fn(Calls<'_>) -> Result<bool, String>;
 
@@ -32,7 +33,10 @@ pub struct Method {
 }
 
 pub enum MethodRole {
-    Defines { description: &'static str, needs_approval: Option<NeedsApproval> },
+    Defines {
+        description: &'static str,
+        needs_approval: Option<NeedsApproval>,
+    },
     Handles,
     Group,
 }
@@ -43,11 +47,19 @@ pub struct Calls<'a>(pub(crate) &'a [(&'a str, Value)]);
 
 impl Calls<'_> {
     pub fn one<T: DeserializeOwned>(self) -> Result<T, String> {
-        json::from_value(self.0.first().map_or(&Value::Null, |(_, arguments)| arguments))
+        json::from_value(
+            self.0
+                .first()
+                .map_or(&Value::Null, |(_, arguments)| arguments),
+        )
     }
 
     pub fn all<T: DeserializeOwned>(self, tool: &str) -> Result<Vec<T>, String> {
-        self.0.iter().filter(|(name, _)| *name == tool).map(|(_, arguments)| json::from_value(arguments)).collect()
+        self.0
+            .iter()
+            .filter(|(name, _)| *name == tool)
+            .map(|(_, arguments)| json::from_value(arguments))
+            .collect()
     }
 }
 

@@ -16,7 +16,10 @@ pub(super) struct Claude<'a> {
 
 impl<'a> Claude<'a> {
     pub fn new(model: &'a Model) -> Self {
-        let version = model.name().split_once("claude-").and_then(|(_, rest)| version_in(rest));
+        let version = model
+            .name()
+            .split_once("claude-")
+            .and_then(|(_, rest)| version_in(rest));
         Self { model, version }
     }
 
@@ -47,15 +50,20 @@ impl<'a> Claude<'a> {
     }
 
     pub fn effort(&self) -> Option<&'a str> {
-        self.model.reasoning_effort().filter(|effort| *effort != "none" && !self.is_before((4, 6)))
+        self.model
+            .reasoning_effort()
+            .filter(|effort| *effort != "none" && !self.is_before((4, 6)))
     }
 
     pub fn thinking(&self) -> Option<Value> {
         match self.model.reasoning_effort() {
             Some("none") => Some(json!({ "type": "disabled" })),
             Some(effort) if self.is_before((4, 6)) => {
-                let budget = thinking_budget(effort).min(self.max_tokens() / 2).max(SMALLEST_BUDGET);
-                (budget < self.max_tokens()).then(|| json!({ "type": "enabled", "budget_tokens": budget }))
+                let budget = thinking_budget(effort)
+                    .min(self.max_tokens() / 2)
+                    .max(SMALLEST_BUDGET);
+                (budget < self.max_tokens())
+                    .then(|| json!({ "type": "enabled", "budget_tokens": budget }))
             }
             None if !self.binds_thinking() => None,
             _ => Some(json!({ "type": "adaptive" })),
@@ -64,6 +72,8 @@ impl<'a> Claude<'a> {
 
     /// It is refused beside thinking, and always from version 4.7.
     pub fn temperature(&self, thinks: bool) -> Option<f64> {
-        self.model.temperature().filter(|_| !thinks && !self.is_from((4, 7)))
+        self.model
+            .temperature()
+            .filter(|_| !thinks && !self.is_from((4, 7)))
     }
 }

@@ -40,7 +40,11 @@ impl Anthropic {
 }
 
 impl Provider for Anthropic {
-    async fn complete(&self, request: &ModelRequest, sink: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
+    async fn complete(
+        &self,
+        request: &ModelRequest,
+        sink: TextSink<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
         self.0.complete(&request::Messages, request, sink).await
     }
 

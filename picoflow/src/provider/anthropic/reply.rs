@@ -6,7 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::data::{ToolCall, Usage};
-use crate::provider::wire::{Answer, Block, Extra, Finish, Reader, extend_field, malformed, unfinished};
+use crate::provider::wire::{
+    Answer, Block, Extra, Finish, Reader, extend_field, malformed, unfinished,
+};
 use crate::provider::{ProviderError, ProviderErrorKind, TextSink};
 
 #[derive(Default, Deserialize)]
@@ -101,24 +103,44 @@ impl Reader for Assembly {
     type Event = Event;
 
     fn whole(mut reply: Reply) -> Result<Answer, ProviderError> {
-        let blocks = reply.content.take().into_iter().flatten().map(PartialBlock::new);
+        let blocks = reply
+            .content
+            .take()
+            .into_iter()
+            .flatten()
+            .map(PartialBlock::new);
         reply.into_answer(blocks)
     }
 
     fn event(&mut self, event: Event, sink: TextSink<'_>) -> Result<Option<Answer>, ProviderError> {
         match event {
             Event::MessageStart { message } => self.reply = message,
-            Event::ContentBlockStart { index, content_block } => {
-                sink.push(content_block.get("text").and_then(Value::as_str).unwrap_or_default());
+            Event::ContentBlockStart {
+                index,
+                content_block,
+            } => {
+                sink.push(
+                    content_block
+                        .get("text")
+                        .and_then(Value::as_str)
+                        .unwrap_or_default(),
+                );
                 self.blocks.insert(index, PartialBlock::new(content_block));
             }
             Event::ContentBlockDelta { index, delta } => {
-                let block = self.blocks.get_mut(&index).ok_or_else(|| malformed("a delta came before its block"))?;
+                let block = self
+                    .blocks
+                    .get_mut(&index)
+                    .ok_or_else(|| malformed("a delta came before its block"))?;
                 block.extend(delta, sink);
             }
             Event::MessageDelta { delta, usage } => {
                 self.reply.stop = delta;
-                self.reply.usage = Some(usage.unwrap_or_default().over(self.reply.usage.unwrap_or_default()));
+                self.reply.usage = Some(
+                    usage
+                        .unwrap_or_default()
+                        .over(self.reply.usage.unwrap_or_default()),
+                );
             }
             Event::MessageStop => {
                 let Self { reply, blocks } = std::mem::take(self);
@@ -131,17 +153,28 @@ impl Reader for Assembly {
 }
 
 impl Reply {
-    fn into_answer(self, blocks: impl Iterator<Item = PartialBlock>) -> Result<Answer, ProviderError> {
+    fn into_answer(
+        self,
+        blocks: impl Iterator<Item = PartialBlock>,
+    ) -> Result<Answer, ProviderError> {
         let finish = match self.stop.stop_reason.as_deref() {
             Some("end_turn" | "stop_sequence" | "tool_use") => Finish::Complete,
             Some("max_tokens") => Finish::Length,
             Some("refusal") => {
-                let explanation = self.stop.stop_details.and_then(|details| details.explanation);
-                Finish::Blocked(explanation.unwrap_or_else(|| "the model declined to answer".into()))
+                let explanation = self
+                    .stop
+                    .stop_details
+                    .and_then(|details| details.explanation);
+                Finish::Blocked(
+                    explanation.unwrap_or_else(|| "the model declined to answer".into()),
+                )
             }
             Some("model_context_window_exceeded") => {
                 let message = "the answer reached the end of the context window";
-                return Err(ProviderError::new(ProviderErrorKind::ContextOverflow, message));
+                return Err(ProviderError::new(
+                    ProviderErrorKind::ContextOverflow,
+                    message,
+                ));
             }
             other => return Err(unfinished(other.unwrap_or("no stop reason"))),
         };
@@ -157,7 +190,10 @@ impl Reply {
 
 impl PartialBlock {
     fn new(fields: Extra) -> Self {
-        Self { fields, input: String::new() }
+        Self {
+            fields,
+            input: String::new(),
+        }
     }
 
     fn extend(&mut self, delta: Delta, sink: TextSink<'_>) {
@@ -169,7 +205,9 @@ impl PartialBlock {
             }
             Delta::Input { partial_json } => self.input.push_str(&partial_json),
             Delta::Thinking { thinking } => extend_field(fields, "thinking", Some(thinking.into())),
-            Delta::Signature { signature } => _ = fields.insert("signature".into(), signature.into()),
+            Delta::Signature { signature } => {
+                _ = fields.insert("signature".into(), signature.into())
+            }
             Delta::Citation { citation } => match fields.get_mut("citations") {
                 Some(Value::Array(citations)) => citations.push(citation),
                 _ => _ = fields.insert("citations".into(), vec![citation].into()),
@@ -179,17 +217,27 @@ impl PartialBlock {
     }
 
     fn finish(mut self) -> Block {
-        let text = |name: &str| self.fields.get(name).and_then(Value::as_str).unwrap_or_default().to_owned();
+        let text = |name: &str| {
+            self.fields
+                .get(name)
+                .and_then(Value::as_str)
+                .unwrap_or_default()
+                .to_owned()
+        };
         match &*text("type") {
             "text" => {
                 let text = text("text");
-                self.fields.retain(|name, value| name == "citations" && value.get(0).is_some());
+                self.fields
+                    .retain(|name, value| name == "citations" && value.get(0).is_some());
                 Block::Text(text, self.fields)
             }
             "tool_use" => {
                 let whole = self.fields.get("input").filter(|_| self.input.is_empty());
                 let arguments = whole.map_or(self.input, Value::to_string);
-                Block::Call(ToolCall::new(text("id"), text("name"), arguments), Extra::new())
+                Block::Call(
+                    ToolCall::new(text("id"), text("name"), arguments),
+                    Extra::new(),
+                )
             }
             _ => {
                 if let Ok(input) = serde_json::from_str(&self.input) {
@@ -207,8 +255,12 @@ impl Tokens {
         Self {
             input_tokens: self.input_tokens.or(earlier.input_tokens),
             output_tokens: self.output_tokens.or(earlier.output_tokens),
-            cache_read_input_tokens: self.cache_read_input_tokens.or(earlier.cache_read_input_tokens),
-            cache_creation_input_tokens: self.cache_creation_input_tokens.or(earlier.cache_creation_input_tokens),
+            cache_read_input_tokens: self
+                .cache_read_input_tokens
+                .or(earlier.cache_read_input_tokens),
+            cache_creation_input_tokens: self
+                .cache_creation_input_tokens
+                .or(earlier.cache_creation_input_tokens),
             output_tokens_details: self.output_tokens_details.or(earlier.output_tokens_details),
         }
     }
@@ -219,8 +271,14 @@ impl From<Tokens> for Usage {
         let cached = tokens.cache_read_input_tokens.unwrap_or(0);
         let written = tokens.cache_creation_input_tokens.unwrap_or(0);
         // `input_tokens` is only what the cache did not touch.
-        let input = tokens.input_tokens.unwrap_or(0).saturating_add(cached).saturating_add(written);
-        let reasoning = tokens.output_tokens_details.and_then(|details| details.thinking_tokens);
+        let input = tokens
+            .input_tokens
+            .unwrap_or(0)
+            .saturating_add(cached)
+            .saturating_add(written);
+        let reasoning = tokens
+            .output_tokens_details
+            .and_then(|details| details.thinking_tokens);
         Self::new(input, tokens.output_tokens.unwrap_or(0))
             .with_cached_tokens(cached)
             .with_cache_write_tokens(written)

@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 
 use super::claude::Claude;
 use super::{reply, schema};
-use crate::provider::wire::{Api, Body, Call, Outgoing, Output, Piece, Said, Turn, end_path_with, object};
+use crate::provider::wire::{
+    Api, Body, Call, Outgoing, Output, Piece, Said, Turn, end_path_with, object,
+};
 use crate::provider::{ModelRequest, OutputMode};
 
 const VERSION: &str = "2023-06-01";
@@ -21,7 +23,11 @@ impl Api for Messages {
     type Reader = reply::Assembly;
 
     fn output_mode(&self, request: &ModelRequest) -> OutputMode {
-        if Claude::new(request.model()).takes_output_schema() { OutputMode::Native } else { OutputMode::Json }
+        if Claude::new(request.model()).takes_output_schema() {
+            OutputMode::Native
+        } else {
+            OutputMode::Json
+        }
     }
 
     fn native_schema(&self, schema: &Value) -> Option<Value> {
@@ -29,17 +35,33 @@ impl Api for Messages {
     }
 
     fn takes_file(&self, media_type: &str) -> bool {
-        matches!(media_type, PDF | "image/gif" | "image/jpeg" | "image/png" | "image/webp")
+        matches!(
+            media_type,
+            PDF | "image/gif" | "image/jpeg" | "image/png" | "image/webp"
+        )
     }
 
     fn route(&self, base: &mut Url, _: &Outgoing<'_>) {
         let has_version = base.path().trim_end_matches('/').ends_with("/v1");
-        end_path_with(base, if has_version { "/messages" } else { "/v1/messages" });
+        end_path_with(
+            base,
+            if has_version {
+                "/messages"
+            } else {
+                "/v1/messages"
+            },
+        );
     }
 
     fn add_headers(&self, headers: &mut HeaderMap, body: &Body) {
-        headers.entry("anthropic-version").or_insert(HeaderValue::from_static(VERSION));
-        if body.0.get("thinking").is_some_and(|thinking| thinking.get("block_binding").is_some()) {
+        headers
+            .entry("anthropic-version")
+            .or_insert(HeaderValue::from_static(VERSION));
+        if body
+            .0
+            .get("thinking")
+            .is_some_and(|thinking| thinking.get("block_binding").is_some())
+        {
             headers.append("anthropic-beta", HeaderValue::from_static(BINDING_BETA));
         }
     }
@@ -55,8 +77,12 @@ impl Api for Messages {
             // There is no JSON mode, and the newest models refuse to have a call forced.
             Output::Text | Output::Json | Output::Tool => None,
         };
-        let thinking = claude.thinking().filter(|thinking| thinking["type"] != "enabled" || can_think(outgoing));
-        let thinks = thinking.as_ref().is_some_and(|thinking| thinking["type"] != "disabled");
+        let thinking = claude
+            .thinking()
+            .filter(|thinking| thinking["type"] != "enabled" || can_think(outgoing));
+        let thinks = thinking
+            .as_ref()
+            .is_some_and(|thinking| thinking["type"] != "disabled");
         let cache_mark = outgoing.model.params().get("cache_control").cloned();
         let cache_mark = cache_mark.unwrap_or_else(|| json!({ "type": "ephemeral" }));
 
@@ -95,7 +121,11 @@ fn system(outgoing: &Outgoing<'_>, claude: &Claude<'_>, cache_mark: &Value) -> O
 
 /// Thinking on a budget cannot start in the middle of a tool exchange, as after another provider's call.
 fn can_think(outgoing: &Outgoing<'_>) -> bool {
-    let exchange = outgoing.turns.rsplit(|turn| matches!(turn, Turn::User(_))).next().unwrap_or_default();
+    let exchange = outgoing
+        .turns
+        .rsplit(|turn| matches!(turn, Turn::User(_)))
+        .next()
+        .unwrap_or_default();
     match exchange.first() {
         Some(Turn::Assistant(speech)) => matches!(speech.pieces.first(), Some(Piece::Opaque(_))),
         _ => true,
@@ -107,15 +137,26 @@ fn drop_stale_thinking(body: &mut Body) {
     if let Some(Value::Object(thinking)) = body.0.get_mut("thinking")
         && thinking.get("type").is_some_and(|kind| kind == "adaptive")
     {
-        thinking.entry("block_binding").or_insert(json!({ "prefix_mismatch_behavior": "drop_block" }));
+        thinking
+            .entry("block_binding")
+            .or_insert(json!({ "prefix_mismatch_behavior": "drop_block" }));
     }
 }
 
 fn message(turn: &Turn<'_>) -> Value {
     let (role, content): (_, Vec<_>) = match turn {
         Turn::User(parts) => ("user", parts.iter().map(user_block).collect()),
-        Turn::Assistant(speech) => ("assistant", speech.pieces.iter().filter_map(assistant_block).collect()),
-        Turn::Results(results) => ("user", results.iter().map(|(call, text)| result_block(call, text)).collect()),
+        Turn::Assistant(speech) => (
+            "assistant",
+            speech.pieces.iter().filter_map(assistant_block).collect(),
+        ),
+        Turn::Results(results) => (
+            "user",
+            results
+                .iter()
+                .map(|(call, text)| result_block(call, text))
+                .collect(),
+        ),
     };
     json!({ "role": role, "content": content })
 }
@@ -123,7 +164,11 @@ fn message(turn: &Turn<'_>) -> Value {
 fn user_block(part: &Said<'_>) -> Value {
     match part {
         Said::Text(text) => json!({ "type": "text", "text": text }),
-        Said::File { name, media_type, base64 } => {
+        Said::File {
+            name,
+            media_type,
+            base64,
+        } => {
             let source = json!({ "type": "base64", "media_type": media_type, "data": base64 });
             match &**media_type {
                 PDF => json!({ "type": "document", "title": name, "source": source }),
@@ -151,5 +196,9 @@ fn result_block(call: &Call<'_>, text: &str) -> Value {
 }
 
 fn id(call: &Call<'_>) -> String {
-    call.id(|id| id.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))).into()
+    call.id(|id| {
+        id.bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
+    })
+    .into()
 }

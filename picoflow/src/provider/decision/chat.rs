@@ -7,7 +7,9 @@ use futures_util::future::BoxFuture;
 use super::{DecisionRequest, DecisionResponse, DynDecisionProvider, Question, QuestionKind};
 use crate::data::Message;
 use crate::json;
-use crate::provider::{DynProvider, FinishReason, ModelRequest, ProviderError, ProviderErrorKind, TextSink};
+use crate::provider::{
+    DynProvider, FinishReason, ModelRequest, ProviderError, ProviderErrorKind, TextSink,
+};
 
 pub(crate) struct ChatDecider(pub Arc<dyn DynProvider>);
 
@@ -29,7 +31,11 @@ impl ChatDecider {
         }
         // Text that is not an object answers no question, which validation then reports.
         let answers = serde_json::from_str(json::unfenced(response.text())).unwrap_or_default();
-        Ok(DecisionResponse { answers, usage: response.usage(), source: Some(response) })
+        Ok(DecisionResponse {
+            answers,
+            usage: response.usage(),
+            source: Some(response),
+        })
     }
 }
 
@@ -57,7 +63,8 @@ fn prompt(request: &DecisionRequest) -> String {
     );
     // Not beside the material, which the model is told not to obey.
     if let Some(problem) = &request.correction {
-        prompt += &format!("\n\nYour last answer was not used: {problem}. Write only the JSON object.");
+        prompt +=
+            &format!("\n\nYour last answer was not used: {problem}. Write only the JSON object.");
     }
     prompt
 }
@@ -65,7 +72,9 @@ fn prompt(request: &DecisionRequest) -> String {
 fn ask(question: &Question) -> String {
     let answer = match question.kind() {
         QuestionKind::Choice(names) => format!("one of {}", names.join(", ")),
-        QuestionKind::Score(range) => format!("a whole number from {} to {}", range.start(), range.end()),
+        QuestionKind::Score(range) => {
+            format!("a whole number from {} to {}", range.start(), range.end())
+        }
         QuestionKind::Probability => "the probability of yes, from 0 to 1".to_owned(),
     };
     format!("- {} ({answer}): {}", question.name(), question.text())
@@ -73,8 +82,15 @@ fn ask(question: &Question) -> String {
 
 fn material(request: &DecisionRequest) -> Message {
     let facts = (!request.facts.is_null()).then(|| format!("facts: {}", request.facts));
-    let lines: Vec<_> = facts.into_iter().chain(request.input.iter().map(Message::to_string)).collect();
-    let text = if lines.is_empty() { "Answer the questions.".to_owned() } else { lines.join("\n") };
+    let lines: Vec<_> = facts
+        .into_iter()
+        .chain(request.input.iter().map(Message::to_string))
+        .collect();
+    let text = if lines.is_empty() {
+        "Answer the questions.".to_owned()
+    } else {
+        lines.join("\n")
+    };
     let attachments = request.input.iter().flat_map(Message::attachments).cloned();
     attachments.fold(Message::user(text), Message::with_attachment)
 }

@@ -20,8 +20,10 @@ use crate::schema::Schema;
 /// unless a decision provider is registered under the same name.
 pub trait DecisionProvider: Send + Sync + 'static {
     /// Makes one attempt to answer every question. The engine validates the answers.
-    fn decide(&self, request: &DecisionRequest)
-    -> impl Future<Output = Result<DecisionResponse, ProviderError>> + Send;
+    fn decide(
+        &self,
+        request: &DecisionRequest,
+    ) -> impl Future<Output = Result<DecisionResponse, ProviderError>> + Send;
 }
 
 pub(crate) trait DynDecisionProvider: Send + Sync {

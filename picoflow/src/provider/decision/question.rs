@@ -51,16 +51,35 @@ impl Question {
     /// Reads the questions from their struct's schema, so that serde's renames hold.
     pub(crate) fn all_in(schema: &Value) -> Vec<Self> {
         let read = |(name, field): (&String, &Value)| {
-            let kind = match (field["enum"].as_array(), field["minimum"].as_i64(), field["maximum"].as_i64()) {
-                (Some(names), ..) => {
-                    QuestionKind::Choice(names.iter().filter_map(Value::as_str).map(Into::into).collect())
+            let kind = match (
+                field["enum"].as_array(),
+                field["minimum"].as_i64(),
+                field["maximum"].as_i64(),
+            ) {
+                (Some(names), ..) => QuestionKind::Choice(
+                    names
+                        .iter()
+                        .filter_map(Value::as_str)
+                        .map(Into::into)
+                        .collect(),
+                ),
+                (_, Some(min), Some(max)) if field["type"] == "integer" => {
+                    QuestionKind::Score(min..=max)
                 }
-                (_, Some(min), Some(max)) if field["type"] == "integer" => QuestionKind::Score(min..=max),
                 _ => QuestionKind::Probability,
             };
-            Self { name: name.clone(), text: field["description"].as_str().unwrap_or_default().into(), kind }
+            Self {
+                name: name.clone(),
+                text: field["description"].as_str().unwrap_or_default().into(),
+                kind,
+            }
         };
-        schema["properties"].as_object().into_iter().flatten().map(read).collect()
+        schema["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(read)
+            .collect()
     }
 
     pub(crate) fn schema_of(questions: &[Self]) -> Value {
@@ -70,7 +89,9 @@ impl Question {
                 QuestionKind::Score(range) => {
                     json!({ "type": "integer", "minimum": range.start(), "maximum": range.end() })
                 }
-                QuestionKind::Probability => json!({ "type": "number", "minimum": 0, "maximum": 1 }),
+                QuestionKind::Probability => {
+                    json!({ "type": "number", "minimum": 0, "maximum": 1 })
+                }
             };
             schema["description"] = question.text.as_str().into();
             (question.name.clone(), schema)

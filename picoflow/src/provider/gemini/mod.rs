@@ -37,12 +37,22 @@ impl Gemini {
 }
 
 impl Provider for Gemini {
-    async fn complete(&self, request: &ModelRequest, sink: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
-        self.0.complete(&request::GenerateContent, request, sink).await
+    async fn complete(
+        &self,
+        request: &ModelRequest,
+        sink: TextSink<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
+        self.0
+            .complete(&request::GenerateContent, request, sink)
+            .await
     }
 
     fn telemetry_name(&self) -> Option<&str> {
-        Some(if self.0.host().ends_with("aiplatform.googleapis.com") { "gcp.vertex_ai" } else { "gcp.gemini" })
+        Some(if self.0.host().ends_with("aiplatform.googleapis.com") {
+            "gcp.vertex_ai"
+        } else {
+            "gcp.gemini"
+        })
     }
 }
 

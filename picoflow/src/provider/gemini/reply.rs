@@ -6,7 +6,9 @@ use serde_json::Value;
 use super::names;
 use super::request::SIGNATURE;
 use crate::data::{ToolCall, Usage};
-use crate::provider::wire::{Answer, Block, Extra, Finish, Reader, cut_short, extend_field, unfinished};
+use crate::provider::wire::{
+    Answer, Block, Extra, Finish, Reader, cut_short, extend_field, unfinished,
+};
 use crate::provider::{ProviderError, TextSink};
 
 const BLOCKED: [&str; 12] = [
@@ -89,13 +91,27 @@ impl Reader for Assembly {
         self.answer.id = self.answer.id.take().or(reply.response_id);
         self.answer.model = self.answer.model.take().or(reply.model_version);
         self.tokens.update(reply.usage_metadata.unwrap_or_default());
-        if let Some(reason) = reply.prompt_feedback.and_then(|feedback| feedback.block_reason) {
+        if let Some(reason) = reply
+            .prompt_feedback
+            .and_then(|feedback| feedback.block_reason)
+        {
             self.finish = Some(Finish::Blocked(format!("the prompt was blocked: {reason}")));
         }
 
-        let first = reply.candidates.into_iter().flatten().find(|candidate| candidate.index == 0);
-        let Some(candidate) = first else { return Ok(None) };
-        for part in candidate.content.and_then(|content| content.parts).into_iter().flatten() {
+        let first = reply
+            .candidates
+            .into_iter()
+            .flatten()
+            .find(|candidate| candidate.index == 0);
+        let Some(candidate) = first else {
+            return Ok(None);
+        };
+        for part in candidate
+            .content
+            .and_then(|content| content.parts)
+            .into_iter()
+            .flatten()
+        {
             self.add(part, sink);
         }
         match candidate.finish_reason.as_deref() {
@@ -114,19 +130,30 @@ impl Reader for Assembly {
     fn end(self, _: bool) -> Result<Answer, ProviderError> {
         let finish = self.finish.ok_or_else(cut_short)?;
         let blocks = self.parts.into_iter().map(block).collect();
-        Ok(Answer { blocks, finish, usage: self.tokens.into(), ..self.answer })
+        Ok(Answer {
+            blocks,
+            finish,
+            usage: self.tokens.into(),
+            ..self.answer
+        })
     }
 }
 
 impl Assembly {
     /// Joins streamed pieces of text. A signature belongs to its part, so that part stays apart.
     fn add(&mut self, mut part: Extra, sink: TextSink<'_>) {
-        if let Some(text) = part.get("text").and_then(Value::as_str).filter(|_| !is_thought(&part)) {
+        if let Some(text) = part
+            .get("text")
+            .and_then(Value::as_str)
+            .filter(|_| !is_thought(&part))
+        {
             sink.push(text);
         }
         let is_plain = |part: &Extra| part.contains_key("text") && !part.contains_key(SIGNATURE);
         match self.parts.last_mut() {
-            Some(last) if is_plain(last) && is_plain(&part) && is_thought(last) == is_thought(&part) => {
+            Some(last)
+                if is_plain(last) && is_plain(&part) && is_thought(last) == is_thought(&part) =>
+            {
                 extend_field(last, "text", part.remove("text"));
             }
             _ if part.is_empty() => {}
@@ -140,13 +167,18 @@ fn is_thought(part: &Extra) -> bool {
 }
 
 fn block(part: Extra) -> Block {
-    let mut extra: Extra =
-        part.get(SIGNATURE).map(|signature| (SIGNATURE.into(), signature.clone())).into_iter().collect();
+    let mut extra: Extra = part
+        .get(SIGNATURE)
+        .map(|signature| (SIGNATURE.into(), signature.clone()))
+        .into_iter()
+        .collect();
     if let Some(call) = part.get("functionCall") {
         extra.extend(call.get("id").map(|id| ("id".into(), id.clone())));
         let id = call["id"].as_str().unwrap_or_default();
         let name = names::unescape(call["name"].as_str().unwrap_or_default());
-        let arguments = call.get("args").map_or_else(|| "{}".into(), Value::to_string);
+        let arguments = call
+            .get("args")
+            .map_or_else(|| "{}".into(), Value::to_string);
         return Block::Call(ToolCall::new(id, name, arguments), extra);
     }
     match part.get("text").and_then(Value::as_str) {
@@ -160,9 +192,18 @@ impl Tokens {
     fn update(&mut self, later: Self) {
         for (total, later) in [
             (&mut self.prompt_token_count, later.prompt_token_count),
-            (&mut self.tool_use_prompt_token_count, later.tool_use_prompt_token_count),
-            (&mut self.cached_content_token_count, later.cached_content_token_count),
-            (&mut self.candidates_token_count, later.candidates_token_count),
+            (
+                &mut self.tool_use_prompt_token_count,
+                later.tool_use_prompt_token_count,
+            ),
+            (
+                &mut self.cached_content_token_count,
+                later.cached_content_token_count,
+            ),
+            (
+                &mut self.candidates_token_count,
+                later.candidates_token_count,
+            ),
             (&mut self.thoughts_token_count, later.thoughts_token_count),
         ] {
             if later > 0 {
@@ -174,8 +215,12 @@ impl Tokens {
 
 impl From<Tokens> for Usage {
     fn from(tokens: Tokens) -> Self {
-        let input = tokens.prompt_token_count.saturating_add(tokens.tool_use_prompt_token_count);
-        let output = tokens.candidates_token_count.saturating_add(tokens.thoughts_token_count);
+        let input = tokens
+            .prompt_token_count
+            .saturating_add(tokens.tool_use_prompt_token_count);
+        let output = tokens
+            .candidates_token_count
+            .saturating_add(tokens.thoughts_token_count);
         Self::new(input, output)
             .with_cached_tokens(tokens.cached_content_token_count)
             .with_reasoning_tokens(tokens.thoughts_token_count)

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use super::{names, reply};
 use crate::data::Model;
 use crate::provider::wire::{
-    Api, Body, Call, Outgoing, Output, Piece, SKIP_SIGNATURE, Said, Speech, Turn, object, thinking_budget, version_in,
+    Api, Body, Call, Outgoing, Output, Piece, SKIP_SIGNATURE, Said, Speech, Turn, object,
+    thinking_budget, version_in,
 };
 use crate::provider::{ModelRequest, OutputMode};
 use crate::schema::subset::Subset;
@@ -17,7 +18,12 @@ const VERSION: &str = "v1beta";
 
 /// Only a recursive type has a `$ref`, and most recursion is refused.
 const RESPONSE_SCHEMA: Subset = Subset {
-    takes: |keyword, _| matches!(keyword, "format" | "prefixItems" | "minItems" | "maxItems" | "minimum" | "maximum"),
+    takes: |keyword, _| {
+        matches!(
+            keyword,
+            "format" | "prefixItems" | "minItems" | "maxItems" | "minimum" | "maximum"
+        )
+    },
     refuses: &["$ref", "allOf"],
     takes_open_objects: true,
     requires_all: false,
@@ -32,11 +38,17 @@ impl Api for GenerateContent {
 
     fn takes_file(&self, media_type: &str) -> bool {
         media_type == "application/pdf"
-            || ["audio/", "image/", "video/"].iter().any(|kind| media_type.starts_with(kind))
+            || ["audio/", "image/", "video/"]
+                .iter()
+                .any(|kind| media_type.starts_with(kind))
     }
 
     fn output_mode(&self, request: &ModelRequest) -> OutputMode {
-        if is_before_3(request.model()) && !request.tools().is_empty() { OutputMode::Tool } else { OutputMode::Native }
+        if is_before_3(request.model()) && !request.tools().is_empty() {
+            OutputMode::Tool
+        } else {
+            OutputMode::Native
+        }
     }
 
     fn native_schema(&self, schema: &Value) -> Option<Value> {
@@ -44,12 +56,22 @@ impl Api for GenerateContent {
     }
 
     fn route(&self, base: &mut Url, outgoing: &Outgoing<'_>) {
-        let last = base.path().trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+        let last = base
+            .path()
+            .trim_end_matches('/')
+            .rsplit('/')
+            .next()
+            .unwrap_or_default();
         let has_version = last.starts_with("v1") || base.path().contains("/publishers/");
         let name = outgoing.model.name().trim_start_matches("models/");
-        let method = if outgoing.streams { "streamGenerateContent" } else { "generateContent" };
+        let method = if outgoing.streams {
+            "streamGenerateContent"
+        } else {
+            "generateContent"
+        };
         if let Ok(mut path) = base.path_segments_mut() {
-            path.pop_if_empty().extend((!has_version).then_some(VERSION));
+            path.pop_if_empty()
+                .extend((!has_version).then_some(VERSION));
             path.push("models").push(&format!("{name}:{method}"));
         }
         if outgoing.streams {
@@ -75,13 +97,23 @@ impl Api for GenerateContent {
             "systemInstruction": outgoing.prompt.as_ref().map(|prompt| json!({ "parts": [{ "text": prompt }] })),
         }));
         body.merge_params(outgoing.model);
-        body.end_with("contents", outgoing.turns.iter().map(|turn| content(turn, outgoing.model)).collect())
+        body.end_with(
+            "contents",
+            outgoing
+                .turns
+                .iter()
+                .map(|turn| content(turn, outgoing.model))
+                .collect(),
+        )
     }
 }
 
 /// Those think on a budget, need no signature, and take no JSON output beside tools.
 fn is_before_3(model: &Model) -> bool {
-    let version = model.name().split_once("gemini-").and_then(|(_, rest)| version_in(rest));
+    let version = model
+        .name()
+        .split_once("gemini-")
+        .and_then(|(_, rest)| version_in(rest));
     version.is_some_and(|(major, _)| major < 3)
 }
 
@@ -112,7 +144,13 @@ fn content(turn: &Turn<'_>, model: &Model) -> Value {
     let (role, parts) = match turn {
         Turn::User(parts) => ("user", parts.iter().map(user_part).collect()),
         Turn::Assistant(speech) => ("model", model_parts(speech, model)),
-        Turn::Results(results) => ("user", results.iter().map(|(call, text)| result_part(call, text)).collect()),
+        Turn::Results(results) => (
+            "user",
+            results
+                .iter()
+                .map(|(call, text)| result_part(call, text))
+                .collect(),
+        ),
     };
     json!({ "role": role, "parts": parts })
 }
@@ -120,13 +158,17 @@ fn content(turn: &Turn<'_>, model: &Model) -> Value {
 fn user_part(part: &Said<'_>) -> Value {
     match part {
         Said::Text(text) => json!({ "text": text }),
-        Said::File { media_type, base64, .. } => json!({ "inlineData": { "mimeType": media_type, "data": base64 } }),
+        Said::File {
+            media_type, base64, ..
+        } => json!({ "inlineData": { "mimeType": media_type, "data": base64 } }),
     }
 }
 
 fn model_parts(speech: &Speech<'_>, model: &Model) -> Vec<Value> {
     let part = |piece: &Piece<'_>| match piece {
-        Piece::Text(text, extra) => object(json!({ "text": text, SIGNATURE: extra.get(SIGNATURE) })),
+        Piece::Text(text, extra) => {
+            object(json!({ "text": text, SIGNATURE: extra.get(SIGNATURE) }))
+        }
         Piece::Call(call) => {
             let function = function(call, "args", call.arguments_as_object());
             object(json!({ "functionCall": function, SIGNATURE: call.extra.get(SIGNATURE) }))
@@ -135,7 +177,9 @@ fn model_parts(speech: &Speech<'_>, model: &Model) -> Vec<Value> {
     };
     let mut parts: Vec<_> = speech.pieces.iter().map(part).collect();
     // Of parallel calls only the first is signed.
-    if let Some(first_call) = parts.iter_mut().find(|part| part.get("functionCall").is_some())
+    if let Some(first_call) = parts
+        .iter_mut()
+        .find(|part| part.get("functionCall").is_some())
         && first_call.get(SIGNATURE).is_none()
         && !is_before_3(model)
     {

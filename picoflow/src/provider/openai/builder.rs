@@ -4,8 +4,12 @@ use crate::error::Error;
 use crate::provider::Credential;
 use crate::provider::wire::{Settings, Vendor, connection_methods};
 
-const OPENAI: Vendor =
-    Vendor { name: "OpenAI", variables: "OPENAI", base_url: "https://api.openai.com/v1", key_header: None };
+const OPENAI: Vendor = Vendor {
+    name: "OpenAI",
+    variables: "OPENAI",
+    base_url: "https://api.openai.com/v1",
+    key_header: None,
+};
 
 /// Sets up an [`OpenAi`] provider.
 #[derive(Clone, Default)]
@@ -42,7 +46,10 @@ impl OpenAiBuilder {
     /// [`base_url`](Self::base_url): `https://NAME.openai.azure.com/openai/v1`, or a deployment's
     /// URL with its `?api-version=`.
     pub fn azure_key(self, key: impl Into<String>) -> Self {
-        Self { is_azure: true, ..self.api_key(key) }
+        Self {
+            is_azure: true,
+            ..self.api_key(key)
+        }
     }
 
     /// Sets the URL that `/chat/completions` or `/responses` is added to. Its query is kept.
@@ -61,10 +68,24 @@ impl OpenAiBuilder {
     /// Checks the URL, key and headers. It makes no request.
     pub fn build(self) -> Result<OpenAi, Error> {
         let key_header = self.is_azure.then_some("api-key");
-        let connection = self.settings.connect(Vendor { key_header, ..OPENAI })?;
-        let server = if self.is_azure { Server::Azure } else { Server::at(connection.host()) };
-        let dialect = Dialect { server, is_strict: self.is_strict };
-        Ok(OpenAi { connection, dialect, uses_responses: self.uses_responses })
+        let connection = self.settings.connect(Vendor {
+            key_header,
+            ..OPENAI
+        })?;
+        let server = if self.is_azure {
+            Server::Azure
+        } else {
+            Server::at(connection.host())
+        };
+        let dialect = Dialect {
+            server,
+            is_strict: self.is_strict,
+        };
+        Ok(OpenAi {
+            connection,
+            dialect,
+            uses_responses: self.uses_responses,
+        })
     }
 }
 

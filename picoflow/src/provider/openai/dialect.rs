@@ -86,14 +86,18 @@ impl Dialect {
 /// Whether it is one of OpenAI's models, and will reason.
 pub(super) fn reasons(model: &Model) -> bool {
     let name = model.name();
-    let is_o_series = name.strip_prefix('o').is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_digit()));
+    let is_o_series = name
+        .strip_prefix('o')
+        .is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_digit()));
     let by_default = match name.strip_prefix("gpt-").and_then(version_in) {
         Some((5, 1..=4)) => false,
         Some((5..=9, _)) => true,
         _ if is_o_series => true,
         _ => return false,
     };
-    model.reasoning_effort().map_or(by_default, |effort| effort != "none")
+    model
+        .reasoning_effort()
+        .map_or(by_default, |effort| effort != "none")
 }
 
 /// OpenAI refuses a temperature beside reasoning.

@@ -41,11 +41,19 @@ impl OpenAi {
 }
 
 impl Provider for OpenAi {
-    async fn complete(&self, request: &ModelRequest, sink: TextSink<'_>) -> Result<ModelResponse, ProviderError> {
+    async fn complete(
+        &self,
+        request: &ModelRequest,
+        sink: TextSink<'_>,
+    ) -> Result<ModelResponse, ProviderError> {
         if self.uses_responses {
-            self.connection.complete(&Responses(self.dialect), request, sink).await
+            self.connection
+                .complete(&Responses(self.dialect), request, sink)
+                .await
         } else {
-            self.connection.complete(&Chat(self.dialect), request, sink).await
+            self.connection
+                .complete(&Chat(self.dialect), request, sink)
+                .await
         }
     }
 

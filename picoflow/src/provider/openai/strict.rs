@@ -6,12 +6,28 @@ use crate::schema::subset::Subset;
 
 pub(super) const STRICT: Subset = Subset {
     takes,
-    refuses: &["allOf", "not", "prefixItems", "uniqueItems", "patternProperties"],
+    refuses: &[
+        "allOf",
+        "not",
+        "prefixItems",
+        "uniqueItems",
+        "patternProperties",
+    ],
     takes_open_objects: false,
     requires_all: true,
 };
 
-const FORMATS: [&str; 9] = ["date", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "time", "uuid"];
+const FORMATS: [&str; 9] = [
+    "date",
+    "date-time",
+    "duration",
+    "email",
+    "hostname",
+    "ipv4",
+    "ipv6",
+    "time",
+    "uuid",
+];
 const LOOKAROUND: [&str; 4] = ["(?=", "(?!", "(?<=", "(?<!"];
 
 fn takes(keyword: &str, value: &Value) -> bool {

@@ -45,10 +45,18 @@ pub fn extend_field(fields: &mut Extra, name: &str, piece: Option<Value>) {
 }
 
 impl Answer {
-    pub(super) fn into_response(self, outgoing: &Outgoing<'_>, author: Author<'_>) -> ModelResponse {
+    pub(super) fn into_response(
+        self,
+        outgoing: &Outgoing<'_>,
+        author: Author<'_>,
+    ) -> ModelResponse {
         let response = match self.finish {
-            Finish::Blocked(reason) => ModelResponse::new(reason).with_finish_reason(FinishReason::Blocked),
-            Finish::Length => content(self.blocks, outgoing, author).with_finish_reason(FinishReason::Length),
+            Finish::Blocked(reason) => {
+                ModelResponse::new(reason).with_finish_reason(FinishReason::Blocked)
+            }
+            Finish::Length => {
+                content(self.blocks, outgoing, author).with_finish_reason(FinishReason::Length)
+            }
             Finish::Complete => content(self.blocks, outgoing, author),
         };
         let mut response = response.with_usage(self.usage);
@@ -70,7 +78,10 @@ fn content(mut blocks: Vec<Block>, outgoing: &Outgoing<'_>, author: Author<'_>) 
             Block::Opaque(_) => {}
         }
     }
-    let thought: String = response.text.drain(..think::end_of_block(&response.text)).collect();
+    let thought: String = response
+        .text
+        .drain(..think::end_of_block(&response.text))
+        .collect();
     let mut kept = Kept::new(author, blocks, thought, &response);
     if let Some(position) = outgoing.take_output(&mut response) {
         kept.forget_call(position);

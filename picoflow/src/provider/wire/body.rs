@@ -7,7 +7,9 @@ use crate::data::Model;
 
 /// An object without the fields that are null.
 pub fn object(fields: Value) -> Value {
-    let Value::Object(mut fields) = fields else { return fields };
+    let Value::Object(mut fields) = fields else {
+        return fields;
+    };
     fields.retain(|_, value| !value.is_null());
     fields.into()
 }
@@ -19,7 +21,9 @@ pub struct Body(pub Map<String, Value>);
 impl Body {
     /// Fields that are null or an empty object or list are left out.
     pub fn new(fields: Value) -> Self {
-        let Value::Object(mut fields) = fields else { return Self(Map::new()) };
+        let Value::Object(mut fields) = fields else {
+            return Self(Map::new());
+        };
         fields.retain(|_, value| match value {
             Value::Object(fields) => !fields.is_empty(),
             Value::Array(items) => !items.is_empty(),
@@ -33,7 +37,9 @@ impl Body {
         for (name, value) in model.params() {
             match (self.0.get_mut(name), value) {
                 (Some(Value::Object(ours)), Value::Object(theirs)) => {
-                    theirs.iter().for_each(|(name, value)| set(ours, name, value));
+                    theirs
+                        .iter()
+                        .for_each(|(name, value)| set(ours, name, value));
                 }
                 _ => set(&mut self.0, name, value),
             }
@@ -42,7 +48,10 @@ impl Body {
 
     /// Applies [`Model::with_param`]. Each value replaces the one that is there.
     pub fn replace_params(&mut self, model: &Model) {
-        model.params().iter().for_each(|(name, value)| set(&mut self.0, name, value));
+        model
+            .params()
+            .iter()
+            .for_each(|(name, value)| set(&mut self.0, name, value));
     }
 
     /// Adds the history last, so that each request starts with the bytes of the one before.

@@ -37,12 +37,18 @@ impl Connection {
         sink: TextSink<'_>,
     ) -> Result<ModelResponse, ProviderError> {
         let credential = match &self.credential_source {
-            Some(source) => Some(source(request.clone()).await.map_err(|error| unavailable(error.into_inner()))?),
+            Some(source) => Some(
+                source(request.clone())
+                    .await
+                    .map_err(|error| unavailable(error.into_inner()))?,
+            ),
             None => self.key.clone(),
         };
         let mut headers = self.headers.clone();
         if let Some(credential) = &credential {
-            let (name, value) = credential.header(self.key_header).map_err(|error| unavailable(error.into()))?;
+            let (name, value) = credential
+                .header(self.key_header)
+                .map_err(|error| unavailable(error.into()))?;
             headers.insert(name, value);
         }
         let response = self.exchange(api, request, &headers, sink).await;
@@ -56,8 +62,12 @@ impl Connection {
         headers: &HeaderMap,
         sink: TextSink<'_>,
     ) -> Result<ModelResponse, ProviderError> {
-        let author = Author { api: A::NAME, server: self.host() };
-        let prepare = |author| Outgoing::new(api, request, self.output_mode, author, sink.has_reader());
+        let author = Author {
+            api: A::NAME,
+            server: self.host(),
+        };
+        let prepare =
+            |author| Outgoing::new(api, request, self.output_mode, author, sink.has_reader());
         let outgoing = prepare(Some(author))?;
         let response = match self.post(api, &outgoing, headers).await {
             // Stored reasoning can go stale, as when a key moves to another account. It would then
@@ -77,28 +87,54 @@ impl Connection {
         outgoing: &Outgoing<'_>,
         headers: &HeaderMap,
     ) -> Result<Response, ProviderError> {
-        let mut post = Post { url: self.url.clone(), headers: headers.clone(), body: api.body(outgoing) };
+        let mut post = Post {
+            url: self.url.clone(),
+            headers: headers.clone(),
+            body: api.body(outgoing),
+        };
         api.route(&mut post.url, outgoing);
         api.add_headers(&mut post.headers, &post.body);
-        let response = api.post(&self.http, post).await.map_err(failure::unreachable)?;
-        if response.status().is_success() { Ok(response) } else { Err(failure::of_response(response).await) }
+        let response = api
+            .post(&self.http, post)
+            .await
+            .map_err(failure::unreachable)?;
+        if response.status().is_success() {
+            Ok(response)
+        } else {
+            Err(failure::of_response(response).await)
+        }
     }
 
     /// Some servers quote the key that they refuse. It is hidden before the message is cut, since a
     /// cut could leave half of it.
-    fn presentable(&self, mut error: ProviderError, credential: Option<&Credential>) -> ProviderError {
-        let in_headers = self.headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
-        let secrets = credential.map(Credential::secret).into_iter().chain(in_headers).chain(self.url.query());
+    fn presentable(
+        &self,
+        mut error: ProviderError,
+        credential: Option<&Credential>,
+    ) -> ProviderError {
+        let in_headers = self
+            .headers
+            .values()
+            .filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
+        let secrets = credential
+            .map(Credential::secret)
+            .into_iter()
+            .chain(in_headers)
+            .chain(self.url.query());
         for secret in secrets.filter(|secret| secret.len() >= SHORTEST_SECRET) {
             error.message = error.message.replace(secret, "[key]");
         }
-        error.message = error.message[..error.message.floor_char_boundary(MESSAGE_BYTES)].trim().into();
+        error.message = error.message[..error.message.floor_char_boundary(MESSAGE_BYTES)]
+            .trim()
+            .into();
         error
     }
 }
 
 impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Connection").field("host", &self.host()).finish_non_exhaustive()
+        f.debug_struct("Connection")
+            .field("host", &self.host())
+            .finish_non_exhaustive()
     }
 }

@@ -21,12 +21,18 @@ pub struct Credential {
 impl Credential {
     /// An API key, which goes in the provider's own header. White space around it is dropped.
     pub fn api_key(key: impl AsRef<str>) -> Self {
-        Self { secret: key.as_ref().trim().into(), is_token: false }
+        Self {
+            secret: key.as_ref().trim().into(),
+            is_token: false,
+        }
     }
 
     /// An OAuth token, as of Microsoft Entra or Google Cloud, which goes in `Authorization`.
     pub fn bearer_token(token: impl AsRef<str>) -> Self {
-        Self { is_token: true, ..Self::api_key(token) }
+        Self {
+            is_token: true,
+            ..Self::api_key(token)
+        }
     }
 
     pub(super) fn secret(&self) -> &str {
@@ -34,7 +40,10 @@ impl Credential {
     }
 
     /// A vendor with no header for keys takes them as tokens.
-    pub(super) fn header(&self, key_header: Option<&str>) -> Result<(HeaderName, HeaderValue), Error> {
+    pub(super) fn header(
+        &self,
+        key_header: Option<&str>,
+    ) -> Result<(HeaderName, HeaderValue), Error> {
         match key_header.filter(|_| !self.is_token) {
             Some(name) => secret_header(name, self.secret()),
             None => secret_header("authorization", &format!("Bearer {}", self.secret())),
@@ -49,7 +58,11 @@ pub(super) fn secret_header(name: &str, value: &str) -> Result<(HeaderName, Head
         Ok::<_, BoxError>((HeaderName::try_from(name)?, value))
     };
     convert().map_err(|cause| {
-        Error::caused_by(ErrorCode::InvalidConfig, format_args!("The header `{name}` cannot be sent"), cause)
+        Error::caused_by(
+            ErrorCode::InvalidConfig,
+            format_args!("The header `{name}` cannot be sent"),
+            cause,
+        )
     })
 }
 
@@ -57,8 +70,9 @@ pub(super) fn secret_header(name: &str, value: &str) -> Result<(HeaderName, Head
 pub(super) fn unavailable(cause: BoxError) -> ProviderError {
     match cause.downcast::<ProviderError>() {
         Ok(error) => *error,
-        Err(cause) => {
-            ProviderError::new(ProviderErrorKind::Unauthorized, format!("no credential: {}", describe(&*cause)))
-        }
+        Err(cause) => ProviderError::new(
+            ProviderErrorKind::Unauthorized,
+            format!("no credential: {}", describe(&*cause)),
+        ),
     }
 }

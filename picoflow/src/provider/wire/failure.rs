@@ -25,9 +25,19 @@ const NO_CREDIT: &[&str] = &[
     // The id of Gemini's daily quota.
     "perday",
 ];
-const BAD_KEY: &[&str] =
-    &["api_key_invalid", "api key not valid", "invalid_api_key", "incorrect api key", "authentication_error"];
-const BLOCKED: &[&str] = &["content_filter", "content_policy_violation", "invalid_prompt", "requires moderation"];
+const BAD_KEY: &[&str] = &[
+    "api_key_invalid",
+    "api key not valid",
+    "invalid_api_key",
+    "incorrect api key",
+    "authentication_error",
+];
+const BLOCKED: &[&str] = &[
+    "content_filter",
+    "content_policy_violation",
+    "invalid_prompt",
+    "requires moderation",
+];
 const OVERFLOW: &[&str] = &[
     "context_length",
     "context length",
@@ -57,7 +67,10 @@ pub fn malformed(message: impl Into<String>) -> ProviderError {
 }
 
 pub(super) fn unreachable(mut cause: BoxError) -> ProviderError {
-    if let Some(url) = cause.downcast_mut::<reqwest::Error>().and_then(reqwest::Error::url_mut) {
+    if let Some(url) = cause
+        .downcast_mut::<reqwest::Error>()
+        .and_then(reqwest::Error::url_mut)
+    {
         *url = without_secrets(url);
     }
     ProviderError::new(Kind::Unreachable, describe(&*cause))
@@ -68,7 +81,9 @@ pub(super) async fn of_response(response: Response) -> ProviderError {
     let headers = response.headers().clone();
     let url = without_secrets(response.url());
     let body = match read::text(response, BODY_BYTES).await {
-        Ok(body) if !body.trim().is_empty() => serde_json::from_str(&body).unwrap_or(Value::String(body)),
+        Ok(body) if !body.trim().is_empty() => {
+            serde_json::from_str(&body).unwrap_or(Value::String(body))
+        }
         _ => status.canonical_reason().unwrap_or_default().into(),
     };
 
@@ -85,13 +100,18 @@ pub(super) async fn of_response(response: Response) -> ProviderError {
 /// An error in the body or the stream of a 200. It may hold the status that it would have had.
 pub fn inside_success(body: &Value) -> ProviderError {
     let error = body.get("error").unwrap_or(body);
-    let status = |field: &str| u16::try_from(error[field].as_u64()?).ok().filter(|code| (400..600).contains(code));
+    let status = |field: &str| {
+        u16::try_from(error[field].as_u64()?)
+            .ok()
+            .filter(|code| (400..600).contains(code))
+    };
     classify(status("code").or_else(|| status("status_code")), body)
 }
 
 /// Whether the server objects to reasoning that was sent back.
 pub(super) fn refuses_reasoning(error: &ProviderError) -> bool {
-    error.kind() == Kind::InvalidRequest && mentions(&error.message().to_lowercase(), STALE_REASONING)
+    error.kind() == Kind::InvalidRequest
+        && mentions(&error.message().to_lowercase(), STALE_REASONING)
 }
 
 fn classify(status: Option<u16>, body: &Value) -> ProviderError {
@@ -99,7 +119,10 @@ fn classify(status: Option<u16>, body: &Value) -> ProviderError {
     let mut message = message_of(error);
     // OpenRouter passes on what the provider behind it said.
     let raw = &error["metadata"]["raw"];
-    let upstream = raw.as_str().and_then(|raw| serde_json::from_str(raw).ok()).unwrap_or_else(|| raw.clone());
+    let upstream = raw
+        .as_str()
+        .and_then(|raw| serde_json::from_str(raw).ok())
+        .unwrap_or_else(|| raw.clone());
     let upstream = error_in(&upstream);
     if !upstream.is_null() {
         message = format!("{message}: {}", message_of(upstream));
@@ -107,7 +130,10 @@ fn classify(status: Option<u16>, body: &Value) -> ProviderError {
 
     let codes = |error: &Value| format!("{} {} {}", error["code"], error["type"], error["details"]);
     let clues = format!("{} {} {message}", codes(error), codes(upstream)).to_lowercase();
-    let classified = retry_hints::from_details(ProviderError::new(kind_of(status, &clues), message), &error["details"]);
+    let classified = retry_hints::from_details(
+        ProviderError::new(kind_of(status, &clues), message),
+        &error["details"],
+    );
     match status {
         Some(status) => classified.with_status(status),
         None => classified,
@@ -141,11 +167,15 @@ fn kind_of(status: Option<u16>, clues: &str) -> Kind {
 
 fn error_in(body: &Value) -> &Value {
     let body = body.get(0).unwrap_or(body);
-    body.get("error").filter(|error| !error.is_null()).unwrap_or(body)
+    body.get("error")
+        .filter(|error| !error.is_null())
+        .unwrap_or(body)
 }
 
 fn message_of(error: &Value) -> String {
-    let stated = [error, &error["message"], &error["detail"]].into_iter().find_map(Value::as_str);
+    let stated = [error, &error["message"], &error["detail"]]
+        .into_iter()
+        .find_map(Value::as_str);
     stated.map_or_else(|| error.to_string(), Into::into)
 }
 

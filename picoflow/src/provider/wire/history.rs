@@ -31,19 +31,27 @@ pub(super) fn turns<'a>(
     author: Option<Author<'_>>,
 ) -> Result<Vec<Turn<'a>>, ProviderError> {
     let messages = request.messages();
-    let unanswered = messages.iter().rposition(|message| message.role() != Role::User).map_or(0, |last| last + 1);
+    let unanswered = messages
+        .iter()
+        .rposition(|message| message.role() != Role::User)
+        .map_or(0, |last| last + 1);
     let mut turns = Turns::default();
-    let greetings = messages.iter().take_while(|first| first.role() == Role::Assistant && first.calls().is_empty());
+    let greetings = messages
+        .iter()
+        .take_while(|first| first.role() == Role::Assistant && first.calls().is_empty());
     let greetings = greetings.count();
     for (index, message) in messages.iter().enumerate() {
         match message.role() {
             // Quoted, since after a made-up first exchange small models go on in text and call no tool.
             Role::Assistant if index < greetings => {
-                turns.add_user(vec![Said::Text(format!("[You began by saying: {}]", message.text()).into())]);
+                turns.add_user(vec![Said::Text(
+                    format!("[You began by saying: {}]", message.text()).into(),
+                )]);
             }
             Role::User => turns.add_user(said(api, message, index >= unanswered)?),
             Role::Assistant => {
-                let kept = author.and_then(|author| Kept::recall(message, request.model().provider(), author));
+                let kept = author
+                    .and_then(|author| Kept::recall(message, request.model().provider(), author));
                 turns.add_assistant(speech(message, kept));
             }
             Role::Tool => turns.add_result(message),
@@ -61,7 +69,9 @@ impl<'a> Turns<'a> {
         match self.0.last_mut() {
             _ if parts.is_empty() => {}
             Some(Turn::User(earlier)) => {
-                if let (Some(Said::Text(first)), Said::Text(second)) = (earlier.last_mut(), &parts[0]) {
+                if let (Some(Said::Text(first)), Said::Text(second)) =
+                    (earlier.last_mut(), &parts[0])
+                {
                     first.to_mut().extend([BETWEEN_MESSAGES, second]);
                     parts.remove(0);
                 }
@@ -69,7 +79,13 @@ impl<'a> Turns<'a> {
             }
             Some(Turn::Results(_)) => {
                 let pieces = vec![Piece::Text(BRIDGE.into(), Extra::new())];
-                self.0.extend([Turn::Assistant(Speech { pieces, is_rewritten: false }), Turn::User(parts)]);
+                self.0.extend([
+                    Turn::Assistant(Speech {
+                        pieces,
+                        is_rewritten: false,
+                    }),
+                    Turn::User(parts),
+                ]);
             }
             Some(Turn::Assistant(_)) | None => self.0.push(Turn::User(parts)),
         }
@@ -102,10 +118,13 @@ impl<'a> Turns<'a> {
     fn add_result(&mut self, result: &'a Message) {
         if let Some(Turn::Assistant(speech)) = self.0.last() {
             let open: Vec<_> = speech.calls().map(|call| (call.clone(), "")).collect();
-            self.0.extend((!open.is_empty()).then_some(Turn::Results(open)));
+            self.0
+                .extend((!open.is_empty()).then_some(Turn::Results(open)));
         }
         if let Some(Turn::Results(results)) = self.0.last_mut()
-            && let Some((_, text)) = results.iter_mut().find(|(call, _)| Some(call.stored_id) == result.call_id())
+            && let Some((_, text)) = results
+                .iter_mut()
+                .find(|(call, _)| Some(call.stored_id) == result.call_id())
         {
             *text = result.text();
         }

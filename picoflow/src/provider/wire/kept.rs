@@ -59,19 +59,32 @@ pub(super) struct Kept {
 }
 
 impl Kept {
-    pub fn new(author: Author<'_>, blocks: Vec<Block>, thought: String, response: &ModelResponse) -> Self {
+    pub fn new(
+        author: Author<'_>,
+        blocks: Vec<Block>,
+        thought: String,
+        response: &ModelResponse,
+    ) -> Self {
         let has_reasoning = blocks.iter().any(|block| matches!(block, Block::Opaque(_)));
         let slot = |block| match block {
-            Block::Text(text, extra) => Slot::Text { bytes: text.len(), extra },
+            Block::Text(text, extra) => Slot::Text {
+                bytes: text.len(),
+                extra,
+            },
             Block::Call(_, extra) => Slot::Call { extra },
             Block::Opaque(block) => Slot::Opaque { block },
         };
         Self {
             api: Some(author.api.into()),
             server: Some(author.server.into()),
-            digest: (has_reasoning && author.api != CHAT).then(|| digest_of(&response.text, &response.calls)),
+            digest: (has_reasoning && author.api != CHAT)
+                .then(|| digest_of(&response.text, &response.calls)),
             // Models need it between a call and its result, and are trained without it elsewhere.
-            think: if response.calls.is_empty() { String::new() } else { thought },
+            think: if response.calls.is_empty() {
+                String::new()
+            } else {
+                thought
+            },
             blocks: blocks.into_iter().map(slot).collect(),
             ..Self::default()
         }
@@ -80,26 +93,40 @@ impl Kept {
     /// What `author` left with `message`, under the name `provider`.
     pub fn recall(message: &Message, provider: &str, author: Author<'_>) -> Option<Self> {
         let mut kept = Self::deserialize(message.provider_data(provider)?).ok()?;
-        let is_same_server = kept.server.as_ref().is_none_or(|server| server == author.server);
+        let is_same_server = kept
+            .server
+            .as_ref()
+            .is_none_or(|server| server == author.server);
         if kept.api.as_deref().unwrap_or(CHAT) != author.api || !is_same_server {
             return None;
         }
         if !kept.message.is_empty() {
-            kept.blocks.push(Slot::Opaque { block: std::mem::take(&mut kept.message).into() });
+            kept.blocks.push(Slot::Opaque {
+                block: std::mem::take(&mut kept.message).into(),
+            });
         }
         for extra in kept.calls.drain(..) {
-            let extra = extra.into_iter().map(|extra| (CHAT_EXTRA.to_owned(), extra)).collect();
+            let extra = extra
+                .into_iter()
+                .map(|extra| (CHAT_EXTRA.to_owned(), extra))
+                .collect();
             kept.blocks.push(Slot::Call { extra });
         }
         Some(kept)
     }
 
     pub fn is_rewritten(&self, message: &Message) -> bool {
-        self.digest.as_ref().is_some_and(|digest| *digest != digest_of(message.text(), message.calls()))
+        self.digest
+            .as_ref()
+            .is_some_and(|digest| *digest != digest_of(message.text(), message.calls()))
     }
 
     pub fn forget_call(&mut self, position: usize) {
-        let mut calls = self.blocks.iter().enumerate().filter(|(_, slot)| matches!(slot, Slot::Call { .. }));
+        let mut calls = self
+            .blocks
+            .iter()
+            .enumerate()
+            .filter(|(_, slot)| matches!(slot, Slot::Call { .. }));
         if let Some((index, _)) = calls.nth(position) {
             self.blocks.remove(index);
         }
@@ -126,7 +153,9 @@ impl Kept {
     fn lay_out_for_chat(&mut self) {
         for slot in self.blocks.drain(..) {
             match slot {
-                Slot::Opaque { block: Value::Object(fields) } => self.message.extend(fields),
+                Slot::Opaque {
+                    block: Value::Object(fields),
+                } => self.message.extend(fields),
                 Slot::Call { mut extra } => self.calls.push(extra.remove(CHAT_EXTRA)),
                 _ => {}
             }
@@ -137,6 +166,8 @@ impl Kept {
 
 /// Without the ids, which the engine may replace.
 fn digest_of(text: &str, calls: &[ToolCall]) -> String {
-    let calls = calls.iter().flat_map(|call| [call.name(), call.arguments()]);
+    let calls = calls
+        .iter()
+        .flat_map(|call| [call.name(), call.arguments()]);
     digest(&std::iter::once(text).chain(calls).collect::<Vec<_>>())
 }

@@ -66,8 +66,15 @@ pub(super) trait Api: Sync {
 
     fn add_headers(&self, _headers: &mut HeaderMap, _body: &Body) {}
 
-    fn post(&self, http: &Client, post: Post) -> impl Future<Output = Result<Response, BoxError>> + Send {
-        let request = http.post(post.url).headers(post.headers).header("content-type", "application/json");
+    fn post(
+        &self,
+        http: &Client,
+        post: Post,
+    ) -> impl Future<Output = Result<Response, BoxError>> + Send {
+        let request = http
+            .post(post.url)
+            .headers(post.headers)
+            .header("content-type", "application/json");
         async move { Ok(request.body(serde_json::to_vec(&post.body)?).send().await?) }
     }
 }
@@ -86,7 +93,11 @@ pub(super) trait Reader: Default + Send {
     fn whole(reply: Self::Whole) -> Result<Answer, ProviderError>;
 
     /// Takes the next event of a stream. Gives the answer if that was the last.
-    fn event(&mut self, event: Self::Event, sink: TextSink<'_>) -> Result<Option<Answer>, ProviderError>;
+    fn event(
+        &mut self,
+        event: Self::Event,
+        sink: TextSink<'_>,
+    ) -> Result<Option<Answer>, ProviderError>;
 
     /// The stream is over, by `[DONE]` or not, and no event has given the answer.
     fn end(self, _is_done: bool) -> Result<Answer, ProviderError> {
@@ -115,9 +126,17 @@ pub(super) fn data_url(media_type: &str, base64: &str) -> String {
 
 /// The first two numbers of a name, as in `claude-haiku-4-5-20251001` or `gpt-5.4-mini`.
 pub(super) fn version_in(name: &str) -> Option<(u8, u8)> {
-    let mut words = name.split(['-', '.', '@', ':']).skip_while(|word| word.parse::<u8>().is_err());
+    let mut words = name
+        .split(['-', '.', '@', ':'])
+        .skip_while(|word| word.parse::<u8>().is_err());
     let major = words.next()?.parse().ok()?;
-    Some((major, words.next().and_then(|minor| minor.parse().ok()).unwrap_or(0)))
+    Some((
+        major,
+        words
+            .next()
+            .and_then(|minor| minor.parse().ok())
+            .unwrap_or(0),
+    ))
 }
 
 /// A budget of thinking tokens, for a model that knows no levels of effort.

@@ -54,9 +54,20 @@ pub struct Outgoing<'a> {
 impl<'a> Tool<'a> {
     /// OpenAI and Anthropic refuse a union at the root, so an enum goes inside an object.
     fn new(name: impl Into<Cow<'a, str>>, description: &'a str, schema: &'a Value) -> Self {
-        let is_wrapped = ["anyOf", "oneOf", "allOf"].iter().any(|union| schema.get(union).is_some());
-        let schema = if is_wrapped { Cow::Owned(wrap(schema.clone())) } else { Cow::Borrowed(schema) };
-        Self { name: name.into(), description, schema, is_wrapped }
+        let is_wrapped = ["anyOf", "oneOf", "allOf"]
+            .iter()
+            .any(|union| schema.get(union).is_some());
+        let schema = if is_wrapped {
+            Cow::Owned(wrap(schema.clone()))
+        } else {
+            Cow::Borrowed(schema)
+        };
+        Self {
+            name: name.into(),
+            description,
+            schema,
+            is_wrapped,
+        }
     }
 }
 
@@ -68,7 +79,10 @@ impl<'a> Outgoing<'a> {
         author: Option<Author<'_>>,
         streams: bool,
     ) -> Result<Self, ProviderError> {
-        let tools = request.tools().iter().map(|tool| Tool::new(tool.name(), tool.description(), tool.parameters()));
+        let tools = request
+            .tools()
+            .iter()
+            .map(|tool| Tool::new(tool.name(), tool.description(), tool.parameters()));
         let mut outgoing = Self {
             model: request.model(),
             prompt: Some(request.prompt().into()).filter(|_| !request.prompt().trim().is_empty()),
@@ -80,7 +94,11 @@ impl<'a> Outgoing<'a> {
         };
         outgoing.wrap_earlier_calls();
         if let Some(schema) = request.output_schema() {
-            outgoing.ask_for_output(api, schema, mode.unwrap_or_else(|| api.output_mode(request)));
+            outgoing.ask_for_output(
+                api,
+                schema,
+                mode.unwrap_or_else(|| api.output_mode(request)),
+            );
         }
         Ok(outgoing)
     }
@@ -90,22 +108,34 @@ impl<'a> Outgoing<'a> {
     }
 
     pub fn speeches(&self) -> impl Iterator<Item = &Speech<'a>> {
-        self.turns.iter().filter_map(|turn| if let Turn::Assistant(speech) = turn { Some(speech) } else { None })
+        self.turns.iter().filter_map(|turn| {
+            if let Turn::Assistant(speech) = turn {
+                Some(speech)
+            } else {
+                None
+            }
+        })
     }
 
     fn is_wrapped(tools: &[Tool<'_>], name: &str) -> bool {
-        tools.iter().any(|tool| tool.is_wrapped && tool.name == name)
+        tools
+            .iter()
+            .any(|tool| tool.is_wrapped && tool.name == name)
     }
 
     /// A model copies the shape of its earlier calls.
     fn wrap_earlier_calls(&mut self) {
         for turn in &mut self.turns {
-            let Turn::Assistant(speech) = turn else { continue };
+            let Turn::Assistant(speech) = turn else {
+                continue;
+            };
             for piece in &mut speech.pieces {
                 if let Piece::Call(call) = piece
                     && Self::is_wrapped(&self.tools, call.name)
                 {
-                    call.arguments = json!({ WRAPPED: call.arguments_as_object() }).to_string().into();
+                    call.arguments = json!({ WRAPPED: call.arguments_as_object() })
+                        .to_string()
+                        .into();
                 }
             }
         }
@@ -134,7 +164,9 @@ impl<'a> Outgoing<'a> {
     }
 
     pub fn describe(schema: &Value) -> String {
-        format!("Give your final answer as one JSON object, and nothing else. It must fit this JSON Schema:\n{schema}")
+        format!(
+            "Give your final answer as one JSON object, and nothing else. It must fit this JSON Schema:\n{schema}"
+        )
     }
 
     fn add_to_prompt(&mut self, instruction: String) {
@@ -153,7 +185,10 @@ impl<'a> Outgoing<'a> {
     /// Leaves structured output in the text, however it was asked for, and gives the position of the
     /// call that held it. An answer that comes beside other calls is early, and is dropped.
     pub(super) fn take_output(&self, response: &mut ModelResponse) -> Option<usize> {
-        let tool = self.tools.last().filter(|_| matches!(self.output, Output::Tool));
+        let tool = self
+            .tools
+            .last()
+            .filter(|_| matches!(self.output, Output::Tool));
         let is_output = |call: &ToolCall| tool.is_some_and(|tool| tool.name == call.name);
         let Some(position) = response.calls.iter().position(is_output) else {
             if self.is_output_wrapped {

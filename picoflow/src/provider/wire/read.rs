@@ -16,7 +16,11 @@ pub(super) async fn answer<R: Reader>(
     limit: usize,
     sink: TextSink<'_>,
 ) -> Result<Answer, ProviderError> {
-    let body = Limited { response, limit, read: 0 };
+    let body = Limited {
+        response,
+        limit,
+        read: 0,
+    };
     if !sink.has_reader() {
         return R::whole(parse(&body.text().await?, false)?);
     }
@@ -26,7 +30,13 @@ pub(super) async fn answer<R: Reader>(
 }
 
 pub(super) async fn text(response: Response, limit: usize) -> Result<String, ProviderError> {
-    Limited { response, limit, read: 0 }.text().await
+    Limited {
+        response,
+        limit,
+        read: 0,
+    }
+    .text()
+    .await
 }
 
 async fn stream<R: Reader>(mut body: Limited, sink: TextSink<'_>) -> Result<Answer, ProviderError> {
@@ -40,7 +50,9 @@ async fn stream<R: Reader>(mut body: Limited, sink: TextSink<'_>) -> Result<Answ
         // Some servers leave the blank line off their last event.
         let mut bytes = chunk.as_ref().map_or(&b"\n\n"[..], AsRef::as_ref);
         while let Some(event) = decoder.next(&mut bytes) {
-            let Ok(SseEvent::Message(MessageEvent { event, data, .. })) = event else { continue };
+            let Ok(SseEvent::Message(MessageEvent { event, data, .. })) = event else {
+                continue;
+            };
             if data.trim() == "[DONE]" {
                 return reader.end(true);
             }
@@ -72,10 +84,17 @@ struct Limited {
 
 impl Limited {
     async fn chunk(&mut self) -> Result<Option<impl AsRef<[u8]> + use<>>, ProviderError> {
-        let chunk = self.response.chunk().await.map_err(|cause| failure::unreachable(cause.into()))?;
+        let chunk = self
+            .response
+            .chunk()
+            .await
+            .map_err(|cause| failure::unreachable(cause.into()))?;
         self.read += chunk.as_ref().map_or(0, |chunk| chunk.len());
         if self.read > self.limit {
-            let message = format!("the answer went past Limits::answer_bytes, which is {}", self.limit);
+            let message = format!(
+                "the answer went past Limits::answer_bytes, which is {}",
+                self.limit
+            );
             return Err(malformed(message).with_retryable(false));
         }
         Ok(chunk)

@@ -11,7 +11,8 @@ use crate::provider::ProviderError;
 pub(super) fn from_headers(mut error: ProviderError, headers: &HeaderMap) -> ProviderError {
     let header = |name| headers.get(name)?.to_str().ok().map(str::trim);
     let milliseconds = header("retry-after-ms").and_then(|number| wait_of(number, 0.001));
-    let seconds_or_date = || header("retry-after").and_then(|when| wait_of(when, 1.0).or_else(|| wait_until(when)));
+    let seconds_or_date =
+        || header("retry-after").and_then(|when| wait_of(when, 1.0).or_else(|| wait_until(when)));
     if let Some(wait) = milliseconds.or_else(seconds_or_date) {
         error = error.with_retry_after(wait);
     }

@@ -11,12 +11,20 @@ use crate::provider::{ProviderError, ProviderErrorKind};
 /// A part of the user's turn.
 pub enum Said<'a> {
     Text(Cow<'a, str>),
-    File { name: &'a str, media_type: String, base64: String },
+    File {
+        name: &'a str,
+        media_type: String,
+        base64: String,
+    },
 }
 
 /// A file that cannot be sent is refused while it is new. Once another provider has answered it, a
 /// note stands in, so that the session can go on.
-pub(super) fn said<'a>(api: &impl Api, message: &'a Message, is_new: bool) -> Result<Vec<Said<'a>>, ProviderError> {
+pub(super) fn said<'a>(
+    api: &impl Api,
+    message: &'a Message,
+    is_new: bool,
+) -> Result<Vec<Said<'a>>, ProviderError> {
     let mut parts = Vec::new();
     if !message.text().trim().is_empty() {
         parts.push(Said::Text(message.text().into()));
@@ -44,9 +52,13 @@ fn file<'a>(api: &impl Api, attachment: &'a Attachment) -> Result<Said<'a>, Stri
     match attachment.as_text() {
         Some(Ok(text)) => Ok(Said::Text(text.into())),
         Some(Err(cause)) => Err(format!("the text file '{name}' is not UTF-8: {cause}")),
-        None if api.takes_file(&media_type) => {
-            Ok(Said::File { name, media_type, base64: BASE64_STANDARD.encode(attachment.data()) })
-        }
-        None => Err(format!("the file '{name}' is {media_type}, which this provider does not take")),
+        None if api.takes_file(&media_type) => Ok(Said::File {
+            name,
+            media_type,
+            base64: BASE64_STANDARD.encode(attachment.data()),
+        }),
+        None => Err(format!(
+            "the file '{name}' is {media_type}, which this provider does not take"
+        )),
     }
 }

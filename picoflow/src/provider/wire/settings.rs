@@ -42,10 +42,18 @@ impl Settings {
     }
 
     pub fn connect(self, vendor: Vendor) -> Result<Connection, Error> {
-        let Vendor { name, variables, .. } = vendor;
-        let parse = |url: &str| Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let Vendor {
+            name, variables, ..
+        } = vendor;
+        let parse = |url: &str| {
+            Url::parse(url.trim())
+                .ok()
+                .filter(|url| matches!(url.scheme(), "http" | "https"))
+        };
         let url = parse(self.base_url.as_deref().unwrap_or(vendor.base_url)).ok_or_else(|| {
-            Error::config(format!("The {name} base URL must be a URL that starts with http:// or https://"))
+            Error::config(format!(
+                "The {name} base URL must be a URL that starts with http:// or https://"
+            ))
         })?;
 
         let key = self.key.filter(|key| !key.secret().is_empty());
@@ -57,7 +65,10 @@ impl Settings {
         if let Some(key) = &key {
             key.header(vendor.key_header)?;
         }
-        let headers = self.headers.iter().map(|(name, value)| secret_header(name, value.expose_secret().trim()));
+        let headers = self
+            .headers
+            .iter()
+            .map(|(name, value)| secret_header(name, value.expose_secret().trim()));
 
         Ok(Connection {
             headers: headers.collect::<Result<HeaderMap, _>>()?,
@@ -77,7 +88,9 @@ macro_rules! connection_methods {
         impl $builder {
             /// Adds a header to every request.
             pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-                self.settings.headers.push((name.into(), value.into().into()));
+                self.settings
+                    .headers
+                    .push((name.into(), value.into().into()));
                 self
             }
 
@@ -89,9 +102,12 @@ macro_rules! connection_methods {
             pub fn credential_from<Source, Pending>(mut self, source: Source) -> Self
             where
                 Source: Fn($crate::provider::ModelRequest) -> Pending + Send + Sync + 'static,
-                Pending: Future<Output = $crate::Result<$crate::provider::Credential>> + Send + 'static,
+                Pending:
+                    Future<Output = $crate::Result<$crate::provider::Credential>> + Send + 'static,
             {
-                self.settings.credential_source = Some(std::sync::Arc::new(move |request| Box::pin(source(request))));
+                self.settings.credential_source = Some(std::sync::Arc::new(move |request| {
+                    Box::pin(source(request))
+                }));
                 self
             }
 

@@ -37,17 +37,29 @@ impl Call<'_> {
     /// Its id if `is_taken` accepts that, or else nine letters and digits, which every server takes.
     /// An id always maps to the same one.
     pub fn id(&self, is_taken: impl FnOnce(&str) -> bool) -> Cow<'_, str> {
-        if is_taken(self.stored_id) { self.stored_id.into() } else { digest(&[self.stored_id])[..9].to_owned().into() }
+        if is_taken(self.stored_id) {
+            self.stored_id.into()
+        } else {
+            digest(&[self.stored_id])[..9].to_owned().into()
+        }
     }
 
     pub fn arguments_as_object(&self) -> Value {
-        serde_json::from_str::<Extra>(&self.arguments).unwrap_or_default().into()
+        serde_json::from_str::<Extra>(&self.arguments)
+            .unwrap_or_default()
+            .into()
     }
 }
 
 impl<'a> Speech<'a> {
     pub fn calls(&self) -> impl Iterator<Item = &Call<'a>> {
-        self.pieces.iter().filter_map(|piece| if let Piece::Call(call) = piece { Some(call) } else { None })
+        self.pieces.iter().filter_map(|piece| {
+            if let Piece::Call(call) = piece {
+                Some(call)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn has_reasoning(&self) -> bool {
@@ -65,20 +77,36 @@ pub(super) fn speech<'a>(message: &'a Message, kept: Option<Kept>) -> Speech<'a>
     let is_rewritten = kept.is_rewritten(message);
     let mut slots = kept.blocks;
     if !slots.iter().any(|slot| matches!(slot, Slot::Text { .. })) {
-        let first_call = slots.iter().position(|slot| matches!(slot, Slot::Call { .. }));
-        slots.insert(first_call.unwrap_or(slots.len()), Slot::Text { bytes: 0, extra: Extra::new() });
+        let first_call = slots
+            .iter()
+            .position(|slot| matches!(slot, Slot::Call { .. }));
+        slots.insert(
+            first_call.unwrap_or(slots.len()),
+            Slot::Text {
+                bytes: 0,
+                extra: Extra::new(),
+            },
+        );
     }
 
     let mut texts = split(kept.think + message.text(), &slots).into_iter();
     let mut calls = message.calls().iter();
     let call = |call: &'a ToolCall, extra| {
-        Piece::Call(Call { stored_id: call.id(), name: call.name(), arguments: call.arguments().into(), extra, is_own })
+        Piece::Call(Call {
+            stored_id: call.id(),
+            name: call.name(),
+            arguments: call.arguments().into(),
+            extra,
+            is_own,
+        })
     };
     let mut pieces = Vec::new();
     for slot in slots {
         pieces.extend(match slot {
             Slot::Text { extra, .. } => {
-                let text = texts.next().filter(|text| !text.trim().is_empty() || !extra.is_empty());
+                let text = texts
+                    .next()
+                    .filter(|text| !text.trim().is_empty() || !extra.is_empty());
                 text.map(|text| Piece::Text(text.into(), extra))
             }
             Slot::Call { extra } => calls.next().map(|next| call(next, extra)),
@@ -86,12 +114,21 @@ pub(super) fn speech<'a>(message: &'a Message, kept: Option<Kept>) -> Speech<'a>
         });
     }
     pieces.extend(calls.map(|further| call(further, Extra::new())));
-    Speech { pieces, is_rewritten }
+    Speech {
+        pieces,
+        is_rewritten,
+    }
 }
 
 /// The text of each text slot. Text that no longer fits them all goes in the first.
 fn split(text: String, slots: &[Slot]) -> Vec<String> {
-    let lengths = slots.iter().filter_map(|slot| if let Slot::Text { bytes, .. } = slot { Some(*bytes) } else { None });
+    let lengths = slots.iter().filter_map(|slot| {
+        if let Slot::Text { bytes, .. } = slot {
+            Some(*bytes)
+        } else {
+            None
+        }
+    });
     let mut rest = text.as_str();
     let cut = |bytes| {
         let (part, later) = rest.split_at_checked(bytes)?;
@@ -100,6 +137,8 @@ fn split(text: String, slots: &[Slot]) -> Vec<String> {
     };
     match lengths.clone().map(cut).collect() {
         Some(parts) if rest.is_empty() => parts,
-        _ => std::iter::once(text).chain(lengths.skip(1).map(|_| String::new())).collect(),
+        _ => std::iter::once(text)
+            .chain(lengths.skip(1).map(|_| String::new()))
+            .collect(),
     }
 }

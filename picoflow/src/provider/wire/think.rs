@@ -9,8 +9,12 @@ const CLOSE: &str = "</think>";
 
 /// Where the answer starts in `text`. A block that is never closed leaves none.
 pub(super) fn end_of_block(text: &str) -> usize {
-    let Some(inside) = text.trim_start().strip_prefix(OPEN) else { return 0 };
-    let answer = inside.split_once(CLOSE).map_or("", |(_, answer)| answer.trim_start());
+    let Some(inside) = text.trim_start().strip_prefix(OPEN) else {
+        return 0;
+    };
+    let answer = inside
+        .split_once(CLOSE)
+        .map_or("", |(_, answer)| answer.trim_start());
     text.len() - answer.len()
 }
 
@@ -45,7 +49,9 @@ impl Filter {
                 Place::Start => *place = Place::Answer,
                 Place::Inside => {
                     let Some(close) = held.find(CLOSE) else {
-                        held.drain(..held.floor_char_boundary(held.len().saturating_sub(CLOSE.len())));
+                        held.drain(
+                            ..held.floor_char_boundary(held.len().saturating_sub(CLOSE.len())),
+                        );
                         return;
                     };
                     held.drain(..close + CLOSE.len());

@@ -38,7 +38,10 @@ pub struct Playground {
 impl Playground {
     /// A playground for every flow of `engine`.
     pub fn new(engine: Engine) -> Self {
-        Self { engine, hosts: ["localhost", "127.0.0.1", "[::1]"].map(Into::into).into() }
+        Self {
+            engine,
+            hosts: ["localhost", "127.0.0.1", "[::1]"].map(Into::into).into(),
+        }
     }
 
     /// Also answers under this host name, on any port. Put authentication in front of it.
@@ -50,14 +53,20 @@ impl Playground {
     /// The routes, to serve, merge or nest.
     pub fn router<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
         let router = Router::new()
-            .route("/playground", get(async || Redirect::temporary("playground/")))
+            .route(
+                "/playground",
+                get(async || Redirect::temporary("playground/")),
+            )
             .route("/playground/api/flows", get(flows))
             .route("/playground/api/sessions", get(sessions))
             .route("/playground/api/sessions/{id}", get(session))
             .route("/playground/api/turn", post(turn));
         assets::add_to(router)
             .route_layer(DefaultBodyLimit::max(10 << 20))
-            .route_layer(middleware::from_fn_with_state(self.hosts.into(), guard::own_pages_only))
+            .route_layer(middleware::from_fn_with_state(
+                self.hosts.into(),
+                guard::own_pages_only,
+            ))
             .with_state(self.engine)
     }
 }
@@ -70,7 +79,9 @@ struct FlowView {
 }
 
 async fn flows(State(engine): State<Engine>) -> Result<Json<Vec<FlowView>>, Failure> {
-    let views = engine.flows().map(|id| engine.diagram(id).map(|diagram| FlowView { id, diagram }));
+    let views = engine
+        .flows()
+        .map(|id| engine.diagram(id).map(|diagram| FlowView { id, diagram }));
     Ok(Json(views.collect::<Result<_, _>>()?))
 }
 
@@ -85,19 +96,32 @@ struct SessionView {
 }
 
 async fn sessions(State(engine): State<Engine>) -> Result<Json<Vec<SessionView>>, Failure> {
-    let listed = engine.store().list(&Filter::all(), &Page::first(SESSIONS_LISTED)).await;
-    let views =
-        listed.map_err(StoreError::into_error).map_err(Failure::detailed)?.into_iter().map(|summary| SessionView {
+    let listed = engine
+        .store()
+        .list(&Filter::all(), &Page::first(SESSIONS_LISTED))
+        .await;
+    let views = listed
+        .map_err(StoreError::into_error)
+        .map_err(Failure::detailed)?
+        .into_iter()
+        .map(|summary| SessionView {
             id: summary.id(),
             flow: summary.flow().into(),
             step: summary.step().into(),
             status: summary.status(),
-            updated_at: summary.updated_at().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis(),
+            updated_at: summary
+                .updated_at()
+                .duration_since(SystemTime::UNIX_EPOCH)
+                .unwrap_or_default()
+                .as_millis(),
         });
     Ok(Json(views.collect()))
 }
 
-async fn session(State(engine): State<Engine>, Path(id): Path<SessionId>) -> Result<Response, Failure> {
+async fn session(
+    State(engine): State<Engine>,
+    Path(id): Path<SessionId>,
+) -> Result<Response, Failure> {
     Ok(match engine.session(id).await.map_err(Failure::detailed)? {
         Some(session) => ([(CONTENT_TYPE, "application/json")], session.to_json()?).into_response(),
         None => (StatusCode::NOT_FOUND, "There is no such session").into_response(),
@@ -111,8 +135,17 @@ async fn turn(
 ) -> Result<Response, Failure> {
     let mut caller = Caller::new();
     if let Some(id) = request.session(&headers) {
-        caller.owner =
-            engine.session(id).await.map_err(Failure::detailed)?.and_then(|session| session.owner().map(Into::into));
+        caller.owner = engine
+            .session(id)
+            .await
+            .map_err(Failure::detailed)?
+            .and_then(|session| session.owner().map(Into::into));
     }
-    events::respond(engine.stream(request.into_turn(&headers, caller)?).detailed(), Audience::Developers).await
+    events::respond(
+        engine
+            .stream(request.into_turn(&headers, caller)?)
+            .detailed(),
+        Audience::Developers,
+    )
+    .await
 }

@@ -17,13 +17,19 @@ const HAS_LEASES: &str = "SELECT EXISTS (SELECT FROM pg_attribute \
 ///
 /// It asks before it alters, so that a role that may not alter tables can use existing ones.
 pub(super) async fn migrate(client: &mut Client) -> Result<bool, BoxError> {
-    let mut transaction = client.build_transaction().isolation_level(IsolationLevel::ReadCommitted).start().await?;
+    let mut transaction = client
+        .build_transaction()
+        .isolation_level(IsolationLevel::ReadCommitted)
+        .start()
+        .await?;
     transaction.batch_execute(LOCK).await?;
     if !ask::<bool>(&transaction, HAS_TABLES).await? {
         transaction.batch_execute(schema::CREATE_VERSION).await?;
     }
     let version = ask(&transaction, schema::READ_VERSION).await?;
-    transaction.batch_execute(&schema::migration(version, "UUID", "BYTEA")?).await?;
+    transaction
+        .batch_execute(&schema::migration(version, "UUID", "BYTEA")?)
+        .await?;
     let has_leases = ask(&transaction, HAS_LEASES).await? || add_leases(&mut transaction).await?;
     transaction.commit().await?;
     Ok(has_leases)
@@ -32,18 +38,27 @@ pub(super) async fn migrate(client: &mut Client) -> Result<bool, BoxError> {
 async fn add_leases(transaction: &mut Transaction<'_>) -> Result<bool, BoxError> {
     let attempt = transaction.savepoint("leases").await?;
     // While this waits for its lock, as behind a backup, every other replica's turns wait too.
-    attempt.batch_execute("SET LOCAL lock_timeout = '3s'").await?;
+    attempt
+        .batch_execute("SET LOCAL lock_timeout = '3s'")
+        .await?;
     let Err(cause) = attempt.batch_execute(schema::ADD_LEASES).await else {
         attempt.commit().await?;
         return Ok(true);
     };
-    let passing = [SqlState::INSUFFICIENT_PRIVILEGE, SqlState::READ_ONLY_SQL_TRANSACTION, SqlState::LOCK_NOT_AVAILABLE];
+    let passing = [
+        SqlState::INSUFFICIENT_PRIVILEGE,
+        SqlState::READ_ONLY_SQL_TRANSACTION,
+        SqlState::LOCK_NOT_AVAILABLE,
+    ];
     if !cause.code().is_some_and(|code| passing.contains(code)) {
         return Err(cause.into());
     }
     attempt.rollback().await?;
     let cause = crate::error::describe(&cause);
-    tracing::warn!(cause, "the lease columns could not be added, so turns will not queue across replicas");
+    tracing::warn!(
+        cause,
+        "the lease columns could not be added, so turns will not queue across replicas"
+    );
     Ok(false)
 }
 

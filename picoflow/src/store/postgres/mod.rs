@@ -12,7 +12,9 @@ use tokio_postgres::types::FromSqlOwned;
 use uuid::Uuid;
 
 use super::sql::{self, Clock, Listed, Statement, schema};
-use super::{Filter, Lease, Leases, Page, Pending, SessionRecord, SessionSummary, Store, StoreError};
+use super::{
+    Filter, Lease, Leases, Page, Pending, SessionRecord, SessionSummary, Store, StoreError,
+};
 use crate::data::SessionId;
 use crate::error::{BoxError, Error, ErrorCode};
 use pool::{Patience, Pool};
@@ -39,16 +41,24 @@ impl PostgresStore {
     /// certificate. `verify-full`, `verify-ca` or an `sslrootcert` check its chain and host name.
     /// `pool_size` sets the most connections, 16 by default.
     pub async fn connect(url: &str) -> Result<Self, Error> {
-        Self::open(Settings::parse(url)?)
-            .await
-            .map_err(|cause| Error::caused_by(ErrorCode::StoreFailed, "The PostgreSQL store cannot be opened", cause))
+        Self::open(Settings::parse(url)?).await.map_err(|cause| {
+            Error::caused_by(
+                ErrorCode::StoreFailed,
+                "The PostgreSQL store cannot be opened",
+                cause,
+            )
+        })
     }
 
     async fn open(settings: Settings) -> Result<Self, BoxError> {
         let pool = Pool::new(settings)?;
         let mut connection = pool.connection().await?;
         let has_leases = migration::migrate(&mut connection).await?;
-        Ok(Self { pool, clock: Clock::Postgres, has_leases })
+        Ok(Self {
+            pool,
+            clock: Clock::Postgres,
+            has_leases,
+        })
     }
 
     /// For tests: makes leases go by `now`, and not by the database's clock.
@@ -58,9 +68,15 @@ impl PostgresStore {
         self
     }
 
-    async fn first<T: FromSqlOwned>(&self, statement: Statement<'_>) -> Result<Option<T>, StoreError> {
+    async fn first<T: FromSqlOwned>(
+        &self,
+        statement: Statement<'_>,
+    ) -> Result<Option<T>, StoreError> {
         let rows = self.pool.query(&statement).await?;
-        rows.first().map(|row| row.try_get(0)).transpose().map_err(StoreError::backend)
+        rows.first()
+            .map(|row| row.try_get(0))
+            .transpose()
+            .map_err(StoreError::backend)
     }
 
     async fn change(&self, statement: Statement<'_>) -> Result<u64, StoreError> {
@@ -83,23 +99,33 @@ impl Store for PostgresStore {
     }
 
     async fn save(&self, record: SessionRecord) -> Result<(), StoreError> {
-        let outcome = self.pool.change(&Statement::save(&record, &self.clock), Patience::TURN).await?;
+        let outcome = self
+            .pool
+            .change(&Statement::save(&record, &self.clock), Patience::TURN)
+            .await?;
         match outcome.doubt {
             // The second try may have met the first.
-            Some(doubt) if outcome.changed == 0 => {
-                self.holds(&record).await?.then_some(()).ok_or(StoreError::Backend(doubt))
-            }
+            Some(doubt) if outcome.changed == 0 => self
+                .holds(&record)
+                .await?
+                .then_some(())
+                .ok_or(StoreError::Backend(doubt)),
             _ => sql::saved(outcome.changed),
         }
     }
 
     async fn find_origin(&self, origin: &str) -> Result<Option<SessionId>, StoreError> {
-        Ok(self.first(Statement::find_origin(origin)).await?.map(SessionId))
+        Ok(self
+            .first(Statement::find_origin(origin))
+            .await?
+            .map(SessionId))
     }
 
     async fn list(&self, filter: &Filter, page: &Page) -> Result<Vec<SessionSummary>, StoreError> {
         let rows = self.pool.query(&Statement::list(filter, page)).await?;
-        rows.iter().map(|row| listed(row).map_err(StoreError::backend)?.into_summary()).collect()
+        rows.iter()
+            .map(|row| listed(row).map_err(StoreError::backend)?.into_summary())
+            .collect()
     }
 
     async fn delete(&self, id: SessionId) -> Result<bool, StoreError> {
@@ -107,7 +133,11 @@ impl Store for PostgresStore {
     }
 
     async fn purge(&self, filter: &Filter) -> Result<u64, StoreError> {
-        Ok(self.pool.change(&Statement::purge(filter), Patience::ENDLESS).await?.changed)
+        Ok(self
+            .pool
+            .change(&Statement::purge(filter), Patience::ENDLESS)
+            .await?
+            .changed)
     }
 
     fn leases(&self) -> Option<&dyn Leases> {
@@ -118,15 +148,23 @@ impl Store for PostgresStore {
         // Random text, since PostgreSQL would compress any other.
         let filler = "(SELECT string_agg(md5(random()::text), '') FROM generate_series(1, 300))";
         let insert = schema::insert_probe(Uuid::new_v4(), filler);
-        self.pool.script(&format!("BEGIN; {insert}; ROLLBACK")).await
+        self.pool
+            .script(&format!("BEGIN; {insert}; ROLLBACK"))
+            .await
     }
 }
 
 impl Leases for PostgresStore {
     fn take(&self, session: SessionId, lease: Lease) -> Pending<'_, bool> {
         Box::pin(async move {
-            let taken = self.change(Statement::take(session, lease, &self.clock).then(UNSYNCED)).await?;
-            Ok(taken > 0 || self.first::<Uuid>(Statement::find(session)).await?.is_none())
+            let taken = self
+                .change(Statement::take(session, lease, &self.clock).then(UNSYNCED))
+                .await?;
+            Ok(taken > 0
+                || self
+                    .first::<Uuid>(Statement::find(session))
+                    .await?
+                    .is_none())
         })
     }
 
@@ -149,6 +187,8 @@ fn listed(row: &Row) -> Result<Listed, tokio_postgres::Error> {
 
 impl fmt::Debug for PostgresStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("PostgresStore").field("connections", &self.pool.size()).finish_non_exhaustive()
+        f.debug_struct("PostgresStore")
+            .field("connections", &self.pool.size())
+            .finish_non_exhaustive()
     }
 }

@@ -63,7 +63,12 @@ pub(super) struct Pool {
 
 impl Pool {
     pub fn new(settings: Settings) -> Result<Self, BoxError> {
-        let Settings { config, tls, pool_size, connect_timeout } = settings;
+        let Settings {
+            config,
+            tls,
+            pool_size,
+            connect_timeout,
+        } = settings;
         let connections = deadpool_postgres::Pool::builder(Manager::new(config, tls.clone()))
             .max_size(pool_size)
             .runtime(Runtime::Tokio1)
@@ -85,7 +90,11 @@ impl Pool {
         Ok(self.run(Work::Query(statement), Patience::TURN).await?.rows)
     }
 
-    pub async fn change(&self, statement: &Statement<'_>, patience: Patience) -> Result<Outcome, StoreError> {
+    pub async fn change(
+        &self,
+        statement: &Statement<'_>,
+        patience: Patience,
+    ) -> Result<Outcome, StoreError> {
         self.run(Work::Change(statement), patience).await
     }
 
@@ -93,7 +102,11 @@ impl Pool {
         self.run(Work::Script(text), Patience::TURN).await.map(drop)
     }
 
-    async fn run(&self, work: Work<'_>, Patience([first, second]): Patience) -> Result<Outcome, StoreError> {
+    async fn run(
+        &self,
+        work: Work<'_>,
+        Patience([first, second]): Patience,
+    ) -> Result<Outcome, StoreError> {
         let connection = self.connection().await.map_err(StoreError::Backend)?;
         let doubt = match self.try_on(connection, work, first).await {
             Ok(outcome) => return Ok(outcome),
@@ -122,15 +135,27 @@ impl Pool {
         }
     }
 
-    async fn try_on(&self, connection: Object, work: Work<'_>, limit: Duration) -> Result<Outcome, Failure> {
-        let mut busy = Busy { connection: None, tls: &self.tls };
+    async fn try_on(
+        &self,
+        connection: Object,
+        work: Work<'_>,
+        limit: Duration,
+    ) -> Result<Outcome, Failure> {
+        let mut busy = Busy {
+            connection: None,
+            tls: &self.tls,
+        };
         let result = timeout(limit, work.send(busy.connection.insert(connection))).await;
-        let result = result.map_err(|_| Failure::Lost(format!("PostgreSQL did not answer within {limit:?}").into()))?;
+        let result = result.map_err(|_| {
+            Failure::Lost(format!("PostgreSQL did not answer within {limit:?}").into())
+        })?;
         let result = result.map_err(Failure::from);
         // A script that failed has left its transaction open.
         let is_fit = match &result {
             Ok(_) => true,
-            Err(failure) => matches!(failure, Failure::Final(_)) && !matches!(work, Work::Script(_)),
+            Err(failure) => {
+                matches!(failure, Failure::Final(_)) && !matches!(work, Work::Script(_))
+            }
         };
         if let (Some(connection), false) = (busy.connection.take(), is_fit) {
             drop(Object::take(connection));
@@ -143,9 +168,15 @@ impl Work<'_> {
     async fn send(self, client: &Client) -> Result<Outcome, tokio_postgres::Error> {
         let mut outcome = Outcome::default();
         match self {
-            Self::Query(statement) => outcome.rows = client.query_typed(&statement.text, &bind(statement)).await?,
+            Self::Query(statement) => {
+                outcome.rows = client
+                    .query_typed(&statement.text, &bind(statement))
+                    .await?
+            }
             Self::Change(statement) => {
-                outcome.changed = client.execute_typed(&statement.text, &bind(statement)).await?
+                outcome.changed = client
+                    .execute_typed(&statement.text, &bind(statement))
+                    .await?
             }
             Self::Script(text) => client.batch_execute(text).await?,
         }
@@ -168,8 +199,12 @@ fn bind<'a>(statement: &'a Statement<'_>) -> Vec<(&'a (dyn ToSql + Sync), Type)>
 impl From<tokio_postgres::Error> for Failure {
     fn from(error: tokio_postgres::Error) -> Self {
         match error.as_db_error() {
-            Some(said) if *said.code() == SqlState::READ_ONLY_SQL_TRANSACTION => Self::ReadOnly(error.into()),
-            Some(said) if said.parsed_severity() == Some(Severity::Error) => Self::Final(error.into()),
+            Some(said) if *said.code() == SqlState::READ_ONLY_SQL_TRANSACTION => {
+                Self::ReadOnly(error.into())
+            }
+            Some(said) if said.parsed_severity() == Some(Severity::Error) => {
+                Self::Final(error.into())
+            }
             _ => Self::Lost(error.into()),
         }
     }
@@ -184,8 +219,12 @@ struct Busy<'a> {
 
 impl Drop for Busy<'_> {
     fn drop(&mut self) {
-        let Some(client) = self.connection.take().map(Object::take) else { return };
-        let Ok(runtime) = Handle::try_current() else { return };
+        let Some(client) = self.connection.take().map(Object::take) else {
+            return;
+        };
+        let Ok(runtime) = Handle::try_current() else {
+            return;
+        };
         let tls = self.tls.clone();
         runtime.spawn(async move {
             // A pooler passes a cancel on only while its client is connected.

@@ -40,12 +40,20 @@ pub(super) struct Settings {
 
 impl Settings {
     pub fn parse(url: &str) -> Result<Self, Error> {
-        Self::read(url.trim())
-            .map_err(|cause| Error::caused_by(ErrorCode::InvalidConfig, "The PostgreSQL URL is invalid", cause))
+        Self::read(url.trim()).map_err(|cause| {
+            Error::caused_by(
+                ErrorCode::InvalidConfig,
+                "The PostgreSQL URL is invalid",
+                cause,
+            )
+        })
     }
 
     fn read(url: &str) -> Result<Self, BoxError> {
-        if let Some(name) = REFUSED_VARIABLES.into_iter().find(|name| variable(name).is_some()) {
+        if let Some(name) = REFUSED_VARIABLES
+            .into_iter()
+            .find(|name| variable(name).is_some())
+        {
             return Err(format!("{name} is set, and picoflow cannot make that check").into());
         }
         let (mut config, mut options) = Options::split(url)?;
@@ -54,8 +62,15 @@ impl Settings {
         }
         let tls = options.secure(&mut config)?;
         let connect_timeout = options.choose_hosts(&mut config)?;
-        let pool_size = options.number("pool_size")?.map_or(POOL_SIZE, NonZeroUsize::get);
-        Ok(Self { config, tls, pool_size, connect_timeout })
+        let pool_size = options
+            .number("pool_size")?
+            .map_or(POOL_SIZE, NonZeroUsize::get);
+        Ok(Self {
+            config,
+            tls,
+            pool_size,
+            connect_timeout,
+        })
     }
 }
 
@@ -79,17 +94,27 @@ impl Options {
                 None => {}
             }
         }
-        let config = if others.is_empty() { base.parse() } else { format!("{base}?{}", others.join("&")).parse() }?;
+        let config = if others.is_empty() {
+            base.parse()
+        } else {
+            format!("{base}?{}", others.join("&")).parse()
+        }?;
 
         // As in JDBC. libpq takes no other value.
         match options.remove("ssl").as_deref() {
-            Some("true") => drop(options.entry("sslmode".into()).or_insert_with(|| "require".into())),
+            Some("true") => drop(
+                options
+                    .entry("sslmode".into())
+                    .or_insert_with(|| "require".into()),
+            ),
             Some(_) => return Err("ssl can only be 'true'; use sslmode".into()),
             None => {}
         }
         for (option, name) in OPTIONS {
             // A `key=value` string has no query, and tokio-postgres has read its options.
-            let is_given = base.split_whitespace().any(|pair| pair.split('=').next() == Some(option));
+            let is_given = base
+                .split_whitespace()
+                .any(|pair| pair.split('=').next() == Some(option));
             if let (false, Some(value)) = (is_given, name.and_then(variable)) {
                 options.entry(option.into()).or_insert(value);
             }
@@ -101,7 +126,10 @@ impl Options {
         self.0.remove(name)
     }
 
-    fn number<T: std::str::FromStr<Err: std::fmt::Display>>(&mut self, name: &str) -> Result<Option<T>, BoxError> {
+    fn number<T: std::str::FromStr<Err: std::fmt::Display>>(
+        &mut self,
+        name: &str,
+    ) -> Result<Option<T>, BoxError> {
         let number = self.take(name).map(|text| text.parse()).transpose();
         Ok(number.map_err(|cause| format!("{name}: {cause}"))?)
     }
@@ -147,21 +175,33 @@ impl Options {
 
     /// Returns how long all of the hosts may take.
     fn choose_hosts(&mut self, config: &mut Config) -> Result<Duration, BoxError> {
-        let hosts = config.get_hosts().len().max(config.get_hostaddrs().len()).max(1);
+        let hosts = config
+            .get_hosts()
+            .len()
+            .max(config.get_hostaddrs().len())
+            .max(1);
         config.target_session_attrs(match self.take("target_session_attrs").as_deref() {
             Some("any") => TargetSessionAttrs::Any,
             Some("primary" | "read-write") => TargetSessionAttrs::ReadWrite,
             Some("read-only" | "standby") => TargetSessionAttrs::ReadOnly,
-            Some(other) => return Err(format!("picoflow does not take target_session_attrs '{other}'").into()),
+            Some(other) => {
+                return Err(
+                    format!("picoflow does not take target_session_attrs '{other}'").into(),
+                );
+            }
             // After a switchover, the first host may be the standby.
             None if hosts > 1 && config.get_target_session_attrs() == TargetSessionAttrs::Any => {
                 TargetSessionAttrs::ReadWrite
             }
             None => config.get_target_session_attrs(),
         });
-        let seconds = self.number::<i32>("connect_timeout")?.filter(|seconds| *seconds > 0);
+        let seconds = self
+            .number::<i32>("connect_timeout")?
+            .filter(|seconds| *seconds > 0);
         let asked = seconds.map(|seconds| Duration::from_secs(seconds.unsigned_abs().into()));
-        let each = asked.or(config.get_connect_timeout().copied()).unwrap_or(CONNECT_TIMEOUT);
+        let each = asked
+            .or(config.get_connect_timeout().copied())
+            .unwrap_or(CONNECT_TIMEOUT);
         config.connect_timeout(each);
         Ok(each.saturating_mul(hosts.try_into()?))
     }

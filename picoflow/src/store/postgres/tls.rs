@@ -27,7 +27,10 @@ pub(super) struct Identity {
     pub key: String,
 }
 
-pub(super) fn connector(trust: Trust, identity: Option<Identity>) -> Result<MakeRustlsConnect, BoxError> {
+pub(super) fn connector(
+    trust: Trust,
+    identity: Option<Identity>,
+) -> Result<MakeRustlsConnect, BoxError> {
     let mut tls = crate::tls::client_config(trust == Trust::System)?;
     let crypto = Arc::clone(tls.crypto_provider());
     if let Some(identity) = identity {
@@ -35,9 +38,12 @@ pub(super) fn connector(trust: Trust, identity: Option<Identity>) -> Result<Make
     }
     match trust {
         Trust::System => {}
-        Trust::Anyone => tls.dangerous().set_certificate_verifier(Arc::new(AnyCertificate(crypto))),
+        Trust::Anyone => tls
+            .dangerous()
+            .set_certificate_verifier(Arc::new(AnyCertificate(crypto))),
         Trust::File(path) => {
-            let verifier = trusting(&path, crypto).map_err(|cause| format!("sslrootcert {path}: {cause}"))?;
+            let verifier =
+                trusting(&path, crypto).map_err(|cause| format!("sslrootcert {path}: {cause}"))?;
             tls.dangerous().set_certificate_verifier(verifier);
         }
     }
@@ -50,12 +56,17 @@ impl Identity {
         let chain = CertificateDer::pem_file_iter(certificate)
             .and_then(Iterator::collect)
             .map_err(|cause| format!("sslcert {certificate}: {cause}"))?;
-        let key = PrivateKeyDer::from_pem_file(key).map_err(|cause| format!("sslkey {key}: {cause}"))?;
-        Ok(CertifiedKey::from_der(chain, key, crypto).map_err(|cause| format!("sslcert {certificate}: {cause}"))?)
+        let key =
+            PrivateKeyDer::from_pem_file(key).map_err(|cause| format!("sslkey {key}: {cause}"))?;
+        Ok(CertifiedKey::from_der(chain, key, crypto)
+            .map_err(|cause| format!("sslcert {certificate}: {cause}"))?)
     }
 }
 
-fn trusting(path: &str, crypto: Arc<CryptoProvider>) -> Result<Arc<WebPkiServerVerifier>, BoxError> {
+fn trusting(
+    path: &str,
+    crypto: Arc<CryptoProvider>,
+) -> Result<Arc<WebPkiServerVerifier>, BoxError> {
     let mut roots = RootCertStore::empty();
     for certificate in CertificateDer::pem_file_iter(path)? {
         roots.add(certificate?)?;
@@ -85,7 +96,12 @@ impl ServerCertVerifier for AnyCertificate {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signature, &self.0.signature_verification_algorithms)
+        verify_tls12_signature(
+            message,
+            certificate,
+            signature,
+            &self.0.signature_verification_algorithms,
+        )
     }
 
     fn verify_tls13_signature(
@@ -94,7 +110,12 @@ impl ServerCertVerifier for AnyCertificate {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signature, &self.0.signature_verification_algorithms)
+        verify_tls13_signature(
+            message,
+            certificate,
+            signature,
+            &self.0.signature_verification_algorithms,
+        )
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

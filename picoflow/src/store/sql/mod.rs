@@ -40,13 +40,24 @@ pub(super) struct Listed {
 impl Listed {
     pub fn into_summary(self) -> Result<SessionSummary, StoreError> {
         let status = self.status.parse().map_err(StoreError::backend)?;
-        let owner = self.owner.map(String::from_utf8).transpose().map_err(StoreError::backend)?;
+        let owner = self
+            .owner
+            .map(String::from_utf8)
+            .transpose()
+            .map_err(StoreError::backend)?;
         let updated_at = Timestamp(self.updated_at).into();
-        Ok(SessionSummary::new(self.id, self.flow, self.step, status, updated_at).with_owner(owner))
+        Ok(
+            SessionSummary::new(self.id, self.flow, self.step, status, updated_at)
+                .with_owner(owner),
+        )
     }
 }
 
 /// The result of a save that changed this many rows.
 pub(super) fn saved(rows: u64) -> Result<(), StoreError> {
-    if rows == 1 { Ok(()) } else { Err(StoreError::Conflict) }
+    if rows == 1 {
+        Ok(())
+    } else {
+        Err(StoreError::Conflict)
+    }
 }

@@ -5,7 +5,8 @@ use crate::store::StoreError;
 /// Every release refuses a higher one. What an earlier release can ignore does not raise it.
 const VERSION: i32 = 1;
 
-pub const CREATE_VERSION: &str = "CREATE TABLE IF NOT EXISTS picoflow_schema (version INTEGER NOT NULL)";
+pub const CREATE_VERSION: &str =
+    "CREATE TABLE IF NOT EXISTS picoflow_schema (version INTEGER NOT NULL)";
 pub const READ_VERSION: &str = "SELECT max(version) FROM picoflow_schema";
 
 /// In the session's own row, so that one statement checks both its revision and its lease.
@@ -18,7 +19,11 @@ pub const ADD_OWNER_INDEX: &str = "CREATE INDEX IF NOT EXISTS picoflow_sessions_
     ON picoflow_sessions (owner, updated_at, id) WHERE owner IS NOT NULL";
 
 /// The statements that bring a database from its `version` to ours.
-pub fn migration(version: Option<i32>, id_type: &str, bytes_type: &str) -> Result<String, StoreError> {
+pub fn migration(
+    version: Option<i32>,
+    id_type: &str,
+    bytes_type: &str,
+) -> Result<String, StoreError> {
     match version {
         Some(VERSION) => Ok(String::new()),
         Some(other) => Err(StoreError::backend(format!(

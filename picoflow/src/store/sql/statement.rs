@@ -61,11 +61,18 @@ impl<'a> Statement<'a> {
     }
 
     pub fn list(filter: &'a Filter, page: &Page) -> Self {
-        let mut statement = Self::new("SELECT id, flow, step, status, owner, updated_at").matching(filter);
+        let mut statement =
+            Self::new("SELECT id, flow, step, status, owner, updated_at").matching(filter);
         if let Some((time, id)) = page.after {
-            statement = statement.with(" AND (updated_at, id) < (", time.0).with(", ", id).then(")");
+            statement = statement
+                .with(" AND (updated_at, id) < (", time.0)
+                .with(", ", id)
+                .then(")");
         }
-        statement.with(" ORDER BY updated_at DESC, id DESC LIMIT ", i64::from(page.size()))
+        statement.with(
+            " ORDER BY updated_at DESC, id DESC LIMIT ",
+            i64::from(page.size()),
+        )
     }
 
     pub fn matching(self, filter: &'a Filter) -> Self {
@@ -73,7 +80,10 @@ impl<'a> Statement<'a> {
         let conditions = [
             (" AND flow = ", filter.flow()),
             (" AND step = ", filter.step()),
-            (" AND status = ", filter.status().map(|status| status.as_str())),
+            (
+                " AND status = ",
+                filter.status().map(|status| status.as_str()),
+            ),
         ];
         for (condition, text) in conditions {
             statement = match text {
@@ -100,7 +110,8 @@ impl<'a> Statement<'a> {
     }
 
     fn insert(record: &'a SessionRecord, clock: &Clock) -> Self {
-        let mut statement = Self::new("INSERT INTO picoflow_sessions (id, origin, ").then(SAVED_COLUMNS);
+        let mut statement =
+            Self::new("INSERT INTO picoflow_sessions (id, origin, ").then(SAVED_COLUMNS);
         if record.lease().is_some() {
             statement = statement.then(", ").then(LEASE_COLUMNS);
         }
@@ -124,8 +135,9 @@ impl<'a> Statement<'a> {
         if let Some(lease) = record.lease() {
             statement = statement.then(", lease_until = ").end_of(lease, clock);
         }
-        statement =
-            statement.with(" WHERE id = ", record.summary().id()).with(" AND revision + 1 = ", record.revision());
+        statement = statement
+            .with(" WHERE id = ", record.summary().id())
+            .with(" AND revision + 1 = ", record.revision());
         match record.lease() {
             Some(lease) => statement.then(" AND ").is_valid(lease),
             None => statement,
@@ -167,7 +179,10 @@ impl<'a> Statement<'a> {
     }
 
     fn lease_values(self, lease: Lease, clock: &Clock) -> Self {
-        self.with("", lease.holder()).with(", ", lease.number()).then(", ").end_of(lease, clock)
+        self.with("", lease.holder())
+            .with(", ", lease.number())
+            .then(", ")
+            .end_of(lease, clock)
     }
 
     fn is_valid(self, lease: Lease) -> Self {

@@ -4,7 +4,9 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rusqlite::types::{Assign, FromSql};
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, ToSql, TransactionBehavior, params_from_iter};
+use rusqlite::{
+    Connection, ErrorCode, OptionalExtension, Row, ToSql, TransactionBehavior, params_from_iter,
+};
 use uuid::Uuid;
 
 use crate::error::BoxError;
@@ -21,7 +23,9 @@ pub(super) fn open(path: &Path) -> Result<Connection, BoxError> {
     // The switch to WAL does not wait for the busy timeout when two processes make it together.
     let started = Instant::now();
     while let Err(cause) = connection.pragma_update(None, "journal_mode", "WAL") {
-        if cause.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || started.elapsed() > BUSY_TIMEOUT {
+        if cause.sqlite_error_code() != Some(ErrorCode::DatabaseBusy)
+            || started.elapsed() > BUSY_TIMEOUT
+        {
             return Err(cause.into());
         }
         std::thread::sleep(Duration::from_millis(5));
@@ -54,9 +58,14 @@ pub(super) fn execute(connection: &Connection, statement: &Statement<'_>) -> rus
 }
 
 /// The first column of the only row.
-pub(super) fn first<T: FromSql>(connection: &Connection, statement: &Statement<'_>) -> rusqlite::Result<Option<T>> {
+pub(super) fn first<T: FromSql>(
+    connection: &Connection,
+    statement: &Statement<'_>,
+) -> rusqlite::Result<Option<T>> {
     let mut prepared = connection.prepare_cached(&statement.text)?;
-    prepared.query_one(params_from_iter(&statement.parameters), |row| row.get(0)).optional()
+    prepared
+        .query_one(params_from_iter(&statement.parameters), |row| row.get(0))
+        .optional()
 }
 
 pub(super) fn all<T>(
@@ -65,7 +74,9 @@ pub(super) fn all<T>(
     read: fn(&Row<'_>) -> Result<T, BoxError>,
 ) -> Result<Vec<T>, BoxError> {
     let mut prepared = connection.prepare_cached(&statement.text)?;
-    prepared.query_and_then(params_from_iter(&statement.parameters), read)?.collect()
+    prepared
+        .query_and_then(params_from_iter(&statement.parameters), read)?
+        .collect()
 }
 
 /// Writes a row and deletes it. Run it in a transaction.

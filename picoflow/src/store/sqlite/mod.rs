@@ -8,7 +8,9 @@ use std::time::{Instant, SystemTime};
 use rusqlite::{Connection, Row};
 
 use super::sql::{self, Clock, Listed, Statement};
-use super::{Filter, Lease, Leases, Page, Pending, SessionRecord, SessionSummary, Store, StoreError};
+use super::{
+    Filter, Lease, Leases, Page, Pending, SessionRecord, SessionSummary, Store, StoreError,
+};
 use crate::data::SessionId;
 use crate::error::{BoxError, Error, ErrorCode};
 use connection::{execute, first};
@@ -38,7 +40,10 @@ impl SqliteStore {
             let message = format!("The SQLite store {} cannot be opened", path.display());
             Error::caused_by(ErrorCode::StoreFailed, message, cause)
         })?;
-        Ok(Self { worker, clock: Clock::Function(Arc::new(SystemTime::now)) })
+        Ok(Self {
+            worker,
+            clock: Clock::Function(Arc::new(SystemTime::now)),
+        })
     }
 
     /// For tests: makes leases go by `now`, and not by the machine's clock.
@@ -51,7 +56,10 @@ impl SqliteStore {
     /// The last of the next rows that a purge should look at.
     async fn end_of_batch(&self, after: i64, filter: &Filter) -> Result<Option<i64>, StoreError> {
         // Only a condition that has an index, since a search for the others might read every row.
-        let indexed = filter.owner().into_iter().fold(Filter::all(), Filter::with_owner);
+        let indexed = filter
+            .owner()
+            .into_iter()
+            .fold(Filter::all(), Filter::with_owner);
         let find = move |connection: &Connection| {
             let statement = Statement::new("SELECT max(position) FROM (SELECT rowid AS position")
                 .matching(&indexed)
@@ -65,7 +73,9 @@ impl SqliteStore {
 
     async fn erase_deleted(&self, rows: u64) -> Result<u64, StoreError> {
         if rows > 0 {
-            self.worker.read(|connection| Ok(connection::empty_log(connection)?)).await?;
+            self.worker
+                .read(|connection| Ok(connection::empty_log(connection)?))
+                .await?;
         }
         Ok(rows)
     }
@@ -73,12 +83,15 @@ impl SqliteStore {
 
 impl Store for SqliteStore {
     async fn load(&self, id: SessionId) -> Result<Option<String>, StoreError> {
-        self.worker.read(move |connection| Ok(first(connection, &Statement::load(id))?)).await
+        self.worker
+            .read(move |connection| Ok(first(connection, &Statement::load(id))?))
+            .await
     }
 
     async fn save(&self, record: SessionRecord) -> Result<(), StoreError> {
         let clock = self.clock.clone();
-        let save = move |connection: &Connection| execute(connection, &Statement::save(&record, &clock));
+        let save =
+            move |connection: &Connection| execute(connection, &Statement::save(&record, &clock));
         sql::saved(self.worker.write(Durability::Synced, save).await?)
     }
 
@@ -94,7 +107,11 @@ impl Store for SqliteStore {
     async fn list(&self, filter: &Filter, page: &Page) -> Result<Vec<SessionSummary>, StoreError> {
         let filter = filter.clone();
         let page = page.clone();
-        self.worker.read(move |connection| connection::all(connection, &Statement::list(&filter, &page), summary)).await
+        self.worker
+            .read(move |connection| {
+                connection::all(connection, &Statement::list(&filter, &page), summary)
+            })
+            .await
     }
 
     async fn delete(&self, id: SessionId) -> Result<bool, StoreError> {
@@ -114,7 +131,9 @@ impl Store for SqliteStore {
             }
             let filter = filter.clone();
             let purge = move |connection: &Connection| {
-                let statement = Statement::purge(&filter).with(" AND rowid > ", after).with(" AND rowid <= ", last);
+                let statement = Statement::purge(&filter)
+                    .with(" AND rowid > ", after)
+                    .with(" AND rowid <= ", last);
                 execute(connection, &statement)
             };
             let started = Instant::now();
@@ -130,15 +149,23 @@ impl Store for SqliteStore {
     }
 
     async fn check_health(&self) -> Result<(), StoreError> {
-        self.worker.write(Durability::Unsynced, connection::probe).await.map(drop)
+        self.worker
+            .write(Durability::Unsynced, connection::probe)
+            .await
+            .map(drop)
     }
 }
 
 impl Leases for SqliteStore {
     fn take(&self, session: SessionId, lease: Lease) -> Pending<'_, bool> {
         let clock = self.clock.clone();
-        let take = move |connection: &Connection| match execute(connection, &Statement::take(session, lease, &clock))? {
-            0 => Ok(first::<String>(connection, &Statement::find(session))?.is_none().into()),
+        let take = move |connection: &Connection| match execute(
+            connection,
+            &Statement::take(session, lease, &clock),
+        )? {
+            0 => Ok(first::<String>(connection, &Statement::find(session))?
+                .is_none()
+                .into()),
             taken => Ok(taken),
         };
         Box::pin(async { Ok(self.worker.write(Durability::Unsynced, take).await? > 0) })
@@ -146,8 +173,15 @@ impl Leases for SqliteStore {
 
     fn renew(&self, session: SessionId, lease: Lease) -> Pending<'_, ()> {
         let clock = self.clock.clone();
-        let renew = move |connection: &Connection| execute(connection, &Statement::renew(session, lease, &clock));
-        Box::pin(async { self.worker.write(Durability::Unsynced, renew).await.map(drop) })
+        let renew = move |connection: &Connection| {
+            execute(connection, &Statement::renew(session, lease, &clock))
+        };
+        Box::pin(async {
+            self.worker
+                .write(Durability::Unsynced, renew)
+                .await
+                .map(drop)
+        })
     }
 }
 

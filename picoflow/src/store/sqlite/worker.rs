@@ -44,7 +44,9 @@ impl Worker {
             }
             Err(cause) => drop(report.send(Err(cause))),
         };
-        std::thread::Builder::new().name("picoflow-sqlite".into()).spawn(work)?;
+        std::thread::Builder::new()
+            .name("picoflow-sqlite".into())
+            .spawn(work)?;
         opened.await?
     }
 
@@ -54,7 +56,8 @@ impl Worker {
         durability: Durability,
         change: impl FnOnce(&Connection) -> rusqlite::Result<u64> + Send + 'static,
     ) -> Result<u64, StoreError> {
-        self.submit(|reply| Job::Write(durability, Box::new(change), reply)).await
+        self.submit(|reply| Job::Write(durability, Box::new(change), reply))
+            .await
     }
 
     pub async fn read<T: Send + 'static>(
@@ -73,7 +76,9 @@ impl Worker {
         let (reply, result) = oneshot::channel();
         // If the thread is gone, the job is dropped with its sender, which the next line reports.
         let _ = self.0.send(job(reply));
-        result.await.map_err(|_| StoreError::backend("the SQLite thread has stopped"))?
+        result
+            .await
+            .map_err(|_| StoreError::backend("the SQLite thread has stopped"))?
     }
 }
 
@@ -94,10 +99,13 @@ fn serve(mut connection: Connection, jobs: &Receiver<Job>) {
             }
         }
         if !changes.is_empty() {
-            let results = write_together(&mut connection, durability, changes).unwrap_or_else(|cause| {
-                let failure = || Err(StoreError::backend(describe(&cause)));
-                std::iter::repeat_with(failure).take(replies.len()).collect()
-            });
+            let results =
+                write_together(&mut connection, durability, changes).unwrap_or_else(|cause| {
+                    let failure = || Err(StoreError::backend(describe(&cause)));
+                    std::iter::repeat_with(failure)
+                        .take(replies.len())
+                        .collect()
+                });
             for (reply, result) in replies.into_iter().zip(results) {
                 let _ = reply.send(result);
             }

@@ -36,18 +36,32 @@ struct PartialCall {
 
 impl Calls {
     pub fn add_whole(&mut self, call: CallDelta) {
-        self.0.push_mut(PartialCall { index: call.index, ..PartialCall::default() }).extend(call);
+        self.0
+            .push_mut(PartialCall {
+                index: call.index,
+                ..PartialCall::default()
+            })
+            .extend(call);
     }
 
     pub fn add_delta(&mut self, delta: CallDelta) {
-        match self.0.iter_mut().rfind(|call| delta.index.is_none() || call.index == delta.index) {
+        match self
+            .0
+            .iter_mut()
+            .rfind(|call| delta.index.is_none() || call.index == delta.index)
+        {
             Some(call) if call.continues_with(&delta) => call.extend(delta),
             _ => self.add_whole(delta),
         }
     }
 
     pub fn into_blocks(self) -> impl Iterator<Item = Block> {
-        self.0.into_iter().map(|call| Block::Call(ToolCall::new(call.id, call.name, call.arguments), call.extra))
+        self.0.into_iter().map(|call| {
+            Block::Call(
+                ToolCall::new(call.id, call.name, call.arguments),
+                call.extra,
+            )
+        })
     }
 }
 
@@ -58,12 +72,16 @@ impl PartialCall {
         if let Some(id) = delta.id.as_deref().filter(|id| !id.is_empty()) {
             return self.id.is_empty() || self.id == id;
         }
-        let name = delta.function.as_ref().and_then(|function| function.name.as_deref());
+        let name = delta
+            .function
+            .as_ref()
+            .and_then(|function| function.name.as_deref());
         name.is_none_or(str::is_empty) || !self.is_complete()
     }
 
     fn is_complete(&self) -> bool {
-        self.arguments.trim_end().ends_with('}') && serde_json::from_str::<IgnoredAny>(&self.arguments).is_ok()
+        self.arguments.trim_end().ends_with('}')
+            && serde_json::from_str::<IgnoredAny>(&self.arguments).is_ok()
     }
 
     fn extend(&mut self, delta: CallDelta) {
@@ -79,6 +97,10 @@ impl PartialCall {
             Some(object) => self.arguments = object.to_string(),
             None => {}
         }
-        self.extra.extend(delta.extra_content.map(|extra| ("extra_content".to_owned(), extra)));
+        self.extra.extend(
+            delta
+                .extra_content
+                .map(|extra| ("extra_content".to_owned(), extra)),
+        );
     }
 }

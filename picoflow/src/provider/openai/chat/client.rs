@@ -16,7 +16,11 @@ use crate::error::BoxError;
 use crate::provider::wire::Post;
 
 pub(super) async fn post(http: &Client, post: Post) -> Result<Response, BoxError> {
-    let endpoint = Endpoint { url: post.url, headers: post.headers, no_key: SecretString::default() };
+    let endpoint = Endpoint {
+        url: post.url,
+        headers: post.headers,
+        no_key: SecretString::default(),
+    };
     let sender = http.clone();
     let service = tower::service_fn(move |request: HttpRequestFactory| {
         let sender = sender.clone();

@@ -56,13 +56,18 @@ mod tests {
 
     fn body_for(host: &str, has_tool: bool) -> Value {
         let object = || json!({ "type": "object" });
-        let foreign = ModelResponse::default().with_call(ToolCall::new("id", "look", "{}")).into_message("other");
+        let foreign = ModelResponse::default()
+            .with_call(ToolCall::new("id", "look", "{}"))
+            .into_message("other");
         let request = ModelRequest::new(Model::new("main", "m"))
             .with_messages(["Hi".into(), foreign, Message::tool_result("id", "Seen")])
             .with_tools(has_tool.then(|| ToolSpec::new("look", "Look.", object()).unwrap()))
             .with_output_schema(object())
             .unwrap();
-        let chat = Chat(Dialect { server: Server::at(host), is_strict: false });
+        let chat = Chat(Dialect {
+            server: Server::at(host),
+            is_strict: false,
+        });
         json!(chat.body(&Outgoing::new(&chat, &request, None, None, false).unwrap()))
     }
 
@@ -77,15 +82,26 @@ mod tests {
         ] {
             let body = body_for(host, has_tool);
             assert_eq!(body["response_format"]["type"].as_str(), format, "{host}");
-            assert_eq!(body["tools"].as_array().map_or(0, Vec::len), tools, "{host}");
+            assert_eq!(
+                body["tools"].as_array().map_or(0, Vec::len),
+                tools,
+                "{host}"
+            );
             assert_eq!(body["tool_choice"].as_str(), choice, "{host}");
         }
     }
 
     #[test]
     fn another_providers_call_gets_the_reasoning_that_a_server_demands() {
-        assert_eq!(body_for("api.deepseek.com", true)["messages"][2]["reasoning_content"], "");
-        let call = &body_for("generativelanguage.googleapis.com", true)["messages"][1]["tool_calls"][0];
-        assert_eq!(call["extra_content"]["google"]["thought_signature"], "skip_thought_signature_validator");
+        assert_eq!(
+            body_for("api.deepseek.com", true)["messages"][2]["reasoning_content"],
+            ""
+        );
+        let call =
+            &body_for("generativelanguage.googleapis.com", true)["messages"][1]["tool_calls"][0];
+        assert_eq!(
+            call["extra_content"]["google"]["thought_signature"],
+            "skip_thought_signature_validator"
+        );
     }
 }

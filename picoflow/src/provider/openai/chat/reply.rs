@@ -5,7 +5,9 @@ use serde_json::{Map, Value};
 
 use super::calls::{CallDelta, Calls};
 use crate::data::Usage;
-use crate::provider::wire::{Answer, Block, Extra, Finish, Reader, cut_short, extend_field, inside_success, malformed};
+use crate::provider::wire::{
+    Answer, Block, Extra, Finish, Reader, cut_short, extend_field, inside_success, malformed,
+};
 use crate::provider::{ProviderError, ProviderErrorKind, TextSink};
 
 /// A whole reply, or one event of a stream.
@@ -100,10 +102,17 @@ impl Reader for Assembly {
 
     fn whole(reply: Chunk) -> Result<Answer, ProviderError> {
         let mut assembly = Self::default();
-        let choice = assembly.open(reply)?.ok_or_else(|| malformed("the reply has no choices"))?;
+        let choice = assembly
+            .open(reply)?
+            .ok_or_else(|| malformed("the reply has no choices"))?;
         let mut message = choice.message.unwrap_or_default();
         assembly.reasoning_details = message.reasoning_details.take().unwrap_or_default();
-        message.tool_calls.take().into_iter().flatten().for_each(|call| assembly.calls.add_whole(call));
+        message
+            .tool_calls
+            .take()
+            .into_iter()
+            .flatten()
+            .for_each(|call| assembly.calls.add_whole(call));
         assembly.add(message, TextSink::default());
         assembly.end(true)
     }
@@ -119,45 +128,68 @@ impl Reader for Assembly {
     fn end(mut self, is_done: bool) -> Result<Answer, ProviderError> {
         let finish = match self.finish_reason.as_deref() {
             None if !is_done => return Err(cut_short()),
-            Some(reason @ ("error" | "abort" | "insufficient_system_resource" | "network_error")) => {
-                let message = format!("the answer ended in an error, with the finish reason `{reason}`");
+            Some(
+                reason @ ("error" | "abort" | "insufficient_system_resource" | "network_error"),
+            ) => {
+                let message =
+                    format!("the answer ended in an error, with the finish reason `{reason}`");
                 return Err(ProviderError::new(ProviderErrorKind::Server, message));
             }
             _ if !self.refusal.is_empty() => Finish::Blocked(self.refusal),
             Some(reason) if reason.starts_with("content_filter") || reason == "sensitive" => {
                 Finish::Blocked("a content filter stopped the answer".into())
             }
-            Some("length" | "model_length" | "max_tokens" | "model_context_window_exceeded") => Finish::Length,
+            Some("length" | "model_length" | "max_tokens" | "model_context_window_exceeded") => {
+                Finish::Length
+            }
             // Compatible servers have many words for a normal end, and some give none.
             _ => Finish::Complete,
         };
 
         if !self.reasoning_details.is_empty() {
-            self.reasoning.insert("reasoning_details".into(), self.reasoning_details.into());
+            self.reasoning
+                .insert("reasoning_details".into(), self.reasoning_details.into());
         }
         let mut blocks = vec![Block::Text(self.text, Extra::new())];
         blocks.extend((!self.reasoning.is_empty()).then(|| Block::Opaque(self.reasoning.into())));
         blocks.extend(self.calls.into_blocks());
-        Ok(Answer { blocks, finish, ..self.answer })
+        Ok(Answer {
+            blocks,
+            finish,
+            ..self.answer
+        })
     }
 }
 
 impl Assembly {
     /// Takes all that is not the message, and returns the first choice.
     fn open(&mut self, chunk: Chunk) -> Result<Option<Choice>, ProviderError> {
-        let named = |value: &Value| value.as_str().filter(|name| !name.is_empty()).map(String::from);
+        let named = |value: &Value| {
+            value
+                .as_str()
+                .filter(|name| !name.is_empty())
+                .map(String::from)
+        };
         self.answer.id = self.answer.id.take().or_else(|| named(&chunk.id));
         self.answer.model = self.answer.model.take().or_else(|| named(&chunk.model));
         if let Some(tokens) = chunk.usage.or_else(|| chunk.x_groq?.usage) {
             self.answer.usage = tokens.into();
         }
 
-        let first = chunk.choices.into_iter().flatten().find(|choice| choice.index.unwrap_or(0) == 0);
+        let first = chunk
+            .choices
+            .into_iter()
+            .flatten()
+            .find(|choice| choice.index.unwrap_or(0) == 0);
         let Some(choice) = first else { return Ok(None) };
         if let Some(error) = &choice.error {
             return Err(inside_success(error));
         }
-        if let Some(reason) = choice.finish_reason.as_ref().filter(|reason| !reason.is_empty()) {
+        if let Some(reason) = choice
+            .finish_reason
+            .as_ref()
+            .filter(|reason| !reason.is_empty())
+        {
             self.finish_reason = Some(reason.to_ascii_lowercase());
         }
         Ok(Some(choice))
@@ -174,16 +206,35 @@ impl Assembly {
         self.refusal.extend(delta.refusal);
 
         // An empty one is kept too, since DeepSeek refuses a call that comes back without it.
-        extend_field(&mut self.reasoning, "reasoning_content", delta.reasoning_content);
-        extend_field(&mut self.reasoning, "reasoning", delta.reasoning.filter(|reasoning| reasoning != ""));
+        extend_field(
+            &mut self.reasoning,
+            "reasoning_content",
+            delta.reasoning_content,
+        );
+        extend_field(
+            &mut self.reasoning,
+            "reasoning",
+            delta.reasoning.filter(|reasoning| reasoning != ""),
+        );
         extend_field(&mut self.reasoning, "extra_content", delta.extra_content);
-        delta.reasoning_details.into_iter().flatten().for_each(|detail| self.add_detail(detail));
-        delta.tool_calls.into_iter().flatten().for_each(|call| self.calls.add_delta(call));
+        delta
+            .reasoning_details
+            .into_iter()
+            .flatten()
+            .for_each(|detail| self.add_detail(detail));
+        delta
+            .tool_calls
+            .into_iter()
+            .flatten()
+            .for_each(|call| self.calls.add_delta(call));
     }
 
     fn add_part(&mut self, part: Part) {
         self.refusal.extend(part.refusal);
-        if part.kind.is_none_or(|kind| kind.ends_with("text") && !kind.starts_with("reasoning")) {
+        if part
+            .kind
+            .is_none_or(|kind| kind.ends_with("text") && !kind.starts_with("reasoning"))
+        {
             self.text.extend(part.text);
         }
     }
@@ -191,8 +242,13 @@ impl Assembly {
     /// OpenRouter streams the text of one detail in pieces, and then its signature.
     fn add_detail(&mut self, detail: Map<String, Value>) {
         let is_continued = |last: &&mut Map<String, Value>| {
-            let is_sealed = ["data", "signature"].iter().any(|seal| last.get(*seal).is_some_and(is_filled));
-            !is_sealed && ["type", "index"].iter().all(|field| last.get(*field) == detail.get(*field))
+            let is_sealed = ["data", "signature"]
+                .iter()
+                .any(|seal| last.get(*seal).is_some_and(is_filled));
+            !is_sealed
+                && ["type", "index"]
+                    .iter()
+                    .all(|field| last.get(*field) == detail.get(*field))
         };
         let Some(last) = self.reasoning_details.last_mut().filter(is_continued) else {
             return self.reasoning_details.push(detail);
@@ -215,12 +271,20 @@ impl From<Tokens> for Usage {
     fn from(tokens: Tokens) -> Self {
         let input = tokens.prompt_tokens_details.unwrap_or_default();
         let output = tokens.completion_tokens_details.unwrap_or_default();
-        let cached = input.cached_tokens.or(tokens.details.cached_tokens).or(tokens.prompt_cache_hit_tokens);
-        let written = input.cache_write_tokens.or(tokens.cache_creation_input_tokens);
+        let cached = input
+            .cached_tokens
+            .or(tokens.details.cached_tokens)
+            .or(tokens.prompt_cache_hit_tokens);
+        let written = input
+            .cache_write_tokens
+            .or(tokens.cache_creation_input_tokens);
         let reasoning = output.reasoning_tokens.or(tokens.details.reasoning_tokens);
-        Self::new(tokens.prompt_tokens.unwrap_or(0), tokens.completion_tokens.unwrap_or(0))
-            .with_cached_tokens(cached.unwrap_or(0))
-            .with_cache_write_tokens(written.unwrap_or(0))
-            .with_reasoning_tokens(reasoning.unwrap_or(0))
+        Self::new(
+            tokens.prompt_tokens.unwrap_or(0),
+            tokens.completion_tokens.unwrap_or(0),
+        )
+        .with_cached_tokens(cached.unwrap_or(0))
+        .with_cache_write_tokens(written.unwrap_or(0))
+        .with_reasoning_tokens(reasoning.unwrap_or(0))
     }
 }

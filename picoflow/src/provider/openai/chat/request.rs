@@ -45,7 +45,9 @@ fn response_format(dialect: Dialect, outgoing: &Outgoing<'_>) -> Option<Value> {
     match &outgoing.output {
         Output::Native(schema) => {
             let (schema, is_strict) = dialect.schema(schema);
-            let named = object(json!({ "name": "output", "strict": is_strict.then_some(true), "schema": schema }));
+            let named = object(
+                json!({ "name": "output", "strict": is_strict.then_some(true), "schema": schema }),
+            );
             Some(json!({ "type": "json_schema", "json_schema": named }))
         }
         Output::Json if dialect.server == Server::Groq && !outgoing.tools.is_empty() => None,
@@ -56,14 +58,21 @@ fn response_format(dialect: Dialect, outgoing: &Outgoing<'_>) -> Option<Value> {
 
 fn messages(server: Server, outgoing: &Outgoing<'_>) -> Vec<Value> {
     let mut messages = Vec::new();
-    messages.extend(outgoing.prompt.iter().map(|prompt| json!({ "role": "system", "content": prompt })));
+    messages.extend(
+        outgoing
+            .prompt
+            .iter()
+            .map(|prompt| json!({ "role": "system", "content": prompt })),
+    );
     for turn in &outgoing.turns {
         match turn {
-            Turn::User(parts) => messages.push(json!({ "role": "user", "content": user_content(parts) })),
+            Turn::User(parts) => {
+                messages.push(json!({ "role": "user", "content": user_content(parts) }))
+            }
             Turn::Assistant(speech) => messages.push(assistant(server, speech)),
-            Turn::Results(results) => messages.extend(
-                results.iter().map(|(call, text)| json!({ "role": "tool", "content": text, "tool_call_id": id(call) })),
-            ),
+            Turn::Results(results) => messages.extend(results.iter().map(
+                |(call, text)| json!({ "role": "tool", "content": text, "tool_call_id": id(call) }),
+            )),
         }
     }
     messages
@@ -72,10 +81,16 @@ fn messages(server: Server, outgoing: &Outgoing<'_>) -> Vec<Value> {
 fn user_content(parts: &[Said<'_>]) -> Value {
     let part = |part: &Said<'_>| match part {
         Said::Text(text) => json!({ "type": "text", "text": text }),
-        Said::File { media_type, base64, .. } if media_type.starts_with("image/") => {
+        Said::File {
+            media_type, base64, ..
+        } if media_type.starts_with("image/") => {
             json!({ "type": "image_url", "image_url": { "url": data_url(media_type, base64) } })
         }
-        Said::File { name, media_type, base64 } => {
+        Said::File {
+            name,
+            media_type,
+            base64,
+        } => {
             json!({ "type": "file", "file": { "filename": name, "file_data": data_url(media_type, base64) } })
         }
     };
@@ -92,7 +107,9 @@ fn assistant(server: Server, speech: &Speech<'_>) -> Value {
         match piece {
             Piece::Text(text, _) => texts.push(&**text),
             Piece::Opaque(Value::Object(fields)) => {
-                fields.iter().for_each(|(name, value)| message[name] = value.clone());
+                fields
+                    .iter()
+                    .for_each(|(name, value)| message[name] = value.clone());
             }
             Piece::Opaque(_) | Piece::Call(_) => {}
         }
@@ -102,10 +119,14 @@ fn assistant(server: Server, speech: &Speech<'_>) -> Value {
     }
 
     let mut calls: Vec<_> = speech.calls().map(call).collect();
-    let Some(first) = calls.first_mut() else { return message };
+    let Some(first) = calls.first_mut() else {
+        return message;
+    };
     // These two refuse a call that has no reasoning, as another provider's has not.
     match server {
-        Server::DeepSeek if message["reasoning_content"].is_null() => message["reasoning_content"] = "".into(),
+        Server::DeepSeek if message["reasoning_content"].is_null() => {
+            message["reasoning_content"] = "".into()
+        }
         Server::Gemini if first["extra_content"].is_null() => {
             first["extra_content"] = json!({ "google": { "thought_signature": SKIP_SIGNATURE } });
         }
@@ -126,6 +147,7 @@ fn call(call: &Call<'_>) -> Value {
 
 /// Mistral takes only nine letters and digits, and Kimi needs its own ids back.
 fn id(call: &Call<'_>) -> String {
-    let is_portable = |id: &str| id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let is_portable =
+        |id: &str| id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
     call.id(|id| call.is_own || is_portable(id)).into()
 }

@@ -17,7 +17,9 @@ impl Api for Responses {
     type Reader = reply::Assembly;
 
     fn takes_file(&self, media_type: &str) -> bool {
-        !["audio/", "video/"].iter().any(|kind| media_type.starts_with(kind))
+        !["audio/", "video/"]
+            .iter()
+            .any(|kind| media_type.starts_with(kind))
     }
 
     fn output_mode(&self, request: &ModelRequest) -> OutputMode {

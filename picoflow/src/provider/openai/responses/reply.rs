@@ -4,7 +4,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::data::{ToolCall, Usage};
-use crate::provider::wire::{Answer, Block, Extra, Finish, Reader, inside_success, malformed, unfinished};
+use crate::provider::wire::{
+    Answer, Block, Extra, Finish, Reader, inside_success, malformed, unfinished,
+};
 use crate::provider::{ProviderError, TextSink};
 
 #[derive(Deserialize)]
@@ -47,7 +49,11 @@ pub enum Event {
     Text { delta: String },
     #[serde(rename = "response.output_item.done")]
     ItemDone { item: Value },
-    #[serde(rename = "response.completed", alias = "response.incomplete", alias = "response.failed")]
+    #[serde(
+        rename = "response.completed",
+        alias = "response.incomplete",
+        alias = "response.failed"
+    )]
     End { response: Box<Response> },
     #[serde(other)]
     Other,
@@ -99,17 +105,25 @@ impl Reader for Assembly {
             return Err(inside_success(error));
         }
         let status = response.status.as_deref().unwrap_or("no status");
-        let reason = response.incomplete_details.and_then(|details| details.reason);
+        let reason = response
+            .incomplete_details
+            .and_then(|details| details.reason);
         let finish = match (status, reason.as_deref()) {
             ("completed", _) => Finish::Complete,
             ("incomplete", Some("max_output_tokens" | "max_tokens")) => Finish::Length,
-            ("incomplete", Some("content_filter")) => Finish::Blocked("a content filter stopped the answer".into()),
+            ("incomplete", Some("content_filter")) => {
+                Finish::Blocked("a content filter stopped the answer".into())
+            }
             (status, reason) => return Err(unfinished(reason.unwrap_or(status))),
         };
         let (blocks, refusal) = blocks(response.output.unwrap_or_default())?;
         Ok(Answer {
             blocks,
-            finish: if refusal.is_empty() { finish } else { Finish::Blocked(refusal) },
+            finish: if refusal.is_empty() {
+                finish
+            } else {
+                Finish::Blocked(refusal)
+            },
             usage: response.usage.map(Usage::from).unwrap_or_default(),
             id: response.id,
             model: response.model,
@@ -142,18 +156,29 @@ fn is_commentary(item: &Value) -> bool {
 fn blocks(items: Vec<Value>) -> Result<(Vec<Block>, String), ProviderError> {
     let has_calls = items.iter().any(|item| item["type"] == "function_call");
     // With nothing stored, an id means something only beside reasoning that carries its own content.
-    let is_tied = items.iter().any(|item| item["type"] == "reasoning" && has_content(item));
+    let is_tied = items
+        .iter()
+        .any(|item| item["type"] == "reasoning" && has_content(item));
     let extra = |item: &Value| -> Extra {
-        let names = ["phase", "namespace"].into_iter().chain(is_tied.then_some("id"));
-        names.filter(|name| !item[name].is_null()).map(|name| (name.to_owned(), item[name].clone())).collect()
+        let names = ["phase", "namespace"]
+            .into_iter()
+            .chain(is_tied.then_some("id"));
+        names
+            .filter(|name| !item[name].is_null())
+            .map(|name| (name.to_owned(), item[name].clone()))
+            .collect()
     };
 
     let mut blocks = Vec::new();
     let mut refusals = String::new();
     for mut item in items {
-        match Item::deserialize(&item).map_err(|cause| malformed(format!("an item cannot be read ({cause})")))? {
+        match Item::deserialize(&item)
+            .map_err(|cause| malformed(format!("an item cannot be read ({cause})")))?
+        {
             // Beside calls it is what the model says meanwhile. It is never the answer.
-            Item::Message { .. } if is_commentary(&item) && !has_calls => blocks.push(Block::Opaque(item)),
+            Item::Message { .. } if is_commentary(&item) && !has_calls => {
+                blocks.push(Block::Opaque(item))
+            }
             Item::Message { content } => {
                 let mut whole = String::new();
                 for part in content {
@@ -165,20 +190,31 @@ fn blocks(items: Vec<Value>) -> Result<(Vec<Block>, String), ProviderError> {
                 }
                 blocks.push(Block::Text(whole, extra(&item)));
             }
-            Item::FunctionCall { call_id, name, arguments } => {
-                blocks.push(Block::Call(ToolCall::new(call_id, name, arguments), extra(&item)));
+            Item::FunctionCall {
+                call_id,
+                name,
+                arguments,
+            } => {
+                blocks.push(Block::Call(
+                    ToolCall::new(call_id, name, arguments),
+                    extra(&item),
+                ));
             }
             Item::Reasoning if !has_content(&item) => {}
             Item::Reasoning => {
                 // The API refuses its own `status` as input.
-                item.as_object_mut().map(|fields| fields.shift_remove("status"));
+                item.as_object_mut()
+                    .map(|fields| fields.shift_remove("status"));
                 blocks.push(Block::Opaque(item));
             }
             Item::Other => blocks.push(Block::Opaque(item)),
         }
     }
     // Reasoning that nothing follows is refused.
-    while blocks.pop_if(|last| matches!(last, Block::Opaque(item) if item["type"] == "reasoning")).is_some() {}
+    while blocks
+        .pop_if(|last| matches!(last, Block::Opaque(item) if item["type"] == "reasoning"))
+        .is_some()
+    {}
     Ok((blocks, refusals))
 }
 
@@ -190,9 +226,12 @@ impl From<Tokens> for Usage {
     fn from(tokens: Tokens) -> Self {
         let input = tokens.input_tokens_details.unwrap_or_default();
         let output = tokens.output_tokens_details.unwrap_or_default();
-        Self::new(tokens.input_tokens.unwrap_or(0), tokens.output_tokens.unwrap_or(0))
-            .with_cached_tokens(input.cached_tokens.unwrap_or(0))
-            .with_cache_write_tokens(input.cache_write_tokens.unwrap_or(0))
-            .with_reasoning_tokens(output.reasoning_tokens.unwrap_or(0))
+        Self::new(
+            tokens.input_tokens.unwrap_or(0),
+            tokens.output_tokens.unwrap_or(0),
+        )
+        .with_cached_tokens(input.cached_tokens.unwrap_or(0))
+        .with_cache_write_tokens(input.cache_write_tokens.unwrap_or(0))
+        .with_reasoning_tokens(output.reasoning_tokens.unwrap_or(0))
     }
 }

@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::provider::openai::dialect::{self, Dialect};
-use crate::provider::wire::{Body, Call, Extra, Outgoing, Output, Piece, Said, Speech, Turn, data_url, object};
+use crate::provider::wire::{
+    Body, Call, Extra, Outgoing, Output, Piece, Said, Speech, Turn, data_url, object,
+};
 
 const FEWEST_OUTPUT_TOKENS: u32 = 16;
 const LONGEST_CALL_ID: usize = 64;
@@ -24,14 +26,19 @@ pub(super) fn body(dialect: Dialect, outgoing: &Outgoing<'_>) -> Body {
     let format = match &outgoing.output {
         Output::Native(schema) => {
             let (schema, is_strict) = dialect.schema(schema);
-            Some(json!({ "type": "json_schema", "name": "output", "strict": is_strict, "schema": schema }))
+            Some(
+                json!({ "type": "json_schema", "name": "output", "strict": is_strict, "schema": schema }),
+            )
         }
         Output::Json => Some(json!({ "type": "json_object" })),
         Output::Text | Output::Tool => None,
     };
     let must_call = matches!(outgoing.output, Output::Tool) && dialect.server.can_force_a_call();
     // A model that does not reason refuses to be asked for its reasoning.
-    let may_reason = dialect::reasons(model) || model.reasoning_effort().is_some_and(|effort| effort != "none");
+    let may_reason = dialect::reasons(model)
+        || model
+            .reasoning_effort()
+            .is_some_and(|effort| effort != "none");
 
     let mut body = Body::new(json!({
         "model": model.name(),
@@ -52,7 +59,12 @@ pub(super) fn body(dialect: Dialect, outgoing: &Outgoing<'_>) -> Body {
 fn input(outgoing: &Outgoing<'_>) -> Vec<Value> {
     let mut items = Vec::new();
     // Some models put `instructions` after the input, outside the cache.
-    items.extend(outgoing.prompt.iter().map(|prompt| message("system", json!(prompt))));
+    items.extend(
+        outgoing
+            .prompt
+            .iter()
+            .map(|prompt| message("system", json!(prompt))),
+    );
     for turn in &outgoing.turns {
         match turn {
             Turn::User(parts) => items.push(message("user", user_content(parts))),
@@ -72,10 +84,16 @@ fn message(role: &str, content: Value) -> Value {
 fn user_content(parts: &[Said<'_>]) -> Value {
     let part = |part: &Said<'_>| match part {
         Said::Text(text) => json!({ "type": "input_text", "text": text }),
-        Said::File { media_type, base64, .. } if media_type.starts_with("image/") => {
+        Said::File {
+            media_type, base64, ..
+        } if media_type.starts_with("image/") => {
             json!({ "type": "input_image", "detail": "auto", "image_url": data_url(media_type, base64) })
         }
-        Said::File { name, media_type, base64 } => {
+        Said::File {
+            name,
+            media_type,
+            base64,
+        } => {
             json!({ "type": "input_file", "filename": name, "file_data": data_url(media_type, base64) })
         }
     };
