@@ -1,0 +1,128 @@
+//! Starts a session, once for each request id.
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{Found, Request, reused};
+use crate::data::{Reply, SessionId, digest};
+use crate::engine::boundary;
+use crate::engine::lease::Hold;
+use crate::engine::locks::Key;
+use crate::error::{Error, ErrorCode};
+use crate::json;
+use crate::session::{Arrival, Document, Progress, Receipt};
+use crate::store::{Store, StoreError};
+
+impl Request<'_> {
+    /// Starts a session, unless an earlier attempt at this request already has.
+    pub(super) async fn begin(&self) -> Result<Reply, Error> {
+        let Some(receipt) = &self.receipt else {
+            return self.start(None).await;
+        };
+        let origin = self.origin(self.plan.id(), receipt);
+        let _place = self.lock(Key::Origin(origin.clone())).await?;
+        let id = match self.find_origin(receipt).await? {
+            Some(id) => id,
+            None => match self.start(Some(origin)).await {
+                Err(lost) if lost.code() == ErrorCode::SessionConflict => {
+                    // Another replica began the same request first. Only a lease can wait for it.
+                    let Some(winner) = self.find_origin(receipt).await? else {
+                        return Err(lost);
+                    };
+                    if self.core.runtime.store.leases().is_none() || lost.session() == Some(winner)
+                    {
+                        let reply = self.replay(winner).await.ok_or(lost.in_session(winner))?;
+                        self.announce(winner);
+                        return Ok(reply);
+                    }
+                    winner
+                }
+                outcome => return outcome,
+            },
+        };
+        let reply = Box::pin(self.try_session(id, Found::ByOrigin)).await?;
+        reply.ok_or_else(|| {
+            Error::new(
+                ErrorCode::RequestIdReused,
+                "The request id started a session, and its reply is no longer kept",
+            )
+        })
+    }
+
+    /// Sessions store it, so what goes into it must never change.
+    fn origin(&self, flow: &str, receipt: &Receipt) -> String {
+        let named = self
+            .turn
+            .session
+            .map(|id| id.to_string())
+            .unwrap_or_default();
+        let owner = self
+            .turn
+            .owner
+            .as_ref()
+            .map(|owner| format!("={owner}"))
+            .unwrap_or_default();
+        digest(&[flow, &owner, &named, &receipt.id])
+    }
+
+    async fn find_origin(&self, receipt: &Receipt) -> Result<Option<SessionId>, Error> {
+        // The first attempt may have reached a replica from before the flow was renamed.
+        let flow = self.plan.def.info;
+        for name in std::iter::once(&flow.id).chain(flow.aliases) {
+            let found = self
+                .core
+                .runtime
+                .store
+                .find_origin(&self.origin(name, receipt))
+                .await;
+            if let Some(id) = found.map_err(StoreError::into_error)? {
+                return Ok(Some(id));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether the request that began `document` is so old that its receipt is gone.
+    pub(super) fn is_forgotten(&self, document: &Document) -> Result<bool, Error> {
+        // The context is content only here: a turn that names its session cannot set one.
+        let given = self.context.as_deref().map_or("{}", RawValue::get);
+        let stored = document.progress.context_json();
+        if json::decode::<Value>(given, "The context")?
+            != json::decode::<Value>(stored, "The context")?
+        {
+            return Err(reused());
+        }
+        // With no receipt, either no turn has got anywhere, or this one's was dropped long ago.
+        let is_full = document.receipts().len() >= self.core.runtime.limits.kept_requests;
+        Ok(self.own_receipt(document)?.is_none() && is_full)
+    }
+
+    async fn start(&self, origin: Option<String>) -> Result<Reply, Error> {
+        let id = SessionId::random();
+        let _place = self.lock(Key::Session(id)).await?;
+        let mut hold = Hold::new(self.core, id);
+        let mut progress = Progress::new(
+            self.plan.id(),
+            self.plan.def.info.version,
+            self.plan.steps[0].def.id(),
+        );
+        progress.owe(Arrival::Start);
+        progress.context = self.context.clone();
+        let document = Box::new(Document::new(id, self.turn.owner.clone(), progress));
+        let mut cx = self.open(self.ledger(document, &hold).with_origin(origin))?;
+
+        self.events.iter().for_each(|events| events.hold());
+        self.announce(id);
+        let reply = match boundary::choose_initial_step(&mut cx) {
+            Ok(()) => self.run_turn(&mut cx, &mut hold, false).await,
+            Err(error) => Err(error),
+        };
+        match &self.events {
+            Some(events) if cx.session.ledger().has_saved() => events.release(),
+            Some(events) => events.drop_held(),
+            None => {}
+        }
+        hold.give_up().await;
+        reply
+    }
+}
