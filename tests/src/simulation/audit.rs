@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use picoflow::store::SessionRecord;
-use picoflow::{Message, Role};
+use picoflow::{Message, Role, SessionId};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -23,6 +23,7 @@ pub struct Audit {
     pub violation: Option<String>,
     pub story: Vec<String>,
     pub is_deleted: bool,
+    session: Option<SessionId>,
     last_saved: Document,
     turns: Vec<Acknowledged>,
     keys: BTreeMap<String, String>,
@@ -144,6 +145,11 @@ impl Audit {
     }
 
     pub fn saved(&mut self, record: &SessionRecord) {
+        let id = record.summary().id();
+        if *self.session.get_or_insert(id) != id {
+            // A delete frees the origin, so a first save that was slow may still insert its own session.
+            return self.demand(self.is_deleted, "one first request stored two sessions");
+        }
         let document: Document = serde_json::from_str(record.document()).unwrap();
         for history in document.flow.memory.values() {
             self.check_history(&history.messages);

@@ -17,10 +17,8 @@ flow_of!(Hiding: Hide);
 
 #[tokio::test]
 async fn a_failed_assertion_prints_the_transcript() {
-    let outcome = Conversation::new::<Hiding>(MockModel::new().says("Hello"))
-        .say("Hi")
-        .await;
-    let line = line!();
+    let mut chat = Conversation::new::<Hiding>(MockModel::new().says("Hello"));
+    let (outcome, line) = (chat.say("Hi").await, line!());
     let message = panic_of(|| _ = outcome.assert_reply("Goodbye"));
     assert_contains(&message, "expected: \"Goodbye\"\n    actual: \"Hello\"");
     assert_contains(&message, &format!("turn sent at {}:{line}", file!()));

@@ -15,7 +15,7 @@ pub(super) const fn fail(mut parts: &[&str]) -> ! {
             .split_at_mut(part.len())
             .0
             .copy_from_slice(part.as_bytes());
-        length = length + part.len();
+        length += part.len();
         parts = rest;
     }
     match str::from_utf8(buffer.split_at(length).0) {

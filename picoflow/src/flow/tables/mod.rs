@@ -48,7 +48,7 @@ impl HookSet {
     pub const fn of(mut hooks: &[Hook]) -> Self {
         let mut set = 0;
         while let [hook, rest @ ..] = hooks {
-            set = set | 1 << *hook as u32;
+            set |= 1 << *hook as u32;
             hooks = rest;
         }
         Self(set)

@@ -24,7 +24,7 @@ const ANTHROPIC: Vendor = Vendor {
 /// use picoflow::provider::Anthropic;
 /// use picoflow::{Engine, Model};
 ///
-/// let anthropic = Anthropic::builder().api_key("sk-ant-…").build()?;
+/// let anthropic = Anthropic::builder().api_key("sk-ant-...").build()?;
 /// let builder = Engine::builder().provider("anthropic", anthropic);
 /// let model = Model::new("anthropic", "claude-sonnet-5-5").with_reasoning_effort("low");
 /// # Ok::<(), picoflow::Error>(())

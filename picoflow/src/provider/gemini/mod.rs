@@ -21,7 +21,7 @@ const GEMINI: Vendor = Vendor {
 /// use picoflow::provider::Gemini;
 /// use picoflow::{Engine, Model};
 ///
-/// let gemini = Gemini::builder().api_key("AIza…").build()?;
+/// let gemini = Gemini::builder().api_key("AIza...").build()?;
 /// let builder = Engine::builder().provider("gemini", gemini);
 /// let model = Model::new("gemini", "gemini-3.8-flash").with_reasoning_effort("low");
 /// # Ok::<(), picoflow::Error>(())

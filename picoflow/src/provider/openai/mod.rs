@@ -22,7 +22,7 @@ use responses::Responses;
 /// ```
 /// use picoflow::provider::OpenAi;
 ///
-/// let openai = OpenAi::builder().api_key("sk-…").responses().build()?;
+/// let openai = OpenAi::builder().api_key("sk-...").responses().build()?;
 /// let ollama = OpenAi::builder().base_url("http://localhost:11434/v1").build()?;
 /// # Ok::<(), picoflow::Error>(())
 /// ```

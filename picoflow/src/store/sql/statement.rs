@@ -139,7 +139,7 @@ impl<'a> Statement<'a> {
             .with(" WHERE id = ", record.summary().id())
             .with(" AND revision + 1 = ", record.revision());
         match record.lease() {
-            Some(lease) => statement.then(" AND ").is_valid(lease),
+            Some(lease) => statement.then(" AND ").valid_token(lease),
             None => statement,
         }
     }
@@ -153,7 +153,7 @@ impl<'a> Statement<'a> {
             .with(" AND CASE WHEN lease_holder = ", lease.holder())
             .with(" THEN lease_number < ", lease.number())
             .then(" OR ")
-            .is_valid(lease)
+            .valid_token(lease)
             .then(" ELSE coalesce(lease_until, 0) <= ")
             .now(clock)
             .then(" END")
@@ -164,7 +164,7 @@ impl<'a> Statement<'a> {
             .end_of(lease, clock)
             .with(" WHERE id = ", id)
             .then(" AND ")
-            .is_valid(lease)
+            .valid_token(lease)
     }
 
     fn saved_values(self, record: &'a SessionRecord) -> Self {
@@ -185,7 +185,7 @@ impl<'a> Statement<'a> {
             .end_of(lease, clock)
     }
 
-    fn is_valid(self, lease: Lease) -> Self {
+    fn valid_token(self, lease: Lease) -> Self {
         self.with("lease_holder = ", lease.holder())
             .with(" AND lease_number = ", lease.number())
             .then(" AND lease_until > 0")
