@@ -237,7 +237,12 @@ fn reducer_call(attribute: &Attribute, arguments: &[TokenStream]) -> Result<Toke
     attribute.parse_nested_meta(|option| {
         let path = &option.path;
         let reducer = match path.get_ident().map(Ident::to_string).as_deref() {
-            Some("sum" | "append" | "merge") => {
+            Some("append") => {
+                let before = &arguments[1];
+                let extender = quote!(#private::reducers::probe(#before).extender());
+                quote_spanned!(path.span()=> #private::reducers::#path(#(#arguments),*, #extender))
+            }
+            Some("sum" | "merge") => {
                 quote_spanned!(path.span()=> #private::reducers::#path(#(#arguments),*))
             }
             Some("with") => {

@@ -1,7 +1,9 @@
 //! The built-in `#[reduce(..)]` functions. Each adds one branch's change, from `before` to `after`,
 //! to `total`, which starts as the value at the fork.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::marker::PhantomData;
+use std::ops::Deref;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -49,24 +51,75 @@ pub fn sum<T: Summand>(total: &mut T, before: &T, after: &T) -> serde_json::Resu
     Ok(())
 }
 
-pub fn append<T>(total: &mut T, before: &T, after: &T) -> serde_json::Result<()>
+/// Adds to a collection in place. Without it, each branch takes the whole total through JSON.
+pub type Extender<T> = Option<fn(&mut T, T)>;
+
+/// Finds a field's [`Extender`]. A method of its own wins over one through `Deref`, so `append`
+/// needs no bound for it.
+pub struct Probe<T>(OtherCollection<T>);
+
+pub struct OtherCollection<T>(PhantomData<T>);
+
+pub trait StandardCollection {}
+
+impl<Item> StandardCollection for Vec<Item> {}
+impl<Item> StandardCollection for VecDeque<Item> {}
+impl<Item> StandardCollection for BTreeSet<Item> {}
+impl<Item, Hasher> StandardCollection for HashSet<Item, Hasher> {}
+
+pub fn probe<T>(_: &T) -> Probe<T> {
+    Probe(OtherCollection(PhantomData))
+}
+
+impl<T: StandardCollection + IntoIterator + Extend<T::Item>> Probe<T> {
+    pub fn extender(&self) -> Extender<T> {
+        Some(|total, added| total.extend(added))
+    }
+}
+
+impl<T> OtherCollection<T> {
+    pub fn extender(&self) -> Extender<T> {
+        None
+    }
+}
+
+impl<T> Deref for Probe<T> {
+    type Target = OtherCollection<T>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+pub fn append<T>(
+    total: &mut T,
+    before: &T,
+    after: &T,
+    extender: Extender<T>,
+) -> serde_json::Result<()>
 where
     T: IntoIterator + Serialize + DeserializeOwned,
 {
-    let mut items: Vec<Value> = convert(total)?;
     let mut added: Vec<Value> = convert(after)?;
     let before: Vec<Value> = convert(before)?;
+    let mut removed = HashMap::new();
     if added.starts_with(&before) {
         added.drain(..before.len());
     } else {
-        let mut old = HashMap::new();
-        before
-            .into_iter()
-            .for_each(|item| *old.entry(item).or_insert(0) += 1);
+        for item in before {
+            *removed.entry(item).or_insert(0) += 1;
+        }
         // An old item is either still there, and then not new, or the branch removed it.
-        cancel(&mut added, &mut old);
-        cancel(&mut items, &mut old);
+        cancel(&mut added, &mut removed);
     }
+    if let Some(extend) = extender
+        && removed.values().all(|count| *count == 0)
+    {
+        extend(total, convert(&added)?);
+        return Ok(());
+    }
+    let mut items: Vec<Value> = convert(total)?;
+    cancel(&mut items, &mut removed);
     items.append(&mut added);
     *total = convert(&items)?;
     Ok(())

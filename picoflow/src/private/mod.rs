@@ -12,5 +12,5 @@ pub use crate::flow::tables::*;
 pub use crate::schema::schema_of;
 
 pub mod reducers {
-    pub use crate::flow::reducers::{append, merge, sum};
+    pub use crate::flow::reducers::{append, merge, probe, sum};
 }

@@ -1,3 +1,4 @@
+mod appending;
 mod children;
 mod parallel;
 mod returning;
