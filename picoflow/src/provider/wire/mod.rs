@@ -27,7 +27,9 @@ pub(super) use answer::{Answer, Block, Extra, Finish, extend_field};
 pub(super) use body::{Body, object};
 pub(super) use connection::Connection;
 pub use credential::Credential;
-pub(super) use failure::{inside_success, malformed};
+#[cfg(feature = "openai")]
+pub(super) use failure::inside_success;
+pub(super) use failure::malformed;
 pub(super) use history::Turn;
 pub use outgoing::OutputMode;
 pub(super) use outgoing::{Outgoing, Output};
