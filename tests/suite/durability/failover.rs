@@ -85,9 +85,9 @@ async fn a_save_on_a_silent_connection_is_confirmed_on_a_new_one() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
-async fn a_statement_that_times_out_is_cancelled() {
+async fn a_statement_that_times_out_is_cancelled_even_through_pgbouncer() {
     let database = Database::create().await;
-    let store = PostgresStore::connect(&database.url).await.unwrap();
+    let store = PostgresStore::connect(&database.pooled_url).await.unwrap();
     store.save(record(1)).await.unwrap();
     let blocker = database.sql().await;
     blocker

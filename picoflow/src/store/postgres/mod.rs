@@ -1,3 +1,4 @@
+mod cancel;
 mod migration;
 mod pool;
 mod settings;

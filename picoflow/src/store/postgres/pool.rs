@@ -2,16 +2,16 @@
 //!
 //! Statements are unnamed, since a pooler such as PgBouncer gives each to another connection.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use deadpool_postgres::{Manager, Object, Runtime};
-use tokio::runtime::Handle;
 use tokio::time::timeout;
 use tokio_postgres::error::{Severity, SqlState};
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Row};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::cancel::{Canceller, Tag};
 use super::settings::Settings;
 use crate::error::BoxError;
 use crate::store::StoreError;
@@ -19,7 +19,6 @@ use crate::store::sql::{Parameter, Statement};
 
 /// How long a statement waits for a free connection.
 const QUEUE_TIMEOUT: Duration = Duration::from_secs(30);
-const CANCEL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long the first and second tries may take.
 #[derive(Clone, Copy)]
@@ -58,7 +57,7 @@ enum Failure {
 #[derive(Clone)]
 pub(super) struct Pool {
     connections: deadpool_postgres::Pool,
-    tls: MakeRustlsConnect,
+    canceller: Arc<Canceller>,
 }
 
 impl Pool {
@@ -69,13 +68,18 @@ impl Pool {
             pool_size,
             connect_timeout,
         } = settings;
-        let connections = deadpool_postgres::Pool::builder(Manager::new(config, tls.clone()))
-            .max_size(pool_size)
-            .runtime(Runtime::Tokio1)
-            .create_timeout(Some(connect_timeout))
-            .wait_timeout(Some(QUEUE_TIMEOUT))
-            .build()?;
-        Ok(Self { connections, tls })
+        let connections =
+            deadpool_postgres::Pool::builder(Manager::new(config.clone(), tls.clone()))
+                .max_size(pool_size)
+                .runtime(Runtime::Tokio1)
+                .create_timeout(Some(connect_timeout))
+                .wait_timeout(Some(QUEUE_TIMEOUT))
+                .build()?;
+        let canceller = Arc::new(Canceller { config, tls });
+        Ok(Self {
+            connections,
+            canceller,
+        })
     }
 
     pub fn size(&self) -> usize {
@@ -141,11 +145,13 @@ impl Pool {
         work: Work<'_>,
         limit: Duration,
     ) -> Result<Outcome, Failure> {
+        let tag = Tag::new();
         let mut busy = Busy {
             connection: None,
-            tls: &self.tls,
+            tag,
+            canceller: &self.canceller,
         };
-        let result = timeout(limit, work.send(busy.connection.insert(connection))).await;
+        let result = timeout(limit, work.send(busy.connection.insert(connection), tag)).await;
         let result = result.map_err(|_| {
             Failure::Lost(format!("PostgreSQL did not answer within {limit:?}").into())
         })?;
@@ -165,20 +171,20 @@ impl Pool {
 }
 
 impl Work<'_> {
-    async fn send(self, client: &Client) -> Result<Outcome, tokio_postgres::Error> {
+    async fn send(self, client: &Client, tag: Tag) -> Result<Outcome, tokio_postgres::Error> {
         let mut outcome = Outcome::default();
         match self {
             Self::Query(statement) => {
                 outcome.rows = client
-                    .query_typed(&statement.text, &bind(statement))
+                    .query_typed(&tag.on(&statement.text), &bind(statement))
                     .await?
             }
             Self::Change(statement) => {
                 outcome.changed = client
-                    .execute_typed(&statement.text, &bind(statement))
+                    .execute_typed(&tag.on(&statement.text), &bind(statement))
                     .await?
             }
-            Self::Script(text) => client.batch_execute(text).await?,
+            Self::Script(text) => client.batch_execute(&tag.on(text)).await?,
         }
         Ok(outcome)
     }
@@ -214,22 +220,15 @@ impl From<tokio_postgres::Error> for Failure {
 /// future, the statement is cancelled and the connection closed: the next would queue behind it.
 struct Busy<'a> {
     connection: Option<Object>,
-    tls: &'a MakeRustlsConnect,
+    tag: Tag,
+    canceller: &'a Arc<Canceller>,
 }
 
 impl Drop for Busy<'_> {
     fn drop(&mut self) {
-        let Some(client) = self.connection.take().map(Object::take) else {
-            return;
-        };
-        let Ok(runtime) = Handle::try_current() else {
-            return;
-        };
-        let tls = self.tls.clone();
-        runtime.spawn(async move {
-            // A pooler passes a cancel on only while its client is connected.
-            let _ = timeout(CANCEL_TIMEOUT, client.cancel_token().cancel_query(tls)).await;
-            drop(client);
-        });
+        if let Some(connection) = self.connection.take() {
+            drop(Object::take(connection));
+            self.canceller.cancel(self.tag);
+        }
     }
 }

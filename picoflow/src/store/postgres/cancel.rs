@@ -1,0 +1,58 @@
+//! Stops a statement that nobody waits for, from a connection of its own.
+//!
+//! It does not use the protocol's cancel request. tokio-postgres hangs up as soon as it has sent
+//! one, and PgBouncer 1.18 then drops the request, or exits.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::select;
+use tokio::runtime::Handle;
+use tokio::time::timeout;
+use tokio_postgres::Config;
+use tokio_postgres::types::Type;
+use tokio_postgres_rustls::MakeRustlsConnect;
+use uuid::Uuid;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const CANCEL: &str = "SELECT pg_cancel_backend(pid) FROM pg_stat_activity \
+    WHERE state = 'active' AND starts_with(query, $1)";
+
+/// A comment by which a running statement can be found.
+#[derive(Clone, Copy)]
+pub(super) struct Tag(Uuid);
+
+impl Tag {
+    pub fn new() -> Self {
+        Self(Uuid::new_v4())
+    }
+
+    pub fn on(self, statement: &str) -> String {
+        format!("/* {} */ {statement}", self.0)
+    }
+}
+
+pub(super) struct Canceller {
+    pub config: Config,
+    pub tls: MakeRustlsConnect,
+}
+
+impl Canceller {
+    /// It works in the background. If it fails, the statement runs to its end.
+    pub fn cancel(self: &Arc<Self>, tag: Tag) {
+        let Ok(runtime) = Handle::try_current() else {
+            return;
+        };
+        let canceller = Arc::clone(self);
+        runtime.spawn(async move { timeout(TIMEOUT, canceller.send(tag)).await });
+    }
+
+    async fn send(&self, tag: Tag) -> Result<(), tokio_postgres::Error> {
+        let (client, connection) = self.config.connect(self.tls.clone()).await?;
+        let prefix = tag.on("");
+        let cancel = async { client.query_typed(CANCEL, &[(&prefix, Type::TEXT)]).await };
+        select(pin!(cancel), pin!(connection)).await;
+        Ok(())
+    }
+}
