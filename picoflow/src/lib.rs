@@ -96,7 +96,124 @@ mod telemetry;
 ))]
 mod tls;
 
-pub use picoflow_macros::{data, flow, questions, step, tool, tool_set, tools};
+/// # Example
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// #[data]
+/// struct Guest {
+///     name: String,
+/// }
+/// ```
+pub use picoflow_macros::data;
+
+/// # Example
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// # #[step]
+/// # struct Greet;
+/// # #[step]
+/// # impl Step for Greet {
+/// #     fn prompt(&self, _cx: &Cx) -> &str {
+/// #         "Greet the guest."
+/// #     }
+/// # }
+/// #[flow(steps(Greet))]
+/// struct Reception;
+///
+/// #[flow]
+/// impl Flow for Reception {
+///     fn model(&self) -> Model {
+///         Model::new("openai", "gpt-6-luna")
+///     }
+/// }
+/// ```
+pub use picoflow_macros::flow;
+
+/// # Example
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// #[questions]
+/// struct Mood {
+///     /// Is the guest angry?
+///     angry: Probability,
+/// }
+/// ```
+pub use picoflow_macros::questions;
+
+/// # Example
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// #[step]
+/// struct Greet;
+///
+/// #[step]
+/// impl Step for Greet {
+///     fn prompt(&self, _cx: &Cx) -> &str {
+///         "Greet the guest."
+///     }
+/// }
+/// ```
+pub use picoflow_macros::step;
+
+/// # Example
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// # struct Desk;
+/// # #[tool_set]
+/// # impl Desk {
+/// /// Price a stay.
+/// #[tool]
+/// fn quote(&self, nights: u32) -> u32 {
+///     nights * 90
+/// }
+/// # }
+/// ```
+pub use picoflow_macros::tool;
+
+/// # Example
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// struct Desk;
+///
+/// #[tool_set]
+/// impl Desk {
+///     /// Say when breakfast is served.
+///     #[tool]
+///     fn breakfast(&self) -> String {
+///         "From 7 to 10".into()
+///     }
+/// }
+/// ```
+pub use picoflow_macros::tool_set;
+
+/// # Example
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// # #[data]
+/// # struct Room { number: u32 }
+/// # #[step]
+/// # struct Hold;
+/// # #[step]
+/// # impl Step for Hold {
+/// # fn prompt(&self, _cx: &Cx) -> &str { "Hold rooms." }
+/// /// Hold one room.
+/// #[tool]
+/// fn hold(&self, #[args] _room: Room) {}
+///
+/// #[tools("hold")]
+/// fn hold_together(&self, rooms: Vec<Room>) -> Route {
+///     direct(format!("{} rooms are held.", rooms.len()))
+/// }
+/// # }
+/// ```
+pub use picoflow_macros::tools;
 
 pub use self::flow::config::{FlowConfig, Retention, StepConfig};
 pub use cancel::CancelToken;

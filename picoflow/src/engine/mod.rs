@@ -34,6 +34,15 @@ use crate::store::{AnyStore, Store, StoreError};
 use crate::telemetry;
 
 /// Runs turns of its flows. Build one for the process: clones share it.
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// async fn converse(engine: &Engine) -> Result<String> {
+///     let first = engine.run(Turn::new("Reception").message("Hello")).await?;
+///     let turn = Turn::new("Reception").session(first.session());
+///     Ok(engine.run(turn.message("A room, please")).await?.text().into())
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Engine(Arc<Core>);
 

@@ -13,6 +13,27 @@ use crate::error::{Error, Result};
 ///
 /// `#[tool]` methods in the impl are offered by the steps that name them in `use_tools`. The
 /// recovery hooks run when a step's hook of the same name delegates.
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// # #[step]
+/// # struct Greet;
+/// # #[step]
+/// # impl Step for Greet {
+/// #     fn prompt(&self, _cx: &Cx) -> &str {
+/// #         "Greet the guest."
+/// #     }
+/// # }
+/// #[flow(steps(Greet))]
+/// struct Reception;
+///
+/// #[flow]
+/// impl Flow for Reception {
+///     fn model(&self) -> Model {
+///         Model::new("openai", "gpt-6-luna")
+///     }
+/// }
+/// ```
 #[allow(unused_variables)]
 pub trait Flow: FlowSteps {
     /// The model of every step that has none of its own.

@@ -5,6 +5,21 @@ use super::tables::{DynState, StepState, downcast_mut};
 use crate::data::{ContentType, Message};
 
 /// Where the turn goes next. Make one with [`go`], [`stay`], [`direct`] or [`finish`].
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// # #[step]
+/// # struct Greet;
+/// # #[step]
+/// # impl Step for Greet {
+/// #     fn prompt(&self, _cx: &Cx) -> &str {
+/// #         "Greet the guest."
+/// #     }
+/// # }
+/// fn after_booking(is_full: bool) -> Route {
+///     if is_full { stay("No room is free.") } else { direct("Booked.").and_go::<Greet>() }
+/// }
+/// ```
 #[must_use = "a route does nothing until it is returned"]
 pub struct Route(pub(crate) Box<Directions>);
 

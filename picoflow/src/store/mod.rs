@@ -31,6 +31,14 @@ use crate::data::SessionId;
 /// Keeps session documents. A store treats each document as opaque text.
 ///
 /// `picoflow_testkit::check_store` tests an implementation against this contract.
+///
+/// ```
+/// use picoflow::store::{Filter, Store, StoreError};
+///
+/// async fn forget(store: &impl Store, user: &str) -> Result<u64, StoreError> {
+///     store.purge(&Filter::all().with_owner(user)).await
+/// }
+/// ```
 pub trait Store: Send + Sync + 'static {
     /// The document exactly as it was last saved.
     fn load(
