@@ -27,6 +27,10 @@ pub struct Settings {
     pub output_mode: Option<OutputMode>,
 }
 
+// `OpenAiBuilder` promises these, and a builder never calls its credential source.
+impl std::panic::UnwindSafe for Settings {}
+impl std::panic::RefUnwindSafe for Settings {}
+
 impl Settings {
     pub fn read_env(&mut self, vendor: Vendor) {
         let read = |name| {

@@ -4,6 +4,7 @@ pub(super) mod schema;
 mod statement;
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -20,6 +21,10 @@ pub(super) enum Clock {
     #[cfg(feature = "postgres")]
     Postgres,
 }
+
+// `SqliteStore` promises these, and keeps nothing that a panic of its clock could break.
+impl UnwindSafe for Clock {}
+impl RefUnwindSafe for Clock {}
 
 impl fmt::Debug for Clock {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
