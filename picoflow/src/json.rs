@@ -1,9 +1,9 @@
 //! JSON conversions whose errors name the value and the field.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -19,6 +19,32 @@ pub(crate) fn from_str<T: DeserializeOwned>(json: &str) -> Result<T, BoxError> {
             Ok(_) => plain.into(),
         }
     })
+}
+
+/// What a later picoflow may have written, and this one would lose.
+#[derive(Debug)]
+pub(crate) struct UnknownField(pub String);
+
+impl Display for UnknownField {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}`, which this picoflow does not know", self.0)
+    }
+}
+
+impl std::error::Error for UnknownField {}
+
+/// Fails with [`UnknownField`] where serde would pass a field over.
+pub(crate) fn strictly<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, BoxError> {
+    let mut unknown = None;
+    let note = |path: serde_ignored::Path<'_>| _ = unknown.get_or_insert_with(|| path.to_string());
+    let mut deserializer = serde_json::Deserializer::from_str(json);
+    let value = serde_ignored::deserialize(&mut deserializer, note);
+    if let Some(field) = unknown {
+        return Err(UnknownField(field).into());
+    }
+    let value = value?;
+    deserializer.end()?;
+    Ok(value)
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(json: &str, what: impl Display) -> Result<T, Error> {

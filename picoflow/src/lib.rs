@@ -69,12 +69,14 @@ pub mod __private;
 mod cancel;
 mod clock;
 mod data;
+mod document;
 mod engine;
 mod error;
 mod event;
 mod flow;
 mod hook;
 mod id;
+mod journaling;
 mod json;
 mod limits;
 #[cfg(feature = "mcp")]
@@ -245,6 +247,14 @@ pub use runner::RunSteps;
 /// The picture of a flow, from [`Engine::diagram`].
 pub mod diagram {
     pub use crate::flow::plan::{Diagram, DiagramEdge, DiagramStep, EdgeKind, StepKind};
+}
+
+/// What happened in a session, from [`Engine::journal`].
+pub mod journal {
+    pub use crate::data::File;
+    pub use crate::document::Barrier;
+    pub use crate::engine::{Follower, Journal, Page};
+    pub use crate::journaling::{Changed, Consent, Entry, Fact, Level, ModelCall, TurnId};
 }
 
 /// What a file of steps and flows needs: `use picoflow::prelude::*;`

@@ -56,8 +56,15 @@ limits! {
     answer_bytes: usize = 32 * MIB,
     /// Bytes of one tool result. The default is 1 MiB.
     tool_result_bytes: usize = MIB,
-    /// Bytes of a session document. The default is 64 MiB.
+    /// Bytes of a session document with its files, and without its journal. The default is 64 MiB.
     document_bytes: usize = 64 * MIB,
+    /// Bytes of a document that is stored as one row. A larger one is split, so that a save writes
+    /// only what changed, and then has format 2. `usize::MAX` keeps every one whole.
+    /// The default is 16 KiB.
+    row_bytes: usize = 16 * 1024,
+    /// Roughly how much memory the sessions take that the engine keeps between turns, so as not to
+    /// read them again. The default is 64 MiB.
+    cache_bytes: usize = 64 * MIB,
     /// Turns that wait behind the running turn of a session. The default is 32.
     queued_turns: usize = 32,
     /// How long a replica that died, or stalled, keeps a session from the others. A running turn
@@ -65,6 +72,9 @@ limits! {
     lease: Duration = Duration::from_secs(15),
     /// How long a turn waits for a session that another replica holds. The default is 1 minute.
     lease_wait: Duration = Duration::from_secs(60),
+    /// How often a [follower](crate::journal::Journal::follow) asks the store for a new save.
+    /// The default is 250 ms.
+    follow_interval: Duration = Duration::from_millis(250),
     /// Time for one tool call, with any children that it runs. The default is 10 minutes.
     tool_timeout: Duration = Duration::from_secs(600),
     /// Newest warnings, and newest errors, that a session keeps. The default is 50.

@@ -1,13 +1,15 @@
 use std::fmt;
 use std::str::Utf8Error;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use base64::alphabet;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::{Deserialize, Serialize, Serializer};
 
-/// An image or a file in a [`Message`](crate::Message). The session stores its bytes as base64.
+use super::fingerprint;
+
+/// An image or a file in a [`Message`](crate::Message). A session's document has its bytes as base64.
 ///
 /// ```
 /// use picoflow::{Attachment, Message};
@@ -23,8 +25,31 @@ pub struct Attachment {
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<String>,
     #[serde(serialize_with = "to_base64")]
-    data: Arc<[u8]>,
+    data: Arc<Content>,
 }
+
+/// Shared by an attachment's clones, so that a large file is hashed once.
+struct Content {
+    bytes: Arc<[u8]>,
+    fingerprint: OnceLock<u128>,
+}
+
+impl Content {
+    fn new(bytes: Arc<[u8]>) -> Arc<Self> {
+        Arc::new(Self {
+            bytes,
+            fingerprint: OnceLock::new(),
+        })
+    }
+}
+
+impl PartialEq for Content {
+    fn eq(&self, other: &Self) -> bool {
+        self.bytes == other.bytes
+    }
+}
+
+impl Eq for Content {}
 
 impl Attachment {
     /// Bytes of the given media type, such as `image/png`.
@@ -32,7 +57,7 @@ impl Attachment {
         Self {
             media_type: media_type.into(),
             name: None,
-            data: data.into(),
+            data: Content::new(data.into()),
         }
     }
 
@@ -55,7 +80,24 @@ impl Attachment {
 
     /// The content.
     pub fn data(&self) -> &[u8] {
-        &self.data
+        &self.data.bytes
+    }
+
+    pub(crate) fn share_data(&self) -> Arc<[u8]> {
+        Arc::clone(&self.data.bytes)
+    }
+
+    /// Of the content alone.
+    pub(crate) fn fingerprint(&self) -> u128 {
+        *self
+            .data
+            .fingerprint
+            .get_or_init(|| fingerprint(&[self.data()]))
+    }
+
+    pub(super) fn with_known_fingerprint(self, known: u128) -> Self {
+        self.data.fingerprint.get_or_init(|| known);
+        self
     }
 
     /// The content as a `data:` URL, which is how most providers take it.
@@ -63,7 +105,7 @@ impl Attachment {
         format!(
             "data:{};base64,{}",
             self.media_type,
-            BASE64_STANDARD.encode(&self.data)
+            BASE64_STANDARD.encode(self.data())
         )
     }
 
@@ -101,7 +143,7 @@ impl Attachment {
             Ok(format!(
                 "Contents of {}:\n{}",
                 self.label(),
-                str::from_utf8(&self.data)?
+                str::from_utf8(self.data())?
             ))
         })
     }
@@ -111,7 +153,7 @@ impl Attachment {
     }
 
     pub(crate) fn stored_bytes(&self) -> usize {
-        self.media_type.len() + self.name().map_or(0, str::len) + self.data.len().div_ceil(3) * 4
+        self.media_type.len() + self.name().map_or(0, str::len) + self.data().len().div_ceil(3) * 4
     }
 }
 
@@ -120,13 +162,13 @@ impl fmt::Debug for Attachment {
         f.debug_struct("Attachment")
             .field("media_type", &self.media_type)
             .field("name", &self.name)
-            .field("bytes", &self.data.len())
+            .field("bytes", &self.data().len())
             .finish()
     }
 }
 
-fn to_base64<S: Serializer>(data: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&BASE64_STANDARD.encode(data))
+fn to_base64<S: Serializer>(data: &Content, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&BASE64_STANDARD.encode(&data.bytes))
 }
 
 const ANY_PADDING: GeneralPurpose = GeneralPurpose::new(
@@ -170,7 +212,7 @@ impl TryFrom<Encoded> for Attachment {
         Ok(Self {
             media_type,
             name,
-            data: bytes.into(),
+            data: Content::new(bytes.into()),
         })
     }
 }

@@ -23,20 +23,20 @@ pub enum Role {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Message {
-    role: Role,
+    pub(super) role: Role,
     pub(crate) text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    attachments: Vec<Attachment>,
+    pub(super) attachments: Vec<Attachment>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) calls: Vec<ToolCall>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    call_id: Option<String>,
+    pub(super) call_id: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    provider_data: Option<Box<ProviderData>>,
+    pub(super) provider_data: Option<Box<ProviderData>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct ProviderData {
+pub(super) struct ProviderData {
     provider: String,
     data: Value,
 }

@@ -83,6 +83,21 @@ impl From<Timestamp> for SystemTime {
     }
 }
 
+/// A duration in JSON, as whole milliseconds.
+pub(crate) mod millis {
+    use std::time::Duration;
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u64(time.as_millis().try_into().unwrap_or(u64::MAX))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+        u64::deserialize(deserializer).map(Duration::from_millis)
+    }
+}
+
 /// A warning or an error that a session recorded.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Diagnostic {
@@ -152,11 +167,5 @@ impl SequenceEntry {
     /// The step's id.
     pub fn step(&self) -> &str {
         &self.step_name
-    }
-}
-
-pub(crate) fn keep_newest<T>(entries: &mut Vec<T>, count: usize) {
-    if let Some(excess @ 1..) = entries.len().checked_sub(count) {
-        entries.drain(..excess);
     }
 }

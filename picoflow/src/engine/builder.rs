@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::cache::Cache;
 use super::{Core, Engine};
 use crate::data::Model;
 use crate::error::Error;
@@ -11,6 +12,7 @@ use crate::flow::config::FlowConfig;
 use crate::flow::cx::{Providers, Runtime};
 use crate::flow::plan::{ExternalTools, Plan};
 use crate::flow::tables::{Discovered, FlowDef, RegisteredFlow, StepDef};
+use crate::journaling::Level;
 use crate::limits::Limits;
 use crate::provider::{ChatDecider, DecisionProvider, DynProvider, Provider};
 use crate::store::{AnyStore, MemoryStore, Store};
@@ -26,6 +28,7 @@ pub struct EngineBuilder {
     services: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
     store: Option<AnyStore>,
     limits: Limits,
+    journal: Option<Level>,
     traces_content: bool,
     /// Names that were given twice, which `build` reports.
     repeated: Vec<String>,
@@ -150,6 +153,13 @@ impl EngineBuilder {
         self
     }
 
+    /// Keeps a [journal](Engine::journal) of each session, which then has format 2. By default there
+    /// is none. The store needs [`Shelves`](crate::store::Shelves), as the built-in ones have.
+    pub fn journal(mut self, level: Level) -> Self {
+        self.journal = Some(level);
+        self
+    }
+
     /// Puts prompts, messages, and tools' arguments and results into `tracing` spans, and logs each
     /// failed turn's error, which may quote them.
     pub fn trace_content(mut self) -> Self {
@@ -215,18 +225,25 @@ impl EngineBuilder {
                 }
             }
         }
+        let store = self
+            .store
+            .unwrap_or_else(|| AnyStore::new(MemoryStore::new()));
+        if self.journal.is_some() {
+            store.journals()?;
+        }
+        let cache = Cache::new(store.shelves().map_or(0, |_| self.limits.cache_bytes));
         let runtime = Runtime {
             providers: self.providers,
             services: self.services,
-            store: self
-                .store
-                .unwrap_or_else(|| AnyStore::new(MemoryStore::new())),
+            store,
             limits: Arc::new(self.limits),
+            journal: self.journal,
             traces_content: self.traces_content,
         };
         Ok(Engine(Arc::new(Core {
             flows,
             runtime: Arc::new(runtime),
+            cache,
             locks: Default::default(),
             holder: Default::default(),
             turns: Default::default(),
@@ -240,6 +257,7 @@ impl fmt::Debug for EngineBuilder {
         f.debug_struct("EngineBuilder")
             .field("flows", &flows)
             .field("limits", &self.limits)
+            .field("journal", &self.journal)
             .finish_non_exhaustive()
     }
 }

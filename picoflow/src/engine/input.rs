@@ -38,6 +38,7 @@ pub(super) fn check(turn: &Turn, context: Option<&RawValue>, limit: usize) -> Re
             turn.message.as_ref().map_or(0, Message::stored_bytes),
         ),
         ("context", context.map_or(0, |context| context.get().len())),
+        ("author", turn.author.as_ref().map_or(0, String::len)),
         ("reason", denial.flatten().map_or(0, str::len)),
     ];
     match sizes.into_iter().find(|(_, bytes)| *bytes > limit) {

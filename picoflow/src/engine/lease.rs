@@ -13,7 +13,7 @@ use uuid::Uuid;
 use super::Core;
 use crate::data::SessionId;
 use crate::error::{Error, ErrorCode};
-use crate::store::{Lease, Leases, Store, StoreError};
+use crate::store::{Lease, Leases, Store};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(4);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
@@ -71,11 +71,7 @@ impl<'a> Hold<'a> {
         let patience = self.core.runtime.limits.lease_wait;
         let mut waiting_since = None;
         let mut pause = FIRST_PAUSE;
-        while !leases
-            .take(self.session, lease)
-            .await
-            .map_err(StoreError::into_error)?
-        {
+        while !leases.take(self.session, lease).await? {
             if waiting_since.get_or_insert_with(Instant::now).elapsed() >= patience {
                 let message = format!(
                     "Another replica held the session past Limits::lease_wait, which is {patience:?}"

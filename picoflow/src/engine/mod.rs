@@ -3,7 +3,10 @@
 mod admission;
 mod boundary;
 mod builder;
+mod cache;
+mod export;
 mod input;
+mod journal;
 mod lease;
 mod locks;
 mod stored;
@@ -20,17 +23,19 @@ use tracing::Instrument;
 
 pub use builder::EngineBuilder;
 pub(crate) use builder::FlowEntry;
+pub use journal::{Follower, Journal, Page};
 pub use stream::TurnStream;
 pub use turn::Turn;
 pub use view::Session;
 
 use crate::data::{Reply, SessionId};
+use crate::document::Document;
 use crate::error::{Error, ErrorCode};
 use crate::event::EventQueue;
 use crate::flow::cx::Runtime;
 use crate::flow::plan::{Diagram, Plan};
-use crate::session::Document;
-use crate::store::{AnyStore, Store, StoreError};
+use crate::store::split::Loaded;
+use crate::store::{AnyStore, Store};
 use crate::telemetry;
 
 /// Runs turns of its flows. Build one for the process: clones share it.
@@ -50,6 +55,7 @@ struct Core {
     /// By id, and by each alias.
     flows: BTreeMap<&'static str, Arc<Plan>>,
     runtime: Arc<Runtime>,
+    cache: cache::Cache,
     locks: locks::Locks,
     holder: lease::Holder,
     turns: TaskTracker,
@@ -93,21 +99,13 @@ impl Engine {
 
     /// A stored session, whoever owns it. No hook runs, so it is not migrated.
     pub async fn session(&self, id: SessionId) -> Result<Option<Session>, Error> {
-        let Some(json) = self
-            .store()
-            .load(id)
-            .await
-            .map_err(StoreError::into_error)?
-        else {
-            return Ok(None);
-        };
-        let mut document = Document::decode(id, &json)?;
-        let plan = self
-            .0
-            .flows
-            .get(&*document.progress.flow)
-            .inspect(|plan| plan.resolve_aliases(&mut document));
-        Ok(Some(Session::new(document, plan.cloned())))
+        let loaded = Loaded::read(self.store(), id).await?;
+        Ok(loaded.map(|loaded| self.0.view(*loaded.document)))
+    }
+
+    /// What happened in a session, if the engine [keeps a journal](EngineBuilder::journal).
+    pub fn journal(&self, session: SessionId) -> Journal {
+        Journal::new(self.clone(), session)
     }
 
     /// The store, to list, delete and purge sessions through [`Store`].
@@ -138,10 +136,7 @@ impl Engine {
     /// Succeeds while the engine takes turns, and its store takes saves.
     pub async fn check_health(&self) -> Result<(), Error> {
         self.0.check_open()?;
-        self.store()
-            .check_health()
-            .await
-            .map_err(StoreError::into_error)
+        Ok(self.store().check_health().await?)
     }
 
     /// Deletes a session, unless it is someone else's.
@@ -151,12 +146,7 @@ impl Engine {
         id: SessionId,
         caller: Option<&str>,
     ) -> Result<(), Error> {
-        let Some(json) = self
-            .store()
-            .load(id)
-            .await
-            .map_err(StoreError::into_error)?
-        else {
+        let Some(json) = crate::store::split::head_of(self.store(), id).await? else {
             return Ok(());
         };
         let owner = Document::owner_in(&json).map_err(|cause| {
@@ -167,10 +157,8 @@ impl Engine {
             )
         })?;
         if owner.is_none() || owner.as_deref() == caller {
-            self.store()
-                .delete(id)
-                .await
-                .map_err(StoreError::into_error)?;
+            self.store().delete(id).await?;
+            self.0.cache.take(id);
         }
         Ok(())
     }
@@ -185,6 +173,14 @@ impl Core {
             ));
         }
         Ok(())
+    }
+
+    fn view(&self, mut document: Document) -> Session {
+        let plan = self.flows.get(&*document.progress.flow);
+        if let Some(plan) = plan {
+            plan.resolve_aliases(&mut document);
+        }
+        Session::new(document, plan.cloned())
     }
 
     fn plan(&self, flow: &str) -> Result<&Arc<Plan>, Error> {

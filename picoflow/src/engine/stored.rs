@@ -1,35 +1,40 @@
 //! Loads a stored session, and brings it up to its flow as that is today.
 
+use super::Core;
 use crate::data::SessionId;
+use crate::document::Document;
 use crate::error::{Error, ErrorCode};
 use crate::flow::cx::{Interrupts, Site};
 use crate::flow::plan::Plan;
 use crate::flow::restore::{Restore, StoredSession};
 use crate::hook::Hook;
-use crate::session::Document;
-use crate::store::{AnyStore, Store, StoreError};
-
-pub(super) struct Stored {
-    pub document: Box<Document>,
-    /// Of its JSON.
-    pub length: usize,
-}
+use crate::session::Saved;
+use crate::store::Stamp;
+use crate::store::split::{self, Found};
 
 /// `None` if it is absent or someone else's.
 pub(super) async fn load(
-    store: &AnyStore,
+    core: &Core,
     id: SessionId,
     plan: &Plan,
     owner: Option<&str>,
-) -> Result<Option<Stored>, Error> {
-    let Some(json) = store.load(id).await.map_err(StoreError::into_error)? else {
+) -> Result<Option<Saved>, Error> {
+    let cached = core.cache.take(id);
+    let known = cached
+        .as_ref()
+        .map(|saved| Stamp::of_document(&saved.loaded.document));
+    let found = match split::load(&core.runtime.store, id, known).await? {
+        Some(Found::Loaded(loaded)) => Some(Saved {
+            loaded,
+            baseline: None,
+        }),
+        Some(Found::Unchanged) => cached,
+        None => None,
+    };
+    let Some(saved) = found.filter(|saved| saved.loaded.document.is_visible_to(owner)) else {
         return Ok(None);
     };
-    let document = Box::new(Document::decode(id, &json)?);
-    if document.owner.is_some() && document.owner.as_deref() != owner {
-        return Ok(None);
-    }
-    let stored_flow = &*document.progress.flow;
+    let stored_flow = &*saved.loaded.document.progress.flow;
     if stored_flow != plan.id() && !plan.def.info.aliases.contains(&stored_flow) {
         let message = format!(
             "Session {id} belongs to flow '{stored_flow}', not to '{}'",
@@ -37,10 +42,7 @@ pub(super) async fn load(
         );
         return Err(Error::new(ErrorCode::SessionFlowMismatch, message));
     }
-    Ok(Some(Stored {
-        document,
-        length: json.len(),
-    }))
+    Ok(Some(saved))
 }
 
 /// Gives it the flow's present names and version. `None` if the flow rejects it.

@@ -21,6 +21,7 @@ pub struct Turn {
     pub(super) message: Option<Message>,
     pub(super) context: Result<Option<Box<RawValue>>, Error>,
     pub(super) owner: Option<String>,
+    pub(super) author: Option<String>,
     pub(super) request_id: Option<String>,
     pub(super) consent: Option<Consent>,
     pub(super) cancel: Option<CancelToken>,
@@ -37,6 +38,7 @@ impl Turn {
             message: None,
             context: Ok(None),
             owner: None,
+            author: None,
             request_id: None,
             consent: None,
             cancel: None,
@@ -73,6 +75,13 @@ impl Turn {
     /// Names who is asking. A session that starts with an owner looks absent to every other turn.
     pub fn owner(mut self, owner: impl Into<String>) -> Self {
         self.owner = Some(owner.into());
+        self
+    }
+
+    /// Names who wrote the message, or answered the approval, in the [journal](crate::journal).
+    /// The default is the [owner](Self::owner). It grants nothing.
+    pub fn author(mut self, author: impl Into<String>) -> Self {
+        self.author = Some(author.into());
         self
     }
 

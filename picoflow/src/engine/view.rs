@@ -5,12 +5,12 @@ use std::time::SystemTime;
 use serde::de::DeserializeOwned;
 
 use crate::data::{Approval, Diagnostic, Message, SequenceEntry, SessionId, Status, Usage};
+use crate::document::Document;
 use crate::error::Error;
 use crate::flow::plan::Plan;
 use crate::flow::route::StepRef;
 use crate::flow::tables::StepState;
 use crate::json;
-use crate::session::Document;
 
 /// A stored session, as of one revision.
 #[derive(Clone)]
@@ -85,7 +85,7 @@ impl Session {
 
     /// The context, as any type that fits it.
     pub fn context<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        json::decode(self.document.progress.context_json(), "The context")
+        json::decode(self.document.progress.context.json(), "The context")
     }
 
     /// The memory namespaces that are in use.
@@ -100,7 +100,7 @@ impl Session {
 
     /// The newest activations of steps and children, oldest first.
     pub fn sequence(&self) -> &[SequenceEntry] {
-        self.document.progress.sequence()
+        &self.document.progress.sequence
     }
 
     /// The calls that wait for a person.

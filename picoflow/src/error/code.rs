@@ -96,10 +96,14 @@ error_codes! {
     ApprovalUnavailable = "APPROVAL_UNAVAILABLE",
     /// The session was deleted during the turn, or the turn
     /// [demanded](crate::Turn::existing_session) one that is missing or over. Do not send it again: in
-    /// a new session its effects would run again.
+    /// a new session its effects would run again. Also the error for the journal of a missing session.
     SessionGone = "SESSION_GONE",
     /// The provider cannot take one of the message's files.
     FileRefused = "FILE_REFUSED",
+    /// The session's journal has no such turn, entry or file.
+    EntryNotFound = "ENTRY_NOT_FOUND",
+    /// The rewind would pass a [`Barrier`](crate::journal::Barrier).
+    RewindRefused = "REWIND_REFUSED",
 }
 
 impl fmt::Display for ErrorCode {

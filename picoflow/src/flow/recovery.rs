@@ -69,6 +69,21 @@ pub enum LlmErrorKind {
     Truncated,
 }
 
+const EMPTY: &str = "its answer was empty";
+const TRUNCATED: &str = "its output was cut at the token limit";
+
+impl LlmErrorKind {
+    /// Why an answer was not accepted, if there was one.
+    pub(crate) fn rejection(&self) -> Option<&str> {
+        match self {
+            Self::Provider(_) => None,
+            Self::Empty => Some(EMPTY),
+            Self::Rejected(reason) => Some(reason),
+            Self::Truncated => Some(TRUNCATED),
+        }
+    }
+}
+
 /// A chat model's failure, with the attempts made so far.
 #[derive(Clone, Debug)]
 pub struct LlmError {
@@ -107,15 +122,12 @@ impl LlmError {
         );
         let (code, cause) = match self.kind {
             LlmErrorKind::Provider(cause) => return Error::caused_by(cause.code(), what, cause),
-            LlmErrorKind::Empty => (ErrorCode::EmptyResponse, "its answer was empty".to_owned()),
+            LlmErrorKind::Empty => (ErrorCode::EmptyResponse, EMPTY.to_owned()),
             LlmErrorKind::Rejected(reason) => (
                 ErrorCode::ResponseRejected,
                 format!("its answer was rejected: {reason}"),
             ),
-            LlmErrorKind::Truncated => (
-                ErrorCode::OutputTruncated,
-                "its output was cut at the token limit".to_owned(),
-            ),
+            LlmErrorKind::Truncated => (ErrorCode::OutputTruncated, TRUNCATED.to_owned()),
         };
         Error::new(code, format!("{what}: {cause}"))
     }

@@ -4,9 +4,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::data::SessionId;
+use crate::document::{Context, Document};
 use crate::error::Error;
 use crate::json;
-use crate::session::Document;
 
 /// The choice of [`Flow::restore`](crate::Flow::restore).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,12 +75,12 @@ impl StoredSession {
 
     /// The context as any type.
     pub fn context<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        json::decode(self.0.progress.context_json(), "The context")
+        json::decode(self.0.progress.context.json(), "The context")
     }
 
     /// Replaces the context.
     pub fn set_context(&mut self, context: &impl Serialize) -> Result<(), Error> {
-        self.0.progress.context = Some(json::encode(context, "The context")?.into());
+        self.0.progress.context = Context::new(Some(json::encode(context, "The context")?.into()));
         Ok(())
     }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
+use crate::document::{Arrival, Context, Document, Progress};
 use crate::engine::FlowEntry;
 use crate::flow::plan::ExternalTool;
 use crate::flow::tables::{
@@ -15,7 +16,6 @@ use crate::flow::tables::{
 };
 use crate::provider::{ChatDecider, DynProvider, Provider, ToolSpec};
 use crate::schema::Schema;
-use crate::session::{Arrival, Document, Progress};
 use crate::store::{SessionRecord, SessionSummary};
 use crate::{
     Cx, EngineBuilder, Error, Flow, FlowSteps, Model, RegisteredFlow, Result, Route, SessionId,
@@ -150,7 +150,7 @@ impl Isolated {
     }
 
     pub fn set_context(&mut self, context: &impl serde::Serialize) -> Result<(), Error> {
-        self.progress.context = Some(json::encode(context, "The context")?.into());
+        self.progress.context = Context::new(Some(json::encode(context, "The context")?.into()));
         Ok(())
     }
 

@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use super::tools::Round;
 use super::{Outcome, calls};
-use crate::data::Answer;
-use crate::data::{Approval, ApprovalId, ToolCall};
+use crate::data::{Answer, Approval, ApprovalId, Message, ToolCall};
+use crate::document::Progress;
 use crate::error::{Error, ErrorCode};
 use crate::flow::cx::Cx;
 use crate::flow::plan::StepPlan;
+use crate::journaling::Consent as Choice;
 
 const WAITING: &str = "Not run yet: it waits for a person's approval.";
 const DENIED: &str = "Not run: the person denied this call.";
 const PASSED_OVER: &str =
     "Not run: the person did not approve this call, and sent a message instead.";
+const WITHDRAWN: &str = "Not run: the request for approval was withdrawn.";
 
 /// A person's answer to an [`Approval`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,20 +91,43 @@ pub(super) fn settle(cx: &mut Cx, consent: Option<Consent>, has_message: bool) -
         return None;
     }
     let (approval, may_group) = cx.session.progress.take_approval()?;
-    let result = match consent.map(|consent| consent.denial) {
-        Some(None) => {
+    let choice = match consent.map(|consent| consent.denial) {
+        Some(None) => Choice::Approved,
+        Some(Some(reason)) => Choice::Denied(reason),
+        None => Choice::PassedOver,
+    };
+    let ledger = cx.session.ledger();
+    ledger.journal(|recorder| recorder.note_consent(approval.id(), choice.clone()));
+    let result = match choice {
+        Choice::Approved => {
             return Some(Approved {
                 calls: approval.calls().to_vec(),
                 may_group,
             });
         }
-        Some(Some(reason)) if reason.trim().is_empty() => DENIED.into(),
-        Some(Some(reason)) => format!("{DENIED} Their reason: {reason}"),
-        None => PASSED_OVER.into(),
+        Choice::Denied(reason) if reason.trim().is_empty() => DENIED.into(),
+        Choice::Denied(reason) => format!("{DENIED} Their reason: {reason}"),
+        Choice::PassedOver => PASSED_OVER.into(),
     };
     let plan = Arc::clone(&cx.turn.plan);
     calls::answer(cx, &plan.steps[cx.frame.step], approval.calls(), &result);
     None
+}
+
+/// Takes back a pending approval, outside any turn.
+pub(crate) fn withdraw(progress: &mut Progress) {
+    let Some((approval, _)) = progress.take_approval() else {
+        return;
+    };
+    progress.drop_next_approvals();
+    for history in progress.histories_mut() {
+        for call in approval.calls() {
+            let waiting = Message::tool_result(&call.id, WAITING);
+            if history.messages().contains(&waiting) {
+                history.set_result(&call.id, WITHDRAWN);
+            }
+        }
+    }
 }
 
 pub(super) async fn run(

@@ -13,6 +13,7 @@ use crate::flow::recovery::{LlmError, LlmErrorKind, Refusal, Retry};
 use crate::flow::step::Streaming;
 use crate::flow::tables::ChatHooks;
 use crate::hook::Hook;
+use crate::journaling::Fact;
 use crate::provider::{FinishReason, ModelRequest, ModelResponse, ProviderErrorKind};
 
 pub(super) struct Attempts {
@@ -47,6 +48,11 @@ impl Asking for Attempts {
                     Err(cause) => Rejection::silent(LlmErrorKind::Provider(cause)),
                 };
             discard_text(cx);
+            if let Some(reason) = kind.rejection() {
+                cx.trace(|| Fact::Rejected {
+                    reason: reason.into(),
+                });
+            }
 
             let is_alternate = cx.frame.alternate.is_some();
             let error = LlmError {

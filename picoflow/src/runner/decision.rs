@@ -13,6 +13,7 @@ use crate::flow::policy::Budget;
 use crate::flow::recovery::{DecisionError, DecisionErrorKind};
 use crate::flow::tables::DecisionHooks;
 use crate::hook::Hook;
+use crate::journaling::Fact;
 use crate::json;
 use crate::provider::{DecisionRequest, Question};
 use crate::schema::Schema;
@@ -102,7 +103,13 @@ impl Asking for Attempts {
                 Err(cause) => break DecisionErrorKind::Provider(cause),
             };
             json::drop_zero_fractions(&mut answers);
-            match self.request.schema.check(&answers) {
+            let checked = self.request.schema.check(&answers);
+            if let Err(reason) = &checked {
+                cx.trace(|| Fact::Rejected {
+                    reason: reason.clone(),
+                });
+            }
+            match checked {
                 Ok(()) => return Ok(Ok(answers)),
                 Err(reason) if self.budget.retries_invalid && has_attempts => {
                     self.request.correction = Some(reason)

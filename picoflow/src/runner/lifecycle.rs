@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::approval::{self, Consent};
 use super::{drive, hooks};
 use crate::data::{Answer, Message};
+use crate::document::{Arrival, Receipt};
 use crate::error::{Error, ErrorCode};
 use crate::flow::cx::{Cx, Site};
 use crate::flow::step::Start;
 use crate::hook::Hook;
-use crate::session::{Arrival, Receipt};
 
 /// What a turn brings, besides its message.
 pub(crate) struct Input {

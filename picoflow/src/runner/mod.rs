@@ -26,7 +26,7 @@ use std::sync::Arc;
 
 use tracing::Instrument;
 
-pub(crate) use approval::Consent;
+pub(crate) use approval::{Consent, withdraw as withdraw_approval};
 pub use children::RunSteps;
 
 use crate::data::Answer;

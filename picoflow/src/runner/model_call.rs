@@ -1,6 +1,7 @@
-//! One attempt to call a provider: its limit, timeout, usage, span and event.
+//! One attempt to call a provider: its limit, timeout, usage, span, event and trace.
 
 use std::pin::pin;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep};
@@ -62,7 +63,11 @@ pub(super) async fn complete(
         budget,
         span: &span,
     };
-    let response = call.run(cx, work, ModelResponse::usage).await?;
+    let (response, elapsed) = call.run(cx, work, ModelResponse::usage).await?;
+    if cx.traces() {
+        cx.trace_call(request, false, elapsed, response.clone())?;
+    }
+    let response = unless_fatal(cx, &request.model, response)?;
     if let Ok(response) = &response {
         cx.session
             .ledger()
@@ -94,11 +99,13 @@ pub(super) async fn decide(
         budget,
         span: &span,
     };
-    let response = call
-        .run(cx, provider.decide_boxed(request), |response| {
-            response.usage
-        })
-        .await?;
+    let work = provider.decide_boxed(request);
+    let (response, elapsed) = call.run(cx, work, |response| response.usage).await?;
+    if cx.traces() {
+        let outcome = response.clone().map(DecisionResponse::into_chat);
+        cx.trace_call(&request.to_chat(), true, elapsed, outcome)?;
+    }
+    let response = unless_fatal(cx, &request.model, response)?;
     if let Ok(response) = &response {
         cx.session
             .ledger()
@@ -137,8 +144,8 @@ impl Call<'_> {
         cx: &Cx,
         work: BoxFuture<'_, Result<T, ProviderError>>,
         usage_of: fn(&T) -> Usage,
-    ) -> Attempt<T> {
-        let started = cx.turn.events.as_ref().map(|_| Instant::now());
+    ) -> Result<(Result<T, ProviderError>, Duration), Error> {
+        let started = (cx.turn.events.is_some() || cx.traces()).then(Instant::now);
         let work = pin!(
             cx.interrupts
                 .clock
@@ -156,6 +163,7 @@ impl Call<'_> {
                 ))
             });
 
+        let elapsed = started.map(|started| started.elapsed()).unwrap_or_default();
         let usage = result.as_ref().map(usage_of).unwrap_or_default();
         match &result {
             Ok(_) => telemetry::record_usage(self.span, usage),
@@ -171,22 +179,20 @@ impl Call<'_> {
                 .map(|tool| tool.name().to_owned())
                 .collect(),
             usage,
-            elapsed: started.map(|started| started.elapsed()).unwrap_or_default(),
+            elapsed,
             error: result.as_ref().err().cloned(),
         });
-        match result {
-            Err(cause) if cause.kind() == ProviderErrorKind::Fatal => {
-                // Not joined into one line, since a mock's message is a transcript or a diff.
-                Err(Error::new(
-                    cause.code(),
-                    format!(
-                        "Model {} failed in step '{}': {cause}",
-                        self.model,
-                        cx.step_id()
-                    ),
-                ))
-            }
-            result => Ok(result),
+        Ok((result, elapsed))
+    }
+}
+
+fn unless_fatal<T>(cx: &Cx, model: &Model, result: Result<T, ProviderError>) -> Attempt<T> {
+    match result {
+        Err(cause) if cause.kind() == ProviderErrorKind::Fatal => {
+            // Not joined into one line, since a mock's message is a transcript or a diff.
+            let message = format!("Model {model} failed in step '{}': {cause}", cx.step_id());
+            Err(Error::new(cause.code(), message))
         }
+        result => Ok(result),
     }
 }

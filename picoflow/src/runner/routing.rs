@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::{Outcome, calls, lifecycle, transition};
 use crate::data::{Answer, ContentType, Message, ToolCall};
+use crate::document::Arrival;
 use crate::error::{Error, ErrorCode};
 use crate::flow::cx::Cx;
 use crate::flow::plan::StepPlan;
 use crate::flow::route::{Directions, Extras, Next, Route};
 use crate::limits::within;
-use crate::session::Arrival;
 
 /// What returned the route.
 #[derive(Clone, Copy)]

@@ -4,6 +4,7 @@ use std::future::ready;
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use serde_json::Value;
+use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::calls::{self, Arguments};
@@ -17,6 +18,7 @@ use crate::flow::cx::{Cx, Site};
 use crate::flow::plan::{Binding, Implementation, StepPlan};
 use crate::flow::route::{Route, stay};
 use crate::flow::tables::Calls;
+use crate::journaling::Fact;
 use crate::provider::ToolSpec;
 use crate::telemetry;
 
@@ -232,6 +234,7 @@ async fn invoke(
     let span = telemetry::tool(call);
     let limited = cx.interrupts.with_timeout(cx.limits().tool_timeout);
     let outer = std::mem::replace(&mut cx.interrupts, limited);
+    let started = cx.traces().then(Instant::now);
     let mut refusal = None;
     let route = match implementation {
         Implementation::Method(handler, owner) => {
@@ -253,6 +256,12 @@ async fn invoke(
         }
     };
     cx.interrupts = outer;
+    cx.trace(|| Fact::ToolRan {
+        tool: call.name.clone(),
+        call_id: call.id.clone(),
+        elapsed: started.map(|started| started.elapsed()).unwrap_or_default(),
+        error: route.as_ref().err().map(Error::to_string),
+    });
     if let Some(told) = refusal {
         cx.frame.invalid_calls.note(call, &told);
     }

@@ -4,12 +4,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::{hooks, lifecycle};
 use crate::data::Message;
+use crate::document::Arrival;
 use crate::error::Error;
 use crate::event::Event;
 use crate::flow::cx::Cx;
 use crate::flow::route::StateEdit;
 use crate::hook::Hook;
-use crate::session::Arrival;
 
 /// Leaves the executing step for `target`, and takes `crossing` out of its memory.
 ///

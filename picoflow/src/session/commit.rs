@@ -3,39 +3,18 @@
 use futures_util::future::BoxFuture;
 use tracing::Instrument;
 
-use super::{Document, Ledger, Progress};
-use crate::data::{SessionId, Status, Timestamp};
+use super::Ledger;
+use super::prepare::{Basis, Occasion, Prepared};
+use crate::data::{SessionId, Status};
+use crate::document::Progress;
 use crate::error::{Error, ErrorCode};
-use crate::limits::within;
-use crate::store::{AnyStore, Lease, SessionRecord, SessionSummary, Store, StoreError};
+use crate::store::split::{self, Layout, Loaded};
+use crate::store::{AnyStore, Lease, RowChange, SessionRecord, Store, StoreError};
 use crate::telemetry;
-
-/// Room for what a turn usually adds.
-const GROWTH_BYTES: usize = 640;
-
-/// What a save records.
-#[derive(Clone, Copy)]
-pub(super) enum Occasion {
-    Checkpoint,
-    EffectFinished,
-    Reply,
-    Failure,
-}
-
-impl Occasion {
-    fn ends_turn(self) -> bool {
-        matches!(self, Self::Reply | Self::Failure)
-    }
-
-    /// These have happened whatever the document's size, so they are recorded even past its limit.
-    fn must_be_recorded(self) -> bool {
-        matches!(self, Self::EffectFinished | Self::Failure)
-    }
-}
 
 pub(super) struct Writer {
     pub origin: Option<String>,
-    pub last_length: usize,
+    pub layout: Layout,
     lease: Option<Lease>,
     /// The save that is under way. It lives here and not in its caller, whom users' code may drop:
     /// the next save would then build on a revision that may be another replica's.
@@ -47,10 +26,10 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub fn new(lease: Option<Lease>) -> Self {
+    pub fn new(layout: Layout, lease: Option<Lease>) -> Self {
         Self {
             origin: None,
-            last_length: 0,
+            layout,
             lease,
             in_flight: None,
             failure: None,
@@ -88,105 +67,92 @@ impl Ledger {
     pub(super) async fn commit(
         &self,
         progress: &Progress,
-        occasion: Occasion,
+        occasion: Occasion<'_>,
     ) -> Result<(), Error> {
         let mut writer = self.writer.lock().await;
         writer.settle().await?;
-        let mut record = match self.record_of(progress, writer.last_length + GROWTH_BYTES) {
-            Ok(record) => record,
+        let basis = Basis::Turn(progress);
+        let prepared = self.prepare(&mut self.document.lock(), &writer.layout, basis, occasion);
+        let Prepared {
+            mut record,
+            changes,
+            layout,
+        } = match prepared {
             Err(error) if occasion.must_be_recorded() => {
-                Box::pin(self.record_on_stored_progress(error)).await?
+                Box::pin(self.on_stored_progress(error, occasion)).await?
             }
-            Err(error) => return Err(error),
+            prepared => prepared?,
         };
-        writer.last_length = record.document().len();
+
+        // Nothing has waited since it was prepared, so a revision is used up only by a save that will settle.
+        writer.layout = layout;
         record = record.with_origin(writer.origin.take());
         if let Some(lease) = writer.lease {
-            record = record.with_lease(if occasion.ends_turn() {
+            record = record.with_lease(if occasion.is_last() {
                 lease.given_up()
             } else {
                 lease
             });
         }
-
-        // Nothing waits between these two, so a revision is used up only by a save that will settle.
-        self.document.lock().revision = record.revision();
-        writer.in_flight = Some(Box::pin(save(self.store.clone(), record)));
+        writer.in_flight = Some(Box::pin(save(self.store.clone(), record, changes)));
         writer.settle().await?;
-        writer.has_ended = occasion.ends_turn();
+        writer.has_ended = occasion.is_last();
         Ok(())
     }
 
-    fn record_of(&self, progress: &Progress, capacity: usize) -> Result<SessionRecord, Error> {
-        let mut document = self.document.lock();
-        let record = next_record(&mut document, progress, capacity)?;
-        let limit = self.limits.document_bytes;
-        if record.document().len() > limit {
-            // Diagnostics have their own bound, and recording a failure must not cause the next.
-            let diagnostics = serde_json::to_vec(&(&document.errors, &document.warnings))
-                .map_or(0, |json| json.len());
-            within(
-                record.document().len().saturating_sub(diagnostics),
-                limit,
-                "document_bytes",
-            )?;
-        }
-        Ok(record)
-    }
-
     /// For progress that is too large: today's effects, usage and diagnostics, on the last save's.
-    async fn record_on_stored_progress(&self, too_large: Error) -> Result<SessionRecord, Error> {
-        let json = self
-            .store
-            .load(self.id)
-            .await
-            .map_err(StoreError::into_error)?
-            .ok_or(too_large)?;
-        let stored = Document::decode(self.id, &json)?;
-        let mut document = self.document.lock().clone();
-        document.receipts = stored.receipts;
-        if document.status != Status::Aborted {
-            document.status = stored.status;
+    async fn on_stored_progress(
+        &self,
+        too_large: Error,
+        occasion: Occasion<'_>,
+    ) -> Result<Prepared, Error> {
+        let Loaded {
+            document: stored,
+            layout,
+        } = Loaded::read(&self.store, self.id).await?.ok_or(too_large)?;
+        let mut document = self.document.lock();
+        let mut mixed = document.clone();
+        mixed.receipts = stored.receipts;
+        if mixed.status != Status::Aborted {
+            mixed.status = stored.status;
         }
-        next_record(&mut document, &stored.progress, json.len())
+        let prepared = self.prepare(
+            &mut mixed,
+            &layout,
+            Basis::Stored(&stored.progress),
+            occasion,
+        )?;
+        document.set_save_count(mixed.save_count());
+        Ok(prepared)
     }
 }
 
-/// Leaves the revision as it was, since the record may yet be refused.
-fn next_record(
-    document: &mut Document,
-    progress: &Progress,
-    capacity: usize,
-) -> Result<SessionRecord, Error> {
-    document.updated_at = Timestamp::now();
-    document.revision += 1;
-    let json = document.encode(progress, capacity);
-    document.revision -= 1;
-
-    let flow = progress.flow.clone();
-    let step = progress.cursor().to_owned();
-    let summary = SessionSummary::new(
-        document.id,
-        flow,
-        step,
-        document.status,
-        document.updated_at.into(),
-    );
-    Ok(SessionRecord::new(
-        summary.with_owner(document.owner.clone()),
-        document.revision + 1,
-        json?,
-    ))
-}
-
-async fn save(store: AnyStore, record: SessionRecord) -> Result<(), Error> {
+async fn save(
+    store: AnyStore,
+    record: SessionRecord,
+    changes: Vec<RowChange>,
+) -> Result<(), Error> {
     let id = record.summary().id();
     let is_first = record.revision() == 1;
-    let span = telemetry::save(record.revision(), record.document().len());
-    let error = match store.save(record).instrument(span.clone()).await {
+    let in_rows: usize = changes
+        .iter()
+        .filter_map(RowChange::body)
+        .map(<[u8]>::len)
+        .sum();
+    let span = telemetry::save(record.revision(), record.document().len() + in_rows);
+    let saved = match store.shelves() {
+        Some(shelves) => {
+            shelves
+                .commit(record, changes)
+                .instrument(span.clone())
+                .await
+        }
+        None => store.save(record).instrument(span.clone()).await,
+    };
+    let error = match saved {
         Ok(()) => return Ok(()),
         Err(StoreError::Conflict) if !is_first => Box::pin(explain_conflict(&store, id)).await,
-        Err(cause) => cause.into_error(),
+        Err(cause) => cause.into(),
     };
     telemetry::record_error(&span, error.code());
     Err(error)
@@ -194,13 +160,13 @@ async fn save(store: AnyStore, record: SessionRecord) -> Result<(), Error> {
 
 /// A conflict invites a retry. On a deleted session that would start a new one, and repeat its effects.
 async fn explain_conflict(store: &AnyStore, id: SessionId) -> Error {
-    match store.load(id).await {
-        Ok(Some(_)) => StoreError::Conflict.into_error(),
+    match split::head_of(store, id).await {
+        Ok(Some(_)) => StoreError::Conflict.into(),
         Ok(None) => {
             let message =
                 "The session was deleted during this turn. Part of the turn may have taken effect";
             Error::new(ErrorCode::SessionGone, message)
         }
-        Err(cause) => cause.into_error(),
+        Err(error) => error,
     }
 }

@@ -1,5 +1,5 @@
 //! The part of a session that all of a turn's branches share, and that is never rolled back:
-//! receipts, effects, usage and diagnostics.
+//! receipts, effects, usage, diagnostics and the journal.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,16 +8,20 @@ use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
 use super::commit::Writer;
-use super::document::EffectRecord;
-use super::{Document, Receipt};
-use crate::data::{Answer, Diagnostic, SessionId, Status, Usage, keep_newest};
+use crate::data::{Answer, Diagnostic, SessionId, Status, Usage};
+use crate::document::{Document, EffectRecord, List, Receipt};
+use crate::journaling::Recorder;
 use crate::limits::Limits;
+use crate::store::split::Loaded;
 use crate::store::{AnyStore, Lease};
 
 pub(crate) struct Ledger {
     pub id: SessionId,
     pub owner: Option<String>,
     pub(super) document: Mutex<Box<Document>>,
+    /// Locked after the document.
+    pub(super) recorder: Option<Mutex<Recorder>>,
+    pub traces: bool,
     pub(super) store: AnyStore,
     pub(super) limits: Arc<Limits>,
     /// Held for a whole save, so that revisions reach the store in order.
@@ -27,8 +31,8 @@ pub(crate) struct Ledger {
 
 pub(crate) enum EffectStatus {
     New,
-    /// An attempt began, and left no result.
-    Started,
+    /// An attempt began in this session, or in one that it was forked from, and left no result.
+    Started(SessionId),
     Finished(Box<RawValue>),
 }
 
@@ -41,18 +45,27 @@ pub(crate) enum Spender {
 
 impl Ledger {
     pub fn new(
-        document: Box<Document>,
+        Loaded {
+            mut document,
+            layout,
+        }: Loaded,
+        recorder: Option<Recorder>,
         store: AnyStore,
         limits: Arc<Limits>,
         lease: Option<Lease>,
     ) -> Self {
+        if let Some(journal) = document.journal.as_mut().filter(|_| recorder.is_none()) {
+            journal.lapsed = true;
+        }
         Self {
             id: document.id,
             owner: document.owner.clone(),
             document: Mutex::new(document),
+            traces: recorder.as_ref().is_some_and(Recorder::traces),
+            recorder: recorder.map(Mutex::new),
             store,
             limits,
-            writer: Writer::new(lease).into(),
+            writer: Writer::new(layout, lease).into(),
             effect_gates: Mutex::default(),
         }
     }
@@ -63,10 +76,11 @@ impl Ledger {
         self
     }
 
-    /// For a stored session, so that a save seldom has to grow its buffer.
-    pub fn with_stored_length(mut self, bytes: usize) -> Self {
-        self.writer.get_mut().last_length = bytes;
-        self
+    /// Runs `write` if the session has a journal.
+    pub fn journal<T>(&self, write: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
+        self.recorder
+            .as_ref()
+            .map(|recorder| write(&mut recorder.lock()))
     }
 
     pub fn add_usage(&self, spender: Spender, usage: Usage) {
@@ -77,37 +91,32 @@ impl Ledger {
         }
     }
 
-    /// Starts a new request. One that did not finish never will now.
+    /// Starts a new request.
     pub fn open_receipt(&self, receipt: Option<Receipt>) {
-        let receipts = &mut self.document.lock().receipts;
-        if let Some(unfinished) = receipts.last_mut().filter(|receipt| receipt.is_open()) {
-            unfinished.abandoned = true;
-        }
-        receipts.extend(receipt);
-        keep_newest(receipts, self.limits.kept_requests);
+        let mut document = self.document.lock();
+        document.abandon_open_receipt();
+        document.receipts.extend(receipt);
+        document.receipts.keep_newest(self.limits.kept_requests);
     }
 
     /// For a request whose input was taken back, so that a repeat adds it again.
     pub fn drop_open_receipt(&self) {
-        self.document
-            .lock()
-            .receipts
-            .pop_if(|receipt| receipt.is_open());
+        let receipts = &mut self.document.lock().receipts;
+        if receipts.last().is_some_and(Receipt::is_open) {
+            receipts.remove(receipts.len() - 1);
+        }
     }
 
     /// Says whether the request had a receipt.
     pub(super) fn close_receipt(&self, reply: &Answer) -> bool {
         let mut document = self.document.lock();
-        let open = document
-            .receipts
-            .last_mut()
-            .filter(|receipt| receipt.is_open());
+        let open = document.open_receipt();
         open.map(|receipt| receipt.reply = Some(reply.clone()))
             .is_some()
     }
 
     pub(super) fn reopen_receipt(&self) {
-        if let Some(own) = self.document.lock().receipts.last_mut() {
+        if let Some(own) = self.document.lock().receipts.edit_last(|_| true) {
             own.reply = None;
         }
     }
@@ -118,26 +127,24 @@ impl Ledger {
         let turn_at_gate = gate.lock_owned().await;
         let status = match self.document.lock().effects.get(key) {
             None => EffectStatus::New,
-            Some(EffectRecord::Started) => EffectStatus::Started,
+            Some(EffectRecord::Started) => EffectStatus::Started(self.id),
+            Some(EffectRecord::StartedIn(origin)) => EffectStatus::Started(*origin),
             Some(EffectRecord::Finished(result)) => EffectStatus::Finished(result.clone()),
         };
         (status, turn_at_gate)
     }
 
-    pub(super) fn record_effect(&self, key: &str, record: EffectRecord) {
-        self.document.lock().effects.insert(key.to_owned(), record);
-    }
-
-    pub(super) fn add_warnings(&self, warnings: &mut Vec<Diagnostic>) {
-        let kept = &mut self.document.lock().warnings;
-        kept.append(warnings);
-        keep_newest(kept, self.limits.kept_diagnostics);
+    pub(super) fn add_warnings(&self, warnings: Vec<Diagnostic>) {
+        self.add_diagnostics(&mut self.document.lock().warnings, warnings);
     }
 
     pub(super) fn add_error(&self, error: Diagnostic) {
-        let kept = &mut self.document.lock().errors;
-        kept.push(error);
-        keep_newest(kept, self.limits.kept_diagnostics);
+        self.add_diagnostics(&mut self.document.lock().errors, vec![error]);
+    }
+
+    fn add_diagnostics(&self, kept: &mut List<Diagnostic>, new: Vec<Diagnostic>) {
+        kept.extend(new);
+        kept.keep_newest(self.limits.kept_diagnostics);
     }
 
     pub(super) fn set_status(&self, status: Status) {

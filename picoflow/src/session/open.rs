@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
-use super::commit::Occasion;
-use super::document::EffectRecord;
-use super::{History, Ledger, Progress};
-use crate::data::{Answer, Diagnostic, SequenceEntry, Status, keep_newest};
+use super::Ledger;
+use super::prepare::Occasion;
+use crate::data::{Answer, Diagnostic, SequenceEntry, Status};
+use crate::document::{Barrier, History, List, Progress};
 use crate::error::Error;
+use crate::journaling::{Baseline, Fact};
+use crate::store::split::Loaded;
 
 pub(crate) struct OpenSession {
     ledger: Arc<Ledger>,
@@ -27,6 +29,12 @@ pub(crate) struct Savepoint {
     progress: Arc<Progress>,
     is_completed: bool,
     is_outermost: bool,
+}
+
+/// A session as its last save left it, for the next turn to start from.
+pub(crate) struct Saved {
+    pub loaded: Loaded,
+    pub baseline: Option<Baseline>,
 }
 
 impl OpenSession {
@@ -96,7 +104,7 @@ impl OpenSession {
     /// A private copy for a parallel branch. Take a savepoint first, for its effects to save.
     pub fn fork(&self) -> Self {
         let mut progress = self.progress.clone();
-        progress.sequence.clear();
+        progress.sequence = List::default();
         Self {
             ledger: Arc::clone(&self.ledger),
             progress,
@@ -115,18 +123,26 @@ impl OpenSession {
     }
 
     pub fn join(&mut self, mut trace: BranchTrace) {
-        self.progress.sequence.append(&mut trace.sequence);
+        self.progress
+            .sequence
+            .extend(trace.sequence.iter().cloned());
         self.warnings.append(&mut trace.warnings);
     }
 
+    pub fn prevent_rewind(&self, barrier: Barrier) {
+        self.ledger
+            .journal(|recorder| recorder.note(Fact::Barrier(barrier)));
+    }
+
     pub async fn start_effect(&self, key: &str) -> Result<(), Error> {
-        self.ledger.record_effect(key, EffectRecord::Started);
+        // The barrier first, since another branch may save at any moment.
+        self.prevent_rewind(Barrier::Effect);
+        self.ledger.document.lock().effects.start(key);
         self.commit(Occasion::Checkpoint).await
     }
 
     pub async fn finish_effect(&self, key: &str, result: Box<RawValue>) -> Result<(), Error> {
-        self.ledger
-            .record_effect(key, EffectRecord::Finished(result));
+        self.ledger.document.lock().effects.finish(key, result);
         self.commit(Occasion::EffectFinished).await
     }
 
@@ -140,7 +156,7 @@ impl OpenSession {
         self.gather();
         self.progress.histories_mut().for_each(History::acknowledge);
         let has_receipt = self.ledger.close_receipt(reply);
-        let saved = self.commit(Occasion::Reply).await;
+        let saved = self.commit(Occasion::Reply(reply)).await;
         if saved.is_err() && has_receipt {
             self.ledger.reopen_receipt();
         }
@@ -150,33 +166,51 @@ impl OpenSession {
     /// The last save of a turn that failed.
     pub async fn end_with_error(&mut self, error: Diagnostic, aborts: bool) -> Result<(), Error> {
         self.gather();
-        self.ledger.add_error(error);
+        self.ledger.add_error(error.clone());
         if aborts {
             self.ledger.set_status(Status::Aborted);
         }
-        self.commit(Occasion::Failure).await
+        self.commit(Occasion::Failure(&error)).await
+    }
+
+    /// The only save of a rewind or a fork.
+    pub async fn save_edit(&self) -> Result<(), Error> {
+        self.commit(Occasion::Edit).await
+    }
+
+    /// Call it only after a last save that wrote all of the session, as a reply's does.
+    pub fn into_saved(self) -> Option<Saved> {
+        let ledger = Arc::into_inner(self.ledger).filter(|_| self.pinned.is_none())?;
+        let mut document = ledger.document.into_inner();
+        document.progress = self.progress;
+        let layout = ledger.writer.into_inner().layout;
+        Some(Saved {
+            loaded: Loaded { document, layout },
+            baseline: ledger
+                .recorder
+                .map(|recorder| recorder.into_inner().into_baseline()),
+        })
     }
 
     fn gather(&mut self) {
-        keep_newest(
-            &mut self.progress.sequence,
-            self.ledger.limits.kept_sequence,
-        );
+        self.progress
+            .sequence
+            .keep_newest(self.ledger.limits.kept_sequence);
         if !self.warnings.is_empty() {
-            self.ledger.add_warnings(&mut self.warnings);
+            self.ledger.add_warnings(std::mem::take(&mut self.warnings));
         }
         if self.is_completed {
             self.ledger.set_status(Status::Completed);
         }
     }
 
-    fn commit(&self, occasion: Occasion) -> impl Future<Output = Result<(), Error>> {
+    fn commit(&self, occasion: Occasion<'_>) -> impl Future<Output = Result<(), Error>> {
         self.ledger
             .commit(self.pinned.as_deref().unwrap_or(&self.progress), occasion)
     }
 }
 
 pub(crate) struct BranchTrace {
-    sequence: Vec<SequenceEntry>,
+    sequence: List<SequenceEntry>,
     warnings: Vec<Diagnostic>,
 }

@@ -1,7 +1,12 @@
 use std::sync::Arc;
+use std::time::SystemTime;
 
-use super::{Filter, Leases, Page, Pending, SessionRecord, SessionSummary, Store, StoreError};
+use super::{
+    Filter, Leases, Page, Pending, Search, SessionRecord, SessionSummary, Shelves, Store,
+    StoreError,
+};
 use crate::data::SessionId;
+use crate::error::{Error, ErrorCode};
 
 trait DynStore: Send + Sync {
     fn load_boxed(&self, id: SessionId) -> Pending<'_, Option<String>>;
@@ -15,6 +20,8 @@ trait DynStore: Send + Sync {
     fn delete_boxed(&self, id: SessionId) -> Pending<'_, bool>;
     fn purge_boxed<'a>(&'a self, filter: &'a Filter) -> Pending<'a, u64>;
     fn leases_of(&self) -> Option<&dyn Leases>;
+    fn shelves_of(&self) -> Option<&dyn Shelves>;
+    fn search_of(&self) -> Option<&dyn Search>;
     fn check_health_boxed(&self) -> Pending<'_, ()>;
 }
 
@@ -51,6 +58,14 @@ impl<S: Store> DynStore for S {
         self.leases()
     }
 
+    fn shelves_of(&self) -> Option<&dyn Shelves> {
+        self.shelves()
+    }
+
+    fn search_of(&self) -> Option<&dyn Search> {
+        self.search()
+    }
+
     fn check_health_boxed(&self) -> Pending<'_, ()> {
         Box::pin(self.check_health())
     }
@@ -67,6 +82,33 @@ impl AnyStore {
             Some(wrapped) => wrapped.clone(),
             None => Self(Arc::new(store)),
         }
+    }
+
+    /// As [`Store::list`], of the sessions whose last turn failed: with `code`, or with any. The
+    /// store needs [`Search`], as the built-in ones have.
+    pub async fn list_failed(
+        &self,
+        filter: &Filter,
+        code: Option<ErrorCode>,
+        page: &Page,
+    ) -> Result<Vec<SessionSummary>, Error> {
+        let lacking = || Error::config("Listing by failure needs a store with `Store::search`");
+        Ok(self
+            .search()
+            .ok_or_else(lacking)?
+            .list_failed(filter, code, page)
+            .await?)
+    }
+
+    /// Erases the trace of every save before `time`, in all sessions, and says how many rows that
+    /// was. Transcripts stay whole, and so sessions can still be rewound and forked.
+    pub async fn expire_traces(&self, time: SystemTime) -> Result<u64, Error> {
+        Ok(self.journals()?.expire(time).await?)
+    }
+
+    pub(crate) fn journals(&self) -> Result<&dyn Shelves, Error> {
+        let lacking = || Error::config("A journal needs a store with `Store::shelves`");
+        self.shelves().ok_or_else(lacking)
     }
 }
 
@@ -100,6 +142,14 @@ impl Store for AnyStore {
 
     fn leases(&self) -> Option<&dyn Leases> {
         self.0.leases_of()
+    }
+
+    fn shelves(&self) -> Option<&dyn Shelves> {
+        self.0.shelves_of()
+    }
+
+    fn search(&self) -> Option<&dyn Search> {
+        self.0.search_of()
     }
 
     async fn check_health(&self) -> Result<(), StoreError> {

@@ -18,15 +18,17 @@ impl StoreError {
     pub fn backend(cause: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
         Self::Backend(cause.into())
     }
+}
 
-    pub(crate) fn into_error(self) -> Error {
-        match self {
-            Self::Conflict => Error::new(
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        match error {
+            StoreError::Conflict => Self::new(
                 ErrorCode::SessionConflict,
                 "The session was changed or deleted elsewhere during this turn; send the turn again",
             ),
-            Self::Backend(cause) => {
-                Error::caused_by(ErrorCode::StoreFailed, "The session store failed", cause)
+            StoreError::Backend(cause) => {
+                Self::caused_by(ErrorCode::StoreFailed, "The session store failed", cause)
             }
         }
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::StoreError;
 use crate::data::SessionId;
 
-/// What the methods of [`Leases`] return.
+/// What the methods of a store's capabilities, such as [`Leases`], return.
 pub type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T, StoreError>> + Send + 'a>>;
 
 /// One turn's right to save its session, for a time.

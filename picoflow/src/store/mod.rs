@@ -9,6 +9,9 @@ mod open;
 mod postgres;
 mod query;
 mod record;
+mod search;
+mod shelves;
+pub(crate) mod split;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod sql;
 #[cfg(feature = "sqlite")]
@@ -23,6 +26,9 @@ pub use open::open;
 pub use postgres::PostgresStore;
 pub use query::{Filter, Page};
 pub use record::{SessionRecord, SessionSummary};
+pub use search::Search;
+pub use shelves::{Head, RowChange, Rows, Shelf, Shelves, Stamp};
+pub use split::load_whole;
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;
 
@@ -40,7 +46,7 @@ use crate::data::SessionId;
 /// }
 /// ```
 pub trait Store: Send + Sync + 'static {
-    /// The document exactly as it was last saved.
+    /// The whole document. After [`save`](Self::save), it is exactly what was given.
     fn load(
         &self,
         id: SessionId,
@@ -75,6 +81,18 @@ pub trait Store: Send + Sync + 'static {
     /// The store's [`Leases`], if it has them. Without them, two replicas can run turns of one
     /// session at once, and the second to save fails. A store that wraps another passes this on.
     fn leases(&self) -> Option<&dyn Leases> {
+        None
+    }
+
+    /// The store's [`Shelves`], if it has them. Without them, each save writes the whole session, and
+    /// there is no journal. A store that wraps another and passes this on is no longer asked to
+    /// `load` or `save` for a turn, so one that must see those wraps the shelves too.
+    fn shelves(&self) -> Option<&dyn Shelves> {
+        None
+    }
+
+    /// The store's [`Search`], if it has one. A store that wraps another passes this on.
+    fn search(&self) -> Option<&dyn Search> {
         None
     }
 

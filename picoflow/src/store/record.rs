@@ -12,6 +12,7 @@ pub struct SessionSummary {
     step: Cow<'static, str>,
     status: Status,
     owner: Option<String>,
+    failure: Option<String>,
     pub(crate) updated_at: Timestamp,
 }
 
@@ -30,6 +31,7 @@ impl SessionSummary {
             step: step.into(),
             status,
             owner: None,
+            failure: None,
             updated_at: updated_at.into(),
         }
     }
@@ -38,6 +40,13 @@ impl SessionSummary {
     #[must_use]
     pub fn with_owner(mut self, owner: Option<String>) -> Self {
         self.owner = owner;
+        self
+    }
+
+    /// Sets the failure.
+    #[must_use]
+    pub fn with_failure(mut self, code: Option<String>) -> Self {
+        self.failure = code;
         self
     }
 
@@ -64,6 +73,12 @@ impl SessionSummary {
     /// Whom it is bound to.
     pub fn owner(&self) -> Option<&str> {
         self.owner.as_deref()
+    }
+
+    /// The name of the [`ErrorCode`](crate::ErrorCode) that its last turn failed with. Only a store
+    /// with [`Search`](super::Search) need keep it.
+    pub fn failure(&self) -> Option<&str> {
+        self.failure.as_deref()
     }
 
     /// When it was last saved.

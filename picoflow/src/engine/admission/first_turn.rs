@@ -5,13 +5,14 @@ use serde_json::value::RawValue;
 
 use super::{Found, Request, reused};
 use crate::data::{Reply, SessionId, digest};
+use crate::document::{Arrival, Context, Document, Progress, Receipt};
 use crate::engine::boundary;
 use crate::engine::lease::Hold;
 use crate::engine::locks::Key;
 use crate::error::{Error, ErrorCode};
 use crate::json;
-use crate::session::{Arrival, Document, Progress, Receipt};
-use crate::store::{Store, StoreError};
+use crate::store::Store;
+use crate::store::split::{Layout, Loaded};
 
 impl Request<'_> {
     /// Starts a session, unless an earlier attempt at this request already has.
@@ -75,7 +76,7 @@ impl Request<'_> {
                 .store
                 .find_origin(&self.origin(name, receipt))
                 .await;
-            if let Some(id) = found.map_err(StoreError::into_error)? {
+            if let Some(id) = found? {
                 return Ok(Some(id));
             }
         }
@@ -86,14 +87,14 @@ impl Request<'_> {
     pub(super) fn is_forgotten(&self, document: &Document) -> Result<bool, Error> {
         // The context is content only here: a turn that names its session cannot set one.
         let given = self.context.as_deref().map_or("{}", RawValue::get);
-        let stored = document.progress.context_json();
+        let stored = document.progress.context.json();
         if json::decode::<Value>(given, "The context")?
             != json::decode::<Value>(stored, "The context")?
         {
             return Err(reused());
         }
         // With no receipt, either no turn has got anywhere, or this one's was dropped long ago.
-        let is_full = document.receipts().len() >= self.core.runtime.limits.kept_requests;
+        let is_full = document.receipts.len() >= self.core.runtime.limits.kept_requests;
         Ok(self.own_receipt(document)?.is_none() && is_full)
     }
 
@@ -107,9 +108,14 @@ impl Request<'_> {
             self.plan.steps[0].def.id(),
         );
         progress.owe(Arrival::Start);
-        progress.context = self.context.clone();
+        progress.context = Context::new(self.context.clone());
         let document = Box::new(Document::new(id, self.turn.owner.clone(), progress));
-        let mut cx = self.open(self.ledger(document, &hold).with_origin(origin))?;
+        let recorder = self.recorder(&document, None, false)?;
+        let loaded = Loaded {
+            document,
+            layout: Layout::default(),
+        };
+        let mut cx = self.open(self.ledger(loaded, recorder, &hold).with_origin(origin))?;
 
         self.events.iter().for_each(|events| events.hold());
         self.announce(id);
@@ -121,6 +127,9 @@ impl Request<'_> {
             Some(events) if cx.session.ledger().has_saved() => events.release(),
             Some(events) => events.drop_held(),
             None => {}
+        }
+        if reply.is_ok() {
+            self.keep_for_next_turn(cx);
         }
         hold.give_up().await;
         reply

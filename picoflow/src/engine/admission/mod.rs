@@ -10,16 +10,18 @@ use tracing::Span;
 
 use super::lease::Hold;
 use super::locks::{Key, Place};
-use super::stored::{self, Stored};
-use super::{Core, Turn, boundary, input};
-use crate::data::{Reply, SessionId, Status};
+use super::{Core, Turn, boundary, input, stored};
+use crate::data::{Reply, SessionId, Status, digest};
+use crate::document::{Document, Receipt};
 use crate::error::{Error, ErrorCode};
 use crate::event::{Event, EventQueue};
 use crate::flow::cx::{Cx, Interrupts, TurnScope};
 use crate::flow::plan::Plan;
 use crate::hook::Hook;
+use crate::journaling::{Baseline, Opening, Recorder};
 use crate::runner::lifecycle::Input;
-use crate::session::{Document, Ledger, OpenSession, Receipt};
+use crate::session::{Ledger, OpenSession, Saved};
+use crate::store::split::Loaded;
 use crate::telemetry;
 
 pub(super) struct Request<'a> {
@@ -128,25 +130,15 @@ impl<'a> Request<'a> {
         self.interrupts.run("The turn", place).await?
     }
 
-    async fn load(&self, id: SessionId) -> Result<Option<Stored>, Error> {
-        stored::load(
-            &self.core.runtime.store,
-            id,
-            self.plan,
-            self.turn.owner.as_deref(),
-        )
-        .await
+    async fn load(&self, id: SessionId) -> Result<Option<Saved>, Error> {
+        stored::load(self.core, id, self.plan, self.turn.owner.as_deref()).await
     }
 
     fn own_receipt<'d>(&self, document: &'d Document) -> Result<Option<&'d Receipt>, Error> {
         let Some(own) = &self.receipt else {
             return Ok(None);
         };
-        match document
-            .receipts()
-            .iter()
-            .find(|stored| stored.id == own.id)
-        {
+        match document.receipts.iter().find(|stored| stored.id == own.id) {
             Some(stored) if stored.digest != own.digest => Err(reused()),
             stored => Ok(stored),
         }
@@ -158,19 +150,25 @@ impl<'a> Request<'a> {
         let stored = self.load(id).await.ok()??;
         Some(Reply::new(
             id,
-            self.own_receipt(&stored.document).ok()??.reply.clone()?,
+            self.own_receipt(&stored.loaded.document)
+                .ok()??
+                .reply
+                .clone()?,
         ))
     }
 
     async fn resume(
         &self,
-        stored: Stored,
+        stored: Saved,
         found: Found,
         hold: &mut Hold<'_>,
     ) -> Result<Option<Reply>, Error> {
-        let Stored {
-            mut document,
-            length,
+        let Saved {
+            loaded: Loaded {
+                mut document,
+                layout,
+            },
+            baseline,
         } = stored;
         let id = document.id;
         if found == Found::ByOrigin && self.is_forgotten(&document)? {
@@ -190,6 +188,7 @@ impl<'a> Request<'a> {
             unfinished => unfinished.is_some(),
         };
 
+        let recorder = self.recorder(&document, baseline, is_stored)?;
         // The unfinished turn may be the one that completed the session.
         let takes_turn =
             document.status == Status::Running || is_stored && document.status == Status::Completed;
@@ -217,7 +216,11 @@ impl<'a> Request<'a> {
             return Err(not_pending());
         }
 
-        let mut cx = self.open(self.ledger(document, hold).with_stored_length(length))?;
+        let is_at_start = document.journal.is_some() && document.progress.has_no_initial_step();
+        let mut cx = self.open(self.ledger(Loaded { document, layout }, recorder, hold))?;
+        if is_at_start {
+            boundary::choose_initial_step(&mut cx)?;
+        }
         self.announce(id);
         cx.emit_detail(|| Event::HookFired {
             owner: self.plan.id(),
@@ -227,14 +230,51 @@ impl<'a> Request<'a> {
             Err(lost) if lost.code() == ErrorCode::SessionConflict => {
                 Box::pin(self.replay(id)).await.map(Some).ok_or(lost)
             }
-            reply => reply.map(Some),
+            Err(error) => Err(error),
+            Ok(reply) => {
+                self.keep_for_next_turn(cx);
+                Ok(Some(reply))
+            }
         }
     }
 
-    fn ledger(&self, document: Box<Document>, hold: &Hold<'_>) -> Ledger {
+    fn recorder(
+        &self,
+        document: &Document,
+        known: Option<Baseline>,
+        is_stored: bool,
+    ) -> Result<Option<Recorder>, Error> {
+        let Some(level) = self.core.runtime.journal else {
+            return Ok(None);
+        };
+        let mut recorder = Recorder::open(level, document, known).map_err(Document::unwritable)?;
+        let opening = Opening {
+            message: self.turn.message.as_ref(),
+            author: self.turn.author.as_deref().or(self.turn.owner.as_deref()),
+            request: self
+                .receipt
+                .as_ref()
+                .map(|receipt| digest(&[&receipt.id, &receipt.digest])),
+            is_stored,
+        };
+        recorder.begin_turn(opening, document.journal.as_ref());
+        Ok(Some(recorder))
+    }
+
+    /// Call it after a reply, and under the session's lock.
+    fn keep_for_next_turn(&self, cx: Cx) {
+        if !cx.is_completed()
+            && let Some(saved) = cx.session.into_saved()
+        {
+            self.core.cache.put(saved);
+        }
+    }
+
+    fn ledger(&self, loaded: Loaded, recorder: Option<Recorder>, hold: &Hold<'_>) -> Ledger {
         let runtime = &self.core.runtime;
         Ledger::new(
-            document,
+            loaded,
+            recorder,
             runtime.store.clone(),
             Arc::clone(&runtime.limits),
             hold.lease(),

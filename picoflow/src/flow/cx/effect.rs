@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use super::Cx;
 use crate::data::digest;
 use crate::error::{Error, ErrorCode, Result};
+use crate::journaling::Fact;
 use crate::json;
 use crate::session::EffectStatus;
 
@@ -67,17 +68,23 @@ impl Cx {
             json::decode(result.get(), format_args!("The result of effect '{key}'"))
         };
         let (status, _turn_at_gate) = self.session.ledger().enter_effect(key).await;
-        let is_retry = match status {
+        let started_in = match status {
             EffectStatus::Finished(result) => return decode(&result),
-            EffectStatus::Started => true,
-            EffectStatus::New => false,
+            EffectStatus::Started(session) => Some(session),
+            EffectStatus::New => None,
         };
+        let is_retry = started_in.is_some();
         self.interrupts.check(&site)?;
         let _shield = self.interrupts.shield();
+        self.trace(|| Fact::EffectStarted {
+            key: key.into(),
+            is_retry,
+        });
         self.session.start_effect(key).await?;
 
+        let session = started_in.unwrap_or(self.session_id());
         let effect = Effect {
-            idempotency_key: digest(&[&self.session_id().to_string(), key]),
+            idempotency_key: digest(&[&session.to_string(), key]),
             is_retry,
         };
         let interrupts = self.interrupts.only_timeout(self.limits().tool_timeout);
@@ -93,6 +100,7 @@ impl Cx {
             Ok(result) => result.clone(),
             Err(error) => json::encode(&json!({ "unstorableResult": error.to_string() }), &site)?,
         };
+        self.trace(|| Fact::EffectFinished { key: key.into() });
         self.session.finish_effect(key, recorded).await?;
         // Decoded again, so that the first call returns exactly what later ones will.
         decode(&encoded?)

@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::InvalidCalls;
 use crate::data::{Message, Model};
+use crate::document::Visit;
 use crate::hook::Hook;
-use crate::session::Visit;
 
 /// The step that is executing: the current step, or a child.
 #[derive(Default)]

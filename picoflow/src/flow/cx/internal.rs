@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::{Cx, Frame, Interrupts, Spent, States, TurnScope};
 use crate::data::Model;
+use crate::document::{History, Visit};
 use crate::error::{Error, ErrorCode};
-use crate::event::{Event, EventQueue};
 use crate::flow::plan::StepPlan;
 use crate::flow::tables::{DynState, Kind};
 use crate::limits::Limits;
 use crate::provider::{Context, Origin};
-use crate::session::{History, OpenSession, Savepoint, Visit};
+use crate::session::{OpenSession, Savepoint};
 
 /// A savepoint of the session, with the decoded states that go with it.
 #[must_use]
@@ -123,7 +123,7 @@ impl Cx {
             owner: self.owner().map(Into::into),
             flow: self.turn.plan.id().into(),
             step: self.step_id().into(),
-            context: Context(self.session.progress.context.clone()),
+            context: Context(self.session.progress.context.get().cloned()),
         }
     }
 
@@ -182,27 +182,5 @@ impl Cx {
     pub(crate) fn commit_states(&mut self) -> Result<(), Error> {
         self.states
             .commit(&self.turn.plan, &mut self.session.progress)
-    }
-
-    pub(crate) fn emit(&self, event: impl FnOnce() -> Event) {
-        if let Some(events) = &self.turn.events {
-            events.push(event());
-        }
-    }
-
-    pub(crate) fn emit_detail(&self, event: impl FnOnce() -> Event) {
-        if let Some(events) = self
-            .turn
-            .events
-            .as_ref()
-            .filter(|events| events.is_detailed())
-        {
-            events.push(event());
-        }
-    }
-
-    /// Where the executing step's text goes. A child's goes nowhere.
-    pub(crate) fn text_reader(&self) -> Option<&EventQueue> {
-        self.turn.events.as_deref().filter(|_| !self.is_child())
     }
 }

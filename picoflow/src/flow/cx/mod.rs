@@ -5,6 +5,7 @@ mod frame;
 mod internal;
 mod interrupts;
 mod invalid_calls;
+mod report;
 mod runtime;
 mod states;
 
@@ -24,8 +25,10 @@ pub(crate) use states::{Running, States, unique};
 use super::route::StepRef;
 use super::tables::{StepState, downcast, downcast_mut};
 use crate::data::{Diagnostic, Message, Model, SessionId};
+use crate::document::Barrier;
 use crate::error::{Error, ErrorCode};
 use crate::event::Event;
+use crate::journaling::Fact;
 use crate::json;
 use crate::session::OpenSession;
 
@@ -64,7 +67,7 @@ impl Cx {
     /// The context that the session's first turn gave, as any type that fits it. With none given,
     /// it is an empty object.
     pub fn context<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        json::decode(self.session.progress.context_json(), "The context")
+        json::decode(self.session.progress.context.json(), "The context")
     }
 
     /// The [service](crate::EngineBuilder::service) of type `T`.
@@ -164,7 +167,16 @@ impl Cx {
             step,
             message: message.clone(),
         });
+        self.trace(|| Fact::Warning {
+            message: message.clone(),
+        });
         self.session.warn(Diagnostic::new(step, None, message));
+    }
+
+    /// Forbids a [rewind](crate::journal::Journal::rewind) to before this turn, as a count of wrong
+    /// codes needs. It holds even if the turn then fails.
+    pub fn prevent_rewind(&self) {
+        self.session.prevent_rewind(Barrier::Step);
     }
 }
 

@@ -8,6 +8,7 @@ use crate::data::{Message, Model};
 use crate::error::Error;
 use crate::event::EventQueue;
 use crate::flow::plan::Plan;
+use crate::journaling::Level;
 use crate::limits::Limits;
 use crate::provider::{DynDecisionProvider, DynProvider};
 use crate::store::AnyStore;
@@ -17,6 +18,7 @@ pub(crate) struct Runtime {
     pub services: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
     pub store: AnyStore,
     pub limits: Arc<Limits>,
+    pub journal: Option<Level>,
     pub traces_content: bool,
 }
 

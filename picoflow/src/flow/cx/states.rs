@@ -4,10 +4,10 @@ use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 use crate::data::SessionId;
+use crate::document::Progress;
 use crate::error::{Error, ErrorCode};
 use crate::flow::plan::Plan;
 use crate::flow::tables::DynState;
-use crate::session::Progress;
 
 /// Each state is shared until it is written, which makes forks and rollbacks cheap.
 #[derive(Clone)]

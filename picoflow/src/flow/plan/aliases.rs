@@ -1,5 +1,5 @@
 use super::Plan;
-use crate::session::Document;
+use crate::document::Document;
 
 impl Plan {
     /// Rewrites every old name in a stored session to the present one.

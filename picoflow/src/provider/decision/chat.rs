@@ -3,27 +3,45 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use serde_json::Value;
 
 use super::{DecisionRequest, DecisionResponse, DynDecisionProvider, Question, QuestionKind};
 use crate::data::Message;
 use crate::json;
 use crate::provider::{
-    DynProvider, FinishReason, ModelRequest, ProviderError, ProviderErrorKind, TextSink,
+    DynProvider, FinishReason, ModelRequest, ModelResponse, ProviderError, ProviderErrorKind,
+    TextSink,
 };
 
 pub(crate) struct ChatDecider(pub Arc<dyn DynProvider>);
 
+impl DecisionRequest {
+    /// As a chat model is asked it, and as a trace keeps it.
+    pub(crate) fn to_chat(&self) -> ModelRequest {
+        ModelRequest {
+            model: self.model.clone(),
+            origin: self.origin.clone(),
+            prompt: prompt(self),
+            messages: Arc::new(vec![material(self)]),
+            tools: Arc::default(),
+            output: Some(self.schema.clone()),
+            answer_bytes: self.answer_bytes,
+        }
+    }
+}
+
+impl DecisionResponse {
+    /// As a chat model gave it, or would have.
+    pub(crate) fn into_chat(self) -> ModelResponse {
+        let answers = Value::Object(self.answers);
+        let written = || ModelResponse::new(answers.to_string()).with_usage(self.usage);
+        self.source.unwrap_or_else(written)
+    }
+}
+
 impl ChatDecider {
     async fn decide(&self, request: &DecisionRequest) -> Result<DecisionResponse, ProviderError> {
-        let chat = ModelRequest {
-            model: request.model.clone(),
-            origin: request.origin.clone(),
-            prompt: prompt(request),
-            messages: Arc::new(vec![material(request)]),
-            tools: Arc::default(),
-            output: Some(request.schema.clone()),
-            answer_bytes: request.answer_bytes,
-        };
+        let chat = request.to_chat();
         let response = self.0.complete_boxed(&chat, TextSink::default()).await?;
         if response.finish_reason() == FinishReason::Blocked {
             let message = format!("the model refused to decide: {}", response.text());

@@ -18,7 +18,7 @@ use super::events::{self, Audience};
 use super::failure::{Body, Failure};
 use super::wire::RunRequest;
 use crate::diagram::Diagram;
-use crate::store::{Filter, Page, Store, StoreError};
+use crate::store::{Filter, Page, Store};
 use crate::{Engine, SessionId, Status};
 
 const SESSIONS_LISTED: u32 = 100;
@@ -101,8 +101,7 @@ async fn sessions(State(engine): State<Engine>) -> Result<Json<Vec<SessionView>>
         .list(&Filter::all(), &Page::first(SESSIONS_LISTED))
         .await;
     let views = listed
-        .map_err(StoreError::into_error)
-        .map_err(Failure::detailed)?
+        .map_err(|cause| Failure::detailed(cause.into()))?
         .into_iter()
         .map(|summary| SessionView {
             id: summary.id(),

@@ -12,11 +12,26 @@ const LOCK: &str = "SELECT pg_advisory_xact_lock(x'7069636f666c6f77'::bigint)";
 const HAS_TABLES: &str = "SELECT to_regclass('picoflow_schema') IS NOT NULL";
 const HAS_LEASES: &str = "SELECT EXISTS (SELECT FROM pg_attribute \
     WHERE attrelid = 'picoflow_sessions'::regclass AND attname = 'lease_until')";
+const HAS_ROWS: &str = "SELECT to_regclass('picoflow_rows') IS NOT NULL";
+const MAY_USE_ROWS: &str = "SELECT bool_and(has_table_privilege('picoflow_rows', action)) \
+    FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) action";
+const HAS_KINDS: &str = "SELECT EXISTS (SELECT FROM pg_index \
+    WHERE indexrelid = to_regclass('picoflow_sessions_kind') AND indisvalid)";
+/// Saves wait while an index is built, so a larger table is left to its owner.
+const IS_SMALL: &str =
+    "SELECT count(*) <= 50000 FROM (SELECT FROM picoflow_sessions LIMIT 50001) few";
+const ADD_KINDS: &str = "CREATE INDEX picoflow_sessions_kind \
+    ON picoflow_sessions (failure, status, flow, step, updated_at NULLS FIRST, id)";
 
-/// Returns whether the table has leases.
-///
+/// What the database has, and this role may use.
+pub(super) struct Additions {
+    pub leases: bool,
+    pub rows: bool,
+    pub kinds: bool,
+}
+
 /// It asks before it alters, so that a role that may not alter tables can use existing ones.
-pub(super) async fn migrate(client: &mut Client) -> Result<bool, BoxError> {
+pub(super) async fn migrate(client: &mut Client) -> Result<Additions, BoxError> {
     let mut transaction = client
         .build_transaction()
         .isolation_level(IsolationLevel::ReadCommitted)
@@ -30,18 +45,63 @@ pub(super) async fn migrate(client: &mut Client) -> Result<bool, BoxError> {
     transaction
         .batch_execute(&schema::migration(version, "UUID", "BYTEA")?)
         .await?;
-    let has_leases = ask(&transaction, HAS_LEASES).await? || add_leases(&mut transaction).await?;
+    let leases = ask(&transaction, HAS_LEASES).await? || add_leases(&mut transaction).await?;
+    let rows = add_rows(&mut transaction).await?;
+    let kinds = rows && add_kinds(&mut transaction).await?;
     transaction.commit().await?;
-    Ok(has_leases)
+    Ok(Additions {
+        leases,
+        rows,
+        kinds,
+    })
 }
 
 async fn add_leases(transaction: &mut Transaction<'_>) -> Result<bool, BoxError> {
-    let attempt = transaction.savepoint("leases").await?;
+    let loss = "the lease columns could not be added, so turns will not queue across replicas";
+    try_to_alter(transaction, schema::ADD_LEASES, loss).await
+}
+
+async fn add_rows(transaction: &mut Transaction<'_>) -> Result<bool, BoxError> {
+    let loss = "picoflow_rows is missing or closed to this role, so there is no journal, \
+        and each save writes the whole session";
+    if ask(transaction, HAS_ROWS).await? {
+        let may_use: bool = ask(transaction, MAY_USE_ROWS).await?;
+        if !may_use {
+            tracing::warn!("{loss}");
+        }
+        return Ok(may_use);
+    }
+    let table = schema::add_rows(
+        "UUID REFERENCES picoflow_sessions ON DELETE CASCADE",
+        "BYTEA",
+    );
+    try_to_alter(transaction, &[schema::ADD_FAILURE, &table].concat(), loss).await
+}
+
+async fn add_kinds(transaction: &mut Transaction<'_>) -> Result<bool, BoxError> {
+    let loss = "the index picoflow_sessions_kind is missing, so a listing may read every session";
+    if ask(transaction, HAS_KINDS).await? {
+        return Ok(true);
+    }
+    if !ask::<bool>(transaction, IS_SMALL).await? {
+        tracing::warn!("{loss}");
+        return Ok(false);
+    }
+    try_to_alter(transaction, ADD_KINDS, loss).await
+}
+
+/// Warns of the `loss` if the change is not possible for now.
+async fn try_to_alter(
+    transaction: &mut Transaction<'_>,
+    statements: &str,
+    loss: &str,
+) -> Result<bool, BoxError> {
+    let attempt = transaction.savepoint("addition").await?;
     // While this waits for its lock, as behind a backup, every other replica's turns wait too.
     attempt
         .batch_execute("SET LOCAL lock_timeout = '3s'")
         .await?;
-    let Err(cause) = attempt.batch_execute(schema::ADD_LEASES).await else {
+    let Err(cause) = attempt.batch_execute(statements).await else {
         attempt.commit().await?;
         return Ok(true);
     };
@@ -49,16 +109,14 @@ async fn add_leases(transaction: &mut Transaction<'_>) -> Result<bool, BoxError>
         SqlState::INSUFFICIENT_PRIVILEGE,
         SqlState::READ_ONLY_SQL_TRANSACTION,
         SqlState::LOCK_NOT_AVAILABLE,
+        // An index that is still being built.
+        SqlState::DUPLICATE_TABLE,
     ];
     if !cause.code().is_some_and(|code| passing.contains(code)) {
         return Err(cause.into());
     }
     attempt.rollback().await?;
-    let cause = crate::error::describe(&cause);
-    tracing::warn!(
-        cause,
-        "the lease columns could not be added, so turns will not queue across replicas"
-    );
+    tracing::warn!(cause = crate::error::describe(&cause), "{loss}");
     Ok(false)
 }
 

@@ -2,6 +2,7 @@ mod cancel;
 mod migration;
 mod pool;
 mod settings;
+mod shelves;
 mod tls;
 
 use std::fmt;
@@ -12,9 +13,10 @@ use tokio_postgres::Row;
 use tokio_postgres::types::FromSqlOwned;
 use uuid::Uuid;
 
-use super::sql::{self, Clock, Listed, Statement, schema};
+use super::sql::{self, Clock, Kinds, Listed, Listing, Statement, Tables, schema};
 use super::{
-    Filter, Lease, Leases, Page, Pending, SessionRecord, SessionSummary, Store, StoreError,
+    Filter, Lease, Leases, Page, Pending, Search, SessionRecord, SessionSummary, Shelves, Store,
+    StoreError, load_whole,
 };
 use crate::data::SessionId;
 use crate::error::{BoxError, Error, ErrorCode};
@@ -30,12 +32,12 @@ const UNSYNCED: &str = " AND set_config('synchronous_commit', 'off', true) IS NO
 #[derive(Clone)]
 pub struct PostgresStore {
     pool: Pool,
-    clock: Clock,
+    tables: Tables,
     has_leases: bool,
 }
 
 impl PostgresStore {
-    /// Connects, and creates the tables `picoflow_sessions` and `picoflow_schema` if they are missing.
+    /// Connects, and creates its tables if they are missing. Their names start with `picoflow_`.
     ///
     /// The URL has libpq's form, and the manual's page on sessions lists its options. As in libpq,
     /// `sslmode=prefer` (the default) and `require` encrypt without checking the server's
@@ -54,18 +56,22 @@ impl PostgresStore {
     async fn open(settings: Settings) -> Result<Self, BoxError> {
         let pool = Pool::new(settings)?;
         let mut connection = pool.connection().await?;
-        let has_leases = migration::migrate(&mut connection).await?;
+        let additions = migration::migrate(&mut connection).await?;
         Ok(Self {
             pool,
-            clock: Clock::Postgres,
-            has_leases,
+            tables: Tables {
+                clock: Clock::Postgres,
+                has_rows: additions.rows,
+                kinds: additions.kinds.then_some(Kinds::Postgres),
+            },
+            has_leases: additions.leases,
         })
     }
 
     /// For tests: makes leases go by `now`, and not by the database's clock.
     #[must_use]
     pub fn with_clock(mut self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
-        self.clock = Clock::Function(Arc::new(now));
+        self.tables.clock = Clock::Function(Arc::new(now));
         self
     }
 
@@ -84,6 +90,34 @@ impl PostgresStore {
         Ok(self.pool.change(&statement, Patience::TURN).await?.changed)
     }
 
+    async fn page_of(&self, listing: Listing<'_>) -> Result<Vec<SessionSummary>, StoreError> {
+        let rows = self
+            .pool
+            .query(&Statement::list(&listing, &self.tables))
+            .await?;
+        rows.iter()
+            .map(|row| listed(row).map_err(StoreError::backend)?.into_summary())
+            .collect()
+    }
+
+    /// `statement` counts one row if it saved `record`.
+    async fn save_by(
+        &self,
+        statement: Statement<'_>,
+        record: &SessionRecord,
+    ) -> Result<(), StoreError> {
+        let outcome = self.pool.change(&statement, Patience::TURN).await?;
+        match outcome.doubt {
+            // The second try may have met the first.
+            Some(doubt) if outcome.changed == 0 => self
+                .holds(record)
+                .await?
+                .then_some(())
+                .ok_or(StoreError::Backend(doubt)),
+            _ => sql::saved(outcome.changed),
+        }
+    }
+
     /// A write and not a read, so that it also waits until any standby has the record.
     async fn holds(&self, record: &SessionRecord) -> Result<bool, StoreError> {
         let statement = Statement::new("UPDATE picoflow_sessions SET revision = revision")
@@ -96,23 +130,18 @@ impl PostgresStore {
 
 impl Store for PostgresStore {
     async fn load(&self, id: SessionId) -> Result<Option<String>, StoreError> {
-        self.first(Statement::load(id)).await
+        match self.shelves() {
+            Some(shelves) => load_whole(shelves, id).await,
+            None => self.first(Statement::head(id, None)).await,
+        }
     }
 
     async fn save(&self, record: SessionRecord) -> Result<(), StoreError> {
-        let outcome = self
-            .pool
-            .change(&Statement::save(&record, &self.clock), Patience::TURN)
-            .await?;
-        match outcome.doubt {
-            // The second try may have met the first.
-            Some(doubt) if outcome.changed == 0 => self
-                .holds(&record)
-                .await?
-                .then_some(())
-                .ok_or(StoreError::Backend(doubt)),
-            _ => sql::saved(outcome.changed),
-        }
+        let statement = match self.tables.has_rows {
+            true => shelves::save_whole(&record, &self.tables),
+            false => Statement::default().save(&record, &self.tables),
+        };
+        self.save_by(statement, &record).await
     }
 
     async fn find_origin(&self, origin: &str) -> Result<Option<SessionId>, StoreError> {
@@ -123,10 +152,13 @@ impl Store for PostgresStore {
     }
 
     async fn list(&self, filter: &Filter, page: &Page) -> Result<Vec<SessionSummary>, StoreError> {
-        let rows = self.pool.query(&Statement::list(filter, page)).await?;
-        rows.iter()
-            .map(|row| listed(row).map_err(StoreError::backend)?.into_summary())
-            .collect()
+        let failed = None;
+        self.page_of(Listing {
+            filter,
+            failed,
+            page,
+        })
+        .await
     }
 
     async fn delete(&self, id: SessionId) -> Result<bool, StoreError> {
@@ -145,6 +177,14 @@ impl Store for PostgresStore {
         self.has_leases.then_some(self)
     }
 
+    fn shelves(&self) -> Option<&dyn Shelves> {
+        self.tables.has_rows.then_some(self)
+    }
+
+    fn search(&self) -> Option<&dyn Search> {
+        self.tables.has_rows.then_some(self)
+    }
+
     async fn check_health(&self) -> Result<(), StoreError> {
         // Random text, since PostgreSQL would compress any other.
         let filler = "(SELECT string_agg(md5(random()::text), '') FROM generate_series(1, 300))";
@@ -155,11 +195,27 @@ impl Store for PostgresStore {
     }
 }
 
+impl Search for PostgresStore {
+    fn list_failed<'a>(
+        &'a self,
+        filter: &'a Filter,
+        code: Option<ErrorCode>,
+        page: &'a Page,
+    ) -> Pending<'a, Vec<SessionSummary>> {
+        let failed = Some(code);
+        Box::pin(self.page_of(Listing {
+            filter,
+            failed,
+            page,
+        }))
+    }
+}
+
 impl Leases for PostgresStore {
     fn take(&self, session: SessionId, lease: Lease) -> Pending<'_, bool> {
         Box::pin(async move {
             let taken = self
-                .change(Statement::take(session, lease, &self.clock).then(UNSYNCED))
+                .change(Statement::take(session, lease, &self.tables.clock).then(UNSYNCED))
                 .await?;
             Ok(taken > 0
                 || self
@@ -170,7 +226,7 @@ impl Leases for PostgresStore {
     }
 
     fn renew(&self, session: SessionId, lease: Lease) -> Pending<'_, ()> {
-        let statement = Statement::renew(session, lease, &self.clock).then(UNSYNCED);
+        let statement = Statement::renew(session, lease, &self.tables.clock).then(UNSYNCED);
         Box::pin(async { self.change(statement).await.map(drop) })
     }
 }
@@ -182,6 +238,7 @@ fn listed(row: &Row) -> Result<Listed, tokio_postgres::Error> {
         step: row.try_get("step")?,
         status: row.try_get("status")?,
         owner: row.try_get("owner")?,
+        failure: row.try_get("last_failure")?,
         updated_at: row.try_get("updated_at")?,
     })
 }

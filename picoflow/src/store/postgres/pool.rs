@@ -196,7 +196,10 @@ fn bind<'a>(statement: &'a Statement<'_>) -> Vec<(&'a (dyn ToSql + Sync), Type)>
             Parameter::Text(text) => (text, Type::TEXT),
             Parameter::Bytes(bytes) => (bytes, Type::BYTEA),
             Parameter::Number(number) => (number, Type::INT8),
+            Parameter::MaybeNumber(number) => (number, Type::INT8),
             Parameter::Id(id) => (&id.0, Type::UUID),
+            Parameter::Key(key) => (key, Type::BYTEA),
+            Parameter::Array(values, of) => (&**values, of.clone()),
         }
     };
     statement.parameters.iter().map(typed).collect()

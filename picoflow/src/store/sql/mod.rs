@@ -1,5 +1,7 @@
 //! What SQLite and PostgreSQL share.
 
+mod listing;
+mod rows;
 pub(super) mod schema;
 mod statement;
 
@@ -8,6 +10,8 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+pub(super) use listing::{Kinds, Listing};
+pub(super) use rows::key_of;
 pub(super) use statement::{Parameter, Statement};
 
 use super::{SessionSummary, StoreError};
@@ -32,6 +36,16 @@ impl fmt::Debug for Clock {
     }
 }
 
+/// What statements must know of a database, since one that may not be altered lacks some additions.
+#[derive(Clone, Debug)]
+pub(super) struct Tables {
+    pub clock: Clock,
+    /// `picoflow_rows`, and the columns of a failure.
+    pub has_rows: bool,
+    /// `None` without the index `picoflow_sessions_kind`.
+    pub kinds: Option<Kinds>,
+}
+
 /// A row of [`Statement::list`].
 pub(super) struct Listed {
     pub id: SessionId,
@@ -39,6 +53,7 @@ pub(super) struct Listed {
     pub step: String,
     pub status: String,
     pub owner: Option<Vec<u8>>,
+    pub failure: Option<String>,
     pub updated_at: i64,
 }
 
@@ -53,7 +68,8 @@ impl Listed {
         let updated_at = Timestamp(self.updated_at).into();
         Ok(
             SessionSummary::new(self.id, self.flow, self.step, status, updated_at)
-                .with_owner(owner),
+                .with_owner(owner)
+                .with_failure(self.failure),
         )
     }
 }

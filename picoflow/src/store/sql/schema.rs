@@ -18,6 +18,22 @@ pub const ADD_LEASES: &str = "
 pub const ADD_OWNER_INDEX: &str = "CREATE INDEX IF NOT EXISTS picoflow_sessions_owner \
     ON picoflow_sessions (owner, updated_at, id) WHERE owner IS NOT NULL";
 
+/// A replica of 0.1.0 leaves `failure` as it finds it, so that holds only at `failed_revision`.
+pub const ADD_FAILURE: &str = "
+    ALTER TABLE picoflow_sessions ADD COLUMN failure TEXT NOT NULL DEFAULT '';
+    ALTER TABLE picoflow_sessions ADD COLUMN failed_revision BIGINT;";
+
+/// `id_type` says what becomes of a deleted session's rows, or else a trigger must.
+pub fn add_rows(id_type: &str, bytes_type: &str) -> String {
+    format!(
+        "CREATE TABLE picoflow_rows (
+            session {id_type} NOT NULL, shelf SMALLINT NOT NULL, key {bytes_type} NOT NULL,
+            date BIGINT, body {bytes_type} NOT NULL, PRIMARY KEY (session, shelf, key)
+        );
+        CREATE INDEX picoflow_rows_date ON picoflow_rows (date) WHERE date IS NOT NULL;"
+    )
+}
+
 /// The statements that bring a database from its `version` to ours.
 pub fn migration(
     version: Option<i32>,

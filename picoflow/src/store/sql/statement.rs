@@ -1,8 +1,8 @@
 //! The statements on sessions. Both databases number their parameters as `$1`.
 
-use super::Clock;
+use super::{Clock, Tables};
 use crate::data::{SessionId, Timestamp};
-use crate::store::{Filter, Lease, Page, SessionRecord};
+use crate::store::{Filter, Lease, SessionRecord};
 
 /// The `lease_until` of a lease that was given up. It is as wide as a time, so that SQLite takes
 /// the next lease in place and does not write the document again.
@@ -12,7 +12,15 @@ pub enum Parameter<'a> {
     Text(Option<&'a str>),
     Bytes(Option<&'a [u8]>),
     Number(i64),
+    MaybeNumber(Option<i64>),
     Id(SessionId),
+    /// As bytes, which sort as the numbers do.
+    Key(Vec<u8>),
+    #[cfg(feature = "postgres")]
+    Array(
+        Box<dyn tokio_postgres::types::ToSql + Send + Sync + 'a>,
+        tokio_postgres::types::Type,
+    ),
 }
 
 /// A statement whose text holds no value.
@@ -40,10 +48,6 @@ impl<'a> Statement<'a> {
         self.then(text).then(&placeholder)
     }
 
-    pub fn load(id: SessionId) -> Self {
-        Self::default().with("SELECT document FROM picoflow_sessions WHERE id = ", id)
-    }
-
     pub fn find(id: SessionId) -> Self {
         Self::default().with("SELECT id FROM picoflow_sessions WHERE id = ", id)
     }
@@ -60,23 +64,15 @@ impl<'a> Statement<'a> {
         Self::new("DELETE").matching(filter)
     }
 
-    pub fn list(filter: &'a Filter, page: &Page) -> Self {
-        let mut statement =
-            Self::new("SELECT id, flow, step, status, owner, updated_at").matching(filter);
-        if let Some((time, id)) = page.after {
-            statement = statement
-                .with(" AND (updated_at, id) < (", time.0)
-                .with(", ", id)
-                .then(")");
-        }
-        statement.with(
-            " ORDER BY updated_at DESC, id DESC LIMIT ",
-            i64::from(page.size()),
-        )
+    pub fn matching(self, filter: &'a Filter) -> Self {
+        self.then(" FROM picoflow_sessions WHERE TRUE")
+            .of_kind(filter)
+            .of_owner(filter)
+            .updated_before(filter)
     }
 
-    pub fn matching(self, filter: &'a Filter) -> Self {
-        let mut statement = self.then(" FROM picoflow_sessions WHERE TRUE");
+    pub(super) fn of_kind(self, filter: &'a Filter) -> Self {
+        let mut statement = self;
         let conditions = [
             (" AND flow = ", filter.flow()),
             (" AND step = ", filter.step()),
@@ -93,25 +89,34 @@ impl<'a> Statement<'a> {
                 None => statement,
             };
         }
-        if let Some(owner) = filter.owner() {
-            statement = statement.with(" AND owner = ", Parameter::Bytes(Some(owner.as_bytes())));
-        }
-        if let Some(time) = filter.updated_before {
-            statement = statement.with(" AND updated_at < ", time.0);
-        }
         statement
     }
 
-    pub fn save(record: &'a SessionRecord, clock: &Clock) -> Self {
-        match record.revision() {
-            1 => Self::insert(record, clock),
-            _ => Self::update(record, clock),
+    fn of_owner(self, filter: &'a Filter) -> Self {
+        match filter.owner() {
+            Some(owner) => self.with(" AND owner = ", Parameter::Bytes(Some(owner.as_bytes()))),
+            None => self,
         }
     }
 
-    fn insert(record: &'a SessionRecord, clock: &Clock) -> Self {
-        let mut statement =
-            Self::new("INSERT INTO picoflow_sessions (id, origin, ").then(SAVED_COLUMNS);
+    pub(super) fn updated_before(self, filter: &Filter) -> Self {
+        match filter.updated_before {
+            Some(time) => self.with(" AND updated_at < ", time.0),
+            None => self,
+        }
+    }
+
+    pub fn save(self, record: &'a SessionRecord, tables: &Tables) -> Self {
+        match record.revision() {
+            1 => self.insert(record, tables),
+            _ => self.update(record, tables),
+        }
+    }
+
+    fn insert(self, record: &'a SessionRecord, tables: &Tables) -> Self {
+        let mut statement = self
+            .then("INSERT INTO picoflow_sessions (id, origin, ")
+            .saved_columns(tables);
         if record.lease().is_some() {
             statement = statement.then(", ").then(LEASE_COLUMNS);
         }
@@ -119,21 +124,24 @@ impl<'a> Statement<'a> {
             .with(") VALUES (", record.summary().id())
             .with(", ", Parameter::Text(record.origin()))
             .then(", ")
-            .saved_values(record);
+            .saved_values(record, tables);
         if let Some(lease) = record.lease() {
-            statement = statement.then(", ").lease_values(lease, clock);
+            statement = statement.then(", ").lease_values(lease, &tables.clock);
         }
         statement.then(") ON CONFLICT DO NOTHING")
     }
 
-    fn update(record: &'a SessionRecord, clock: &Clock) -> Self {
-        let mut statement = Self::new("UPDATE picoflow_sessions SET (")
-            .then(SAVED_COLUMNS)
+    fn update(self, record: &'a SessionRecord, tables: &Tables) -> Self {
+        let mut statement = self
+            .then("UPDATE picoflow_sessions SET (")
+            .saved_columns(tables)
             .then(") = (")
-            .saved_values(record)
+            .saved_values(record, tables)
             .then(")");
         if let Some(lease) = record.lease() {
-            statement = statement.then(", lease_until = ").end_of(lease, clock);
+            statement = statement
+                .then(", lease_until = ")
+                .end_of(lease, &tables.clock);
         }
         statement = statement
             .with(" WHERE id = ", record.summary().id())
@@ -167,15 +175,32 @@ impl<'a> Statement<'a> {
             .valid_token(lease)
     }
 
-    fn saved_values(self, record: &'a SessionRecord) -> Self {
+    fn saved_columns(self, tables: &Tables) -> Self {
+        self.then("flow, step, status, owner, updated_at, revision, document")
+            .then(if tables.has_rows {
+                ", failure, failed_revision"
+            } else {
+                ""
+            })
+    }
+
+    fn saved_values(self, record: &'a SessionRecord, tables: &Tables) -> Self {
         let summary = record.summary();
-        self.with("", summary.flow())
+        let statement = self
+            .with("", summary.flow())
             .with(", ", summary.step())
             .with(", ", summary.status().as_str())
             .with(", ", Parameter::Bytes(summary.owner().map(str::as_bytes)))
             .with(", ", summary.updated_at.0)
             .with(", ", record.revision())
-            .with(", ", record.document())
+            .with(", ", record.document());
+        if !tables.has_rows {
+            return statement;
+        }
+        let failed_revision = summary.failure().map(|_| record.revision().cast_signed());
+        statement
+            .with(", ", summary.failure().unwrap_or_default())
+            .with(", ", Parameter::MaybeNumber(failed_revision))
     }
 
     fn lease_values(self, lease: Lease, clock: &Clock) -> Self {
@@ -208,7 +233,6 @@ impl<'a> Statement<'a> {
     }
 }
 
-const SAVED_COLUMNS: &str = "flow, step, status, owner, updated_at, revision, document";
 const LEASE_COLUMNS: &str = "lease_holder, lease_number, lease_until";
 
 impl<'a> From<&'a str> for Parameter<'a> {

@@ -17,6 +17,15 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long to wait for another process's read. A backup tool may never end its own.
 const READER_TIMEOUT: Duration = Duration::from_millis(100);
 
+/// More than turns and listings use.
+const CACHED_STATEMENTS: usize = 64;
+
+/// Not a foreign key, which holds only on connections that ask for it.
+const ADD_CASCADE: &str = "CREATE TRIGGER picoflow_rows_cascade AFTER DELETE ON picoflow_sessions \
+    BEGIN DELETE FROM picoflow_rows WHERE session = old.id; END";
+const ADD_KIND_INDEX: &str = "CREATE INDEX picoflow_sessions_kind \
+    ON picoflow_sessions (failure, status, flow, step, updated_at, id)";
+
 pub(super) fn open(path: &Path) -> Result<Connection, BoxError> {
     let mut connection = Connection::open(path)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
@@ -35,6 +44,7 @@ pub(super) fn open(path: &Path) -> Result<Connection, BoxError> {
     connection.pragma_update(None, "fullfsync", true)?;
     // On for every write, or a session's earlier revisions would outlive it in free pages.
     connection.pragma_update(None, "secure_delete", true)?;
+    connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
     migrate(&mut connection)?;
     Ok(connection)
 }
@@ -48,7 +58,30 @@ fn migrate(connection: &mut Connection) -> Result<(), BoxError> {
     if !transaction.column_exists(None, "picoflow_sessions", "lease_until")? {
         transaction.execute_batch(schema::ADD_LEASES)?;
     }
+    if !transaction.table_exists(None, "picoflow_rows")? {
+        transaction.execute_batch(schema::ADD_FAILURE)?;
+        transaction.execute_batch(&schema::add_rows("TEXT", "BLOB"))?;
+        transaction.execute_batch(ADD_CASCADE)?;
+        transaction.execute_batch(ADD_KIND_INDEX)?;
+    }
     Ok(transaction.commit()?)
+}
+
+/// Undoes all of `work` if it fails, and nothing else of its transaction.
+pub(super) fn atomically(
+    connection: &Connection,
+    work: impl FnOnce() -> rusqlite::Result<u64>,
+) -> rusqlite::Result<u64> {
+    let run = |text| execute(connection, &Statement::new(text));
+    run("SAVEPOINT work")?;
+    let result = work();
+    if result.is_err() && connection.is_autocommit() {
+        return result;
+    }
+    if result.is_err() {
+        run("ROLLBACK TO work")?;
+    }
+    run("RELEASE work").and(result)
 }
 
 /// Returns how many rows it changed.
@@ -99,7 +132,11 @@ impl ToSql for Parameter<'_> {
             Self::Text(text) => text.to_sql(place),
             Self::Bytes(bytes) => bytes.to_sql(place),
             Self::Number(number) => number.to_sql(place),
+            Self::MaybeNumber(number) => number.to_sql(place),
             Self::Id(id) => id.to_string().into_sql(place),
+            Self::Key(key) => key.to_sql(place),
+            #[cfg(feature = "postgres")]
+            Self::Array(..) => Err(rusqlite::Error::InvalidQuery),
         }
     }
 }

@@ -1,4 +1,5 @@
 mod connection;
+mod shelves;
 mod worker;
 
 use std::path::Path;
@@ -7,9 +8,10 @@ use std::time::{Instant, SystemTime};
 
 use rusqlite::{Connection, Row};
 
-use super::sql::{self, Clock, Listed, Statement};
+use super::sql::{self, Clock, Kinds, Listed, Listing, Statement, Tables};
 use super::{
-    Filter, Lease, Leases, Page, Pending, SessionRecord, SessionSummary, Store, StoreError,
+    Filter, Lease, Leases, Page, Pending, Search, SessionRecord, SessionSummary, Shelves, Store,
+    StoreError, load_whole,
 };
 use crate::data::SessionId;
 use crate::error::{BoxError, Error, ErrorCode};
@@ -26,7 +28,7 @@ const PURGE_ROWS: i64 = 500;
 #[derive(Clone, Debug)]
 pub struct SqliteStore {
     worker: Worker,
-    clock: Clock,
+    tables: Tables,
 }
 
 impl SqliteStore {
@@ -42,14 +44,18 @@ impl SqliteStore {
         })?;
         Ok(Self {
             worker,
-            clock: Clock::Function(Arc::new(SystemTime::now)),
+            tables: Tables {
+                clock: Clock::Function(Arc::new(SystemTime::now)),
+                has_rows: true,
+                kinds: Some(Kinds::Sqlite),
+            },
         })
     }
 
     /// For tests: makes leases go by `now`, and not by the machine's clock.
     #[must_use]
     pub fn with_clock(mut self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
-        self.clock = Clock::Function(Arc::new(now));
+        self.tables.clock = Clock::Function(Arc::new(now));
         self
     }
 
@@ -71,6 +77,44 @@ impl SqliteStore {
         self.worker.read(find).await
     }
 
+    /// Makes `more` in the same atomic step, unless the save is a conflict.
+    async fn save_with(
+        &self,
+        record: SessionRecord,
+        more: Option<impl FnOnce(&Connection) -> rusqlite::Result<()> + Send + 'static>,
+    ) -> Result<(), StoreError> {
+        let tables = self.tables.clone();
+        let work = move |connection: &Connection| {
+            let save = || execute(connection, &Statement::default().save(&record, &tables));
+            let Some(more) = more else { return save() };
+            connection::atomically(connection, || match save()? {
+                0 => Ok(0),
+                saved => more(connection).map(|()| saved),
+            })
+        };
+        sql::saved(self.worker.write(Durability::Synced, work).await?)
+    }
+
+    async fn page_of(
+        &self,
+        filter: &Filter,
+        failed: Option<Option<ErrorCode>>,
+        page: &Page,
+    ) -> Result<Vec<SessionSummary>, StoreError> {
+        let tables = self.tables.clone();
+        let filter = filter.clone();
+        let page = page.clone();
+        let list = move |connection: &Connection| {
+            let listing = Listing {
+                filter: &filter,
+                failed,
+                page: &page,
+            };
+            connection::all(connection, &Statement::list(&listing, &tables), summary)
+        };
+        self.worker.read(list).await
+    }
+
     async fn erase_deleted(&self, rows: u64) -> Result<u64, StoreError> {
         if rows > 0 {
             self.worker
@@ -83,16 +127,16 @@ impl SqliteStore {
 
 impl Store for SqliteStore {
     async fn load(&self, id: SessionId) -> Result<Option<String>, StoreError> {
-        self.worker
-            .read(move |connection| Ok(first(connection, &Statement::load(id))?))
-            .await
+        load_whole(self, id).await
     }
 
     async fn save(&self, record: SessionRecord) -> Result<(), StoreError> {
-        let clock = self.clock.clone();
-        let save =
-            move |connection: &Connection| execute(connection, &Statement::save(&record, &clock));
-        sql::saved(self.worker.write(Durability::Synced, save).await?)
+        let id = record.summary().id();
+        let remove_pieces = move |connection: &Connection| {
+            let rows = Statement::default().with("DELETE FROM picoflow_rows WHERE session = ", id);
+            execute(connection, &rows.of_document()).map(drop)
+        };
+        self.save_with(record, Some(remove_pieces)).await
     }
 
     async fn find_origin(&self, origin: &str) -> Result<Option<SessionId>, StoreError> {
@@ -105,13 +149,7 @@ impl Store for SqliteStore {
     }
 
     async fn list(&self, filter: &Filter, page: &Page) -> Result<Vec<SessionSummary>, StoreError> {
-        let filter = filter.clone();
-        let page = page.clone();
-        self.worker
-            .read(move |connection| {
-                connection::all(connection, &Statement::list(&filter, &page), summary)
-            })
-            .await
+        self.page_of(filter, None, page).await
     }
 
     async fn delete(&self, id: SessionId) -> Result<bool, StoreError> {
@@ -148,6 +186,14 @@ impl Store for SqliteStore {
         Some(self)
     }
 
+    fn shelves(&self) -> Option<&dyn Shelves> {
+        Some(self)
+    }
+
+    fn search(&self) -> Option<&dyn Search> {
+        Some(self)
+    }
+
     async fn check_health(&self) -> Result<(), StoreError> {
         self.worker
             .write(Durability::Unsynced, connection::probe)
@@ -156,9 +202,20 @@ impl Store for SqliteStore {
     }
 }
 
+impl Search for SqliteStore {
+    fn list_failed<'a>(
+        &'a self,
+        filter: &'a Filter,
+        code: Option<ErrorCode>,
+        page: &'a Page,
+    ) -> Pending<'a, Vec<SessionSummary>> {
+        Box::pin(self.page_of(filter, Some(code), page))
+    }
+}
+
 impl Leases for SqliteStore {
     fn take(&self, session: SessionId, lease: Lease) -> Pending<'_, bool> {
-        let clock = self.clock.clone();
+        let clock = self.tables.clock.clone();
         let take = move |connection: &Connection| match execute(
             connection,
             &Statement::take(session, lease, &clock),
@@ -172,7 +229,7 @@ impl Leases for SqliteStore {
     }
 
     fn renew(&self, session: SessionId, lease: Lease) -> Pending<'_, ()> {
-        let clock = self.clock.clone();
+        let clock = self.tables.clock.clone();
         let renew = move |connection: &Connection| {
             execute(connection, &Statement::renew(session, lease, &clock))
         };
@@ -192,6 +249,7 @@ fn summary(row: &Row<'_>) -> Result<SessionSummary, BoxError> {
         step: row.get("step")?,
         status: row.get("status")?,
         owner: row.get("owner")?,
+        failure: row.get("last_failure")?,
         updated_at: row.get("updated_at")?,
     };
     Ok(listed.into_summary()?)

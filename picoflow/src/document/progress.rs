@@ -2,13 +2,13 @@
 //! that a savepoint can put back.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::History;
+use super::{Context, History, Item, List, Place, Visitor};
 use crate::data::{Approval, ContentType, Message, Model, SequenceEntry, ToolCall};
+use crate::error::BoxError;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,20 +28,22 @@ pub(crate) struct Progress {
     /// response's calls go to their own handlers, and not to a group's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     next_approvals: Option<Vec<ToolCall>>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub context: Option<Arc<RawValue>>,
+    #[serde(default, skip_serializing_if = "Context::is_none")]
+    pub context: Context,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub models: BTreeMap<String, Model>,
-    steps: Vec<StoredStep>,
+    steps: List<StoredStep>,
     memory: BTreeMap<String, History>,
-    pub(super) sequence: Vec<SequenceEntry>,
+    pub sequence: List<SequenceEntry>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct StoredStep {
-    name: String,
-    state: Box<RawValue>,
+pub(crate) struct StoredStep {
+    pub name: String,
+    pub state: Box<RawValue>,
 }
+
+impl Item for StoredStep {}
 
 /// Hooks that the current step is still owed. Stored, so that a crash cannot skip them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -83,13 +85,8 @@ impl Progress {
         }
     }
 
-    /// The oldest format that holds it. A replica that knows only format 1 would lose the rest.
-    pub(super) fn format(&self) -> u32 {
-        if matches!(self.arrival, Some(Arrival::Enter)) || self.next_approvals.is_some() {
-            2
-        } else {
-            1
-        }
+    pub(super) fn needs_format_2(&self) -> bool {
+        matches!(self.arrival, Some(Arrival::Enter)) || self.next_approvals.is_some()
     }
 
     pub fn cursor(&self) -> &str {
@@ -108,6 +105,11 @@ impl Progress {
 
     pub fn arrival(&self) -> Option<&Arrival> {
         self.arrival.as_ref()
+    }
+
+    /// As after a rewind to before the first turn.
+    pub fn has_no_initial_step(&self) -> bool {
+        matches!(self.arrival, Some(Arrival::Start)) && self.sequence.is_empty()
     }
 
     pub fn owe(&mut self, arrival: Arrival) {
@@ -158,11 +160,6 @@ impl Progress {
         self.next_approvals = None;
     }
 
-    /// The context as JSON. A session that was given none has an empty object.
-    pub fn context_json(&self) -> &str {
-        self.context.as_deref().map_or("{}", RawValue::get)
-    }
-
     pub fn states(&self) -> impl Iterator<Item = (&str, &RawValue)> {
         self.steps
             .iter()
@@ -176,8 +173,10 @@ impl Progress {
     }
 
     pub fn set_state(&mut self, step: &str, state: Box<RawValue>) {
-        match self.steps.iter_mut().find(|stored| stored.name == step) {
-            Some(stored) => stored.state = state,
+        match self.steps.iter().position(|stored| stored.name == step) {
+            // A hook with `&mut self` may have changed nothing, and then nothing is written.
+            Some(index) if self.steps[index].state.get() == state.get() => {}
+            Some(index) => self.steps.edit(index).state = state,
             None => self.steps.push(StoredStep {
                 name: step.to_owned(),
                 state,
@@ -186,7 +185,9 @@ impl Progress {
     }
 
     pub fn remove_state(&mut self, step: &str) {
-        self.steps.retain(|stored| stored.name != step);
+        while let Some(index) = self.steps.iter().position(|stored| stored.name == step) {
+            self.steps.remove(index);
+        }
     }
 
     pub fn namespaces(&self) -> impl Iterator<Item = &str> {
@@ -198,7 +199,8 @@ impl Progress {
     }
 
     pub fn messages(&self, namespace: &str) -> &[Message] {
-        self.history(namespace).map_or(&[], History::messages)
+        self.history(namespace)
+            .map_or(&[], |history| history.messages())
     }
 
     pub fn history_mut(&mut self, namespace: &str) -> &mut History {
@@ -226,10 +228,6 @@ impl Progress {
         }
     }
 
-    pub fn sequence(&self) -> &[SequenceEntry] {
-        &self.sequence
-    }
-
     pub fn record_activation(&mut self, level: usize, step: &str) {
         self.sequence.push(SequenceEntry::new(level, step));
     }
@@ -244,14 +242,57 @@ impl Progress {
             Some(Arrival::Crossing { from, .. }) => Some(from),
             _ => None,
         };
-        let names = std::iter::once(&mut self.cursor)
-            .chain(crossed_from)
-            .chain(self.steps.iter_mut().map(|stored| &mut stored.name))
-            .chain(self.sequence.iter_mut().map(|entry| &mut entry.step_name));
-        for name in names {
+        for name in std::iter::once(&mut self.cursor).chain(crossed_from) {
             if let Some(present) = present(name) {
                 *name = present.into();
             }
+        }
+        rename_in(&mut self.steps, |it| &it.name, |it| &mut it.name, &present);
+        rename_in(
+            &mut self.sequence,
+            |it| &it.step_name,
+            |it| &mut it.step_name,
+            &present,
+        );
+    }
+
+    pub fn has_files(&self) -> bool {
+        let crossing = match &self.arrival {
+            Some(Arrival::Crossing { message, .. }) => message.as_deref(),
+            _ => None,
+        };
+        let remembered = self.memory.values().flat_map(|history| &*history.messages);
+        remembered
+            .chain(crossing)
+            .any(|message| !message.attachments().is_empty())
+    }
+
+    pub fn visit_lists(&mut self, visitor: &mut impl Visitor) -> Result<(), BoxError> {
+        if let Some(Arrival::Crossing { message, .. }) = &mut self.arrival {
+            let mut crossing = List::from(Vec::from_iter(message.take().map(|boxed| *boxed)));
+            visitor.visit(Place::CROSSING, &mut crossing)?;
+            *message = crossing.first().cloned().map(Box::new);
+        }
+        visitor.visit(Place::CONTEXT, &mut self.context.0)?;
+        visitor.visit(Place::STEPS, &mut self.steps)?;
+        for (namespace, history) in &mut self.memory {
+            visitor.visit(Place::memory(namespace), &mut history.messages)?;
+        }
+        visitor.visit(Place::SEQUENCE, &mut self.sequence)
+    }
+}
+
+/// Edits only the items whose step is renamed, so that no other is written again.
+pub(super) fn rename_in<T: Clone>(
+    list: &mut List<T>,
+    step: fn(&T) -> &String,
+    step_mut: fn(&mut T) -> &mut String,
+    present: impl Fn(&str) -> Option<&'static str>,
+) {
+    for index in 0..list.len() {
+        let name = step(&list[index]);
+        if let Some(present) = present(name).filter(|present| present != name) {
+            *step_mut(list.edit(index)) = present.into();
         }
     }
 }

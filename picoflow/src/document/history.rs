@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::List;
 use crate::data::{Message, Role};
 
-/// Shared, so that a request or a parallel branch takes the history without copying it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct History {
-    messages: Arc<Vec<Message>>,
+    pub(super) messages: List<Message>,
     /// How many messages it had when a turn last succeeded, if the last of them was the user's. Such a
     /// message looks like one that a failed turn left, and must not be taken for one.
     #[serde(default, skip_serializing_if = "is_zero")]
@@ -28,16 +28,12 @@ fn is_zero(count: &usize) -> bool {
 }
 
 impl History {
-    pub fn messages(&self) -> &[Message] {
+    pub fn messages(&self) -> &List<Message> {
         &self.messages
     }
 
     pub fn share(&self) -> Arc<Vec<Message>> {
-        Arc::clone(&self.messages)
-    }
-
-    fn edit(&mut self) -> &mut Vec<Message> {
-        Arc::make_mut(&mut self.messages)
+        self.messages.share()
     }
 
     /// Appends what someone said. Providers refuse empty messages, so those are left out, and
@@ -48,7 +44,7 @@ impl History {
             message = Message::user(message.text);
         }
         if !message.is_empty() {
-            self.edit().push(message);
+            self.messages.push(message);
         }
     }
 
@@ -60,17 +56,15 @@ impl History {
             .iter()
             .map(|call| Message::tool_result(&call.id, placeholder))
             .collect();
-        let messages = self.edit();
-        messages.push(message);
-        messages.extend(results);
+        self.messages.push(message);
+        self.messages.extend(results);
     }
 
     /// Does nothing if the call has since been erased or summarised.
     pub fn set_result(&mut self, call_id: &str, result: &str) {
         if let Some(message) = self
-            .edit()
-            .iter_mut()
-            .rfind(|message| message.call_id() == Some(call_id))
+            .messages
+            .edit_last(|message| message.call_id() == Some(call_id))
         {
             result.clone_into(&mut message.text);
         }
@@ -94,12 +88,12 @@ impl History {
         let has_call = |message: &Message| message.calls.iter().any(|call| call.id == call_id);
         if let Some(start) = self.messages.iter().rposition(has_call) {
             let length = 1 + self.messages[start].calls.len();
-            let exchange_and_later = &mut self.edit()[start..];
-            exchange_and_later.rotate_left(length.min(exchange_and_later.len()));
+            let end = self.messages.len().min(start + length);
+            self.messages.move_to_end(start..end);
         }
     }
 
-    pub(super) fn acknowledge(&mut self) {
+    pub fn acknowledge(&mut self) {
         let ends_with_user = self
             .messages
             .last()
@@ -121,43 +115,47 @@ impl History {
     /// Takes out the newest copy of a user's message, wherever it stands.
     pub fn remove(&mut self, message: &Message) {
         if let Some(index) = self.messages.iter().rposition(|each| each == message) {
-            self.edit().remove(index);
+            self.messages.remove(index);
             self.acknowledged -= usize::from(index < self.acknowledged);
         }
     }
 
     /// `replacement` must have the same role, calls and call id.
     pub fn replace(&mut self, index: usize, replacement: Message) {
-        self.edit()[index] = replacement;
+        *self.messages.edit(index) = replacement;
     }
 
     /// Takes back `message` if it is still unanswered.
     pub fn withdraw(&mut self, message: &Message) -> bool {
-        self.unanswered() == Some(message) && self.edit().pop().is_some()
+        let is_unanswered = self.unanswered() == Some(message);
+        if is_unanswered {
+            self.messages.remove(self.messages.len() - 1);
+        }
+        is_unanswered
     }
 
     /// Takes back the users' messages since the model last spoke that `is_taken` picks, and counts them.
     pub fn withdraw_unanswered(&mut self, is_taken: impl Fn(&Message) -> bool) -> usize {
-        let start = self.answered();
-        self.edit()
-            .extract_if(start.., |message| {
-                message.role() == Role::User && is_taken(message)
-            })
-            .count()
+        let taken = self.unanswered_where(Role::User, is_taken);
+        for index in taken.iter().rev() {
+            self.messages.remove(*index);
+        }
+        taken.len()
     }
 
     /// Replaces the results since the model last spoke, and counts those that changed.
     pub fn replace_unanswered_results(&mut self, replacement: &str) -> usize {
-        let start = self.answered();
-        let mut count = 0;
-        for result in self.edit()[start..]
-            .iter_mut()
-            .filter(|message| message.role() == Role::Tool)
-        {
-            count += usize::from(result.text != replacement);
-            replacement.clone_into(&mut result.text);
+        let changed = self.unanswered_where(Role::Tool, |result| result.text != replacement);
+        for index in &changed {
+            replacement.clone_into(&mut self.messages.edit(*index).text);
         }
-        count
+        changed.len()
+    }
+
+    fn unanswered_where(&self, role: Role, is_wanted: impl Fn(&Message) -> bool) -> Vec<usize> {
+        let messages = self.messages.iter().enumerate().skip(self.answered());
+        let wanted = messages.filter(|(_, message)| message.role() == role && is_wanted(message));
+        wanted.map(|(index, _)| index).collect()
     }
 
     fn answered(&self) -> usize {
@@ -186,6 +184,6 @@ impl History {
             0 => 0,
             left => left + replacement.len(),
         };
-        self.edit().splice(..count, replacement);
+        self.messages.replace(0..count, replacement);
     }
 }

@@ -1,3 +1,6 @@
+mod leases;
+mod shelves;
+
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::fmt;
@@ -5,12 +8,15 @@ use std::future::ready;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::time::Instant;
 
 use super::{
-    Filter, Lease, Leases, Page, Pending, SessionRecord, SessionSummary, Store, StoreError,
+    Filter, Leases, Page, Pending, Search, SessionRecord, SessionSummary, Shelves, Store,
+    StoreError, load_whole,
 };
 use crate::data::SessionId;
+use crate::error::ErrorCode;
+use leases::Held;
+use shelves::Shelved;
 
 /// Sessions in this process's memory, as JSON like any other store's. Clones share them.
 ///
@@ -28,47 +34,7 @@ struct Tables {
 struct Row {
     record: SessionRecord,
     held: Option<Held>,
-}
-
-/// A session's last lease.
-struct Held {
-    lease: Lease,
-    /// `None` once it is given up.
-    since: Option<Instant>,
-}
-
-impl Held {
-    fn new(lease: Lease) -> Self {
-        let since = (!lease.time().is_zero()).then(Instant::now);
-        Self { lease, since }
-    }
-
-    fn is_valid_for(&self, lease: Lease) -> bool {
-        self.since.is_some()
-            && self.lease.holder() == lease.holder()
-            && self.lease.number() == lease.number()
-    }
-
-    fn yields_to(&self, lease: Lease) -> bool {
-        if self.lease.holder() == lease.holder() {
-            return self.lease.number() < lease.number() || self.is_valid_for(lease);
-        }
-        self.since
-            .is_none_or(|since| since.elapsed() >= self.lease.time())
-    }
-}
-
-impl Row {
-    fn renew(&mut self, lease: Lease) -> bool {
-        let is_valid = self
-            .held
-            .as_ref()
-            .is_some_and(|held| held.is_valid_for(lease));
-        if is_valid {
-            self.held = Some(Held::new(lease));
-        }
-        is_valid
-    }
+    shelved: Shelved,
 }
 
 impl MemoryStore {
@@ -79,7 +45,14 @@ impl MemoryStore {
 }
 
 impl Tables {
-    fn insert(&mut self, record: SessionRecord) -> Result<(), StoreError> {
+    fn save(&mut self, record: SessionRecord) -> Result<&mut Row, StoreError> {
+        match record.revision() {
+            1 => self.insert(record),
+            _ => self.replace(record),
+        }
+    }
+
+    fn insert(&mut self, record: SessionRecord) -> Result<&mut Row, StoreError> {
         let id = record.summary.id();
         if self.sessions.contains_key(&id)
             || record
@@ -90,12 +63,15 @@ impl Tables {
         }
         self.origins
             .extend(record.origin.clone().map(|origin| (origin, id)));
-        let held = record.lease().map(Held::new);
-        self.sessions.insert(id, Row { record, held });
-        Ok(())
+        let row = Row {
+            held: record.lease().map(Held::new),
+            record,
+            shelved: Shelved::default(),
+        };
+        Ok(self.sessions.entry(id).or_insert(row))
     }
 
-    fn replace(&mut self, mut record: SessionRecord) -> Result<(), StoreError> {
+    fn replace(&mut self, mut record: SessionRecord) -> Result<&mut Row, StoreError> {
         let row = self
             .sessions
             .get_mut(&record.summary.id())
@@ -106,18 +82,7 @@ impl Tables {
         }
         record.origin = row.record.origin.take();
         row.record = record;
-        Ok(())
-    }
-
-    fn take(&mut self, id: SessionId, lease: Lease) -> bool {
-        let Some(row) = self.sessions.get_mut(&id) else {
-            return true;
-        };
-        let is_free = row.held.as_ref().is_none_or(|held| held.yields_to(lease));
-        if is_free {
-            row.held = Some(Held::new(lease));
-        }
-        is_free
+        Ok(row)
     }
 
     fn remove(&mut self, id: SessionId) -> bool {
@@ -140,19 +105,12 @@ impl Tables {
 
 impl Store for MemoryStore {
     async fn load(&self, id: SessionId) -> Result<Option<String>, StoreError> {
-        Ok(self
-            .0
-            .lock()
-            .sessions
-            .get(&id)
-            .map(|row| row.record.document.clone()))
+        load_whole(self, id).await
     }
 
     async fn save(&self, record: SessionRecord) -> Result<(), StoreError> {
-        match record.revision() {
-            1 => self.0.lock().insert(record),
-            _ => self.0.lock().replace(record),
-        }
+        self.0.lock().save(record)?.shelved.remove_pieces();
+        Ok(())
     }
 
     async fn find_origin(&self, origin: &str) -> Result<Option<SessionId>, StoreError> {
@@ -160,18 +118,7 @@ impl Store for MemoryStore {
     }
 
     async fn list(&self, filter: &Filter, page: &Page) -> Result<Vec<SessionSummary>, StoreError> {
-        let key = |summary: &SessionSummary| (summary.updated_at, summary.id());
-        let tables = self.0.lock();
-        let mut found: Vec<_> = tables
-            .matching(filter)
-            .filter(|summary| page.after.is_none_or(|bound| key(summary) < bound))
-            .collect();
-        found.sort_unstable_by_key(|summary| Reverse(key(summary)));
-        Ok(found
-            .into_iter()
-            .take(page.size() as usize)
-            .cloned()
-            .collect())
+        Ok(page_of(self.0.lock().matching(filter), page))
     }
 
     async fn delete(&self, id: SessionId) -> Result<bool, StoreError> {
@@ -187,19 +134,46 @@ impl Store for MemoryStore {
     fn leases(&self) -> Option<&dyn Leases> {
         Some(self)
     }
+
+    fn shelves(&self) -> Option<&dyn Shelves> {
+        Some(self)
+    }
+
+    fn search(&self) -> Option<&dyn Search> {
+        Some(self)
+    }
 }
 
-impl Leases for MemoryStore {
-    fn take(&self, session: SessionId, lease: Lease) -> Pending<'_, bool> {
-        Box::pin(ready(Ok(self.0.lock().take(session, lease))))
+impl Search for MemoryStore {
+    fn list_failed<'a>(
+        &'a self,
+        filter: &'a Filter,
+        code: Option<ErrorCode>,
+        page: &'a Page,
+    ) -> Pending<'a, Vec<SessionSummary>> {
+        let is_wanted = |failure: &str| code.is_none_or(|code| code.as_str() == failure);
+        let tables = self.0.lock();
+        let failed = tables
+            .matching(filter)
+            .filter(|summary| summary.failure().is_some_and(is_wanted));
+        Box::pin(ready(Ok(page_of(failed, page))))
     }
+}
 
-    fn renew(&self, session: SessionId, lease: Lease) -> Pending<'_, ()> {
-        if let Some(row) = self.0.lock().sessions.get_mut(&session) {
-            row.renew(lease);
-        }
-        Box::pin(ready(Ok(())))
-    }
+fn page_of<'a>(
+    sessions: impl Iterator<Item = &'a SessionSummary>,
+    page: &Page,
+) -> Vec<SessionSummary> {
+    let key = |summary: &SessionSummary| (summary.updated_at, summary.id());
+    let mut found: Vec<_> = sessions
+        .filter(|summary| page.after.is_none_or(|bound| key(summary) < bound))
+        .collect();
+    found.sort_unstable_by_key(|summary| Reverse(key(summary)));
+    found
+        .into_iter()
+        .take(page.size() as usize)
+        .cloned()
+        .collect()
 }
 
 impl fmt::Debug for MemoryStore {

@@ -1,0 +1,88 @@
+//! What a document knows of its journal.
+
+use std::fmt;
+use std::ops::Not;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Bookmark {
+    /// The number of the last entry, so that a journal which ends early is known to be damaged.
+    pub length: u64,
+    /// An engine that keeps no journal has saved the session since.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub lapsed: bool,
+    /// The last turn, if it had a request id and has no reply yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub open: Option<OpenTurn>,
+    /// The newest entry that a rewind may not pass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub barrier: Option<(u64, Barrier)>,
+    /// The first and last entry of each stretch that was rewound, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rewound: Vec<(u64, u64)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct OpenTurn {
+    /// The number of its first entry.
+    pub turn: u64,
+    /// A hash of its request id and content.
+    pub request: String,
+}
+
+/// Why a session cannot be [rewound](crate::journal::Journal::rewind) past a turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Barrier {
+    /// It started an [effect](crate::Cx::once).
+    Effect,
+    /// It spent an approval.
+    Approval,
+    /// A step called [`Cx::prevent_rewind`](crate::Cx::prevent_rewind).
+    Step,
+    /// No journal was kept of it, so nobody knows what it did.
+    Gap,
+}
+
+impl fmt::Display for Barrier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Effect => "an effect was started",
+            Self::Approval => "an approval was spent",
+            Self::Step => "a step forbade a rewind",
+            Self::Gap => "turns were taken with no journal",
+        })
+    }
+}
+
+impl Bookmark {
+    /// For a session that has only been saved with no journal.
+    pub fn never_kept() -> Self {
+        Self {
+            lapsed: true,
+            ..Self::default()
+        }
+    }
+
+    pub fn barrier_since(&self, entry: u64) -> Option<Barrier> {
+        let newest = self.barrier.filter(|(number, _)| *number >= entry);
+        newest
+            .map(|(_, barrier)| barrier)
+            .or(self.lapsed.then_some(Barrier::Gap))
+    }
+
+    /// The last entry of the rewound stretch that has `entry`.
+    pub fn end_of_rewound(&self, entry: u64) -> Option<u64> {
+        let stretch = self.rewound.partition_point(|(_, last)| *last < entry);
+        let (first, last) = self.rewound.get(stretch)?;
+        (*first <= entry).then_some(*last)
+    }
+
+    pub fn rewind(&mut self, first: u64, last: u64) {
+        self.rewound.retain(|(earlier, _)| *earlier < first);
+        self.rewound.push((first, last));
+    }
+}

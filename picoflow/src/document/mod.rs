@@ -1,0 +1,157 @@
+//! The stored session, as a value. `docs/session.schema.json` describes it.
+//!
+//! It lies below the stores, since one that splits a document must put it together again.
+
+mod bookmark;
+mod codec;
+mod context;
+mod effects;
+mod history;
+mod list;
+mod places;
+mod progress;
+mod receipt;
+
+use serde::{Deserialize, Serialize};
+
+pub use bookmark::Barrier;
+pub(crate) use bookmark::{Bookmark, OpenTurn};
+pub(crate) use codec::unreadable;
+pub(crate) use context::Context;
+pub(crate) use effects::{EffectRecord, Effects};
+pub(crate) use history::History;
+pub(crate) use list::{List, Mark, Positions};
+pub(crate) use places::{Item, Packed, Place, Visitor, files_of};
+pub(crate) use progress::{Arrival, Progress, StoredStep, Visit};
+pub(crate) use receipt::Receipt;
+
+use crate::data::{Diagnostic, SessionId, Status, Timestamp, Usage};
+use crate::error::BoxError;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Document {
+    /// As it was stored. Each save chooses its own.
+    #[serde(skip_serializing)]
+    format: u32,
+    pub id: SessionId,
+    /// The number of saves so far.
+    pub revision: u64,
+    pub status: Status,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
+    #[serde(default, skip_serializing_if = "Usage::is_zero")]
+    pub usage: Usage,
+    #[serde(default, skip_serializing_if = "Usage::is_zero")]
+    pub decision_usage: Usage,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub warnings: List<Diagnostic>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub errors: List<Diagnostic>,
+    #[serde(rename = "requests", default, skip_serializing_if = "<[_]>::is_empty")]
+    pub receipts: List<Receipt>,
+    #[serde(default, skip_serializing_if = "Effects::is_empty")]
+    pub effects: Effects,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub journal: Option<Bookmark>,
+    /// Only in the head of a split document, whose lists lack their older items.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parts: Option<Manifest>,
+    /// A running turn holds it apart, and hands it to [`Self::encode`].
+    #[serde(rename = "flow", skip_serializing)]
+    pub progress: Progress,
+}
+
+/// Which parts belong to a head. Its size does not depend on their number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Manifest {
+    pub count: usize,
+    /// The sum of their checksums.
+    pub sum: u32,
+}
+
+impl Manifest {
+    pub fn of(checksums: impl Iterator<Item = u32>) -> Self {
+        checksums.fold(Self::default(), |manifest, checksum| Self {
+            count: manifest.count + 1,
+            sum: manifest.sum.wrapping_add(checksum),
+        })
+    }
+}
+
+/// What each save moves on.
+pub(crate) struct SaveCount {
+    revision: u64,
+    journal: Option<Bookmark>,
+}
+
+impl Document {
+    pub fn new(id: SessionId, owner: Option<String>, progress: Progress) -> Self {
+        let now = Timestamp::now();
+        Self {
+            format: 1,
+            id,
+            revision: 0,
+            status: Status::Running,
+            created_at: now,
+            updated_at: now,
+            owner,
+            usage: Usage::default(),
+            decision_usage: Usage::default(),
+            warnings: List::default(),
+            errors: List::default(),
+            receipts: List::default(),
+            effects: Effects::default(),
+            journal: None,
+            parts: None,
+            progress,
+        }
+    }
+
+    pub fn save_count(&self) -> SaveCount {
+        SaveCount {
+            revision: self.revision,
+            journal: self.journal.clone(),
+        }
+    }
+
+    pub fn set_save_count(&mut self, count: SaveCount) {
+        self.revision = count.revision;
+        self.journal = count.journal;
+    }
+
+    /// A session with an owner looks absent to everyone else.
+    pub fn is_visible_to(&self, caller: Option<&str>) -> bool {
+        self.owner.is_none() || self.owner.as_deref() == caller
+    }
+
+    /// Starts a new request. One that did not finish never will now.
+    pub fn abandon_open_receipt(&mut self) {
+        if let Some(unfinished) = self.open_receipt() {
+            unfinished.abandoned = true;
+        }
+    }
+
+    pub fn open_receipt(&mut self) -> Option<&mut Receipt> {
+        self.receipts.last().filter(|last| last.is_open())?;
+        self.receipts.edit_last(|_| true)
+    }
+
+    /// Replaces each name of a step for which `present` gives another.
+    pub fn rename_steps(&mut self, present: impl Fn(&str) -> Option<&'static str>) {
+        self.progress.rename_steps(&present);
+        for diagnostics in [&mut self.warnings, &mut self.errors] {
+            progress::rename_in(diagnostics, |it| &it.step, |it| &mut it.step, &present);
+        }
+    }
+
+    pub fn visit_lists(&mut self, visitor: &mut impl Visitor) -> Result<(), BoxError> {
+        visitor.visit(Place::WARNINGS, &mut self.warnings)?;
+        visitor.visit(Place::ERRORS, &mut self.errors)?;
+        visitor.visit(Place::REQUESTS, &mut self.receipts)?;
+        visitor.visit(Place::EFFECTS, &mut self.effects.0)?;
+        self.progress.visit_lists(visitor)
+    }
+}

@@ -1,0 +1,33 @@
+use serde::{Deserialize, Serialize};
+
+use super::Item;
+use crate::data::Answer;
+
+/// A turn that carried a request id. With no reply, its input is stored but it did not finish.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Receipt {
+    pub id: String,
+    pub digest: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reply: Option<Answer>,
+    /// A later turn took the session first, so this one will never have a reply.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub abandoned: bool,
+}
+
+impl Receipt {
+    pub fn new(id: String, digest: String) -> Self {
+        Self {
+            id,
+            digest,
+            reply: None,
+            abandoned: false,
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.reply.is_none() && !self.abandoned
+    }
+}
+
+impl Item for Receipt {}

@@ -1,0 +1,187 @@
+//! Rewind and fork. Neither undoes the world, so both keep the effects.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use super::Journal;
+use crate::data::{SessionId, Status};
+use crate::document::{Barrier, Bookmark, Document};
+use crate::engine::lease::Hold;
+use crate::engine::locks::Key;
+use crate::error::{Error, ErrorCode};
+use crate::journaling::{Fact, Recorder, TurnId};
+use crate::runner::withdraw_approval;
+use crate::session::{Ledger, OpenSession};
+use crate::store::split::{Layout, Loaded};
+use crate::store::{Lease, Store};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Barriers {
+    Obey,
+    Pass,
+}
+
+impl Journal {
+    /// Takes the session back to before a turn, for "edit my message" and "regenerate". It waits for
+    /// a running turn. Usage, receipts and effects stay, and the journal keeps what was taken back.
+    ///
+    /// Past a [`Barrier`] the error is [`RewindRefused`](ErrorCode::RewindRefused).
+    pub async fn rewind(&self, turn: TurnId) -> Result<(), Error> {
+        self.rewind_locked(turn, Barriers::Obey).await
+    }
+
+    /// As [`rewind`](Self::rewind), past any barrier. An effect that has finished does not run again
+    /// under the same key, and an approval that was spent must be given anew.
+    pub async fn rewind_anyway(&self, turn: TurnId) -> Result<(), Error> {
+        self.rewind_locked(turn, Barriers::Pass).await
+    }
+
+    /// Copies the session as it stands, with its journal. The copy keeps the owner and every effect,
+    /// and gets no receipts, usage or pending approval. It outlives the origin.
+    pub async fn fork(&self) -> Result<SessionId, Error> {
+        self.unless_gone(self.copy(None).await).await
+    }
+
+    /// As [`fork`](Self::fork), from before a turn. It also keeps the effects of later turns.
+    pub async fn fork_before(&self, turn: TurnId) -> Result<SessionId, Error> {
+        self.unless_gone(self.copy(Some(turn)).await).await
+    }
+
+    async fn rewind_locked(&self, turn: TurnId, barriers: Barriers) -> Result<(), Error> {
+        let core = &self.engine.0;
+        let _in_flight = core.turns.token();
+        core.check_open()?;
+        let key = Key::Session(self.session);
+        let _place = core
+            .locks
+            .acquire(key, core.runtime.limits.queued_turns)
+            .await?;
+        let mut hold = Hold::new(core, self.session);
+        hold.take().await?;
+        let rewound = hold
+            .during(pin!(self.go_back(turn, barriers, hold.lease())))
+            .await;
+        if rewound.is_ok() {
+            hold.forget();
+        }
+        hold.give_up().await;
+        self.unless_gone(rewound).await
+    }
+
+    async fn go_back(
+        &self,
+        turn: TurnId,
+        barriers: Barriers,
+        lease: Option<Lease>,
+    ) -> Result<(), Error> {
+        let Loaded {
+            mut document,
+            mut layout,
+        } = self.whole().await?;
+        let mut recorder = self.recorder(&document)?;
+        let reader = self.reader(&document)?;
+        let past = reader.before(turn).await?;
+        let bookmark = document.journal.clone().unwrap_or_default();
+        if bookmark.end_of_rewound(turn.into()).is_some() {
+            let message = format!("Turn {turn} was already taken back");
+            return Err(Error::new(ErrorCode::EntryNotFound, message));
+        }
+        let barrier = bookmark.barrier_since(turn.into());
+        if let Some(barrier) = barrier.filter(|_| barriers == Barriers::Obey) {
+            return Err(refused(turn, barrier));
+        }
+
+        let (mut progress, files) = past.progress().await?;
+        recorder
+            .rewind(turn, &progress)
+            .map_err(Document::unwritable)?;
+        if barrier.is_some()
+            && let Some(maybe_spent) = progress.approval()
+        {
+            progress.ask_approval(maybe_spent.calls().to_vec());
+        }
+        layout.note_in_journal(files);
+        document.progress = progress;
+        document.status = Status::Running;
+        document.abandon_open_receipt();
+        self.save(Loaded { document, layout }, recorder, lease)
+            .await
+    }
+
+    async fn copy(&self, before: Option<TurnId>) -> Result<SessionId, Error> {
+        let _in_flight = self.engine.0.turns.token();
+        self.engine.0.check_open()?;
+        let origin = *self.whole().await?.document;
+        let reader = self.reader(&origin)?;
+        let mut document = Document::new(SessionId::random(), origin.owner, origin.progress);
+        document.effects = origin.effects.inherited_from(origin.id);
+        let past = match before {
+            Some(turn) => {
+                let past = reader.before(turn).await?;
+                document.progress = past.progress().await?.0;
+                document.journal = Some(past.bookmark());
+                past
+            }
+            None => {
+                document.status = origin.status;
+                document.journal = Some(origin.journal.unwrap_or_else(Bookmark::never_kept));
+                reader.whole().await?
+            }
+        };
+
+        let files = past.files().await?;
+        let mut recorder = self.recorder(&document)?;
+        recorder.add_rows(past.copy(&files).await?);
+        recorder.note(Fact::Forked { from: origin.id });
+        withdraw_approval(&mut document.progress);
+        let mut layout = Layout::default();
+        layout.note_in_journal(files.into_keys());
+        let id = document.id;
+        self.save(
+            Loaded {
+                document: document.into(),
+                layout,
+            },
+            recorder,
+            None,
+        )
+        .await?;
+
+        // An erasure that ran meanwhile did not see the copy.
+        if let Err(error) = self.head().await {
+            self.engine.store().delete(id).await?;
+            return Err(error);
+        }
+        Ok(id)
+    }
+
+    async fn whole(&self) -> Result<Loaded, Error> {
+        let loaded = Loaded::read(self.engine.store(), self.session).await?;
+        loaded
+            .filter(|loaded| self.may_see(&loaded.document))
+            .ok_or_else(|| self.gone())
+    }
+
+    fn recorder(&self, document: &Document) -> Result<Recorder, Error> {
+        let lacking = || Error::config("To rewind or fork, build the engine with .journal(..)");
+        let level = self.engine.0.runtime.journal.ok_or_else(lacking)?;
+        Recorder::open(level, document, None).map_err(Document::unwritable)
+    }
+
+    async fn save(
+        &self,
+        loaded: Loaded,
+        recorder: Recorder,
+        lease: Option<Lease>,
+    ) -> Result<(), Error> {
+        let runtime = &self.engine.0.runtime;
+        let limits = Arc::clone(&runtime.limits);
+        let ledger = Ledger::new(loaded, Some(recorder), runtime.store.clone(), limits, lease);
+        OpenSession::new(ledger).save_edit().await
+    }
+}
+
+fn refused(turn: TurnId, barrier: Barrier) -> Error {
+    let message = format!("The session cannot go back to before turn {turn}: {barrier} since");
+    Error::new(ErrorCode::RewindRefused, message)
+}

@@ -1,0 +1,189 @@
+//! A session's journal, as the application reads it.
+
+mod edit;
+mod follower;
+mod page;
+
+pub use follower::Follower;
+pub use page::Page;
+
+use super::{Engine, Session};
+use crate::data::{Attachment, File, Message, SessionId};
+use crate::document::Document;
+use crate::error::{Error, ErrorCode};
+use crate::journaling::{Entry, Fact, Reader, TurnId, View};
+use crate::provider::ModelRequest;
+use crate::store::split;
+
+/// What happened in one session. Each method reads the store, and fails with
+/// [`SessionGone`](ErrorCode::SessionGone) if the session is missing.
+///
+/// ```
+/// # use picoflow::{Engine, Error, SessionId};
+/// async fn print(engine: &Engine, session: SessionId) -> Result<(), Error> {
+///     for entry in engine.journal(session).transcript().entries().await? {
+///         println!("{entry}");
+///     }
+///     Ok(())
+/// }
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Journal {
+    engine: Engine,
+    session: SessionId,
+    view: View,
+    access: Access,
+}
+
+#[derive(Clone, Debug)]
+enum Access {
+    Application,
+    Caller(Option<String>),
+}
+
+impl Journal {
+    pub(super) fn new(engine: Engine, session: SessionId) -> Self {
+        Self {
+            engine,
+            session,
+            view: View::Everything,
+            access: Access::Application,
+        }
+    }
+
+    /// Gives only the entries that a customer may see: messages, replies, answers to approvals,
+    /// failures' codes, rewinds and gaps. What was rewound is left out.
+    pub fn transcript(mut self) -> Self {
+        self.view = View::Transcript;
+        self
+    }
+
+    /// Obeys the session's [owner](crate::Turn::owner) as a turn does: to any other caller, and to
+    /// `None`, a session with an owner looks absent.
+    pub fn for_caller(mut self, owner: Option<&str>) -> Self {
+        self.access = Access::Caller(owner.map(Into::into));
+        self
+    }
+
+    /// At most `size` entries that follow number `after`. Start with 0.
+    pub async fn page(&self, after: u64, size: usize) -> Result<Page, Error> {
+        self.page_of(&self.head().await?, after, size).await
+    }
+
+    /// All entries.
+    pub async fn entries(&self) -> Result<Vec<Entry>, Error> {
+        Ok(self.page(0, usize::MAX).await?.into_entries())
+    }
+
+    /// The entry with this number.
+    pub async fn entry(&self, number: u64) -> Result<Entry, Error> {
+        let page = self.page(number.saturating_sub(1), 1).await?;
+        let entry = page
+            .into_entries()
+            .pop()
+            .filter(|entry| entry.number() == number);
+        entry.ok_or_else(|| {
+            let message = format!("Session {} has no entry {number}", self.session);
+            Error::new(ErrorCode::EntryNotFound, message)
+        })
+    }
+
+    /// The entries that follow number `after`, and then each new one as any replica saves it.
+    pub fn follow(&self, after: u64) -> Follower {
+        Follower::new(self.clone(), after)
+    }
+
+    /// A file that one of its entries names, with the content.
+    pub async fn file(&self, file: &File) -> Result<Attachment, Error> {
+        let head = self.head().await?;
+        self.unless_gone(self.reader(&head)?.attachment(file).await)
+            .await
+    }
+
+    /// What the user sent in a turn, with its files: to send again after a [rewind](Self::rewind).
+    pub async fn message(&self, turn: TurnId) -> Result<Option<Message>, Error> {
+        let Fact::Said { text, files, .. } = self.entry(turn.into()).await?.into_fact() else {
+            return Ok(None);
+        };
+        let mut message = Message::user(text);
+        for file in &files {
+            message = message.with_attachment(self.file(file).await?);
+        }
+        Ok(Some(message))
+    }
+
+    /// The prompt, messages, tools and schema of the [model call](Fact::ModelCalled) with this number.
+    pub async fn request(&self, number: u64) -> Result<ModelRequest, Error> {
+        let head = self.head().await?;
+        let request = self
+            .unless_gone(self.reader(&head)?.request(number).await)
+            .await?;
+        Ok(head
+            .owner
+            .iter()
+            .fold(request, ModelRequest::with_owner)
+            .with_flow(head.progress.flow))
+    }
+
+    /// The step, states, context, memory and approval that a turn began with. The session has no
+    /// revision, usage, warnings or errors, since a journal does not follow those.
+    pub async fn state_before(&self, turn: TurnId) -> Result<Session, Error> {
+        let head = self.head().await?;
+        let reader = self.reader(&head)?;
+        let rebuilt = async {
+            let past = reader.before(turn).await?;
+            let mut document = Document::new(head.id, head.owner.clone(), past.progress().await?.0);
+            document.created_at = head.created_at;
+            document.updated_at = past.saved_at().unwrap_or(head.created_at);
+            Ok(self.engine.0.view(document))
+        };
+        self.unless_gone(rebuilt.await).await
+    }
+
+    async fn page_of(&self, head: &Document, after: u64, size: usize) -> Result<Page, Error> {
+        let reader = self.reader(head)?;
+        let (entries, last) = self
+            .unless_gone(reader.entries(after, size, self.view).await)
+            .await?;
+        Ok(Page::new(entries, last, last < reader.end(), head))
+    }
+
+    /// The document without its parts, so that reading a page costs the same in any session.
+    async fn head(&self) -> Result<Document, Error> {
+        let json = split::head_of(self.engine.store(), self.session).await?;
+        self.decode(&json.ok_or_else(|| self.gone())?)
+    }
+
+    fn decode(&self, head: &str) -> Result<Document, Error> {
+        let head = Document::decode_head(self.session, head)?;
+        self.may_see(&head)
+            .then_some(head)
+            .ok_or_else(|| self.gone())
+    }
+
+    fn may_see(&self, document: &Document) -> bool {
+        match &self.access {
+            Access::Application => true,
+            Access::Caller(owner) => document.is_visible_to(owner.as_deref()),
+        }
+    }
+
+    fn reader(&self, document: &Document) -> Result<Reader<'_>, Error> {
+        Ok(Reader::new(self.engine.store().journals()?, document))
+    }
+
+    /// Rows that vanish under a reader are damage only if the session is still there.
+    async fn unless_gone<T>(&self, read: Result<T, Error>) -> Result<T, Error> {
+        match read {
+            Err(error) if error.code() == ErrorCode::SessionUnreadable => {
+                self.head().await.and(Err(error))
+            }
+            read => read,
+        }
+    }
+
+    fn gone(&self) -> Error {
+        Error::new(ErrorCode::SessionGone, "The session is missing")
+    }
+}

@@ -1,0 +1,201 @@
+//! What a save changed of a session's progress.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::to_raw_value;
+
+use super::Fact;
+use super::pieces::{Piece, Raw, pieces_of};
+use crate::data::{Attachment, PackedMessage, Role};
+use crate::document::{Item, List, Mark, Place, Progress, StoredStep, Visitor};
+use crate::error::BoxError;
+
+/// What one save changed. [`Journal::state_before`](crate::journal::Journal::state_before) adds
+/// these up.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Changed {
+    /// The progress with every list empty, if that changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) outline: Option<Raw>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) lists: BTreeMap<Place, Vec<Piece>>,
+}
+
+impl Changed {
+    /// The id of each step whose state was written, with that state as JSON.
+    pub fn states(&self) -> impl Iterator<Item = (String, serde_json::Value)> {
+        self.new_items(|place| *place == Place::STEPS)
+            .filter_map(|item| {
+                let StoredStep { name, state } = serde_json::from_str(item.0.get()).ok()?;
+                Some((name, serde_json::from_str(state.get()).ok()?))
+            })
+    }
+
+    pub(super) fn new_items(&self, is_wanted: fn(&Place) -> bool) -> impl Iterator<Item = &Raw> {
+        let lists = self.lists.iter().filter(move |(place, _)| is_wanted(place));
+        lists
+            .flat_map(|(_, pieces)| pieces)
+            .filter_map(|piece| match piece {
+                Piece::New(item) => Some(item),
+                _ => None,
+            })
+    }
+}
+
+/// The names of what changed, and the new states.
+impl fmt::Display for Changed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let outline = self.outline.iter().map(|_| "flow".to_owned());
+        let lists = self.lists.keys().filter(|place| **place != Place::STEPS);
+        let states = self
+            .states()
+            .map(|(step, state)| format!("{step} = {state}"));
+        let all: Vec<_> = outline
+            .chain(lists.map(Place::to_string))
+            .chain(states)
+            .collect();
+        f.write_str(&all.join(", "))
+    }
+}
+
+/// The messages that a row's facts hold, which its [`Changed`] then need not repeat.
+pub(super) fn spoken<'a>(facts: impl Iterator<Item = &'a Fact>) -> Result<Vec<Raw>, BoxError> {
+    let messages = facts.filter_map(|fact| match fact {
+        Fact::Said { text, files, .. } => Some(PackedMessage::plain(Role::User, text, files)),
+        Fact::Replied { text, .. } => Some(PackedMessage::plain(Role::Assistant, text, &[])),
+        _ => None,
+    });
+    messages
+        .map(|message| Ok(to_raw_value(&message)?.into()))
+        .collect()
+}
+
+/// The progress that the journal adds up to.
+pub(crate) struct Baseline {
+    outline: Option<Raw>,
+    lists: BTreeMap<Place, Vec<Mark>>,
+    /// Newer than each of its items.
+    newest: Mark,
+}
+
+pub(super) struct Difference {
+    /// `None` if nothing did.
+    pub changed: Option<Changed>,
+    /// Those of its new items.
+    pub files: Vec<Attachment>,
+    pub baseline: Baseline,
+}
+
+impl Baseline {
+    pub(super) fn empty() -> Self {
+        Self {
+            outline: None,
+            lists: BTreeMap::new(),
+            newest: Mark::new(),
+        }
+    }
+
+    pub(super) fn of(progress: &Progress) -> Result<Self, BoxError> {
+        Ok(Comparison::run(None, progress, &[])?.baseline)
+    }
+
+    pub(super) fn compare(
+        &self,
+        progress: &Progress,
+        spoken: &[Raw],
+    ) -> Result<Difference, BoxError> {
+        Comparison::run(Some(self), progress, spoken)
+    }
+
+    pub(super) fn pieces(
+        &self,
+        place: &Place,
+        list: &[Mark],
+        new: impl FnMut(usize) -> Result<Piece, BoxError>,
+    ) -> Result<Vec<Piece>, BoxError> {
+        pieces_of(list, self.marks(place), self.newest, new)
+    }
+
+    fn marks(&self, place: &Place) -> &[Mark] {
+        self.lists.get(place).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// Empties each list that it visits, which leaves the outline.
+struct Comparison<'a> {
+    before: Option<&'a Baseline>,
+    spoken: &'a [Raw],
+    lists: BTreeMap<Place, Vec<Mark>>,
+    changed: Changed,
+    files: Vec<Attachment>,
+}
+
+impl<'a> Comparison<'a> {
+    fn run(
+        before: Option<&'a Baseline>,
+        progress: &Progress,
+        spoken: &'a [Raw],
+    ) -> Result<Difference, BoxError> {
+        let mut comparison = Self {
+            before,
+            spoken,
+            lists: BTreeMap::new(),
+            changed: Changed::default(),
+            files: Vec::new(),
+        };
+        let mut emptied = progress.clone();
+        emptied.visit_lists(&mut comparison)?;
+        let outline = Some(to_raw_value(&emptied)?.into());
+
+        let Self {
+            lists,
+            mut changed,
+            files,
+            ..
+        } = comparison;
+        if let Some(before) = before {
+            let gone = before
+                .lists
+                .keys()
+                .filter(|place| !lists.contains_key(place));
+            changed
+                .lists
+                .extend(gone.map(|place| (place.clone(), Vec::new())));
+            changed.outline = outline.clone().filter(|_| outline != before.outline);
+        }
+        Ok(Difference {
+            changed: (changed != Changed::default()).then_some(changed),
+            files,
+            baseline: Baseline {
+                outline,
+                lists,
+                newest: Mark::new(),
+            },
+        })
+    }
+}
+
+impl Visitor for Comparison<'_> {
+    fn visit<T: Item>(&mut self, place: Place, list: &mut List<T>) -> Result<(), BoxError> {
+        if list.is_empty() {
+            return Ok(());
+        }
+        let list = std::mem::take(list);
+        if let Some(before) = self
+            .before
+            .filter(|before| before.marks(&place) != list.marks())
+        {
+            let pieces = before.pieces(&place, list.marks(), |index| {
+                self.files.extend_from_slice(list[index].files());
+                let item = list[index].pack()?.into();
+                let shared = self.spoken.iter().position(|spoken| *spoken == item);
+                Ok(shared.map_or(Piece::New(item), Piece::Shared))
+            })?;
+            self.changed.lists.insert(place.clone(), pieces);
+        }
+        self.lists.insert(place, list.into_marks());
+        Ok(())
+    }
+}

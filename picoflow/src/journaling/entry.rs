@@ -1,0 +1,103 @@
+use std::fmt;
+use std::ops::Not;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Fact, Source};
+use crate::data::Timestamp;
+
+/// Names one turn of a session. It is the [number](Entry::number) of that turn's first entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct TurnId(pub(crate) u64);
+
+impl From<u64> for TurnId {
+    fn from(number: u64) -> Self {
+        Self(number)
+    }
+}
+
+impl From<TurnId> for u64 {
+    fn from(turn: TurnId) -> Self {
+        turn.0
+    }
+}
+
+impl fmt::Display for TurnId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// One thing that happened in a session. Its `Display` is that of its fact.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    pub(super) number: u64,
+    pub(super) at: Timestamp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) turn: Option<TurnId>,
+    #[serde(flatten)]
+    pub(super) source: Option<Source>,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub(super) is_rewound: bool,
+    pub(super) fact: Fact,
+}
+
+impl Entry {
+    /// Its place in the journal, from 1. It never changes.
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    /// When it happened.
+    pub fn at(&self) -> SystemTime {
+        self.at.into()
+    }
+
+    /// The turn that it is part of. A rewind, for one, is part of none.
+    pub fn turn(&self) -> Option<TurnId> {
+        self.turn
+    }
+
+    /// The id of the step that was executing, for the trace and for a failure.
+    pub fn step(&self) -> Option<&str> {
+        self.source.as_ref().map(|source| &*source.step)
+    }
+
+    /// The key of the innermost parallel branch that it happened in.
+    pub fn branch(&self) -> Option<&str> {
+        self.source.as_ref()?.branch.as_deref()
+    }
+
+    /// Whether a rewind has taken it back.
+    pub fn is_rewound(&self) -> bool {
+        self.is_rewound
+    }
+
+    /// What happened.
+    pub fn fact(&self) -> &Fact {
+        &self.fact
+    }
+
+    /// What happened, to keep.
+    pub fn into_fact(self) -> Fact {
+        self.fact
+    }
+
+    pub(super) fn for_customer(self) -> Option<Self> {
+        Some(Self {
+            source: None,
+            fact: self.fact.for_customer()?,
+            ..self
+        })
+        .filter(|entry| !entry.is_rewound)
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.fact.fmt(f)
+    }
+}

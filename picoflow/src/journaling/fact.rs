@@ -1,0 +1,275 @@
+use std::fmt;
+use std::ops::Not;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Changed, ModelCall, TurnId};
+use crate::data::{Answer, Approval, ApprovalId, ContentType, File, SessionId, ToolCall, millis};
+use crate::document::Barrier;
+use crate::event::Event;
+
+/// What an [`Entry`](super::Entry) records. Those from [`ModelCalled`](Self::ModelCalled) on are the trace.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[non_exhaustive]
+pub enum Fact {
+    /// The user sent a message.
+    #[non_exhaustive]
+    Said {
+        /// Its text.
+        text: String,
+        /// Its files.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        files: Vec<File>,
+        /// The turn's [author](crate::Turn::author).
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        author: Option<String>,
+    },
+    /// The turn ended with a reply.
+    #[non_exhaustive]
+    Replied {
+        /// Its text.
+        text: String,
+        /// The media type of the text.
+        #[serde(default, skip_serializing_if = "is_plain_text")]
+        content_type: ContentType,
+        /// Whether the conversation is over.
+        #[serde(default, skip_serializing_if = "Not::not")]
+        completed: bool,
+        /// The calls that it asked a person about.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        approval: Option<Approval>,
+    },
+    /// A person settled an approval.
+    #[non_exhaustive]
+    Answered {
+        /// The approval.
+        approval: ApprovalId,
+        /// What they chose.
+        consent: Consent,
+        /// The turn's [author](crate::Turn::author).
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        author: Option<String>,
+    },
+    /// The turn failed. A repeat of its request may add to the same turn.
+    #[non_exhaustive]
+    Failed {
+        /// The name of the [`ErrorCode`](crate::ErrorCode).
+        code: String,
+        /// The error's message, cut to 2,000 bytes. A transcript has none.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        cause: Option<String>,
+    },
+    /// The session went back. The entries from that turn's first up to this one no longer count.
+    #[non_exhaustive]
+    Rewound {
+        /// The first turn that was taken back.
+        to: TurnId,
+    },
+    /// Turns were taken while no journal was kept.
+    Gap,
+    /// The entries before this one are copies.
+    #[non_exhaustive]
+    Forked {
+        /// The session that they are from.
+        from: SessionId,
+    },
+    /// A rewind may not pass this entry.
+    Barrier(Barrier),
+    /// A save changed the cursor, the states or the memory.
+    Changed(Changed),
+
+    /// An attempt to call a model ended.
+    ModelCalled(Box<ModelCall>),
+    /// The step did not accept the model's answer.
+    #[non_exhaustive]
+    Rejected {
+        /// Why not.
+        reason: String,
+    },
+    /// The model called a tool.
+    ToolCalled(ToolCall),
+    /// A tool's handler ended.
+    #[non_exhaustive]
+    ToolRan {
+        /// The tool's name.
+        tool: String,
+        /// The id of the call, or of a group's first.
+        call_id: String,
+        /// How long it took.
+        #[serde(with = "millis")]
+        elapsed: Duration,
+        /// Its error, if it failed.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        error: Option<String>,
+    },
+    /// A call got its result.
+    #[non_exhaustive]
+    ToolReturned {
+        /// The tool's name.
+        tool: String,
+        /// The id of the call.
+        call_id: String,
+        /// What the model is told.
+        result: String,
+    },
+    /// The cursor moved.
+    #[non_exhaustive]
+    Transition {
+        /// The step that was left.
+        from: String,
+        /// The step that was entered.
+        to: String,
+    },
+    /// The entry's step began as a child.
+    ChildStarted,
+    /// The entry's step ended as a child.
+    #[non_exhaustive]
+    ChildFinished {
+        /// Whether it returned a result.
+        succeeded: bool,
+    },
+    /// An [effect](crate::Cx::once) is about to run.
+    #[non_exhaustive]
+    EffectStarted {
+        /// Its key.
+        key: String,
+        /// Whether an earlier attempt left no result.
+        is_retry: bool,
+    },
+    /// An effect succeeded.
+    #[non_exhaustive]
+    EffectFinished {
+        /// Its key.
+        key: String,
+    },
+    /// The session recorded a warning.
+    #[non_exhaustive]
+    Warning {
+        /// What happened.
+        message: String,
+    },
+    /// Trace entries that stood here have [expired](crate::store::AnyStore::expire_traces).
+    TraceExpired,
+}
+
+/// How a person settled an [`Approval`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Consent {
+    /// The calls may run.
+    Approved,
+    /// They may not, for this reason.
+    Denied(String),
+    /// The person sent a message instead.
+    PassedOver,
+}
+
+fn is_plain_text(content_type: &ContentType) -> bool {
+    *content_type == ContentType::default()
+}
+
+impl Fact {
+    pub(crate) fn of_answer(answer: &Answer) -> Self {
+        Self::Replied {
+            text: answer.text.clone(),
+            content_type: answer.content_type.clone(),
+            completed: answer.completed,
+            approval: answer.approval.clone(),
+        }
+    }
+
+    /// What the trace keeps of an event, and under which step.
+    pub(crate) fn of_event(event: &Event) -> Option<(&'static str, Self)> {
+        Some(match event.clone() {
+            Event::ToolCalled { step, call } => (step, Self::ToolCalled(call)),
+            Event::ToolReturned { step, call, result } => {
+                let returned = Self::ToolReturned {
+                    tool: call.name,
+                    call_id: call.id,
+                    result,
+                };
+                (step, returned)
+            }
+            Event::Transition { from, to } => {
+                let transition = Self::Transition {
+                    from: from.into(),
+                    to: to.into(),
+                };
+                (from, transition)
+            }
+            Event::ChildStarted { step, .. } => (step, Self::ChildStarted),
+            Event::ChildFinished {
+                step, succeeded, ..
+            } => (step, Self::ChildFinished { succeeded }),
+            _ => return None,
+        })
+    }
+
+    /// What a customer may see of it. This is an allow-list, so a new fact starts out hidden.
+    pub(super) fn for_customer(self) -> Option<Self> {
+        match self {
+            Self::Said { .. }
+            | Self::Replied { .. }
+            | Self::Answered { .. }
+            | Self::Rewound { .. }
+            | Self::Gap => Some(self),
+            Self::Failed { code, .. } => Some(Self::Failed { code, cause: None }),
+            _ => None,
+        }
+    }
+}
+
+/// One line of a transcript or trace, such as `user: Hello`.
+impl fmt::Display for Fact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Said { text, files, .. } => {
+                write!(f, "user: {text}")?;
+                let mut names = files
+                    .iter()
+                    .map(|file| file.name().unwrap_or(file.media_type()));
+                names.try_for_each(|name| write!(f, " [{name}]"))
+            }
+            Self::Replied { text, .. } => write!(f, "assistant: {text}"),
+            Self::Answered { consent, .. } => match consent {
+                Consent::Approved => write!(f, "approved"),
+                Consent::Denied(reason) => write!(f, "denied: {reason}"),
+                Consent::PassedOver => write!(f, "approval passed over"),
+            },
+            Self::Failed { code, cause: None } => write!(f, "failed: {code}"),
+            Self::Failed {
+                code,
+                cause: Some(cause),
+            } => write!(f, "failed: {code}: {cause}"),
+            Self::Rewound { to } => write!(f, "rewound to before turn {to}"),
+            Self::Gap => write!(f, "no journal was kept of some turns"),
+            Self::Forked { from } => write!(f, "forked from {from}"),
+            Self::Barrier(barrier) => write!(f, "barrier: {barrier}"),
+            Self::Changed(changed) => write!(f, "changed: {changed}"),
+            Self::ModelCalled(call) => call.fmt(f),
+            Self::Rejected { reason } => write!(f, "rejected: {reason}"),
+            Self::ToolCalled(call) => write!(f, "called {call}"),
+            Self::ToolRan {
+                tool,
+                elapsed,
+                error: None,
+                ..
+            } => write!(f, "{tool} ran for {elapsed:?}"),
+            Self::ToolRan {
+                error: Some(error), ..
+            } => f.write_str(error),
+            Self::ToolReturned { tool, result, .. } => write!(f, "{tool} returned: {result}"),
+            Self::Transition { from, to } => write!(f, "{from} -> {to}"),
+            Self::ChildStarted => write!(f, "child started"),
+            Self::ChildFinished { succeeded: true } => write!(f, "child finished"),
+            Self::ChildFinished { succeeded: false } => write!(f, "child failed"),
+            Self::EffectStarted { key, .. } => write!(f, "effect started: {key}"),
+            Self::EffectFinished { key } => write!(f, "effect finished: {key}"),
+            Self::Warning { message } => write!(f, "warning: {message}"),
+            Self::TraceExpired => write!(f, "the trace has expired"),
+        }
+    }
+}

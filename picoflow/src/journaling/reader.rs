@@ -1,0 +1,284 @@
+//! Reads a journal's rows, and shows any that is missing or damaged.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::rows::{JournalRow, Stored, TraceRow, unseal};
+use super::{Entry, Fact};
+use crate::data::{Attachment, File, SessionId, Timestamp};
+use crate::document::{Bookmark, Document, unreadable};
+use crate::error::{BoxError, Error};
+use crate::store::split::{Blob, blob};
+use crate::store::{Shelf, Shelves};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum View {
+    Everything,
+    /// What a customer may see.
+    Transcript,
+}
+
+/// A journal as of one save. Later saves only append to it.
+pub(crate) struct Reader<'a> {
+    pub(super) shelves: &'a dyn Shelves,
+    pub(super) id: SessionId,
+    pub(super) bookmark: Bookmark,
+    saved_at: Timestamp,
+}
+
+/// One save's row of the transcript.
+pub(super) struct Save {
+    pub last: u64,
+    pub row: JournalRow<'static>,
+    pub body: Arc<[u8]>,
+}
+
+/// One save's row of the trace.
+pub(super) struct Traced {
+    /// `None` once it has expired.
+    pub row: Option<TraceRow<'static>>,
+    pub body: Arc<[u8]>,
+}
+
+impl Save {
+    pub fn first(&self) -> u64 {
+        (self.last + 1).saturating_sub(self.row.count)
+    }
+
+    pub fn facts(&self) -> impl Iterator<Item = &Fact> {
+        self.row.entries.iter().map(|stored| &*stored.2)
+    }
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(shelves: &'a dyn Shelves, document: &Document) -> Self {
+        Self {
+            shelves,
+            id: document.id,
+            bookmark: document
+                .journal
+                .clone()
+                .unwrap_or_else(Bookmark::never_kept),
+            saved_at: document.updated_at,
+        }
+    }
+
+    /// The number of the last entry. A gap that is not stored yet has the number that it will get.
+    pub fn end(&self) -> u64 {
+        self.bookmark.length + u64::from(self.bookmark.lapsed)
+    }
+
+    /// At most `size` entries that follow number `after`, and the number to go on after.
+    pub async fn entries(
+        &self,
+        mut after: u64,
+        size: usize,
+        view: View,
+    ) -> Result<(Vec<Entry>, u64), Error> {
+        let mut entries = Vec::new();
+        while entries.len() < size && after < self.bookmark.length {
+            if view == View::Transcript
+                && let Some(end) = self.bookmark.end_of_rewound(after + 1)
+            {
+                after = end;
+                continue;
+            }
+            // Most saves have two entries or more.
+            let wanted = u32::try_from((size - entries.len()).div_ceil(2)).unwrap_or(u32::MAX);
+            let saves = self.saves(after, self.bookmark.length, wanted).await?;
+            let last = saves.last().map_or(self.bookmark.length, |save| save.last);
+            let found = match view {
+                View::Everything => self.with_trace(saves).await?,
+                View::Transcript => saves
+                    .into_iter()
+                    .flat_map(|save| self.entries_of(save, Vec::new()))
+                    .filter_map(Entry::for_customer)
+                    .collect(),
+            };
+            entries.extend(found.into_iter().filter(|entry| entry.number > after));
+            after = last;
+        }
+        if after == self.bookmark.length && self.bookmark.lapsed {
+            after += 1;
+            entries.push(Entry {
+                number: after,
+                at: self.saved_at,
+                turn: None,
+                source: None,
+                is_rewound: false,
+                fact: Fact::Gap,
+            });
+        }
+        if let Some(left_out) = entries.get(size) {
+            after = left_out.number - 1;
+            entries.truncate(size);
+        }
+        self.add_prompts(&mut entries).await?;
+        Ok((entries, after))
+    }
+
+    /// At most `limit` saves with entries past `after`. One must end with entry `until`.
+    pub(super) async fn saves(
+        &self,
+        after: u64,
+        until: u64,
+        limit: u32,
+    ) -> Result<Vec<Save>, Error> {
+        let keys = u128::from(after) + 1..=until.into();
+        let rows = self
+            .shelves
+            .rows(self.id, Shelf::Journal, keys, limit)
+            .await?;
+        let is_cut_short = rows.len() == limit as usize;
+        let missing =
+            |after: u64| self.corrupt(format!("entry {} of its journal is missing", after + 1));
+        let mut saves = Vec::with_capacity(rows.len());
+        let mut reached = after;
+        for (key, body) in rows {
+            let last = key as u64;
+            let row = unseal(last, &body).map_err(|cause| self.corrupt(cause))?;
+            let save = Save { last, row, body };
+            if save.first() > reached + 1 {
+                return Err(missing(reached));
+            }
+            reached = last;
+            saves.push(save);
+        }
+        if reached < until && !is_cut_short {
+            return Err(missing(reached));
+        }
+        Ok(saves)
+    }
+
+    /// For each of these consecutive saves, its trace if it has one.
+    pub(super) async fn traces(&self, saves: &[Save]) -> Result<Vec<Option<Traced>>, Error> {
+        let traced = || saves.iter().filter(|save| save.row.traced);
+        let mut rows = match traced().next().zip(traced().next_back()) {
+            Some((first, last)) => {
+                let keys = first.last.into()..=last.last.into();
+                self.shelves
+                    .rows(self.id, Shelf::Trace, keys, u32::MAX)
+                    .await?
+            }
+            None => Default::default(),
+        };
+        let mut trace_of = |save: &Save| -> Result<Traced, BoxError> {
+            let body = rows.remove(&save.last.into()).ok_or_else(|| {
+                format!("the trace that ends with entry {} is missing", save.last)
+            })?;
+            let row = (!body.is_empty()).then(|| unseal(save.last, &body));
+            Ok(Traced {
+                row: row.transpose()?,
+                body,
+            })
+        };
+        saves
+            .iter()
+            .map(|save| save.row.traced.then(|| trace_of(save)).transpose())
+            .collect::<Result<_, _>>()
+            .map_err(|cause| self.corrupt(cause))
+    }
+
+    async fn with_trace(&self, saves: Vec<Save>) -> Result<Vec<Entry>, Error> {
+        let traces = self.traces(&saves).await?;
+        let entries = saves.into_iter().zip(traces).flat_map(|(save, trace)| {
+            let traced = match trace.map(|trace| trace.row) {
+                Some(Some(row)) => row.entries,
+                Some(None) => vec![expired_in(&save.row)],
+                None => Vec::new(),
+            };
+            self.entries_of(save, traced)
+        });
+        Ok(entries.collect())
+    }
+
+    fn entries_of(&self, save: Save, mut stored: Vec<Stored<'_>>) -> Vec<Entry> {
+        let first = save.first();
+        let JournalRow {
+            at, turn, entries, ..
+        } = save.row;
+        stored.extend(entries);
+        stored.sort_by_key(|stored| stored.0);
+        let entry = |Stored(index, earlier, fact, source): Stored<'_>| Entry {
+            number: first + index,
+            at: Timestamp(at.0 - earlier),
+            turn,
+            source: source.map(Cow::into_owned),
+            is_rewound: self.bookmark.end_of_rewound(first + index).is_some(),
+            fact: fact.into_owned(),
+        };
+        stored.into_iter().map(entry).collect()
+    }
+
+    async fn add_prompts(&self, entries: &mut [Entry]) -> Result<(), Error> {
+        let mut prompts = HashMap::new();
+        for Entry { fact, .. } in entries {
+            let Fact::ModelCalled(call) = fact else {
+                continue;
+            };
+            let key = call.request.prompt;
+            let prompt = match prompts.remove(&key) {
+                Some(known) => known,
+                None => self.text(key).await?,
+            };
+            match &prompt {
+                Some(prompt) => call.prompt.clone_from(prompt),
+                // An expiry is under way.
+                None => *fact = Fact::TraceExpired,
+            }
+            prompts.insert(key, prompt);
+        }
+        Ok(())
+    }
+
+    /// `None` once it has expired.
+    pub(super) async fn text(&self, key: u128) -> Result<Option<String>, Error> {
+        let decode =
+            |text: Arc<[u8]>| String::from_utf8(text.to_vec()).map_err(|cause| self.corrupt(cause));
+        self.of_trace(key).await?.map(decode).transpose()
+    }
+
+    /// A text or a file that the trace names. `None` once it has expired.
+    pub(super) async fn of_trace(&self, key: u128) -> Result<Option<Arc<[u8]>>, Error> {
+        let found = match blob(self.shelves, self.id, Shelf::TraceTexts, key).await? {
+            Blob::Found(body) => return Ok(Some(body)),
+            other => other,
+        };
+        match (
+            blob(self.shelves, self.id, Shelf::JournalFiles, key).await?,
+            found,
+        ) {
+            (Blob::Found(body), _) => Ok(Some(body)),
+            (_, Blob::Expired) => Ok(None),
+            _ => Err(self.corrupt("a text or file of its trace is missing")),
+        }
+    }
+
+    pub async fn attachment(&self, file: &File) -> Result<Attachment, Error> {
+        let contents = [(file.fingerprint, self.file(file.fingerprint).await?)];
+        file.attach(&contents.into())
+            .map_err(|cause| self.corrupt(cause))
+    }
+
+    /// A file that the transcript names.
+    pub(super) async fn file(&self, fingerprint: u128) -> Result<Arc<[u8]>, Error> {
+        match blob(self.shelves, self.id, Shelf::JournalFiles, fingerprint).await? {
+            Blob::Found(content) => Ok(content),
+            _ => Err(self.corrupt("a file of its journal is missing")),
+        }
+    }
+
+    pub(super) fn corrupt(&self, cause: impl Into<BoxError>) -> Error {
+        unreadable(self.id, cause)
+    }
+}
+
+/// It takes the place of the first entry that is gone.
+fn expired_in(row: &JournalRow<'_>) -> Stored<'static> {
+    let indexes = row.entries.iter().map(|stored| stored.0);
+    let kept = indexes
+        .zip(0..)
+        .take_while(|(index, expected)| index == expected);
+    Stored(kept.count() as u64, 0, Cow::Owned(Fact::TraceExpired), None)
+}

@@ -1,0 +1,327 @@
+//! Gathers a turn's entries, and turns them into the rows of its next save.
+
+use std::borrow::Cow;
+
+use super::changed::spoken;
+use super::rows::{JournalRow, Stored, TraceRow, seal};
+use super::tracer::Tracer;
+use super::{Attempt, Baseline, Consent, Fact, Level, Source, TurnId};
+use crate::data::{ApprovalId, Attachment, File, Message, Timestamp};
+use crate::document::{Barrier, Bookmark, Document, OpenTurn, Progress};
+use crate::error::BoxError;
+use crate::store::split::Layout;
+use crate::store::{RowChange, Shelf};
+
+struct Noted {
+    at: Timestamp,
+    fact: Fact,
+    source: Option<Source>,
+    is_trace: bool,
+}
+
+impl Noted {
+    fn now(fact: Fact, source: Option<Source>) -> Self {
+        Self {
+            at: Timestamp::now(),
+            fact,
+            source,
+            is_trace: false,
+        }
+    }
+}
+
+/// What a turn begins with.
+pub(crate) struct Opening<'a> {
+    pub message: Option<&'a Message>,
+    pub author: Option<&'a str>,
+    /// A hash of its request id and content.
+    pub request: Option<String>,
+    /// An earlier attempt at the request stored its input.
+    pub is_stored: bool,
+}
+
+struct Turn {
+    /// A new turn gets it from its first save.
+    id: Option<TurnId>,
+    author: Option<String>,
+    request: Option<String>,
+}
+
+/// What the next save takes.
+#[derive(Default)]
+struct Unsaved {
+    /// Where the journal starts, or starts again. It has a row of its own, which belongs to no turn.
+    snapshot: Vec<Noted>,
+    notes: Vec<Noted>,
+    files: Vec<Attachment>,
+    tracer: Tracer,
+    copied: Vec<RowChange>,
+}
+
+pub(crate) struct Recorder {
+    level: Level,
+    baseline: Baseline,
+    /// `None` for a rewind or a fork.
+    turn: Option<Turn>,
+    unsaved: Unsaved,
+}
+
+/// The journal's share of a save that may yet be refused.
+pub(crate) struct Draft {
+    pub bookmark: Bookmark,
+    pub changes: Vec<RowChange>,
+    pub files: Vec<Attachment>,
+    baseline: Option<Baseline>,
+    turn: Option<TurnId>,
+}
+
+impl Recorder {
+    /// Call it before anything changes the stored progress. `known` is what the last turn left.
+    pub fn open(
+        level: Level,
+        document: &Document,
+        known: Option<Baseline>,
+    ) -> Result<Self, BoxError> {
+        let mut unsaved = Unsaved::default();
+        let is_current = document
+            .journal
+            .as_ref()
+            .is_some_and(|journal| !journal.lapsed);
+        let baseline = if is_current {
+            known.map_or_else(|| Baseline::of(&document.progress), Ok)?
+        } else {
+            let all = Baseline::empty().compare(&document.progress, &[])?;
+            let has_past = document.revision > 0 || document.journal.is_some();
+            let facts = [
+                has_past.then_some(Fact::Gap),
+                all.changed.map(Fact::Changed),
+            ];
+            let notes = facts
+                .into_iter()
+                .flatten()
+                .map(|fact| Noted::now(fact, None));
+            unsaved.snapshot.extend(notes);
+            unsaved.files = all.files;
+            all.baseline
+        };
+        Ok(Self {
+            level,
+            baseline,
+            turn: None,
+            unsaved,
+        })
+    }
+
+    pub fn into_baseline(self) -> Baseline {
+        self.baseline
+    }
+
+    pub fn traces(&self) -> bool {
+        self.level >= Level::Trace
+    }
+
+    /// A repeat of an unfinished request goes on with its turn, and its message is not noted again.
+    pub fn begin_turn(&mut self, opening: Opening<'_>, bookmark: Option<&Bookmark>) {
+        let open = bookmark.and_then(|bookmark| bookmark.open.as_ref());
+        let resumed = open.filter(|open| Some(&open.request) == opening.request.as_ref());
+        let was_said = resumed.is_some() || opening.is_stored && self.unsaved.snapshot.is_empty();
+        let author = opening.author.map(String::from);
+        if let Some(message) = opening.message.filter(|_| !was_said) {
+            self.unsaved.files.extend_from_slice(message.attachments());
+            self.note(Fact::Said {
+                text: message.text().into(),
+                files: message.attachments().iter().map(File::of).collect(),
+                author: author.clone(),
+            });
+        }
+        self.turn = Some(Turn {
+            id: resumed.map(|open| TurnId(open.turn)),
+            author,
+            request: opening.request,
+        });
+    }
+
+    /// `progress` is what the journal added up to before that turn.
+    pub fn rewind(&mut self, to: TurnId, progress: &Progress) -> Result<(), BoxError> {
+        self.baseline = Baseline::of(progress)?;
+        self.note(Fact::Rewound { to });
+        Ok(())
+    }
+
+    /// For rows that another session's journal had.
+    pub fn add_rows(&mut self, rows: Vec<RowChange>) {
+        self.unsaved.copied.extend(rows);
+    }
+
+    pub fn note(&mut self, fact: Fact) {
+        self.unsaved.notes.push(Noted::now(fact, None));
+    }
+
+    pub fn note_consent(&mut self, approval: ApprovalId, consent: Consent) {
+        let is_spent = consent == Consent::Approved;
+        self.note(Fact::Answered {
+            approval,
+            consent,
+            author: self.turn.as_ref().and_then(|turn| turn.author.clone()),
+        });
+        if is_spent {
+            self.note(Fact::Barrier(Barrier::Approval));
+        }
+    }
+
+    pub fn trace(&mut self, fact: Fact, source: Source) {
+        self.unsaved.notes.push(Noted {
+            is_trace: true,
+            ..Noted::now(fact, Some(source))
+        });
+    }
+
+    pub fn trace_call(&mut self, attempt: Attempt<'_>, source: Source) -> Result<(), BoxError> {
+        let call = self.unsaved.tracer.record(attempt, &self.baseline)?;
+        self.trace(Fact::ModelCalled(call.into()), source);
+        Ok(())
+    }
+
+    /// `progress` is `None` if the save keeps that of the last one.
+    pub fn draft(
+        &self,
+        document: &Document,
+        progress: Option<&Progress>,
+        ending: Option<(Fact, Option<Source>)>,
+        layout: &Layout,
+    ) -> Result<Draft, BoxError> {
+        let Unsaved {
+            snapshot,
+            notes,
+            files,
+            tracer,
+            copied,
+        } = &self.unsaved;
+        let ending = ending.map(|(fact, source)| Noted::now(fact, source));
+        let mut draft = Draft {
+            bookmark: document.journal.clone().unwrap_or_default(),
+            changes: copied.clone(),
+            files: files.clone(),
+            baseline: None,
+            turn: None,
+        };
+        let at = document.updated_at;
+        draft.add_rows(snapshot.iter(), at, &Tracer::default())?;
+
+        let mut changed = None;
+        if let Some(progress) = progress {
+            let spoken = spoken(notes.iter().chain(&ending).map(|noted| &noted.fact))?;
+            let mut difference = self.baseline.compare(progress, &spoken)?;
+            changed = difference
+                .changed
+                .map(|changed| Noted::now(Fact::Changed(changed), None));
+            draft.files.append(&mut difference.files);
+            draft.baseline = Some(difference.baseline);
+        }
+        let all = notes.iter().chain(&changed).chain(&ending);
+        let next = all
+            .clone()
+            .next()
+            .map(|_| TurnId(draft.bookmark.length + 1));
+        draft.turn = self.turn.as_ref().and_then(|turn| turn.id.or(next));
+        draft.add_rows(all, at, tracer)?;
+        draft.add_texts(tracer, at, layout);
+
+        let has_reply = matches!(
+            ending,
+            Some(Noted {
+                fact: Fact::Replied { .. },
+                ..
+            })
+        );
+        let request = self.turn.as_ref().and_then(|turn| turn.request.clone());
+        let open = draft.turn.zip(request).filter(|_| !has_reply);
+        draft.bookmark.open = open.map(|(TurnId(turn), request)| OpenTurn { turn, request });
+        Ok(draft)
+    }
+
+    /// The draft is being saved.
+    pub fn accept(&mut self, draft: Draft) {
+        self.unsaved = Unsaved::default();
+        if let Some(baseline) = draft.baseline {
+            self.baseline = baseline;
+        }
+        if let Some(turn) = &mut self.turn {
+            turn.id = draft.turn;
+        }
+    }
+}
+
+impl Draft {
+    fn add_rows<'a>(
+        &mut self,
+        notes: impl Iterator<Item = &'a Noted>,
+        at: Timestamp,
+        tracer: &Tracer,
+    ) -> Result<(), BoxError> {
+        let mut entries = Vec::new();
+        let mut traced = Vec::new();
+        for (noted, index) in notes.zip(0..) {
+            self.bookmark.length += 1;
+            advance(&mut self.bookmark, &noted.fact);
+            let source = noted.source.as_ref().map(Cow::Borrowed);
+            let stored = Stored(index, at.0 - noted.at.0, Cow::Borrowed(&noted.fact), source);
+            if noted.is_trace {
+                &mut traced
+            } else {
+                &mut entries
+            }
+            .push(stored);
+        }
+        let key = self.bookmark.length;
+        let row = JournalRow {
+            at,
+            count: (entries.len() + traced.len()) as u64,
+            turn: self.turn,
+            traced: !traced.is_empty(),
+            entries,
+        };
+        if row.count > 0 {
+            self.changes
+                .push(RowChange::put(Shelf::Journal, key.into(), seal(key, &row)?));
+        }
+        if row.traced {
+            let row = TraceRow {
+                entries: traced,
+                messages: Cow::Borrowed(&tracer.messages),
+            };
+            let put = RowChange::put(Shelf::Trace, key.into(), seal(key, &row)?);
+            self.changes.push(put.with_date(at.into()));
+        }
+        Ok(())
+    }
+
+    /// Each is dated anew, so that none expires before a row that names it.
+    fn add_texts(&mut self, tracer: &Tracer, at: Timestamp, layout: &Layout) {
+        let is_in_journal = |file: u128| {
+            layout.journal_has(file) || self.files.iter().any(|kept| kept.fingerprint() == file)
+        };
+        let files = tracer
+            .files
+            .iter()
+            .map(|file| (file.fingerprint(), file.share_data()));
+        let mut texts = tracer.texts.clone();
+        texts.extend(files.filter(|(file, _)| !is_in_journal(*file)));
+        let put = |(key, text)| RowChange::put(Shelf::TraceTexts, key, text).with_date(at.into());
+        self.changes.extend(texts.into_iter().map(put));
+    }
+}
+
+/// Notes what `fact`, which is the journal's last entry, means for later rewinds.
+pub(super) fn advance(bookmark: &mut Bookmark, fact: &Fact) {
+    let number = bookmark.length;
+    match fact {
+        Fact::Barrier(barrier) => bookmark.barrier = Some((number, *barrier)),
+        Fact::Gap => {
+            bookmark.barrier = Some((number, Barrier::Gap));
+            bookmark.lapsed = false;
+        }
+        Fact::Rewound { to } => bookmark.rewind(to.0, number - 1),
+        _ => {}
+    }
+}

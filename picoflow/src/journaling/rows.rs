@@ -1,0 +1,69 @@
+//! A save has one row of the transcript and at most one of the trace, under the number of its last
+//! entry.
+
+use std::borrow::Cow;
+use std::ops::Not;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::pieces::Raw;
+use super::{Fact, TurnId};
+use crate::data::{Timestamp, checksum};
+use crate::error::BoxError;
+use crate::json::{self, UnknownField};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct JournalRow<'a> {
+    pub at: Timestamp,
+    /// Of its entries and the trace row's.
+    pub count: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn: Option<TurnId>,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub traced: bool,
+    pub entries: Vec<Stored<'a>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct TraceRow<'a> {
+    pub entries: Vec<Stored<'a>>,
+    /// What its requests had, and the save before did not.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub messages: Cow<'a, [Raw]>,
+}
+
+/// An entry's index in its save, how many milliseconds before the save it happened, and the entry.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Stored<'a>(
+    pub u64,
+    pub i64,
+    pub Cow<'a, Fact>,
+    #[serde(default, skip_serializing_if = "Option::is_none")] pub Option<Cow<'a, Source>>,
+);
+
+/// Where in a flow something happened.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Source {
+    pub step: Cow<'static, str>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+}
+
+/// `[checksum, row]`, as JSON.
+pub(super) fn seal(key: u64, row: &impl Serialize) -> Result<Vec<u8>, BoxError> {
+    let json = to_raw_value(row)?;
+    let sum = checksum(key.into(), json.get().as_bytes());
+    Ok(serde_json::to_vec(&(sum, json))?)
+}
+
+pub(super) fn unseal<Row: DeserializeOwned>(key: u64, body: &[u8]) -> Result<Row, BoxError> {
+    match serde_json::from_slice::<(u32, &RawValue)>(body) {
+        // A row that is whole and does not decode is a later picoflow's.
+        Ok((sum, json)) if sum == checksum(key.into(), json.get().as_bytes()) => {
+            json::strictly(json.get()).map_err(|_| UnknownField(format!("entry {key}")).into())
+        }
+        _ => Err(format!("the row of its journal that ends with entry {key} is damaged").into()),
+    }
+}

@@ -1,0 +1,147 @@
+//! Works out what one save writes.
+
+use super::Ledger;
+use crate::data::{Answer, Diagnostic, Timestamp};
+use crate::document::{Document, Progress};
+use crate::error::Error;
+use crate::journaling::{Fact, Source};
+use crate::limits::within;
+use crate::store::split::{Layout, Plan};
+use crate::store::{RowChange, SessionRecord, SessionSummary, Store};
+
+/// What a save records.
+#[derive(Clone, Copy)]
+pub(super) enum Occasion<'a> {
+    Checkpoint,
+    EffectFinished,
+    Reply(&'a Answer),
+    Failure(&'a Diagnostic),
+    /// A rewind or a fork.
+    Edit,
+}
+
+impl<'a> Occasion<'a> {
+    pub fn is_last(self) -> bool {
+        !matches!(self, Self::Checkpoint | Self::EffectFinished)
+    }
+
+    /// These have happened whatever the document's size, so they are recorded even past its limit.
+    pub fn must_be_recorded(self) -> bool {
+        matches!(self, Self::EffectFinished | Self::Failure(_))
+    }
+
+    fn failure(self) -> Option<&'a str> {
+        match self {
+            Self::Failure(error) => error.code(),
+            _ => None,
+        }
+    }
+
+    fn ending(self) -> Option<(Fact, Option<Source>)> {
+        match self {
+            Self::Reply(answer) => Some((Fact::of_answer(answer), None)),
+            Self::Failure(error) => {
+                let failed = Fact::Failed {
+                    code: error.code()?.into(),
+                    cause: Some(error.message().into()),
+                };
+                let source = Source {
+                    step: error.step.clone().into(),
+                    branch: None,
+                };
+                Some((failed, Some(source)))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Whose progress a save writes.
+#[derive(Clone, Copy)]
+pub(super) enum Basis<'a> {
+    Turn(&'a Progress),
+    /// The last save's, since the turn's is too large.
+    Stored(&'a Progress),
+}
+
+pub(super) struct Prepared {
+    pub record: SessionRecord,
+    pub changes: Vec<RowChange>,
+    pub layout: Layout,
+}
+
+impl Ledger {
+    /// If it fails, the revision and the journal are as they were.
+    pub(super) fn prepare(
+        &self,
+        document: &mut Document,
+        layout: &Layout,
+        basis: Basis<'_>,
+        occasion: Occasion<'_>,
+    ) -> Result<Prepared, Error> {
+        let (progress, changed) = match basis {
+            Basis::Turn(progress) => (progress, Some(progress)),
+            Basis::Stored(progress) => (progress, None),
+        };
+        document.updated_at = Timestamp::now();
+        let mut recorder = self.recorder.as_ref().map(|recorder| recorder.lock());
+        let mut draft = recorder
+            .as_ref()
+            .map(|recorder| recorder.draft(document, changed, occasion.ending(), layout))
+            .transpose()
+            .map_err(Document::unwritable)?;
+
+        let before = document.save_count();
+        document.revision += 1;
+        if let Some(draft) = &draft {
+            document.journal = Some(draft.bookmark.clone());
+        }
+        let files = draft.as_ref().map_or(&[][..], |draft| &draft.files);
+        let row_bytes = match self.store.shelves() {
+            Some(_) => self.limits.row_bytes,
+            None => usize::MAX,
+        };
+        let plan = layout
+            .plan(document, progress, files, row_bytes)
+            .and_then(|plan| match basis {
+                Basis::Turn(_) => self.check_size(document, &plan).map(|()| plan),
+                Basis::Stored(_) => Ok(plan),
+            });
+        let Plan {
+            head,
+            mut changes,
+            layout,
+        } = plan.inspect_err(|_| document.set_save_count(before))?;
+
+        if let Some((recorder, mut draft)) = recorder.as_mut().zip(draft.take()) {
+            changes.append(&mut draft.changes);
+            recorder.accept(draft);
+        }
+        let summary = SessionSummary::new(
+            document.id,
+            progress.flow.clone(),
+            progress.cursor().to_owned(),
+            document.status,
+            document.updated_at.into(),
+        )
+        .with_owner(document.owner.clone())
+        .with_failure(occasion.failure().map(Into::into));
+        Ok(Prepared {
+            record: SessionRecord::new(summary, document.revision, head),
+            changes,
+            layout,
+        })
+    }
+
+    fn check_size(&self, document: &Document, plan: &Plan) -> Result<(), Error> {
+        let bytes = plan.layout.bytes();
+        let limit = self.limits.document_bytes;
+        if bytes <= limit {
+            return Ok(());
+        }
+        // Diagnostics have their own bound, and recording a failure must not cause the next.
+        let diagnostics = serde_json::to_vec(&(&document.errors, &document.warnings));
+        let diagnostics = diagnostics.map_or(0, |json| json.len());
+        within(bytes.saturating_sub(diagnostics), limit, "document_bytes")
+    }
+}
