@@ -5,6 +5,7 @@ mod http;
 mod intake;
 mod load;
 mod peer;
+mod storage;
 
 use clap::{Parser, Subcommand, ValueEnum};
 use picoflow::Result;
@@ -52,6 +53,13 @@ enum Command {
         replicas: usize,
         sessions: usize,
     },
+    /// Measures what long sessions and large tables cost, in a database that it makes and drops
+    Storage {
+        /// `sqlite`, or the URL of a PostgreSQL server with no database
+        server: String,
+        #[arg(value_enum)]
+        measure: storage::Measure,
+    },
     #[command(hide = true)]
     Replica { store: String },
 }
@@ -70,6 +78,7 @@ fn main() -> Result<()> {
         Command::Compare { rounds } => return compare::run(rounds),
         Command::Replica { store } => return runtime.block_on(http::serve(&store)),
         Command::Sqlite { sessions } => runtime.block_on(load::sqlite(sessions))?,
+        Command::Storage { server, measure } => runtime.block_on(storage::run(&server, measure))?,
         Command::InFlight { turns } => runtime.block_on(load::in_flight(turns))?,
         Command::Http {
             store,

@@ -4,10 +4,13 @@ use std::panic::Location;
 use picoflow::__private::testing::with_fallback_provider;
 use picoflow::provider::Provider;
 use picoflow::store::MemoryStore;
-use picoflow::{ApprovalId, Engine, EngineBuilder, Message, RegisteredFlow, SessionId, Turn};
+use picoflow::{
+    Approval, ApprovalId, Engine, EngineBuilder, Message, RegisteredFlow, SessionId, Turn,
+};
 use serde::Serialize;
 
-use crate::{MockModel, Outcome};
+use crate::trace::{Script, Traced};
+use crate::{MockModel, Outcome, Trace};
 
 type Setup = Box<dyn Fn(EngineBuilder) -> EngineBuilder + Send + Sync>;
 
@@ -27,9 +30,11 @@ type Setup = Box<dyn Fn(EngineBuilder) -> EngineBuilder + Send + Sync>;
 /// ```
 #[must_use]
 pub struct Conversation {
+    flow: &'static str,
     first_turn: Turn,
     setups: Vec<Setup>,
     mock: Option<MockModel>,
+    script: Script,
     engine: Option<Engine>,
     restarts_each_turn: bool,
     session: Option<SessionId>,
@@ -41,13 +46,20 @@ impl Conversation {
     pub fn new<F: RegisteredFlow>(model: impl Provider + Clone) -> Self {
         let mock = (&model as &dyn std::any::Any).downcast_ref().cloned();
         let store = MemoryStore::new();
+        let script = Script::default();
+        let model = Traced {
+            script: script.clone(),
+            otherwise: model,
+        };
         let setup = Box::new(move |builder: EngineBuilder| {
             with_fallback_provider(builder.flow::<F>().store(store.clone()), model.clone())
         });
         Self {
+            flow: F::INFO.id,
             first_turn: Turn::new(F::INFO.id),
             setups: vec![setup],
             mock,
+            script,
             engine: None,
             restarts_each_turn: false,
             session: None,
@@ -110,7 +122,56 @@ impl Conversation {
     /// Sends any turn. `complete` gets one that already names the flow and the session.
     #[track_caller]
     pub fn send(&mut self, complete: impl FnOnce(Turn) -> Turn) -> impl Future<Output = Outcome> {
-        let engine = match self.engine.take().filter(|_| !self.restarts_each_turn) {
+        let engine = self.next_engine();
+        let turn = complete(self.next_turn());
+        self.run(engine, turn, Location::caller())
+    }
+
+    /// Sends the turns of a stored session, in a new one, and returns how the last ended. Steps, tools
+    /// and services are real, and each model call gets the answer that it got then. A call that the
+    /// turn did not make then goes to the conversation's own model.
+    ///
+    /// It panics if an earlier turn fails that then did not. Later turns go on in the same session.
+    #[track_caller]
+    pub fn replay(&mut self, trace: &Trace) -> impl Future<Output = Outcome> {
+        let sent_at = Location::caller();
+        async move {
+            self.first_turn = trace.first_turn(self.flow);
+            self.session = None;
+            self.approval = None;
+            let engine = self.next_engine();
+            if let Some(start) = trace.seed(&engine).await {
+                self.session = Some(start.id());
+                self.approval = start.approval().map(Approval::id);
+            }
+            self.engine = Some(engine);
+
+            let mut last = None;
+            let mut sent = None;
+            for (attempt, is_last) in trace.attempts() {
+                // Dropping an outcome checks it.
+                drop(last.take());
+                let engine = self.next_engine();
+                let turn = match sent.take() {
+                    Some((id, repeated)) if id == attempt.turn => repeated,
+                    _ => attempt.complete(self.next_turn(), self.approval),
+                };
+                sent = Some((attempt.turn, turn.clone()));
+                self.script.set(&attempt.calls);
+                let outcome = self.run(engine, turn, sent_at).await;
+                if !is_last && !attempt.replied {
+                    outcome.accept_any_error();
+                }
+                last = Some(outcome);
+            }
+            self.script.set(&[]);
+            last.expect("the trace has a turn")
+        }
+    }
+
+    #[track_caller]
+    fn next_engine(&mut self) -> Engine {
+        match self.engine.take().filter(|_| !self.restarts_each_turn) {
             Some(engine) => engine,
             None => self
                 .setups
@@ -118,15 +179,23 @@ impl Conversation {
                 .fold(Engine::builder(), |builder, setup| setup(builder))
                 .build()
                 .expect("the engine builds"),
-        };
-        let turn = complete(self.first_turn.clone().session(self.session));
-        let sent_at = Location::caller();
-        async move {
-            let outcome = Outcome::of(self.engine.insert(engine), turn, sent_at).await;
-            self.session = outcome.session_id().or(self.session);
-            self.approval = outcome.pending_approval();
-            outcome
         }
+    }
+
+    fn next_turn(&self) -> Turn {
+        self.first_turn.clone().session(self.session)
+    }
+
+    async fn run(
+        &mut self,
+        engine: Engine,
+        turn: Turn,
+        sent_at: &'static Location<'static>,
+    ) -> Outcome {
+        let outcome = Outcome::of(self.engine.insert(engine), turn, sent_at).await;
+        self.session = outcome.session_id().or(self.session);
+        self.approval = outcome.pending_approval();
+        outcome
     }
 }
 

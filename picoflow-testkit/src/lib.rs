@@ -6,8 +6,9 @@
 //! | Talk to a whole flow | [`Conversation`] |
 //! | Script a model or a decision | [`MockModel`], [`MockDecider`] |
 //! | Replay a real model offline | [`Recorder`], [`Replay`] |
+//! | Replay a stored session | [`Trace`] |
 //! | Catch a change that strands stored sessions | [`assert_sessions_survive`] |
-//! | Check a store of your own | [`check_store`] |
+//! | Check a store of your own | [`check_store`], [`check_leases`], [`check_shelves`], [`check_search`] |
 
 #![warn(missing_docs)]
 
@@ -16,17 +17,23 @@ mod lease_suite;
 mod mock;
 mod outcome;
 mod recording;
+mod search_suite;
 mod shape;
+mod shelf_suite;
 mod step_test;
 mod store_suite;
+mod trace;
 
 pub use conversation::Conversation;
 pub use lease_suite::check_leases;
 pub use mock::{MockDecider, MockModel, check_transcript};
 pub use outcome::Outcome;
 pub use recording::{Recorder, Replay};
+pub use search_suite::check_search;
 #[doc(no_inline)]
 pub use serde_json::json;
 pub use shape::assert_sessions_survive;
+pub use shelf_suite::check_shelves;
 pub use step_test::StepTest;
 pub use store_suite::check_store;
+pub use trace::Trace;

@@ -56,6 +56,10 @@ impl Outcome {
         Some(self.session.as_ref()?.approval()?.id())
     }
 
+    pub(crate) fn accept_any_error(&self) {
+        self.error_is_expected.store(true, Relaxed);
+    }
+
     fn error(&self) -> Option<&Error> {
         self.result.as_ref()?.as_ref().err()
     }

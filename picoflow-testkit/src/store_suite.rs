@@ -45,7 +45,7 @@ pub(crate) fn new_id() -> SessionId {
         .expect("32 hex digits are an id")
 }
 
-fn at(seconds: u64) -> SystemTime {
+pub(crate) fn at(seconds: u64) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_millis(1_800_000_000_123 + 1000 * seconds)
 }
 

@@ -6,6 +6,7 @@ mod durability;
 #[rustfmt::skip]
 mod first_flow;
 mod http;
+mod journal;
 mod layers;
 mod lifecycle;
 mod macros;

@@ -38,3 +38,25 @@ pub async fn show(engine: &Engine, id: SessionId) -> Result<()> {
         session.to_json()?.parse::<serde_json::Value>()?
     )?)
 }
+
+pub async fn transcript(engine: &Engine, id: SessionId, with_trace: bool) -> Result<()> {
+    let journal = engine.journal(id);
+    let journal = if with_trace {
+        journal
+    } else {
+        journal.transcript()
+    };
+    for entry in journal.entries().await? {
+        let at = Timestamp::try_from(entry.at())?;
+        let step = entry
+            .step()
+            .map(|step| format!("[{step}] "))
+            .unwrap_or_default();
+        // Further lines are indented and escape codes are dropped, so no text can pose as an entry.
+        let mut text = entry.to_string();
+        text.retain(|character| matches!(character, '\n' | '\t') || !character.is_control());
+        let text = text.replace('\n', &format!("\n{:28}", ""));
+        writeln!(stdout(), "{:>4}  {at:.0}  {step}{text}", entry.number())?;
+    }
+    Ok(())
+}

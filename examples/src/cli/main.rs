@@ -9,6 +9,7 @@ use std::io;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use picoflow::journal::Level;
 use picoflow::{Engine, Result, SessionId};
 use picoflow_examples::add_examples;
 
@@ -45,6 +46,13 @@ enum Command {
     Sessions,
     /// Print a stored session as JSON
     Show { session: SessionId },
+    /// Print what was said in a stored session
+    Transcript {
+        session: SessionId,
+        /// Also print model calls, tools, transitions and changes of state
+        #[arg(long)]
+        trace: bool,
+    },
     /// Print a flow's diagram as Mermaid
     Diagram { flow: String },
 }
@@ -71,7 +79,9 @@ async fn run(arguments: Arguments) -> Result<ExitCode> {
     } else {
         &arguments.store
     };
-    let builder = add_examples(Engine::builder()).store(picoflow::store::open(store).await?);
+    let builder = add_examples(Engine::builder())
+        .journal(Level::Trace)
+        .store(picoflow::store::open(store).await?);
     let (builder, banner) = provider::add(builder, arguments.provider)?;
     let engine = builder.build()?;
 
@@ -80,6 +90,9 @@ async fn run(arguments: Arguments) -> Result<ExitCode> {
         Some(Command::Serve { port }) => serve::run(engine, port, &banner).await?,
         Some(Command::Sessions) => inspect::list(&engine).await?,
         Some(Command::Show { session }) => inspect::show(&engine, session).await?,
+        Some(Command::Transcript { session, trace }) => {
+            inspect::transcript(&engine, session, trace).await?
+        }
         Some(Command::Diagram { flow }) => {
             print!("{}", engine.diagram(&flow.to_lowercase())?.to_mermaid())
         }

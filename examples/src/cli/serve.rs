@@ -18,6 +18,7 @@ pub async fn run(engine: Engine, port: u16, banner: &str) -> Result<()> {
         .map_err(|cause| format!("Port {port} cannot be used: {cause}"))?;
     let app = Api::new(engine.clone())
         .always_envelope()
+        .serve_transcripts()
         .router()
         .merge(Playground::new(engine.clone()).router());
     let app = app.route("/", get(async || Redirect::temporary("/playground/")));

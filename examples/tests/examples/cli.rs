@@ -77,6 +77,13 @@ fn a_chat_carries_on_after_a_restart_and_can_be_inspected() {
         "completed  intake/AskAddress",
     );
     assert_contains(&terminal.run(&["show", id], ""), r#""date": "1990-12-10""#);
+    let transcript = terminal.run(&["transcript", id], "");
+    assert_contains(&transcript, "Z  user: My name is Ada Lovelace\n");
+    assert!(!transcript.contains("called"), "{transcript}");
+    assert_contains(
+        &terminal.run(&["transcript", id, "--trace"], ""),
+        "[AskName] AskName -> ",
+    );
 }
 
 #[test]

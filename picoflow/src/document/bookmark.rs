@@ -19,6 +19,9 @@ pub(crate) struct Bookmark {
     /// The newest entry that a rewind may not pass.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub barrier: Option<(u64, Barrier)>,
+    /// The entry that ends what was copied from another session.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forked: Option<u64>,
     /// The first and last entry of each stretch that was rewound, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub rewound: Vec<(u64, u64)>,

@@ -321,6 +321,7 @@ pub(super) fn advance(bookmark: &mut Bookmark, fact: &Fact) {
             bookmark.barrier = Some((number, Barrier::Gap));
             bookmark.lapsed = false;
         }
+        Fact::Forked { .. } => bookmark.forked = Some(number),
         Fact::Rewound { to } => bookmark.rewind(to.0, number - 1),
         _ => {}
     }

@@ -2,10 +2,9 @@
 //! entry.
 
 use std::borrow::Cow;
-use std::ops::Not;
 
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::pieces::Raw;
@@ -14,16 +13,32 @@ use crate::data::{Timestamp, checksum};
 use crate::error::BoxError;
 use crate::json::{self, UnknownField};
 
-#[derive(Serialize, Deserialize)]
+/// An array in JSON, since names would be an eighth of a short turn's row.
+#[derive(Deserialize)]
 pub(super) struct JournalRow<'a> {
     pub at: Timestamp,
     /// Of its entries and the trace row's.
     pub count: u64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turn: Option<TurnId>,
-    #[serde(default, skip_serializing_if = "Not::not")]
-    pub traced: bool,
     pub entries: Vec<Stored<'a>>,
+    #[serde(default)]
+    pub traced: bool,
+}
+
+impl Serialize for JournalRow<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self {
+            at,
+            count,
+            turn,
+            entries,
+            traced,
+        } = self;
+        match traced {
+            true => (at, count, turn, entries, traced).serialize(serializer),
+            false => (at, count, turn, entries).serialize(serializer),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]

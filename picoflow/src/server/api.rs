@@ -13,13 +13,13 @@ use tower_http::cors::{AllowOrigin, CorsLayer};
 use tracing::Instrument;
 use utoipa::OpenApi;
 
-use super::Caller;
 use super::events::{self, Audience};
 use super::failure::{Body, Failure};
 use super::wire::{
     AnyReply, COMPLETED_HEADER, EndRequest, Envelope, IDEMPOTENCY_HEADER, RunRequest,
     SESSION_HEADER, session_of,
 };
+use super::{Caller, file, transcript};
 use crate::{Engine, Error, ErrorCode};
 
 /// A locked database does not refuse a write: it makes it wait.
@@ -32,6 +32,8 @@ const HEALTH_TIMEOUT: Duration = Duration::from_secs(3);
 /// | `POST /ai/run` | Runs one turn |
 /// | `POST /ai/stream` | Runs one turn, as server-sent events |
 /// | `POST /ai/end` | Deletes a session |
+/// | `POST /ai/transcript` | Returns what the user saw, if [transcripts are served](Self::serve_transcripts) |
+/// | `GET /ai/file` | Returns a file of that transcript |
 /// | `GET /ai/flows` | Lists the flows' ids |
 /// | `GET /ai/health` | Succeeds while the engine takes turns and the store takes saves |
 /// | `GET /ai/openapi.json` | Describes all of these |
@@ -43,6 +45,7 @@ pub struct Api {
     body_bytes: usize,
     streams_activity: bool,
     sends_envelopes: bool,
+    serves_transcripts: bool,
 }
 
 impl Api {
@@ -54,6 +57,7 @@ impl Api {
             body_bytes: 10 << 20,
             streams_activity: false,
             sends_envelopes: false,
+            serves_transcripts: false,
         }
     }
 
@@ -84,6 +88,13 @@ impl Api {
         self
     }
 
+    /// Adds `/ai/transcript` and `/ai/file`, which read the engine's [journal](Engine::journal).
+    /// Whoever may send a session a turn can then read all that was said in it.
+    pub fn serve_transcripts(mut self) -> Self {
+        self.serves_transcripts = true;
+        self
+    }
+
     /// The routes, to serve, merge or nest.
     pub fn router<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
         let limit = self.body_bytes;
@@ -104,10 +115,8 @@ impl Api {
             .route("/ai/end", post(end))
             .route("/ai/flows", get(flows))
             .route("/ai/health", get(health))
-            .route(
-                "/ai/openapi.json",
-                get(async || Json(Description::openapi())),
-            )
+            .route("/ai/openapi.json", get(describe))
+            .merge(self.transcript_routes())
             .route_layer(DefaultBodyLimit::max(limit))
             .route_layer(middleware::map_request(refuse_announced_size));
         let router = match self.cors() {
@@ -115,6 +124,16 @@ impl Api {
             None => router,
         };
         router.with_state(Arc::new(self))
+    }
+
+    fn transcript_routes(&self) -> Router<Arc<Self>> {
+        if !self.serves_transcripts {
+            return Router::new();
+        }
+        Router::new()
+            .route("/ai/transcript", post(transcript::transcript))
+            .route("/ai/file", get(file::file))
+            .with_state(self.engine.clone())
     }
 
     fn cors(&self) -> Option<CorsLayer> {
@@ -143,7 +162,19 @@ impl Api {
 #[openapi(info(title = "picoflow"), paths(run, stream, end, flows, health))]
 struct Description;
 
+#[derive(OpenApi)]
+#[openapi(paths(transcript::transcript, file::file))]
+struct Transcripts;
+
 type Shared = State<Arc<Api>>;
+
+async fn describe(State(api): Shared) -> Json<utoipa::openapi::OpenApi> {
+    let mut description = Description::openapi();
+    if api.serves_transcripts {
+        description.merge(Transcripts::openapi());
+    }
+    Json(description)
+}
 
 /// Runs one turn. It finishes and is saved even if the client leaves.
 #[utoipa::path(

@@ -56,9 +56,9 @@ impl From<Error> for Failure {
                 StatusCode::CONFLICT,
                 Some("The session belongs to another flow"),
             ),
-            SessionConflict | RequestIdReused | RequestAbandoned | ApprovalNotPending => {
-                (StatusCode::CONFLICT, None)
-            }
+            SessionConflict | RequestIdReused | RequestAbandoned | ApprovalNotPending
+            | RewindRefused => (StatusCode::CONFLICT, None),
+            EntryNotFound => (StatusCode::NOT_FOUND, None),
             SessionGone => (StatusCode::GONE, None),
             FileRefused => (StatusCode::UNSUPPORTED_MEDIA_TYPE, None),
             SessionBusy => (
@@ -83,6 +83,10 @@ impl From<Error> for Failure {
             StoreFailed | ShuttingDown | SessionTooNew => (
                 StatusCode::SERVICE_UNAVAILABLE,
                 Some("The service is unavailable; try again"),
+            ),
+            SessionUnreadable => (
+                StatusCode::INTERNAL_SERVER_ERROR,
+                Some("The stored session cannot be read"),
             ),
             _ => (StatusCode::INTERNAL_SERVER_ERROR, Some("The turn failed")),
         };

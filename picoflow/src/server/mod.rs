@@ -13,7 +13,9 @@ mod api;
 mod caller;
 mod events;
 mod failure;
+mod file;
 mod playground;
+mod transcript;
 mod wire;
 
 pub use api::Api;

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use picoflow::store::SessionRecord;
-use picoflow::{Message, Role, SessionId};
+use picoflow::{ErrorCode, Message, Role, SessionId};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -23,9 +22,15 @@ pub struct Audit {
     pub violation: Option<String>,
     pub story: Vec<String>,
     pub is_deleted: bool,
+    pub turns: Vec<Acknowledged>,
+    /// Each document, whole.
+    pub saves: Vec<String>,
+    /// Each request that reached the model, as text.
+    pub requests: BTreeSet<String>,
+    /// The code of each failure that a client was told.
+    pub failures: Vec<ErrorCode>,
     session: Option<SessionId>,
     last_saved: Document,
-    turns: Vec<Acknowledged>,
     keys: BTreeMap<String, String>,
     finished: BTreeSet<String>,
     /// Users' messages that gave way to a note, after the provider had refused the history twice.
@@ -144,13 +149,13 @@ impl Audit {
         }
     }
 
-    pub fn saved(&mut self, record: &SessionRecord) {
-        let id = record.summary().id();
+    pub fn saved(&mut self, id: SessionId, whole: &str) {
         if *self.session.get_or_insert(id) != id {
             // A delete frees the origin, so a first save that was slow may still insert its own session.
             return self.demand(self.is_deleted, "one first request stored two sessions");
         }
-        let document: Document = serde_json::from_str(record.document()).unwrap();
+        let document: Document = serde_json::from_str(whole).unwrap();
+        self.saves.push(whole.into());
         for history in document.flow.memory.values() {
             self.check_history(&history.messages);
         }

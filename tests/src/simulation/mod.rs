@@ -1,10 +1,11 @@
 //! Replicas and clients share one session on a paused clock, while everything that can fail does.
 //!
-//! A seed decides the whole schedule. [`audit`] holds the invariants.
+//! A seed decides the whole schedule. [`audit`] and [`journal`] hold the invariants.
 
 mod audit;
 mod client;
 mod flow;
+mod journal;
 mod model;
 mod replica;
 mod store;
@@ -88,7 +89,13 @@ async fn play(world: &World) {
 
     world.end_faults();
     tokio::time::sleep(Duration::from_secs(120)).await;
-    let answered = greet(&replicas[0], session).await;
+    journal::check(world, session).await;
+    judge_greeting(world, greet(&replicas[0], session).await);
+    world.audit().check_acknowledged_turns();
+    journal::go_back(world, session).await;
+}
+
+fn judge_greeting(world: &World, answered: Result<(), Error>) {
     let mut audit = world.audit();
     match answered {
         Ok(()) if audit.is_deleted => audit.fail("a deleted session answered".into()),
@@ -98,7 +105,6 @@ async fn play(world: &World) {
             "the session does not answer an ordinary message: {error}"
         )),
     }
-    audit.check_acknowledged_turns();
 }
 
 /// Older input is doubted only after a refusal, so the first greeting may still meet one.

@@ -18,6 +18,7 @@ impl Provider for StrictModel {
     ) -> Result<ModelResponse, ProviderError> {
         let messages = request.messages();
         self.0.audit().check_history(messages);
+        self.0.audit().requests.insert(request.to_string());
         self.0.lag().await;
         if self.0.befalls("the model is down") {
             return Err(ProviderError::new(ProviderErrorKind::Unauthorized, "down"));

@@ -4,13 +4,14 @@ use std::pin::pin;
 
 use futures_util::future::{Either, select};
 use parking_lot::Mutex;
-use picoflow::{Engine, Error, Reply, Turn};
+use picoflow::journal::Level;
+use picoflow::{Engine, EngineBuilder, Error, Limits, Reply, Turn};
 use tokio_util::sync::CancellationToken;
 
 use super::flow::Simulated;
 use super::model::StrictModel;
 use super::store::Connection;
-use super::world::World;
+use super::world::{Storage, World};
 
 pub struct Replica {
     world: World,
@@ -38,7 +39,14 @@ impl Process {
                 world: world.clone(),
                 crash: crash.clone(),
             })
+            .limits(Limits::default().row_bytes(world.row_bytes))
             .service(world.clone());
+        let level = match world.storage {
+            Storage::Whole | Storage::Split => None,
+            Storage::Journal(level) => Some(level),
+            Storage::Mixed => *world.pick(&[None, Some(Level::Transcript), Some(Level::Trace)]),
+        };
+        let engine = level.into_iter().fold(engine, EngineBuilder::journal);
         Self {
             engine: engine.build().unwrap(),
             crash,

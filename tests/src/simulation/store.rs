@@ -1,12 +1,16 @@
 //! One replica's way to the shared store, which is slow, fails, and loses acknowledgements.
 
+use std::ops::RangeInclusive;
+use std::time::SystemTime;
+
 use picoflow::SessionId;
 use picoflow::store::{
-    Filter, Lease, Leases, Page, Pending, SessionRecord, SessionSummary, Store, StoreError,
+    Filter, Head, Lease, Leases, Page, Pending, RowChange, Rows, SessionRecord, SessionSummary,
+    Shelf, Shelves, Stamp, Store, StoreError,
 };
 use tokio_util::sync::CancellationToken;
 
-use super::world::World;
+use super::world::{Storage, World};
 
 pub struct Connection {
     pub world: World,
@@ -24,37 +28,65 @@ impl Connection {
         }
         Ok(())
     }
+
+    async fn write(
+        &self,
+        record: SessionRecord,
+        changes: Option<Vec<RowChange>>,
+    ) -> Result<(), StoreError> {
+        self.reach().await?;
+        // A task, since a database goes on with a statement that nobody waits for.
+        let applied = tokio::spawn(apply(self.world.clone(), record, changes));
+        if self.world.below(2) == 0 && self.world.befalls("a save is not acknowledged") {
+            return Err(StoreError::backend("no answer"));
+        }
+        applied.await.map_err(StoreError::backend)?
+    }
+
+    async fn read<T>(
+        &self,
+        read: impl Future<Output = Result<T, StoreError>>,
+    ) -> Result<T, StoreError> {
+        self.reach().await?;
+        let found = read.await;
+        self.world.lag().await;
+        found
+    }
 }
 
-async fn apply(world: World, record: SessionRecord) -> Result<(), StoreError> {
+async fn apply(
+    world: World,
+    record: SessionRecord,
+    changes: Option<Vec<RowChange>>,
+) -> Result<(), StoreError> {
     world.lag().await;
-    world.store.save(record.clone()).await?;
+    match changes {
+        Some(changes) => world.store.commit(record.clone(), changes).await?,
+        None => world.store.save(record.clone()).await?,
+    }
     world.tell(format_args!(
         "saved revision {} at {}",
         record.revision(),
         record.summary().step()
     ));
-    world.audit().saved(&record);
+    let id = record.summary().id();
+    match world.store.load(id).await {
+        Ok(whole) => world.audit().saved(id, &whole.unwrap()),
+        Err(damage) => world
+            .audit()
+            .fail(format!("a save does not load: {damage}")),
+    }
     world.lag().await;
     Ok(())
 }
 
 impl Store for Connection {
     async fn load(&self, id: SessionId) -> Result<Option<String>, StoreError> {
-        self.reach().await?;
-        let document = self.world.store.load(id).await;
-        self.world.lag().await;
-        document
+        self.read(self.world.store.load(id)).await
     }
 
     async fn save(&self, record: SessionRecord) -> Result<(), StoreError> {
-        self.reach().await?;
-        // A task, since a database goes on with a statement that nobody waits for.
-        let applied = tokio::spawn(apply(self.world.clone(), record));
-        if self.world.below(2) == 0 && self.world.befalls("a save is not acknowledged") {
-            return Err(StoreError::backend("no answer"));
-        }
-        applied.await.map_err(StoreError::backend)?
+        self.write(record, None).await
     }
 
     async fn find_origin(&self, origin: &str) -> Result<Option<SessionId>, StoreError> {
@@ -76,6 +108,34 @@ impl Store for Connection {
 
     fn leases(&self) -> Option<&dyn Leases> {
         self.world.has_leases.then_some(self)
+    }
+
+    fn shelves(&self) -> Option<&dyn Shelves> {
+        (self.world.storage != Storage::Whole).then_some(self)
+    }
+}
+
+impl Shelves for Connection {
+    fn head(&self, session: SessionId, known: Option<Stamp>) -> Pending<'_, Option<Head>> {
+        Box::pin(self.read(async move { self.world.store.head(session, known).await }))
+    }
+
+    fn rows(
+        &self,
+        session: SessionId,
+        shelf: Shelf,
+        keys: RangeInclusive<u128>,
+        limit: u32,
+    ) -> Pending<'_, Rows> {
+        Box::pin(self.read(async move { self.world.store.rows(session, shelf, keys, limit).await }))
+    }
+
+    fn commit(&self, record: SessionRecord, changes: Vec<RowChange>) -> Pending<'_, ()> {
+        Box::pin(self.write(record, Some(changes)))
+    }
+
+    fn expire(&self, time: SystemTime) -> Pending<'_, u64> {
+        self.world.store.expire(time)
     }
 }
 

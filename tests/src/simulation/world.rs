@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
+use picoflow::journal::Level;
 use picoflow::store::MemoryStore;
 use tokio::time::{Instant, sleep};
 
@@ -12,11 +13,24 @@ use super::audit::Audit;
 #[derive(Clone)]
 pub struct World {
     pub store: MemoryStore,
+    pub has_faults: bool,
     pub has_leases: bool,
     pub discards_failed_writes: bool,
+    pub storage: Storage,
+    pub row_bytes: usize,
     began: Instant,
     chance: Arc<Mutex<Chance>>,
     audit: Arc<Mutex<Audit>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Storage {
+    /// As a store that was written before there were shelves.
+    Whole,
+    Split,
+    Journal(Level),
+    /// Each process keeps a trace, a transcript or nothing, as during a roll-out.
+    Mixed,
 }
 
 struct Chance {
@@ -30,8 +44,17 @@ impl World {
         let fault_percent = [0, 2, 5, 10, 20][random.usize(..5)];
         Self {
             store: MemoryStore::new(),
+            has_faults: fault_percent > 0,
             has_leases: random.u32(..3) > 0,
             discards_failed_writes: random.bool(),
+            storage: [
+                Storage::Whole,
+                Storage::Split,
+                Storage::Journal(Level::Transcript),
+                Storage::Journal(Level::Trace),
+                Storage::Mixed,
+            ][random.usize(..5)],
+            row_bytes: [0, 1500, 4000, 16384][random.usize(..4)],
             began: Instant::now(),
             chance: Arc::new(Mutex::new(Chance {
                 random,
@@ -57,10 +80,6 @@ impl World {
 
     pub fn pick<'a, T>(&self, choices: &'a [T]) -> &'a T {
         &choices[self.below(choices.len())]
-    }
-
-    pub fn has_faults(&self) -> bool {
-        self.chance.lock().fault_percent > 0
     }
 
     pub fn end_faults(&self) {

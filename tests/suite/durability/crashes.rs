@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use picoflow::SessionId;
+use picoflow::journal::{Fact, Journal};
+use picoflow::server::Api;
 use picoflow::store::{Filter, Page, Store};
 use picoflow_tests::shop::{self, Order};
 use serde_json::{Value, json};
@@ -22,11 +24,11 @@ async fn start(store: &str, scratch: &Scratch) -> Process {
     .await
 }
 
-/// For a server that will be killed, so that its successor need not wait long.
-async fn start_with_short_lease(store: &str, scratch: &Scratch) -> Process {
+/// For a server that will be killed. Its lease is short, so that its successor need not wait long.
+async fn start_tracing(store: &str, scratch: &Scratch) -> Process {
     Process::start(
         env!("CARGO_BIN_EXE_shop-server"),
-        &[store, scratch.ledger.0.to_str().unwrap(), "20"],
+        &[store, scratch.ledger.0.to_str().unwrap(), "20", "trace"],
     )
     .await
 }
@@ -61,6 +63,11 @@ struct Customer {
 }
 
 impl Customer {
+    /// The killed servers then migrate each of its sessions.
+    fn begins_in_format_1(&self) -> bool {
+        self.name % 2 == 1
+    }
+
     /// Fails with the code of an error, or with none if the server is gone.
     async fn order(&mut self, http: &reqwest::Client, url: &str) -> Result<(), Option<String>> {
         let item = format!(
@@ -101,7 +108,7 @@ fn customers() -> Vec<Customer> {
 
 /// Lets each customer finish, and checks the store and the ledger. Returns the number of turns.
 async fn audit(
-    mut customers: Vec<Customer>,
+    customers: &mut [Customer],
     server: &Process,
     store: &str,
     scratch: &Scratch,
@@ -109,7 +116,7 @@ async fn audit(
     let engine = shop::engine(picoflow::store::open(store).await.unwrap(), &scratch.ledger);
     let mut sessions = 0;
     let mut items = Vec::new();
-    for customer in &mut customers {
+    for customer in customers {
         customer.order(&client(), &server.url).await.unwrap();
         for (id, acknowledged) in &customer.acknowledged {
             assert_holds(&stored(&engine, *id).await, acknowledged);
@@ -131,16 +138,41 @@ async fn audit(
     items.len()
 }
 
+/// The transcript is what the customer was told, and each turn's starting state can be rebuilt.
+async fn audit_journal(journal: &Journal, items: &[String], has_gap: bool) {
+    let transcript = journal.clone().transcript().entries().await.unwrap();
+    let unseen = usize::from(has_gap);
+    let gap = has_gap.then(|| Fact::Gap.to_string());
+    let told = items[unseen..]
+        .iter()
+        .flat_map(|item| [format!("user: {item}"), format!("assistant: Placed {item}")]);
+    assert_eq!(
+        lines(&transcript),
+        Vec::from_iter(gap.into_iter().chain(told))
+    );
+    for (said, earlier) in transcript[unseen..].iter().step_by(2).zip(unseen..) {
+        assert_holds(
+            &journal.state_before(said.turn().unwrap()).await.unwrap(),
+            &items[..earlier],
+        );
+    }
+}
+
 async fn survive_kills(store: &str, scratch: &Scratch) {
     let mut random = fastrand::Rng::with_seed(7);
     let mut customers = customers();
     let http = client();
+    let engine = shop::engine(picoflow::store::open(store).await.unwrap(), &scratch.ledger);
+    let plain = serve(Api::new(engine.clone()).router()).await;
     let kills = scaled(200);
     for _ in 0..kills {
-        let server = start_with_short_lease(store, scratch).await;
+        let server = start_tracing(store, scratch).await;
         let url = server.url.clone();
         let orders = customers.iter_mut().map(async |customer| {
             loop {
+                if customer.session.is_none() && customer.begins_in_format_1() {
+                    customer.order(&http, &plain).await.unwrap();
+                }
                 if let Err(code) = customer.order(&http, &url).await {
                     // A killed process's last statement can still commit, after its successor has loaded.
                     break assert!(
@@ -157,7 +189,18 @@ async fn survive_kills(store: &str, scratch: &Scratch) {
         };
         tokio::join!(join_all(orders), kill);
     }
-    let turns = audit(customers, &start(store, scratch).await, store, scratch).await;
+    let turns = audit(
+        &mut customers,
+        &start_tracing(store, scratch).await,
+        store,
+        scratch,
+    )
+    .await;
+    for customer in &customers {
+        for (id, items) in &customer.acknowledged {
+            audit_journal(&engine.journal(*id), items, customer.begins_in_format_1()).await;
+        }
+    }
     assert!(turns > 8, "the kills left no time for any turn");
     println!("{kills} kills, {turns} acknowledged turns");
 }
@@ -282,7 +325,7 @@ async fn service_resumes_after_postgres_restarts_under_load() {
             .sum::<usize>();
     }
     assert!(errors > 0, "no turn met a restart");
-    let turns = audit(customers, &server, &database.url, &scratch).await;
+    let turns = audit(&mut customers, &server, &database.url, &scratch).await;
     println!(
         "{} restarts, {errors} refused attempts, {turns} acknowledged turns",
         scaled(2)

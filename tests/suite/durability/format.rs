@@ -1,14 +1,17 @@
 //! Format 1. Its fixtures are what a release stored, and are never made again.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
+use picoflow::journal::{Fact, Level};
 use picoflow::prelude::*;
 use picoflow::store::{
     AnyStore, Filter, MemoryStore, Page, SessionRecord, SessionSummary, Store, open,
 };
-use picoflow::{Attachment, SessionId, Status};
+use picoflow::{Attachment, Limits, SessionId, Status};
 use picoflow_testkit::MockModel;
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::Scratch;
 use super::database::Database;
@@ -121,14 +124,19 @@ fn documents() -> Vec<Value> {
 }
 
 /// Each stored session is named by its owner.
-async fn resume(store: AnyStore, has_origins: bool) {
+async fn resume(store: AnyStore, has_origins: bool, level: Option<Level>) {
     let model = MockModel::new();
     let log = Log::default();
-    let engine = builder::<Inn>(&model)
+    let builder = builder::<Inn>(&model)
         .store(store.clone())
-        .service(log.clone())
-        .build()
-        .unwrap();
+        .service(log.clone());
+    let engine = match level {
+        Some(level) => builder
+            .journal(level)
+            .limits(Limits::default().row_bytes(0)),
+        None => builder,
+    };
+    let engine = engine.build().unwrap();
     let documents = documents();
     assert_eq!(
         store
@@ -225,6 +233,32 @@ async fn resume(store: AnyStore, has_origins: bool) {
             }
             _ => assert_eq!((name, session.status()), ("aborted", Status::Aborted)),
         }
+
+        let after = stored(&engine, id).await;
+        assert_fits_schema(&after.to_json().unwrap().parse().unwrap());
+        assert!(
+            after
+                .messages_in("Lobby")
+                .starts_with(session.messages_in("Lobby"))
+        );
+        let has_moved = level.is_some() && after.revision() > session.revision();
+        assert_eq!(
+            after.to_json().unwrap().starts_with(r#"{"format":2"#),
+            has_moved
+        );
+        if has_moved {
+            let transcript = engine.journal(id).transcript().entries().await.unwrap();
+            assert_eq!(transcript[0].fact(), &Fact::Gap);
+            let before = engine
+                .journal(id)
+                .state_before(transcript[1].turn().unwrap())
+                .await
+                .unwrap();
+            assert_eq!(
+                before.to_json().unwrap().parse::<Value>().unwrap()["flow"],
+                document["flow"]
+            );
+        }
     }
     model.assert_used_up();
 }
@@ -252,29 +286,95 @@ async fn json_documents_resume() {
                 .unwrap();
         }
     }
-    resume(AnyStore::new(store), false).await;
+    resume(AnyStore::new(store), false, None).await;
 }
 
-#[tokio::test]
-async fn a_sqlite_file_resumes() {
+fn release_file() -> Scratch {
     let scratch = Scratch::new();
     std::fs::copy(
         fixture("format-1/sessions.sqlite"),
         scratch.folder.path().join("sessions.db"),
     )
     .unwrap();
-    resume(open(&scratch.sqlite_url()).await.unwrap(), true).await;
+    scratch
+}
+
+async fn release_database() -> Database {
+    let database = Database::create().await;
+    let dump = std::fs::read_to_string(fixture("format-1/postgres.sql")).unwrap();
+    database.sql().await.batch_execute(&dump).await.unwrap();
+    database
+}
+
+#[tokio::test]
+async fn a_sqlite_file_resumes() {
+    for level in [None, Some(Level::Trace)] {
+        let scratch = release_file();
+        resume(open(&scratch.sqlite_url()).await.unwrap(), true, level).await;
+    }
 }
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
 async fn a_postgres_dump_resumes() {
-    let database = Database::create().await;
+    for level in [None, Some(Level::Trace)] {
+        let database = release_database().await;
+        resume(open(&database.url).await.unwrap(), true, level).await;
+    }
+}
+
+/// So many sessions that building an index takes a while.
+fn fillers(id: &str) -> String {
+    format!(
+        "WITH RECURSIVE numbers(n) AS (VALUES (1) UNION ALL SELECT n + 1 FROM numbers WHERE n < 20000)
+        INSERT INTO picoflow_sessions (id, flow, step, status, revision, updated_at, document)
+        SELECT {id}, 'Filler', 'Filler', 'running', 1, n, '' FROM numbers"
+    )
+}
+
+/// Kills a server later and later in its start, until one has changed the tables and listens.
+async fn resume_after_kills(url: &str, scratch: &Scratch) {
+    let arguments = [url, scratch.ledger.0.to_str().unwrap()];
+    let mut patience = Duration::from_millis(1);
+    while timeout(
+        patience,
+        Process::start(env!("CARGO_BIN_EXE_shop-server"), &arguments),
+    )
+    .await
+    .is_err()
+    {
+        patience = patience.mul_f64(1.15);
+    }
+    let store = open(url).await.unwrap();
+    assert_eq!(
+        store
+            .purge(&Filter::all().with_flow("Filler"))
+            .await
+            .unwrap(),
+        20_000
+    );
+    resume(store, true, Some(Level::Trace)).await;
+}
+
+#[tokio::test]
+async fn a_kill_while_a_sqlite_file_is_migrated_loses_nothing() {
+    let scratch = release_file();
+    let file = rusqlite::Connection::open(scratch.folder.path().join("sessions.db")).unwrap();
+    file.execute_batch(&fillers("printf('00000000-0000-0000-0000-%012d', n)"))
+        .unwrap();
+    drop(file);
+    resume_after_kills(&scratch.sqlite_url(), &scratch).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
+async fn a_kill_while_a_postgres_database_is_migrated_loses_nothing() {
+    let database = release_database().await;
     database
         .sql()
         .await
-        .batch_execute(&std::fs::read_to_string(fixture("format-1/postgres.sql")).unwrap())
+        .batch_execute(&fillers("md5(n::text)::uuid"))
         .await
         .unwrap();
-    resume(open(&database.url).await.unwrap(), true).await;
+    resume_after_kills(&database.url, &Scratch::new()).await;
 }

@@ -17,6 +17,7 @@ mod stores;
 mod transitions;
 mod upgrades;
 
+pub use database::Database;
 pub use format::assert_fits_schema;
 
 use picoflow::{Role, Session};

@@ -6,7 +6,9 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 use picoflow::prelude::*;
 use picoflow::store::{MemoryStore, PostgresStore, SqliteStore, Store, open};
-use picoflow_testkit::{Conversation, MockModel, check_leases, check_store};
+use picoflow_testkit::{
+    Conversation, MockModel, check_leases, check_search, check_shelves, check_store,
+};
 
 use super::Scratch;
 use super::database::Database;
@@ -18,6 +20,8 @@ flow_of!(Diary: Listen);
 async fn conforms(url: &str) {
     let store = open(url).await.unwrap();
     check_store(&store).await;
+    check_shelves(&store).await;
+    check_search(&store).await;
 
     let text = " nul \0, \\u0000, 'quotes\", \r\n, e\u{301}, 👩‍👩‍👧, \u{202e}, \u{ffff} ";
     let mut chat = Conversation::new::<Diary>(MockModel::new().says(text))

@@ -1,5 +1,6 @@
 //! What the test modules share.
 
+mod meter;
 mod network;
 mod store;
 
@@ -7,11 +8,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use picoflow::provider::{ProviderError, ProviderErrorKind};
-use picoflow::{
-    Cx, Diagnostic, Engine, EngineBuilder, Message, RegisteredFlow, Session, SessionId,
-};
+use picoflow::{Cx, Diagnostic, Engine, EngineBuilder, RegisteredFlow, Session, SessionId};
 use picoflow_testkit::MockModel;
 
+pub use meter::{Meter, Traffic};
 pub use network::{Process, client, serve};
 pub use store::{Fault, SpyStore};
 
@@ -91,7 +91,7 @@ pub async fn stored(engine: &Engine, id: SessionId) -> Session {
         .expect("the session is stored")
 }
 
-pub fn lines(messages: &[Message]) -> Vec<String> {
+pub fn lines(messages: &[impl ToString]) -> Vec<String> {
     messages.iter().map(ToString::to_string).collect()
 }
 

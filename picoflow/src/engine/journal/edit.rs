@@ -95,6 +95,10 @@ impl Journal {
         recorder
             .rewind(turn, &progress)
             .map_err(Document::unwritable)?;
+        if Some(turn.into()) < bookmark.forked {
+            // It is the origin's to answer.
+            withdraw_approval(&mut progress);
+        }
         if barrier.is_some()
             && let Some(maybe_spent) = progress.approval()
         {

@@ -10,7 +10,7 @@ use tokio_postgres::types::{ToSql, Type};
 use super::PostgresStore;
 use crate::data::SessionId;
 use crate::error::BoxError;
-use crate::store::sql::{Parameter, Statement, Tables, key_of};
+use crate::store::sql::{Parameter, Statement, Tables, key_of, stored_key};
 use crate::store::{
     Head, Pending, RowChange, Rows, SessionRecord, Shelf, Shelves, Stamp, StoreError,
 };
@@ -86,11 +86,7 @@ fn save_with<'a>(
             i16::from(row.shelf().number())
         })
     };
-    let keys = |rows: &[_]| {
-        array(rows, Type::BYTEA_ARRAY, |row| {
-            row.key().to_be_bytes().to_vec()
-        })
-    };
+    let keys = |rows: &[_]| array(rows, Type::BYTEA_ARRAY, |row| stored_key(row.key()));
 
     let mut statement = saved(record, tables);
     if !removals.is_empty() {
@@ -139,5 +135,5 @@ fn array<'a, T: ToSql + Send + Sync + 'a>(
 
 fn keyed_body(row: &Row) -> Result<(u128, Arc<[u8]>), BoxError> {
     let body: &[u8] = row.try_get("body")?;
-    Ok((key_of(row.try_get("key")?)?, body.into()))
+    Ok((key_of(row.try_get("key")?), body.into()))
 }

@@ -12,6 +12,8 @@ use std::time::SystemTime;
 
 pub(super) use listing::{Kinds, Listing};
 pub(super) use rows::key_of;
+#[cfg(feature = "postgres")]
+pub(super) use rows::stored_key;
 pub(super) use statement::{Parameter, Statement};
 
 use super::{SessionSummary, StoreError};

@@ -5,7 +5,6 @@ use std::time::SystemTime;
 
 use super::{Parameter, Statement};
 use crate::data::{SessionId, Timestamp};
-use crate::error::BoxError;
 use crate::store::{Shelf, Stamp};
 
 /// How many rows expire before other work may go ahead.
@@ -60,13 +59,21 @@ impl Statement<'_> {
     }
 }
 
-pub fn key_of(stored: &[u8]) -> Result<u128, BoxError> {
-    Ok(u128::from_be_bytes(stored.try_into()?))
+/// A count of bytes, and then the key's own without leading zeros. These sort as the numbers do.
+pub fn stored_key(key: u128) -> Vec<u8> {
+    let bytes = key.to_be_bytes();
+    let significant = &bytes[key.leading_zeros() as usize / 8..];
+    [&[significant.len() as u8], significant].concat()
+}
+
+pub fn key_of(stored: &[u8]) -> u128 {
+    let significant = stored.iter().skip(1);
+    significant.fold(0, |key, byte| key << 8 | u128::from(*byte))
 }
 
 impl From<u128> for Parameter<'_> {
     fn from(key: u128) -> Self {
-        Self::Key(key.to_be_bytes().into())
+        Self::Key(stored_key(key))
     }
 }
 

@@ -81,6 +81,6 @@ fn statement_of(session: SessionId, change: &RowChange) -> Statement<'_> {
 }
 
 fn keyed_body(row: &Row<'_>) -> Result<(u128, Arc<[u8]>), BoxError> {
-    let key = key_of(row.get_ref("key")?.as_bytes()?)?;
+    let key = key_of(row.get_ref("key")?.as_bytes()?);
     Ok((key, row.get_ref("body")?.as_bytes()?.into()))
 }

@@ -1,0 +1,128 @@
+//! A database of the benchmark's own, and what it says of itself.
+
+use picoflow::Result;
+use picoflow::store::{AnyStore, open};
+use tempfile::TempDir;
+use tokio_postgres::{Client, NoTls};
+
+pub struct Database {
+    pub store: AnyStore,
+    kind: Kind,
+}
+
+enum Kind {
+    Sqlite {
+        sql: rusqlite::Connection,
+        _folder: TempDir,
+    },
+    Postgres {
+        sql: Client,
+        server: Client,
+        name: String,
+    },
+}
+
+async fn connect(url: &str) -> Result<Client> {
+    let (client, connection) = tokio_postgres::connect(url, NoTls).await?;
+    tokio::spawn(connection);
+    Ok(client)
+}
+
+impl Database {
+    pub async fn create(server: &str) -> Result<Self> {
+        if server == "sqlite" {
+            // The system's temporary folder may be in memory.
+            let folder = tempfile::tempdir_in(env!("CARGO_MANIFEST_DIR"))?;
+            let path = folder.path().join("sessions.db");
+            let store = open(&format!("sqlite:{}", path.display())).await?;
+            let sql = rusqlite::Connection::open(path)?;
+            let kind = Kind::Sqlite {
+                sql,
+                _folder: folder,
+            };
+            return Ok(Self { store, kind });
+        }
+        let name = format!("picoflow_bench_{}", fastrand::u32(..));
+        let url = format!("{server}/{name}");
+        let server = connect(server).await?;
+        server
+            .batch_execute(&format!("CREATE DATABASE {name}"))
+            .await?;
+        let sql = connect(&url).await?;
+        Ok(Self {
+            store: open(&url).await?,
+            kind: Kind::Postgres { sql, server, name },
+        })
+    }
+
+    pub async fn remove(self) -> Result<()> {
+        if let Kind::Postgres { server, name, .. } = self.kind {
+            server
+                .batch_execute(&format!("DROP DATABASE {name} WITH (FORCE)"))
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// So far: all that this process wrote to files, or PostgreSQL to its log.
+    pub async fn bytes_written(&self) -> Result<i64> {
+        if let Kind::Postgres { sql, .. } = &self.kind {
+            let position = "SELECT (pg_current_wal_insert_lsn() - '0/0')::bigint";
+            return Ok(sql.query_one(position, &[]).await?.get(0));
+        }
+        let counters = std::fs::read_to_string("/proc/self/io")?;
+        let written = counters
+            .lines()
+            .find_map(|line| line.strip_prefix("wchar: "));
+        Ok(written.ok_or("/proc/self/io has no wchar")?.parse()?)
+    }
+
+    /// The pages of its tables and indexes, free space included.
+    pub async fn bytes_stored(&self) -> Result<i64> {
+        Ok(match &self.kind {
+            Kind::Sqlite { sql, .. } => {
+                let size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
+                sql.query_row(size, [], |row| row.get(0))?
+            }
+            Kind::Postgres { sql, .. } => {
+                let size = "SELECT pg_total_relation_size('picoflow_sessions') + pg_total_relation_size('picoflow_rows')";
+                sql.query_one(size, &[]).await?.get(0)
+            }
+        })
+    }
+
+    /// What autovacuum would do in time.
+    pub async fn settle(&self) -> Result<()> {
+        if let Kind::Postgres { sql, .. } = &self.kind {
+            sql.batch_execute("VACUUM ANALYZE").await?;
+        }
+        Ok(())
+    }
+
+    /// Of 4 flows and 5 steps, with 200 for each owner. One in 5 is running, and one in 11 has failed.
+    /// Only the oldest 100 are of flow `Rare`, and aborted.
+    pub async fn add_sessions(&self, count: u64) -> Result<()> {
+        let insert = |id: &str, owner: &str| {
+            format!(
+                "WITH RECURSIVE numbers(n) AS (VALUES (0) UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < {count})
+                INSERT INTO picoflow_sessions (id, owner, flow, step, status, failure, failed_revision, revision, updated_at, document)
+                SELECT {id}, {owner},
+                    CASE WHEN n < 100 THEN 'Rare' ELSE 'Flow' || n % 4 END, 'Step' || n / 4 % 5,
+                    CASE WHEN n < 100 THEN 'aborted' WHEN n / 20 % 5 = 0 THEN 'running' ELSE 'completed' END,
+                    CASE WHEN n % 11 = 0 THEN 'TOOL_FAILED' ELSE '' END, CASE WHEN n % 11 = 0 THEN 1 END, 1, n, '{{}}'
+                FROM numbers"
+            )
+        };
+        match &self.kind {
+            Kind::Sqlite { sql, .. } => {
+                let id = "printf('%s-0000-4000-8000-%012d', lower(hex(randomblob(4))), n)";
+                sql.execute_batch(&insert(id, "CAST('user' || (n / 200) AS BLOB)"))?
+            }
+            Kind::Postgres { sql, .. } => {
+                sql.batch_execute(&insert("gen_random_uuid()", "('user' || n / 200)::bytea"))
+                    .await?
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,350 @@
+//! The contract of [`Shelves`], as tests.
+
+use std::ops::RangeInclusive;
+use std::time::{Duration, SystemTime};
+
+use futures_util::future::join_all;
+use picoflow::store::{
+    Filter, Head, Lease, RowChange, SessionRecord, SessionSummary, Shelf, Shelves, Stamp, Store,
+    StoreError,
+};
+use picoflow::{SessionId, Status};
+
+use crate::store_suite::{at, is_applied, new_id};
+
+const EVERY_KEY: RangeInclusive<u128> = 0..=u128::MAX;
+
+/// Panics unless `store` has [`Shelves`] that keep their contract. It touches only sessions of its
+/// own, and deletes them if it passes.
+///
+/// ```
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// picoflow_testkit::check_shelves(&picoflow::store::MemoryStore::new()).await;
+/// # }
+/// ```
+pub async fn check_shelves(store: &impl Store) {
+    let flow = format!("check_shelves {}", new_id());
+    let suite = || Suite {
+        store,
+        shelves: store.shelves().expect("the store has shelves"),
+        flow: &flow,
+        id: new_id(),
+    };
+    suite().a_head_is_read_unless_it_is_known().await;
+    suite().rows_are_in_the_order_of_their_keys().await;
+    suite().a_commit_changes_only_the_rows_that_it_names().await;
+    suite().a_conflict_changes_no_row().await;
+    suite().a_whole_save_replaces_only_the_document().await;
+    suite().dated_rows_expire().await;
+    suite().rows_go_with_their_session().await;
+    suite().a_split_document_loads_whole().await;
+    store
+        .purge(&Filter::all().with_flow(&flow))
+        .await
+        .expect("a purge succeeds");
+}
+
+fn put(shelf: Shelf, key: u128, body: &str) -> RowChange {
+    RowChange::put(shelf, key, body.as_bytes())
+}
+
+struct Suite<'a, S> {
+    store: &'a S,
+    shelves: &'a dyn Shelves,
+    flow: &'a str,
+    id: SessionId,
+}
+
+impl<S: Store> Suite<'_, S> {
+    fn record_at(&self, revision: u64, time: SystemTime, document: &str) -> SessionRecord {
+        let summary = SessionSummary::new(
+            self.id,
+            self.flow.to_owned(),
+            "First",
+            Status::Running,
+            time,
+        );
+        let summary = summary.with_owner(Some(self.id.to_string()));
+        SessionRecord::new(summary, revision, document.into())
+    }
+
+    fn record(&self, revision: u64) -> SessionRecord {
+        self.record_at(revision, at(0), &format!("head {revision}"))
+    }
+
+    async fn is_committed(
+        &self,
+        record: SessionRecord,
+        changes: impl Into<Vec<RowChange>>,
+    ) -> bool {
+        match self.shelves.commit(record, changes.into()).await {
+            Ok(()) => true,
+            Err(StoreError::Conflict) => false,
+            Err(other) => panic!("a commit failed: {other}"),
+        }
+    }
+
+    async fn commit(&self, revision: u64, changes: impl Into<Vec<RowChange>>) {
+        assert!(
+            self.is_committed(self.record(revision), changes).await,
+            "a commit in order is applied"
+        );
+    }
+
+    async fn head(&self, known: Option<Stamp>) -> Option<Head> {
+        self.shelves
+            .head(self.id, known)
+            .await
+            .expect("`head` succeeds")
+    }
+
+    async fn rows(
+        &self,
+        shelf: Shelf,
+        keys: RangeInclusive<u128>,
+        limit: u32,
+    ) -> Vec<(u128, Vec<u8>)> {
+        let rows = self
+            .shelves
+            .rows(self.id, shelf, keys, limit)
+            .await
+            .expect("`rows` succeeds");
+        rows.into_iter()
+            .map(|(key, body)| (key, body.to_vec()))
+            .collect()
+    }
+
+    /// Each row as `key=body`.
+    async fn shelf(&self, shelf: Shelf) -> String {
+        let rows = self.rows(shelf, EVERY_KEY, u32::MAX).await.into_iter();
+        let rows = rows.map(|(key, body)| format!("{key}={}", body.escape_ascii()));
+        rows.collect::<Vec<_>>().join(" ")
+    }
+
+    async fn a_head_is_read_unless_it_is_known(&self) {
+        let stamp = |record| Some(Stamp::of(&record));
+        assert_eq!(
+            self.head(stamp(self.record(1))).await,
+            None,
+            "a missing session has no head"
+        );
+        self.commit(1, []).await;
+        assert_eq!(
+            self.head(stamp(self.record(1))).await,
+            Some(Head::Unchanged),
+            "a known head"
+        );
+        for (known, what) in [
+            (None, "no stamp"),
+            (stamp(self.record(2)), "another revision"),
+            (stamp(self.record_at(1, at(1), "")), "another time"),
+        ] {
+            assert_eq!(
+                self.head(known).await,
+                Some(Head::Document("head 1".into())),
+                "a head for {what}"
+            );
+        }
+        let loaded = self.store.load(self.id).await.expect("a load succeeds");
+        assert_eq!(loaded.as_deref(), Some("head 1"), "`load` sees a commit");
+    }
+
+    async fn rows_are_in_the_order_of_their_keys(&self) {
+        let keys = [0, 2, 10, 255, 256, 1 << 63, 1 << 64, 1 << 127, u128::MAX];
+        let body = |key: u128| match key {
+            0 => Vec::new(),
+            2 => (0..=u8::MAX).cycle().take(3 << 20).collect(),
+            _ => key.to_le_bytes().to_vec(),
+        };
+        let changes = keys
+            .iter()
+            .rev()
+            .map(|key| RowChange::put(Shelf::Journal, *key, body(*key)));
+        self.commit(1, Vec::from_iter(changes)).await;
+        for (range, limit, expected) in [
+            (EVERY_KEY, u32::MAX, &keys[..]),
+            (10..=256, 9, &keys[2..5]),
+            (3..=u128::MAX, 2, &keys[2..4]),
+            (u128::MAX..=u128::MAX, 1, &keys[8..]),
+            (3..=9, 9, &[]),
+        ] {
+            let rows = self.rows(Shelf::Journal, range.clone(), limit).await;
+            assert_eq!(
+                Vec::from_iter(rows.iter().map(|row| row.0)),
+                expected,
+                "{limit} keys of {range:?}"
+            );
+            assert!(
+                rows.iter().all(|(key, found)| *found == body(*key)),
+                "any bytes survive"
+            );
+        }
+        assert_eq!(self.shelf(Shelf::Trace).await, "", "shelves are apart");
+        let other = self
+            .shelves
+            .rows(new_id(), Shelf::Journal, EVERY_KEY, 9)
+            .await;
+        assert!(
+            other.expect("`rows` succeeds").is_empty(),
+            "sessions are apart"
+        );
+    }
+
+    async fn a_commit_changes_only_the_rows_that_it_names(&self) {
+        let on_both = |key| [put(Shelf::Parts, key, "old"), put(Shelf::Files, key, "old")];
+        self.commit(1, [1, 2, 3].map(on_both).concat()).await;
+        let changes = [
+            RowChange::remove(Shelf::Parts, 1),
+            RowChange::remove(Shelf::Files, 2),
+            RowChange::remove(Shelf::Files, 9),
+            put(Shelf::Parts, 2, "new"),
+            put(Shelf::Parts, 4, "new"),
+        ];
+        self.commit(2, changes).await;
+        self.commit(3, []).await;
+        assert_eq!(self.shelf(Shelf::Parts).await, "2=new 3=old 4=new");
+        assert_eq!(self.shelf(Shelf::Files).await, "1=old 3=old");
+    }
+
+    async fn a_conflict_changes_no_row(&self) {
+        let changes = |body: &str| {
+            [
+                put(Shelf::Journal, 2, body),
+                RowChange::remove(Shelf::Journal, 1),
+            ]
+        };
+        assert!(
+            !self.is_committed(self.record(2), changes("lost")).await,
+            "a missing session"
+        );
+        self.commit(1, [put(Shelf::Journal, 1, "kept")]).await;
+        for revision in [1, 3] {
+            assert!(
+                !self
+                    .is_committed(self.record(revision), changes("lost"))
+                    .await,
+                "a wrong revision"
+            );
+        }
+        if let Some(leases) = self.store.leases() {
+            let lease = |holder| Lease::new(holder, 1, Duration::from_secs(600));
+            assert!(
+                leases
+                    .take(self.id, lease(1))
+                    .await
+                    .expect("`take` succeeds")
+            );
+            let record = self.record(2).with_lease(lease(2));
+            assert!(
+                !self.is_committed(record, changes("lost")).await,
+                "another holder's lease"
+            );
+        }
+        assert_eq!(
+            self.shelf(Shelf::Journal).await,
+            "1=kept",
+            "a conflict changes no row"
+        );
+
+        let race = |racer| self.is_committed(self.record(2), [put(Shelf::Trace, racer, "won")]);
+        let won = join_all((0..16).map(race)).await;
+        let winners = Vec::from_iter((0..16).filter(|racer| won[*racer]));
+        assert_eq!(winners.len(), 1, "one of many racing commits wins");
+        assert_eq!(
+            self.shelf(Shelf::Trace).await,
+            format!("{}=won", winners[0]),
+            "only its rows stay"
+        );
+    }
+
+    async fn a_whole_save_replaces_only_the_document(&self) {
+        let shelves = [
+            Shelf::Parts,
+            Shelf::Files,
+            Shelf::Journal,
+            Shelf::JournalFiles,
+        ];
+        self.commit(1, shelves.map(|shelf| put(shelf, 1, "kept")))
+            .await;
+        assert!(
+            !is_applied(self.store, self.record(3)).await,
+            "a wrong revision"
+        );
+        assert_eq!(
+            self.shelf(Shelf::Parts).await,
+            "1=kept",
+            "a save that is refused empties nothing"
+        );
+        assert!(
+            is_applied(self.store, self.record(2)).await,
+            "`save` follows a commit"
+        );
+        for shelf in shelves {
+            let expected = if Shelf::OF_DOCUMENT.contains(&shelf) {
+                ""
+            } else {
+                "1=kept"
+            };
+            assert_eq!(self.shelf(shelf).await, expected, "{shelf:?} after `save`");
+        }
+    }
+
+    /// In 1970, so that no real row expires with them.
+    async fn dated_rows_expire(&self) {
+        let time = |millis| SystemTime::UNIX_EPOCH + Duration::from_millis(millis);
+        let dated = |key, millis| put(Shelf::Trace, key, "text").with_date(time(millis));
+        self.commit(
+            1,
+            [
+                dated(1, 9),
+                dated(2, 10),
+                dated(3, 9),
+                put(Shelf::Trace, 4, "text"),
+            ],
+        )
+        .await;
+        self.commit(2, [dated(3, 11)]).await;
+        for expected in [1, 0] {
+            let expired = self
+                .shelves
+                .expire(time(10))
+                .await
+                .expect("`expire` succeeds");
+            assert_eq!(expired, expected, "each row expires once");
+        }
+        assert_eq!(
+            self.shelf(Shelf::Trace).await,
+            "1= 2=text 3=text 4=text",
+            "an expired row is empty"
+        );
+        self.store.delete(self.id).await.expect("a delete succeeds");
+    }
+
+    async fn rows_go_with_their_session(&self) {
+        let rows = || {
+            [
+                put(Shelf::Parts, 1, "gone"),
+                put(Shelf::TraceTexts, 1, "gone"),
+            ]
+        };
+        let left = async || self.shelf(Shelf::Parts).await + &self.shelf(Shelf::TraceTexts).await;
+        self.commit(1, rows()).await;
+        self.store.delete(self.id).await.expect("a delete succeeds");
+        assert_eq!(left().await, "", "a delete removes the rows");
+        self.commit(1, rows()).await;
+        let owner = Filter::all().with_owner(self.id.to_string());
+        self.store.purge(&owner).await.expect("a purge succeeds");
+        assert_eq!(left().await, "", "a purge removes the rows");
+    }
+
+    async fn a_split_document_loads_whole(&self) {
+        let split = picoflow::__private::testing::split_session(self.id, self.flow)
+            .expect("a session splits");
+        assert!(
+            self.is_committed(self.record_at(1, at(0), &split.head), split.changes)
+                .await
+        );
+        let loaded = self.store.load(self.id).await.expect("a load succeeds");
+        assert_eq!(loaded, Some(split.whole), "`load` calls `load_whole`");
+    }
+}

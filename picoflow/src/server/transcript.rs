@@ -1,0 +1,206 @@
+//! What a returning customer is shown. Each field is listed here, so that none is sent by accident.
+
+use std::time::UNIX_EPOCH;
+
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::response::IntoResponse;
+use axum::{Extension, Json};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Caller;
+use super::failure::{Body, Failure};
+use super::wire::{Envelope, PendingApproval, common_headers, session_of};
+use crate::journal::{Consent, Entry, Fact, File, Journal};
+use crate::{ApprovalId, ContentType, Engine, Error, ErrorCode, SessionId, Status};
+
+const PAGE_SIZE: usize = 200;
+
+/// A page of a transcript to read.
+#[derive(Deserialize, ToSchema)]
+pub(super) struct TranscriptRequest {
+    /// It wins over the header.
+    #[serde(alias = "sessionId", alias = "session_id")]
+    session: Option<String>,
+    /// The `last` of the page before.
+    after: Option<u64>,
+}
+
+/// At most 200 entries, oldest first.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Transcript {
+    success: bool,
+    #[schema(value_type = String)]
+    session: SessionId,
+    entries: Vec<TranscriptEntry>,
+    /// Send it as `after` to go on, now or later.
+    last: u64,
+    has_more: bool,
+    /// Whether the conversation is over.
+    completed: bool,
+    /// The calls that wait for a person now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    approval: Option<PendingApproval>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct TranscriptEntry {
+    /// It rises, with gaps.
+    number: u64,
+    /// In milliseconds since 1970.
+    at: u64,
+    /// The number of its turn's first entry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    turn: Option<u64>,
+    #[serde(flatten)]
+    shown: Shown,
+}
+
+/// What happened. A client should skip a type that it does not know.
+#[derive(Serialize, ToSchema)]
+#[serde(tag = "type", rename_all = "camelCase")]
+enum Shown {
+    /// The user's message.
+    Message {
+        text: String,
+        files: Vec<TranscriptFile>,
+    },
+    /// The assistant's reply.
+    #[serde(rename_all = "camelCase")]
+    Reply {
+        text: String,
+        #[schema(value_type = String)]
+        content_type: ContentType,
+        completed: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        approval: Option<PendingApproval>,
+    },
+    /// An approval was settled. A message in its place counts as not approved.
+    Answer {
+        #[schema(value_type = String)]
+        id: ApprovalId,
+        approved: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
+    },
+    /// The turn failed.
+    Failure { code: String },
+    /// Remove each entry that you have whose number is `to` or higher.
+    Rewind { to: u64 },
+    /// Some turns were not recorded.
+    Gap,
+}
+
+/// A file, whose content `/ai/file` has.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct TranscriptFile {
+    media_type: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    /// In bytes.
+    size: usize,
+}
+
+/// Returns what the user saw, and any approval that waits.
+#[utoipa::path(
+    post, path = "/ai/transcript", request_body = TranscriptRequest,
+    params(("CHAT_SESSION_ID" = Option<String>, Header)),
+    responses((status = 200, body = Transcript), (status = "default", body = Envelope)),
+)]
+pub(super) async fn transcript(
+    State(engine): State<Engine>,
+    caller: Option<Extension<Caller>>,
+    headers: HeaderMap,
+    Body(request): Body<TranscriptRequest>,
+) -> Result<impl IntoResponse, Failure> {
+    let (session, journal) = journal_for(&engine, caller, request.session.as_deref(), &headers)?;
+    let page = journal.page(request.after.unwrap_or(0), PAGE_SIZE).await?;
+    let transcript = Transcript {
+        success: true,
+        session,
+        last: page.last(),
+        has_more: page.has_more(),
+        completed: page.status() != Status::Running,
+        approval: page.approval().map(Into::into),
+        entries: page
+            .into_entries()
+            .into_iter()
+            .filter_map(TranscriptEntry::of)
+            .collect(),
+    };
+    Ok((common_headers(Some(session)), Json(transcript)))
+}
+
+pub(super) fn journal_for(
+    engine: &Engine,
+    caller: Option<Extension<Caller>>,
+    session: Option<&str>,
+    headers: &HeaderMap,
+) -> Result<(SessionId, Journal), Error> {
+    let Extension(caller) = caller.unwrap_or_default();
+    let session = session_of(session, headers)
+        .ok_or_else(|| Error::new(ErrorCode::SessionGone, "The request names no session"))?;
+    let journal = engine.journal(session).transcript();
+    Ok((session, journal.for_caller(caller.owner.as_deref())))
+}
+
+impl TranscriptEntry {
+    fn of(entry: Entry) -> Option<Self> {
+        let at = entry.at().duration_since(UNIX_EPOCH).unwrap_or_default();
+        Some(Self {
+            number: entry.number(),
+            at: at.as_millis() as u64,
+            turn: entry.turn().map(Into::into),
+            shown: Shown::of(entry.into_fact())?,
+        })
+    }
+}
+
+impl Shown {
+    fn of(fact: Fact) -> Option<Self> {
+        Some(match fact {
+            Fact::Said { text, files, .. } => Self::Message {
+                text,
+                files: files.iter().map(Into::into).collect(),
+            },
+            Fact::Replied {
+                text,
+                content_type,
+                completed,
+                approval,
+            } => Self::Reply {
+                text,
+                content_type,
+                completed,
+                approval: approval.as_ref().map(Into::into),
+            },
+            Fact::Answered {
+                approval, consent, ..
+            } => Self::Answer {
+                id: approval,
+                approved: consent == Consent::Approved,
+                reason: match consent {
+                    Consent::Denied(reason) => Some(reason),
+                    _ => None,
+                },
+            },
+            Fact::Failed { code, .. } => Self::Failure { code },
+            Fact::Rewound { to } => Self::Rewind { to: to.into() },
+            Fact::Gap => Self::Gap,
+            _ => return None,
+        })
+    }
+}
+
+impl From<&File> for TranscriptFile {
+    fn from(file: &File) -> Self {
+        Self {
+            media_type: file.media_type().into(),
+            name: file.name().map(Into::into),
+            size: file.size(),
+        }
+    }
+}
