@@ -107,7 +107,7 @@ impl Database {
                 "WITH RECURSIVE numbers(n) AS (VALUES (0) UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < {count})
                 INSERT INTO picoflow_sessions (id, owner, flow, step, status, failure, failed_revision, revision, updated_at, document)
                 SELECT {id}, {owner},
-                    CASE WHEN n < 100 THEN 'Rare' ELSE 'Flow' || n % 4 END, 'Step' || n / 4 % 5,
+                    CASE WHEN n < 100 THEN 'Rare' ELSE 'Flow' || (n % 4) END, 'Step' || (n / 4 % 5),
                     CASE WHEN n < 100 THEN 'aborted' WHEN n / 20 % 5 = 0 THEN 'running' ELSE 'completed' END,
                     CASE WHEN n % 11 = 0 THEN 'TOOL_FAILED' ELSE '' END, CASE WHEN n % 11 = 0 THEN 1 END, 1, n, '{{}}'
                 FROM numbers"

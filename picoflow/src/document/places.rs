@@ -28,6 +28,8 @@ impl Place {
     pub const CROSSING: Self = Self(Cow::Borrowed("crossing"));
     pub const STEPS: Self = Self(Cow::Borrowed("steps"));
     pub const SEQUENCE: Self = Self(Cow::Borrowed("sequence"));
+    /// Only in the journal: one item, which is the progress with every list empty.
+    pub const OUTLINE: Self = Self(Cow::Borrowed("flow"));
     const MEMORY: &str = "memory/";
 
     pub fn memory(namespace: &str) -> Self {

@@ -15,13 +15,8 @@ use crate::error::BoxError;
 /// What one save changed. [`Journal::state_before`](crate::journal::Journal::state_before) adds
 /// these up.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Changed {
-    /// The progress with every list empty, if that changed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) outline: Option<Raw>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub(super) lists: BTreeMap<Place, Vec<Piece>>,
-}
+#[serde(transparent)]
+pub struct Changed(pub(super) BTreeMap<Place, Vec<Piece>>);
 
 impl Changed {
     /// The id of each step whose state was written, with that state as JSON.
@@ -34,7 +29,7 @@ impl Changed {
     }
 
     pub(super) fn new_items(&self, is_wanted: fn(&Place) -> bool) -> impl Iterator<Item = &Raw> {
-        let lists = self.lists.iter().filter(move |(place, _)| is_wanted(place));
+        let lists = self.0.iter().filter(move |(place, _)| is_wanted(place));
         lists
             .flat_map(|(_, pieces)| pieces)
             .filter_map(|piece| match piece {
@@ -47,15 +42,11 @@ impl Changed {
 /// The names of what changed, and the new states.
 impl fmt::Display for Changed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let outline = self.outline.iter().map(|_| "flow".to_owned());
-        let lists = self.lists.keys().filter(|place| **place != Place::STEPS);
+        let lists = self.0.keys().filter(|place| **place != Place::STEPS);
         let states = self
             .states()
             .map(|(step, state)| format!("{step} = {state}"));
-        let all: Vec<_> = outline
-            .chain(lists.map(Place::to_string))
-            .chain(states)
-            .collect();
+        let all: Vec<_> = lists.map(Place::to_string).chain(states).collect();
         f.write_str(&all.join(", "))
     }
 }
@@ -147,7 +138,7 @@ impl<'a> Comparison<'a> {
         };
         let mut emptied = progress.clone();
         emptied.visit_lists(&mut comparison)?;
-        let outline = Some(to_raw_value(&emptied)?.into());
+        let outline = Raw::from(to_raw_value(&emptied)?);
 
         let Self {
             lists,
@@ -161,15 +152,19 @@ impl<'a> Comparison<'a> {
                 .keys()
                 .filter(|place| !lists.contains_key(place));
             changed
-                .lists
+                .0
                 .extend(gone.map(|place| (place.clone(), Vec::new())));
-            changed.outline = outline.clone().filter(|_| outline != before.outline);
+            if before.outline.as_ref() != Some(&outline) {
+                changed
+                    .0
+                    .insert(Place::OUTLINE, vec![Piece::New(outline.clone())]);
+            }
         }
         Ok(Difference {
             changed: (changed != Changed::default()).then_some(changed),
             files,
             baseline: Baseline {
-                outline,
+                outline: Some(outline),
                 lists,
                 newest: Mark::new(),
             },
@@ -193,7 +188,7 @@ impl Visitor for Comparison<'_> {
                 let shared = self.spoken.iter().position(|spoken| *spoken == item);
                 Ok(shared.map_or(Piece::New(item), Piece::Shared))
             })?;
-            self.changed.lists.insert(place.clone(), pieces);
+            self.changed.0.insert(place.clone(), pieces);
         }
         self.lists.insert(place, list.into_marks());
         Ok(())

@@ -21,11 +21,7 @@ pub(crate) struct Past<'a> {
     saves: Vec<Save>,
 }
 
-#[derive(Default)]
-struct Sum {
-    outline: Option<Raw>,
-    lists: BTreeMap<Place, Vec<Raw>>,
-}
+type Sum = BTreeMap<Place, Vec<Raw>>;
 
 impl<'a> Reader<'a> {
     pub async fn whole(&'a self) -> Result<Past<'a>, Error> {
@@ -34,7 +30,7 @@ impl<'a> Reader<'a> {
 
     pub async fn before(&'a self, turn: TurnId) -> Result<Past<'a>, Error> {
         let save = self.save_with(turn.0).await?;
-        if !save.is_some_and(|save| save.first() == turn.0 && save.row.turn == Some(turn)) {
+        if !save.is_some_and(|save| save.first() == turn.0 && save.turn() == Some(turn)) {
             let message = format!("Session {} has no turn {turn}", self.id);
             return Err(Error::new(ErrorCode::EntryNotFound, message));
         }
@@ -69,7 +65,7 @@ impl<'a> Reader<'a> {
         };
 
         let mut sum = self.until(save.first() - 1).await?.sum().map_err(corrupt)?;
-        let packed = sum.lists.entry(call.request.of.clone()).or_default();
+        let packed = sum.entry(call.request.of.clone()).or_default();
         apply(packed, &call.request.messages, &trace.messages).map_err(corrupt)?;
         let mut contents = Contents::new();
         for file in files_in(&*packed).map_err(corrupt)? {
@@ -121,14 +117,15 @@ impl Past<'_> {
     /// The progress that the last of its saves stored, and the fingerprints of the files in it.
     pub async fn progress(&self) -> Result<(Progress, BTreeSet<u128>), Error> {
         let corrupt = |cause| self.reader.corrupt(cause);
-        let sum = self.sum().map_err(corrupt)?;
+        let mut sum = self.sum().map_err(corrupt)?;
+        let outline = sum.remove(&Place::OUTLINE).and_then(|mut only| only.pop());
         let items = |(place, items): (&Place, _)| (place.clone(), raw_values(items).collect());
-        let packed = Packed(sum.lists.iter().map(items).collect());
+        let packed = Packed(sum.iter().map(items).collect());
         let files = packed.files().map_err(corrupt)?;
         let contents = self.contents(&files).await?;
 
         let fill = || -> Result<Progress, BoxError> {
-            let outline = sum.outline.as_ref().ok_or("its journal has no start")?;
+            let outline = outline.ok_or("its journal has no start")?;
             let mut progress: Progress = json::strictly(outline.0.get())?;
             let mut filler = packed.with(&contents);
             progress.visit_lists(&mut filler)?;
@@ -241,9 +238,8 @@ impl Past<'_> {
                     // A snapshot follows.
                     Fact::Gap => sum = Sum::default(),
                     Fact::Changed(changed) => {
-                        sum.outline = changed.outline.clone().or(sum.outline);
-                        for (place, pieces) in &changed.lists {
-                            apply(sum.lists.entry(place.clone()).or_default(), pieces, &spoken)?;
+                        for (place, pieces) in &changed.0 {
+                            apply(sum.entry(place.clone()).or_default(), pieces, &spoken)?;
                         }
                     }
                     _ => {}

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::rows::{JournalRow, Stored, TraceRow, unseal};
-use super::{Entry, Fact};
+use super::{Entry, Fact, TurnId};
 use crate::data::{Attachment, File, SessionId, Timestamp};
 use crate::document::{Bookmark, Document, unreadable};
 use crate::error::{BoxError, Error};
@@ -43,7 +43,11 @@ pub(super) struct Traced {
 
 impl Save {
     pub fn first(&self) -> u64 {
-        (self.last + 1).saturating_sub(self.row.count)
+        (self.last + 1).saturating_sub(self.row.count())
+    }
+
+    pub fn turn(&self) -> Option<TurnId> {
+        self.last.checked_sub(self.row.turn_began?).map(TurnId)
     }
 
     pub fn facts(&self) -> impl Iterator<Item = &Fact> {
@@ -153,7 +157,7 @@ impl<'a> Reader<'a> {
 
     /// For each of these consecutive saves, its trace if it has one.
     pub(super) async fn traces(&self, saves: &[Save]) -> Result<Vec<Option<Traced>>, Error> {
-        let traced = || saves.iter().filter(|save| save.row.traced);
+        let traced = || saves.iter().filter(|save| save.row.traced > 0);
         let mut rows = match traced().next().zip(traced().next_back()) {
             Some((first, last)) => {
                 let keys = first.last.into()..=last.last.into();
@@ -175,7 +179,7 @@ impl<'a> Reader<'a> {
         };
         saves
             .iter()
-            .map(|save| save.row.traced.then(|| trace_of(save)).transpose())
+            .map(|save| (save.row.traced > 0).then(|| trace_of(save)).transpose())
             .collect::<Result<_, _>>()
             .map_err(|cause| self.corrupt(cause))
     }
@@ -195,9 +199,8 @@ impl<'a> Reader<'a> {
 
     fn entries_of(&self, save: Save, mut stored: Vec<Stored<'_>>) -> Vec<Entry> {
         let first = save.first();
-        let JournalRow {
-            at, turn, entries, ..
-        } = save.row;
+        let turn = save.turn();
+        let JournalRow { at, entries, .. } = save.row;
         stored.extend(entries);
         stored.sort_by_key(|stored| stored.0);
         let entry = |Stored(index, earlier, fact, source): Stored<'_>| Entry {

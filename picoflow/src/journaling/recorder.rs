@@ -266,26 +266,23 @@ impl Draft {
             advance(&mut self.bookmark, &noted.fact);
             let source = noted.source.as_ref().map(Cow::Borrowed);
             let stored = Stored(index, at.0 - noted.at.0, Cow::Borrowed(&noted.fact), source);
-            if noted.is_trace {
-                &mut traced
-            } else {
-                &mut entries
+            match noted.is_trace {
+                true => traced.push(stored),
+                false => entries.push(stored),
             }
-            .push(stored);
         }
         let key = self.bookmark.length;
         let row = JournalRow {
             at,
-            count: (entries.len() + traced.len()) as u64,
-            turn: self.turn,
-            traced: !traced.is_empty(),
+            turn_began: self.turn.map(|turn| key - turn.0),
+            traced: traced.len() as u64,
             entries,
         };
-        if row.count > 0 {
+        if row.count() > 0 {
             self.changes
                 .push(RowChange::put(Shelf::Journal, key.into(), seal(key, &row)?));
         }
-        if row.traced {
+        if row.traced > 0 {
             let row = TraceRow {
                 entries: traced,
                 messages: Cow::Borrowed(&tracer.messages),

@@ -7,8 +7,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::Fact;
 use super::pieces::Raw;
-use super::{Fact, TurnId};
 use crate::data::{Timestamp, checksum};
 use crate::error::BoxError;
 use crate::json::{self, UnknownField};
@@ -17,26 +17,25 @@ use crate::json::{self, UnknownField};
 #[derive(Deserialize)]
 pub(super) struct JournalRow<'a> {
     pub at: Timestamp,
-    /// Of its entries and the trace row's.
-    pub count: u64,
-    pub turn: Option<TurnId>,
+    /// How many entries before its last one its turn began.
+    pub turn_began: Option<u64>,
     pub entries: Vec<Stored<'a>>,
+    /// How many more entries the trace row has.
     #[serde(default)]
-    pub traced: bool,
+    pub traced: u64,
+}
+
+impl JournalRow<'_> {
+    pub fn count(&self) -> u64 {
+        self.entries.len() as u64 + self.traced
+    }
 }
 
 impl Serialize for JournalRow<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self {
-            at,
-            count,
-            turn,
-            entries,
-            traced,
-        } = self;
-        match traced {
-            true => (at, count, turn, entries, traced).serialize(serializer),
-            false => (at, count, turn, entries).serialize(serializer),
+        match self.traced {
+            0 => (self.at, self.turn_began, &self.entries).serialize(serializer),
+            traced => (self.at, self.turn_began, &self.entries, traced).serialize(serializer),
         }
     }
 }

@@ -25,7 +25,7 @@ pub struct Listing<'a> {
     pub page: &'a Page,
 }
 
-// The time in the row value makes SQLite seek past a kind, where it would else scan it.
+// SQLite seeks past a kind only with the time in the row value, and with no column's affinity there.
 #[cfg(feature = "sqlite")]
 const SQLITE_KINDS: &str = "WITH RECURSIVE kinds AS (
     SELECT failure, status, flow, step FROM picoflow_sessions WHERE rowid = (
@@ -35,7 +35,7 @@ const SQLITE_KINDS: &str = "WITH RECURSIVE kinds AS (
     WHERE next.rowid = (
         SELECT rowid FROM picoflow_sessions
         WHERE (failure, status, flow, step, updated_at)
-            > (kinds.failure, kinds.status, kinds.flow, kinds.step, 9223372036854775807)
+            > (+kinds.failure, +kinds.status, +kinds.flow, +kinds.step, 9223372036854775807)
         ORDER BY failure, status, flow, step LIMIT 1)),
     wanted AS MATERIALIZED (SELECT * FROM kinds WHERE TRUE";
 
@@ -133,7 +133,9 @@ impl<'a> Statement<'a> {
     }
 
     fn still_failed(self, failed: Option<Option<ErrorCode>>) -> Self {
-        self.then(failed.map_or("", |_| " AND failed_revision = revision"))
+        // PostgreSQL expects a bare equality to pass few rows, and then spends 400 ms on compiling.
+        let holds = " AND CASE WHEN failed_revision = revision THEN TRUE END";
+        self.then(failed.map_or("", |_| holds))
     }
 
     fn after(self, page: &Page) -> Self {

@@ -140,3 +140,68 @@ impl ToSql for Parameter<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::time::SystemTime;
+
+    use rusqlite::StatementStatus;
+
+    use super::*;
+    use crate::data::Status;
+    use crate::error::ErrorCode;
+    use crate::store::sql::{Clock, Kinds, Listing, Tables};
+    use crate::store::{Filter, Page};
+
+    /// The instructions that SQLite runs for each kind of listing.
+    fn work(sessions: u32) -> Vec<i32> {
+        let connection = open(Path::new(":memory:")).unwrap();
+        let fill = "WITH RECURSIVE numbers(n) AS (VALUES (1) UNION ALL SELECT n + 1 FROM numbers WHERE n < ?)
+            INSERT INTO picoflow_sessions (id, owner, flow, step, status, failure, failed_revision, revision, updated_at, document)
+            SELECT n, CAST(n / 30 AS BLOB), iif(n < 50, 'Rare', n % 2), n % 3, 'running', iif(n % 5, '', 'CANCELLED'), 1, 1, n, ''
+            FROM numbers";
+        connection.execute(fill, [sessions]).unwrap();
+        let tables = Tables {
+            clock: Clock::Function(Arc::new(SystemTime::now)),
+            has_rows: true,
+            kinds: Some(Kinds::Sqlite),
+        };
+        let filters = [
+            Filter::all(),
+            Filter::all().with_owner("1"),
+            Filter::all().with_flow("Rare"),
+            Filter::all().with_flow("1").with_step("2"),
+            Filter::all().with_status(Status::Aborted),
+        ];
+        let page = &Page::first(10);
+        let mut work = Vec::new();
+        for filter in &filters {
+            for failed in [None, Some(None), Some(Some(ErrorCode::Cancelled))] {
+                let statement = Statement::list(
+                    &Listing {
+                        filter,
+                        failed,
+                        page,
+                    },
+                    &tables,
+                );
+                let mut prepared = connection.prepare(&statement.text).unwrap();
+                let rows = prepared.query_map(params_from_iter(&statement.parameters), |_| Ok(()));
+                rows.unwrap().for_each(Result::unwrap);
+                work.push(prepared.get_status(StatementStatus::VmStep));
+            }
+        }
+        work
+    }
+
+    #[test]
+    fn a_listing_does_no_more_work_in_a_larger_table() {
+        let (small, large) = (work(1000), work(10_000));
+        let is_flat = small
+            .iter()
+            .zip(&large)
+            .all(|(small, large)| *large < 2 * small);
+        assert!(is_flat, "{small:?} grew to {large:?}");
+    }
+}
