@@ -22,6 +22,7 @@ fn every_link_leads_to_a_file_and_a_heading() {
                     .trim_start_matches(['#', ' '])
                     .to_lowercase()
                     .replace(' ', "-")
+                    .replace('.', "")
                     == anchor
         };
         let has_heading = || {
