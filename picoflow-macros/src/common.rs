@@ -7,7 +7,7 @@ use syn::ext::IdentExt;
 use syn::meta::ParseNestedMeta;
 use syn::parse::Parse;
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Error, Generics, Ident, Item, LitStr, Meta, Result, Token};
+use syn::{Attribute, Error, Generics, Ident, Item, ItemStruct, LitStr, Meta, Result, Token};
 
 /// On an error the item is still emitted, so that its users report nothing more.
 pub fn expand(
@@ -22,6 +22,13 @@ pub fn expand(
     expand(item)
         .unwrap_or_else(|error| [error.into_compile_error(), original].into_iter().collect())
         .into()
+}
+
+pub fn expand_struct(attribute: &str, item: proc_macro::TokenStream, of_struct: impl FnOnce(ItemStruct) -> Result<TokenStream>) -> proc_macro::TokenStream {
+    expand(item, |item| match item {
+        Item::Struct(item) => of_struct(item),
+        other => Err(Error::new_spanned(other, format!("#[{attribute}] goes on a struct"))),
+    })
 }
 
 pub fn misplaced(attribute: &str, item: proc_macro::TokenStream) -> proc_macro::TokenStream {
@@ -46,6 +53,20 @@ pub fn runtime() -> TokenStream {
 pub fn private() -> TokenStream {
     let runtime = runtime();
     quote!(#runtime::__private)
+}
+
+/// Makes an error in a call of this path point at the user's tokens.
+pub fn respan(path: TokenStream, span: Span) -> TokenStream {
+    let located = |mut token: proc_macro2::TokenTree| {
+        token.set_span(span);
+        token
+    };
+    path.into_iter().map(located).collect()
+}
+
+/// A type as the user wrote it, for messages.
+pub fn type_text(ty: &impl ToTokens) -> String {
+    ty.to_token_stream().to_string().replace(' ', "").replace(',', ", ")
 }
 
 /// Collects errors, so that a macro can report all of them and still emit its impls.

@@ -10,7 +10,7 @@ use crate::derives;
 
 fn data_derives(attributes: &[Attribute]) -> TokenStream {
     derives::prefix(&derives::missing(
-        &["Clone", "Debug", "Serialize", "Deserialize", "JsonSchema"],
+        &derives::DATA,
         attributes,
     ))
 }

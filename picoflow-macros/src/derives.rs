@@ -8,6 +8,8 @@ use syn::{Attribute, Meta, Path, Token, Type};
 
 use crate::common::{cfgs, private};
 
+pub const DATA: [&str; 5] = ["Clone", "Debug", "Serialize", "Deserialize", "JsonSchema"];
+
 /// Options of `#[serde]` and `#[schemars]` that ask the same of a field's type.
 const KEEP_BOUNDS: [&str; 7] = [
     "alias",
@@ -43,13 +45,12 @@ pub fn missing<'a>(traits: &[&'a str], attributes: &[Attribute]) -> Vec<&'a str>
 
 /// Whether the item has `#[serde(option)]` or `#[serde(option = ..)]`.
 pub fn has_serde_option(attributes: &[Attribute], option: &str) -> bool {
-    let serde = attributes
-        .iter()
-        .filter(|attribute| attribute.path().is_ident("serde"));
-    serde
-        .flat_map(options_of)
-        .flatten()
-        .any(|meta| meta.path().is_ident(option))
+    serde_options(attributes).any(|meta| meta.path().is_ident(option))
+}
+
+pub fn serde_options(attributes: &[Attribute]) -> impl Iterator<Item = Meta> {
+    let serde = attributes.iter().filter(|attribute| attribute.path().is_ident("serde"));
+    serde.flat_map(options_of).flatten()
 }
 
 fn options_of(attribute: &Attribute) -> syn::Result<Punctuated<Meta, Token![,]>> {

@@ -2,24 +2,16 @@
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
-use syn::parse::{Parse, ParseStream, Parser};
+use syn::parse::Parser;
 use syn::spanned::Spanned;
-use syn::{Attribute, Fields, Ident, ItemImpl, ItemStruct, LitInt, LitStr, Result, Type};
+use syn::{Fields, Ident, ItemImpl, ItemStruct, LitInt, LitStr, Result};
 
 use crate::common::{
     Errors, list, no_generics, no_options, private, runtime, set_once, stored_name, text_of,
     type_key,
 };
 use crate::impl_block::{ImplBlock, Receiver};
-
-/// An entry of `steps(..)`, which may have a `#[cfg]`.
-struct Listed(Vec<Attribute>, Type);
-
-impl Parse for Listed {
-    fn parse(input: ParseStream) -> Result<Self> {
-        Ok(Self(input.call(Attribute::parse_outer)?, input.parse()?))
-    }
-}
+use crate::listing::{Listed, Listing};
 
 pub fn expand_struct(options: TokenStream, mut item: ItemStruct) -> Result<TokenStream> {
     no_generics(&item.generics, "a flow")?;
@@ -35,11 +27,13 @@ pub fn expand_struct(options: TokenStream, mut item: ItemStruct) -> Result<Token
     }
     let mut id = None;
     let mut aliases = Vec::<LitStr>::new();
-    let mut steps = Vec::<Listed>::new();
+    let mut listing = Listing::default();
+    let mut sets = Vec::<Listed>::new();
     let mut version = None::<u32>;
     let parser = syn::meta::parser(|option| {
         match option.path.get_ident().map(Ident::to_string).as_deref() {
-            Some("steps") => steps.extend(list(&option)?),
+            _ if listing.parse(&option)? => {}
+            Some("include") => sets.extend(list(&option)?),
             Some("id") => set_once(&mut id, &option, stored_name(&option)?)?,
             Some("aliases") => aliases.extend(list(&option)?),
             Some("version") => set_once(
@@ -47,7 +41,7 @@ pub fn expand_struct(options: TokenStream, mut item: ItemStruct) -> Result<Token
                 &option,
                 option.value()?.parse::<LitInt>()?.base10_parse()?,
             )?,
-            _ => return Err(option.error("expected `steps`, `id`, `aliases` or `version`")),
+            _ => return Err(option.error("expected `steps`, `state`, `include`, `id`, `aliases` or `version`")),
         }
         Ok(())
     });
@@ -58,13 +52,13 @@ pub fn expand_struct(options: TokenStream, mut item: ItemStruct) -> Result<Token
     let runtime = runtime();
     let private = private();
     let key = type_key(&flow.to_string());
-    let visits: Vec<_> = steps
-        .iter()
-        .map(|Listed(cfgs, step)| quote!(#(#cfgs)* _visitor.visit::<#step>();))
-        .collect();
-    let steps = steps
-        .iter()
-        .map(|Listed(cfgs, step)| quote_spanned!(step.span()=> #(#cfgs)* <#step as #runtime::RegisteredStep>::DEF));
+    let visits = listing.visits();
+    let listing = listing.table();
+    let set_visits = sets.iter().map(|Listed(cfgs, set)| {
+        let visitor = quote!(_visitor);
+        quote_spanned!(set.span()=> #(#cfgs)* <#set as #private::StepSet>::visit_steps(#visitor);)
+    });
+    let sets = sets.iter().map(|Listed(cfgs, set)| quote_spanned!(set.span()=> #(#cfgs)* <#set as #private::StepSet>::DEF));
     let check = is_parsed.then(
         || quote_spanned!(flow.span()=> const _: () = #private::check_flow::<{ #private::table_size(FLOW) }>(FLOW);),
     );
@@ -76,10 +70,11 @@ pub fn expand_struct(options: TokenStream, mut item: ItemStruct) -> Result<Token
         #[automatically_derived]
         impl #runtime::FlowSteps for #flow {
             const INFO: &'static #private::FlowInfo =
-                &#private::FlowInfo { key: #key, id: #id, aliases: &[#(#aliases),*], version: #version, steps: &[#(#steps),*] };
+                &#private::FlowInfo { key: #key, id: #id, aliases: &[#(#aliases),*], version: #version, listing: #listing, sets: &[#(#sets),*] };
 
             fn visit_steps(_visitor: &mut impl #private::StepVisitor) {
-                #(#visits)*
+                #visits
+                #(#set_visits)*
             }
         }
 

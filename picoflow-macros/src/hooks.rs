@@ -8,6 +8,7 @@ const SHARED: &[&str] = &[
     "async fn on_enter(&mut self, cx: &mut Cx) -> Result<()>",
     "async fn on_exit(&mut self, cx: &mut Cx) -> Result<()>",
     "async fn on_crossing(&self, cx: &Cx, message: Option<Message>, from: Option<&str>) -> Result<Option<Message>>",
+    "async fn on_return(&mut self, cx: &mut Cx, from: &str) -> Result<Route>",
     "fn content_type(&self) -> Option<ContentType>",
     "fn is_end(&self, cx: &Cx) -> bool",
 ];
@@ -23,6 +24,14 @@ const CHAT: &[&str] = &[
     "fn should_retry_llm_error(&self, cx: &Cx, error: &LlmError) -> Retry",
     "async fn on_llm_error(&mut self, cx: &mut Cx, error: &LlmError) -> Result<Recovery>",
     "async fn on_llm_blocked(&mut self, cx: &mut Cx, refusal: &Refusal) -> Result<Fallback>",
+];
+
+const REQUEST: &[&str] = &["async fn on_request(&self, cx: &Cx, request: &mut ModelRequest) -> Result<()>"];
+
+const FORM: &[&str] = &[
+    "async fn on_complete(&mut self, cx: &mut Cx, form: Self::Form) -> Result<Route>",
+    "async fn check_field(&self, cx: &Cx, field: &YourFormField, draft: &YourFormDraft) -> Result<Verdict>",
+    "async fn confirmation(&self, cx: &Cx, form: &Self::Form) -> Result<Option<Route>>",
 ];
 
 const LOGIC: &[&str] = &["async fn run(&mut self, cx: &mut Cx) -> Result<Route>"];
@@ -59,9 +68,10 @@ impl Hook {
     /// Empty for a trait that is not picoflow's.
     pub fn all_of(trait_name: &str) -> Vec<Self> {
         let lists: &[&[&str]] = match trait_name {
-            "Step" => &[CHAT, SHARED],
+            "Step" => &[CHAT, REQUEST, SHARED],
+            "FormStep" => &[FORM, CHAT, REQUEST, SHARED],
             "LogicStep" => &[LOGIC, SHARED],
-            "DecisionStep" => &[DECISION, SHARED],
+            "DecisionStep" => &[DECISION, REQUEST, SHARED],
             "Flow" => &[FLOW],
             _ => &[],
         };

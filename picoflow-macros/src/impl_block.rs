@@ -47,6 +47,12 @@ impl ImplBlock {
             strays: Vec::new(),
         };
         block.take_hooks();
+        if block.trait_name().as_deref() != Some("Flow") {
+            for option in block.tools.iter().filter_map(Tool::everywhere) {
+                let message = "only the flow can offer a tool everywhere. Move it to the `impl Flow`";
+                block.errors.add(option, message);
+            }
+        }
         block
     }
 

@@ -8,8 +8,11 @@ mod common;
 mod data;
 mod derives;
 mod flow;
+mod form;
 mod hooks;
 mod impl_block;
+mod listing;
+mod proof;
 mod step_impl;
 mod step_struct;
 mod targets;
@@ -19,7 +22,10 @@ mod tool_set;
 use proc_macro::TokenStream;
 use syn::{Error, Item};
 
-/// Marks a step's struct, and also its `impl Step`, `impl LogicStep` or `impl DecisionStep`.
+use step_struct::Holder;
+
+/// Marks a step's struct, and also its `impl Step`, `impl FormStep`, `impl LogicStep` or
+/// `impl DecisionStep`.
 ///
 /// On the struct it derives `Default`, `Clone` and serde's traits, except those that a `#[derive]`
 /// below it lists. A field that a stored session lacks takes its default. A `#[serde(skip)]` field
@@ -29,6 +35,7 @@ use syn::{Error, Item};
 /// |---|---|
 /// | `id = "Name"` | The stored name. The default is the struct's. |
 /// | `aliases("Old")` | Earlier ids, which stored sessions may still hold |
+/// | `input = Type` | The step can be reached only with a value of this type |
 /// | `memory = "name"` | The memory namespace. The default is the id. |
 /// | `use_tools("name")` | Offers tools that the flow or another step defines |
 /// | `include(Set)` | Offers the tools of a [`#[tool_set]`](macro@tool_set) |
@@ -46,7 +53,7 @@ use syn::{Error, Item};
 #[proc_macro_attribute]
 pub fn step(options: TokenStream, item: TokenStream) -> TokenStream {
     common::expand(item, |item| match item {
-        Item::Struct(item) => Ok(step_struct::expand(options.into(), item)),
+        Item::Struct(item) => Ok(step_struct::expand(options.into(), item, Holder::Step)),
         Item::Impl(item) => step_impl::expand(options.into(), item),
         other => Err(Error::new_spanned(
             other,
@@ -62,6 +69,8 @@ pub fn step(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | Option of the struct | Meaning |
 /// |---|---|
 /// | `steps(A, B)` | The steps. A session begins at the first, unless `initial_step` picks another. |
+/// | `state(A, B)` | The [`#[state]`](macro@state) structs that its steps share |
+/// | `include(Set)` | The steps and states of a [`#[step_set]`](macro@step_set) |
 /// | `id = "Name"` | The stored name, which turns also give. The default is the struct's. |
 /// | `aliases("Old")` | Earlier ids, which stored sessions and clients may still use |
 /// | `version = 2` | The version that `restore` migrates to. The default is 1. |
@@ -90,6 +99,7 @@ pub fn flow(options: TokenStream, item: TokenStream) -> TokenStream {
 /// |---|---|
 /// | `name = "other"` | The tool's name. The default is the method's. |
 /// | `handles = "tool"` | Offers and handles a tool that is defined elsewhere |
+/// | `everywhere` | In a flow: every chat and form step offers it, except as a child or once the session is completed |
 /// | `approval` | Each call waits for a person |
 /// | `approval = cents > 5000` | A call waits for a person if the expression over its arguments is true |
 #[proc_macro_attribute]
@@ -137,4 +147,49 @@ pub fn data(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn questions(options: TokenStream, item: TokenStream) -> TokenStream {
     common::expand(item, |item| data::expand_questions(options.into(), item))
+}
+
+/// Marks durable state that belongs to no step. List it in the `state(..)` of a flow or a step set, and
+/// reach it with `cx.state::<T>()` and `cx.state_mut::<T>()`.
+///
+/// It is stored as a [`#[step]`](macro@step) struct is, and takes that one's `id`, `aliases` and `manual`.
+#[proc_macro_attribute]
+pub fn state(options: TokenStream, item: TokenStream) -> TokenStream {
+    common::expand_struct("state", item, |item| Ok(step_struct::expand(options.into(), item, Holder::State)))
+}
+
+/// Marks a unit struct as a group of `steps(..)` and `state(..)`, which a flow in any crate can `include`.
+///
+/// A flow gets each step once, and a state from any number of its sets.
+#[proc_macro_attribute]
+pub fn step_set(options: TokenStream, item: TokenStream) -> TokenStream {
+    common::expand_struct("step_set", item, |item| listing::expand_set(options.into(), item))
+}
+
+/// Marks a struct that only your code can make, to show that a customer was verified or has agreed.
+///
+/// It can be stored, and be a step's input. It has no schema, so it cannot be a tool's argument, a
+/// form's field or a model's output. No field may be `pub`: keep it in a module with the code that
+/// checks. It derives `Clone` and `Debug`.
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `id = "Name"` | The name that it is stored under. The default is the struct's. |
+/// | `aliases("Old")` | Earlier ids, which stored sessions may still hold |
+#[proc_macro_attribute]
+pub fn proof(options: TokenStream, item: TokenStream) -> TokenStream {
+    common::expand_struct("proof", item, |item| proof::expand(options.into(), item))
+}
+
+/// Marks the struct that a `FormStep` fills. It is [`#[data]`](macro@data) too.
+///
+/// A field's doc comment describes it to the model, and `#[schemars]` attributes constrain it. One that
+/// is an `Option` or has `#[serde(default)]` is optional.
+///
+/// For `Order` it also writes the struct `OrderDraft`, in which each field is an `Option`, and the enum
+/// `OrderField`, with a variant for each field. The model's tool is `update_order`, unless
+/// `#[form(tool = "name")]` names another.
+#[proc_macro_attribute]
+pub fn form(options: TokenStream, item: TokenStream) -> TokenStream {
+    common::expand_struct("form", item, |item| form::expand(options.into(), item))
 }

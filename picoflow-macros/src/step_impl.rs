@@ -41,6 +41,7 @@ pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
                 quote!(#(#checks)*),
             )
         }
+        Some("FormStep") => (quote!(Filler), quote!(::std::string::String), quote!()),
         Some(other @ ("LogicStep" | "DecisionStep")) => {
             for tool in std::mem::take(&mut block.tools) {
                 block.errors.add(
@@ -71,7 +72,7 @@ pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
         _ => {
             let error = Error::new_spanned(
                 &step,
-                "#[step] goes on `impl Step`, `impl LogicStep` or `impl DecisionStep`",
+                "#[step] goes on `impl Step`, `impl FormStep`, `impl LogicStep` or `impl DecisionStep`",
             );
             return Ok([error.into_compile_error(), quote!(#block)]
                 .into_iter()
@@ -79,6 +80,18 @@ pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
         }
     };
     let info = block.info(Receiver::State);
+    let hooks = quote!(&#private::#kind::<#step>(::core::marker::PhantomData));
+    let (def, visit_form) = match block.trait_name().as_deref() {
+        Some("FormStep") => (
+            quote!(of_form::<#step>(#hooks, #info)),
+            quote! {
+                fn visit_form(visitor: &mut impl #private::StepVisitor) {
+                    visitor.visit_form::<<Self as #runtime::FormStep>::Form>();
+                }
+            },
+        ),
+        _ => (quote!(new::<#step>(#private::Kind::#kind(#hooks), #info)), quote!()),
+    };
     Ok(quote! {
         const _: () = { #checks };
         #block
@@ -86,8 +99,8 @@ pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
         #[automatically_derived]
         impl #runtime::RegisteredStep for #step {
             type Returns = #returns;
-            const DEF: &'static #private::StepDef =
-                &#private::StepDef::new::<#step>(#private::Kind::#kind(&#private::#kind::<#step>(::core::marker::PhantomData)), #info);
+            const DEF: &'static #private::StepDef = &#private::StepDef::#def;
+            #visit_form
         }
     })
 }

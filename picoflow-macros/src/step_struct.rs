@@ -1,21 +1,28 @@
-//! `#[step]` on a struct: its derives, and the table of its names and fields.
+//! `#[step]` on a struct, and `#[state]`: its derives, and the table of its names and fields.
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::parse::Parser;
 use syn::spanned::Spanned;
-use syn::{Attribute, Error, Field, Fields, Ident, ItemStruct, LitStr, Path, Result};
+use syn::{Attribute, Error, Field, Fields, Ident, ItemStruct, LitStr, Path, Result, Type};
 
 use crate::common::{
     Errors, cfgs, list, name, no_generics, private, runtime, set_once, stored_name, text_of,
-    type_key,
+    type_key, type_text,
 };
 use crate::derives;
 
 const SUPPLIED: [&str; 4] = ["Default", "Clone", "Serialize", "Deserialize"];
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Holder {
+    Step,
+    State,
+}
+
 #[derive(Default)]
 struct Options {
+    input: Option<Type>,
     id: Option<LitStr>,
     aliases: Vec<LitStr>,
     memory: Option<LitStr>,
@@ -30,19 +37,21 @@ impl Options {
         self.manual.iter().any(|manual| manual == name)
     }
 
-    fn parse(&mut self, tokens: TokenStream) -> Result<()> {
+    fn parse(&mut self, tokens: TokenStream, holder: Holder) -> Result<()> {
         let parser = syn::meta::parser(|option| {
             match option.path.get_ident().map(Ident::to_string).as_deref() {
                 Some("id") => set_once(&mut self.id, &option, stored_name(&option)?)?,
-                Some("memory") => set_once(&mut self.memory, &option, stored_name(&option)?)?,
                 Some("aliases") => self.aliases.extend(list(&option)?),
+                Some("manual") => self.manual.extend(list(&option)?),
+                _ if holder == Holder::State => return Err(option.error("expected `id`, `aliases` or `manual`")),
+                Some("memory") => set_once(&mut self.memory, &option, stored_name(&option)?)?,
                 Some("use_tools") => self.use_tools.extend(list(&option)?),
                 Some("mcp_tools") => self.mcp_tools.extend(list(&option)?),
                 Some("include") => self.includes.extend(list(&option)?),
-                Some("manual") => self.manual.extend(list(&option)?),
+                Some("input") => set_once(&mut self.input, &option, option.value()?.parse()?)?,
                 _ => {
                     return Err(option
-                        .error("expected `id`, `aliases`, `memory`, `use_tools`, `include`, `mcp_tools` or `manual`"));
+                        .error("expected `id`, `aliases`, `input`, `memory`, `use_tools`, `include`, `mcp_tools` or `manual`"));
                 }
             }
             Ok(())
@@ -62,10 +71,10 @@ impl Options {
     }
 }
 
-pub fn expand(tokens: TokenStream, mut item: ItemStruct) -> TokenStream {
+pub fn expand(tokens: TokenStream, mut item: ItemStruct, holder: Holder) -> TokenStream {
     let mut errors = Errors::default();
     let mut options = Options::default();
-    errors.keep(options.parse(tokens));
+    errors.keep(options.parse(tokens, holder));
     if let Fields::Unnamed(fields) = &item.fields {
         errors.add(
             fields,
@@ -76,6 +85,10 @@ pub fn expand(tokens: TokenStream, mut item: ItemStruct) -> TokenStream {
         return quote!(#errors #item);
     }
     let ident = item.ident.clone();
+    let attributes = item.fields.iter().flat_map(|field| &field.attrs);
+    for reducer in attributes.filter(|attribute| holder == Holder::State && attribute.path().is_ident("reduce")) {
+        errors.add(reducer, "a branch publishes only its own step, so a #[state] has no reducer. Put the field in that step");
+    }
     let fields: Vec<_> = item
         .fields
         .iter_mut()
@@ -125,6 +138,15 @@ pub fn expand(tokens: TokenStream, mut item: ItemStruct) -> TokenStream {
     let includes = includes
         .iter()
         .map(|set| quote_spanned!(set.span()=> <#set as #private::ToolSet>::DEF));
+    let is_step = holder == Holder::Step;
+    let Input { info: input, visit, implementation } = options.input.as_ref().map_or_else(Input::none, |input| Input::of(&ident, input));
+    let registration = (!is_step).then(|| quote! {
+        #[automatically_derived]
+        impl #runtime::RegisteredStep for #ident {
+            type Returns = ::std::string::String;
+            const DEF: &'static #private::StepDef = &#private::StepDef::of_state::<Self>();
+        }
+    });
     quote! {
         #errors
         const _: () = { #(#checks)* };
@@ -143,15 +165,55 @@ pub fn expand(tokens: TokenStream, mut item: ItemStruct) -> TokenStream {
                 use_tools: &[#(#use_tools),*],
                 mcp_tools: &[#(#mcp_tools),*],
                 fields: &[#(#fields),*],
+                is_step: #is_step,
+                input: ::core::option::Option::#input,
             };
             const INCLUDES: &'static [&'static #private::ToolSetDef] = &[#(#includes),*];
+            #visit
         }
+        #implementation
+        #registration
 
         #[automatically_derived]
         impl #private::Caller for #ident {
             fn snapshot(&self) -> ::core::option::Option<::std::sync::Arc<dyn #private::DynState>> {
                 ::core::option::Option::Some(#private::DynState::duplicate(self))
             }
+        }
+    }
+}
+
+/// What `input = T` adds.
+struct Input {
+    info: TokenStream,
+    visit: TokenStream,
+    implementation: TokenStream,
+}
+
+impl Input {
+    fn none() -> Self {
+        Self { info: quote!(None), visit: quote!(), implementation: quote!() }
+    }
+
+    fn of(step: &Ident, input: &Type) -> Self {
+        let runtime = runtime();
+        let private = private();
+        let name = type_text(input);
+        // By its associated type, so that a type which cannot be stored is reported only once.
+        let stored = quote!(<Self as #runtime::TakesInput>::Input);
+        Self {
+            info: quote!(Some(#private::InputInfo::of::<#stored>(#name))),
+            visit: quote! {
+                fn visit_input(visitor: &mut impl #private::StepVisitor) {
+                    visitor.visit_input::<#stored>();
+                }
+            },
+            implementation: quote! {
+                #[automatically_derived]
+                impl #runtime::TakesInput for #step {
+                    type Input = #input;
+                }
+            },
         }
     }
 }

@@ -1,15 +1,15 @@
 //! Finds the steps that a method names in `go::<X>`, `cx.state::<X>` and the like.
 
 use proc_macro2::{TokenStream, TokenTree};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{
     AngleBracketedGenericArguments, Attribute, Expr, FnArg, GenericArgument, Ident, ImplItemFn,
-    Item, Pat, PathArguments, Signature, Stmt, Type,
+    Item, Pat, Path, PathArguments, Signature, Stmt, Type,
 };
 
-use crate::common::{cfgs, is_path_to, private};
+use crate::common::{cfgs, is_path_to, private, respan, runtime};
 
 /// `Target` expressions, each followed by a comma.
 pub fn find(method: &ImplItemFn, owner: &Type) -> TokenStream {
@@ -25,6 +25,7 @@ pub fn find(method: &ImplItemFn, owner: &Type) -> TokenStream {
         owner,
         cx,
         generics,
+        locals: Vec::new(),
         cfgs,
         imports: Vec::new(),
         found: TokenStream::new(),
@@ -50,56 +51,98 @@ struct Finder<'a> {
     owner: &'a Type,
     cx: Option<&'a Ident>,
     generics: Vec<Ident>,
+    /// The items that the blocks around it declare.
+    locals: Vec<Ident>,
     cfgs: Vec<Attribute>,
     imports: Vec<TokenStream>,
     found: TokenStream,
 }
 
+/// How a call is known to be picoflow's. A program for the first release may have its own function
+/// of any name that came later.
+#[derive(Clone, Copy, PartialEq)]
+enum Certainty {
+    ByName,
+    /// Its type is a step with an input.
+    ByInput,
+    /// The compiler compares the function with ours.
+    ByIdentity,
+}
+
+enum Callee<'a> {
+    /// A function that is called with no arguments.
+    Bare(&'a Path),
+    /// With its receiver, if that is a variable.
+    Method(Option<&'a Ident>),
+    Other,
+}
+
 impl Finder<'_> {
-    fn call(
-        &mut self,
-        receiver: Option<&Ident>,
-        function: &Ident,
-        arguments: &AngleBracketedGenericArguments,
-    ) {
-        let edge = match &*function.to_string() {
-            "go" | "and_go" => quote!(Go),
-            "run_step" | "branch" => quote!(Child),
-            "start_at" => quote!(Start),
-            // Other types have methods of these names.
-            "state" | "state_mut" | "set_model" if receiver.is_some() && receiver == self.cx => {
-                quote!(Use)
-            }
-            _ => return,
-        };
-        let (Some(GenericArgument::Type(step @ Type::Path(path))), 1) =
-            (arguments.args.first(), arguments.args.len())
-        else {
+    fn call(&mut self, callee: Callee<'_>, function: &Ident, arguments: &AngleBracketedGenericArguments) {
+        let Some((edge, certainty)) = self.meaning(&callee, function) else {
             return;
         };
-        if path
-            .path
-            .segments
-            .first()
-            .is_some_and(|first| self.generics.contains(&first.ident))
-        {
+        let (Some(GenericArgument::Type(step @ Type::Path(path))), 1) = (arguments.args.first(), arguments.args.len()) else {
+            return;
+        };
+        let starts_with = |path: &Path, names: &[Ident]| path.segments.first().is_some_and(|first| names.contains(&first.ident));
+        // A step is not generic, and one that is declared in the method cannot be listed.
+        let is_no_step = starts_with(&path.path, &self.locals) || path.path.segments.iter().any(|segment| !segment.arguments.is_none());
+        if starts_with(&path.path, &self.generics) || certainty != Certainty::ByName && is_no_step {
             return;
         }
-        let step = if path.path.is_ident("Self") {
-            self.owner
-        } else {
-            step
+        let step = if path.path.is_ident("Self") { self.owner } else { step };
+        let runtime = runtime();
+        let private = respan(private(), step.span());
+        let edge = format_ident!("{edge}");
+        let target = match (certainty, callee) {
+            (Certainty::ByName, _) => quote_spanned!(step.span()=> #private::Target::new::<#step>(#private::Edge::#edge)),
+            (Certainty::ByInput, _) => quote! {{
+                #[allow(unused_imports)]
+                use #private::NotAStep as _;
+                #private::Target::with_input(<#private::Named<#step>>::WITH_INPUT, #private::Edge::#edge)
+            }},
+            (Certainty::ByIdentity, Callee::Bare(called)) if !starts_with(called, &self.locals) && !starts_with(called, &self.generics) => {
+                let probe = quote!(#private::Functions(#called, #runtime::detour::<_>).whose(#runtime::detour::<#runtime::EndSession>));
+                let target = quote_spanned!(step.span()=> #private::Target::detour(<#private::Named<#step>>::STEP, &|| #probe));
+                quote! {{
+                    #[allow(unused_imports)]
+                    use #private::{Differ as _, NotAStep as _};
+                    #target
+                }}
+            }
+            (Certainty::ByIdentity, _) => return,
         };
-        let private = private();
         let cfgs = &self.cfgs;
-        let target =
-            quote_spanned!(step.span()=> #private::Target::new::<#step>(#private::Edge::#edge));
-        let scoped = self
-            .imports
-            .iter()
-            .rev()
-            .fold(target, |inner, imports| quote!({ #imports #inner }));
+        let scoped = (self.imports.iter().rev()).fold(target, |inner, imports| quote!({ #imports #inner }));
         self.found.extend(quote!(#(#cfgs)* #scoped,));
+    }
+
+    fn path(&mut self, callee: Callee<'_>, path: &Path) {
+        if let Some(last) = path.segments.last()
+            && let PathArguments::AngleBracketed(arguments) = &last.arguments
+        {
+            self.call(callee, &last.ident, arguments);
+        }
+    }
+
+    /// The variant of the runtime's `Edge` that a call of this name would be.
+    fn meaning(&self, callee: &Callee<'_>, function: &Ident) -> Option<(&'static str, Certainty)> {
+        // Other types have methods of those names.
+        let is_on_cx = matches!(callee, Callee::Method(Some(receiver)) if Some(*receiver) == self.cx);
+        Some(match &*function.to_string() {
+            "go" | "and_go" => ("Go", Certainty::ByName),
+            "run_step" | "branch" => ("Child", Certainty::ByName),
+            "start_at" => ("Start", Certainty::ByName),
+            "state" | "state_mut" | "set_model" if is_on_cx => ("Use", Certainty::ByName),
+            "go_with" => ("Go", Certainty::ByInput),
+            "detour_with" => ("Detour", Certainty::ByInput),
+            "run_step_with" | "branch_with" => ("Child", Certainty::ByInput),
+            "start_with" => ("Start", Certainty::ByInput),
+            "input" if is_on_cx => ("Use", Certainty::ByInput),
+            "detour" => ("Detour", Certainty::ByIdentity),
+            _ => return None,
+        })
     }
 
     fn under_cfgs(&mut self, attributes: &[Attribute], visit: impl FnOnce(&mut Self)) {
@@ -129,13 +172,48 @@ impl Finder<'_> {
                             [.., TokenTree::Ident(receiver), dot] if is(dot, '.') => Some(receiver),
                             _ => None,
                         };
-                        self.call(receiver, function, &arguments);
+                        let is_bare = matches!(rest.get(end), Some(TokenTree::Group(call)) if call.stream().is_empty());
+                        let path = path_ending(&tokens[..index + 3 + end], index);
+                        let callee = match &path {
+                            Some(path) if is_bare => Callee::Bare(path),
+                            _ => Callee::Method(receiver),
+                        };
+                        self.call(callee, function, &arguments);
                     }
                 }
                 _ => {}
             }
         }
     }
+}
+
+/// The path that `tokens` end with, whose last segment begins at `last`. A method has none.
+fn path_ending(tokens: &[TokenTree], last: usize) -> Option<Path> {
+    let is = |token: &TokenTree, wanted: char| matches!(token, TokenTree::Punct(punct) if punct.as_char() == wanted);
+    let mut start = last;
+    while let [.., TokenTree::Ident(_), first, second] = &tokens[..start]
+        && is(first, ':')
+        && is(second, ':')
+    {
+        start -= 3;
+    }
+    match &tokens[..start] {
+        [.., dot] if is(dot, '.') => None,
+        [.., first, second] if is(first, ':') && is(second, ':') => None,
+        _ => syn::parse2(tokens[start..].iter().cloned().collect()).ok(),
+    }
+}
+
+fn declared(statement: &Stmt) -> Option<Ident> {
+    let Stmt::Item(item) = statement else { return None };
+    Some(match item {
+        Item::Const(item) => item.ident.clone(),
+        Item::Enum(item) => item.ident.clone(),
+        Item::Fn(item) => item.sig.ident.clone(),
+        Item::Mod(item) => item.ident.clone(),
+        Item::Struct(item) => item.ident.clone(),
+        _ => return None,
+    })
 }
 
 /// The attributes in front of a statement, whichever kind of expression holds them.
@@ -159,7 +237,10 @@ impl<'ast> Visit<'ast> for Finder<'_> {
         let outer = self.imports.len();
         self.imports
             .extend((!imports.is_empty()).then_some(imports));
+        let locals = self.locals.len();
+        self.locals.extend(block.stmts.iter().filter_map(declared));
         visit::visit_block(self, block);
+        self.locals.truncate(locals);
         self.imports.truncate(outer);
     }
 
@@ -176,14 +257,17 @@ impl<'ast> Visit<'ast> for Finder<'_> {
         self.under_cfgs(&arm.attrs, |finder| visit::visit_arm(finder, arm));
     }
 
-    fn visit_expr_path(&mut self, path: &'ast syn::ExprPath) {
-        if let Some(syn::PathSegment {
-            ident,
-            arguments: PathArguments::AngleBracketed(arguments),
-        }) = path.path.segments.last()
-        {
-            self.call(None, ident, arguments);
+    fn visit_expr_call(&mut self, call: &'ast syn::ExprCall) {
+        match &*call.func {
+            Expr::Path(function) if call.args.is_empty() && function.qself.is_none() => {
+                self.path(Callee::Bare(&function.path), &function.path);
+            }
+            _ => visit::visit_expr_call(self, call),
         }
+    }
+
+    fn visit_expr_path(&mut self, path: &'ast syn::ExprPath) {
+        self.path(Callee::Other, &path.path);
     }
 
     fn visit_expr_method_call(&mut self, call: &'ast syn::ExprMethodCall) {
@@ -194,7 +278,7 @@ impl<'ast> Visit<'ast> for Finder<'_> {
             } else {
                 None
             };
-            self.call(receiver, &call.method, arguments);
+            self.call(Callee::Method(receiver), &call.method, arguments);
         }
     }
 

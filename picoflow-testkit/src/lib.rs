@@ -5,14 +5,16 @@
 //! | Test one step alone | [`StepTest`] |
 //! | Talk to a whole flow | [`Conversation`] |
 //! | Script a model or a decision | [`MockModel`], [`MockDecider`] |
+//! | Make a proof without its checks | [`forge`] |
 //! | Replay a real model offline | [`Recorder`], [`Replay`] |
 //! | Replay a stored session | [`Trace`] |
 //! | Catch a change that strands stored sessions | [`assert_sessions_survive`] |
-//! | Check a store of your own | [`check_store`], [`check_leases`], [`check_shelves`], [`check_search`] |
+//! | Check a store of your own | [`check_store`], [`check_leases`], [`check_shelves`], [`check_search`], [`check_tallies`] |
 
 #![warn(missing_docs)]
 
 mod conversation;
+mod forge;
 mod lease_suite;
 mod mock;
 mod outcome;
@@ -22,9 +24,11 @@ mod shape;
 mod shelf_suite;
 mod step_test;
 mod store_suite;
+mod tally_suite;
 mod trace;
 
 pub use conversation::Conversation;
+pub use forge::forge;
 pub use lease_suite::check_leases;
 pub use mock::{MockDecider, MockModel, check_transcript};
 pub use outcome::Outcome;
@@ -36,4 +40,5 @@ pub use shape::assert_sessions_survive;
 pub use shelf_suite::check_shelves;
 pub use step_test::StepTest;
 pub use store_suite::check_store;
+pub use tally_suite::check_tallies;
 pub use trace::Trace;

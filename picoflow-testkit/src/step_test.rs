@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use picoflow::__private::testing::{Isolated, to_text, with_fallback_provider};
 use picoflow::provider::{ModelRequest, ModelResponse, Provider, ProviderError, TextSink};
 use picoflow::store::Store;
-use picoflow::{ApprovalId, Engine, EngineBuilder, Message, RegisteredStep, SessionId, Turn};
+use picoflow::{ApprovalId, Engine, EngineBuilder, Form, FormStep, Message, RegisteredStep, SessionId, TakesInput, Turn};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -76,13 +76,34 @@ impl StepTest {
         .state(state)
     }
 
-    /// Seeds the state of another step. Without a seed, a step that the tested impl names has its
+    /// Seeds the state of another step, or a `#[state]`. Without a seed, a step that the tested impl names has its
     /// default, and any other is an error to read.
     #[track_caller]
     pub fn state<S: RegisteredStep>(mut self, state: S) -> Self {
         self.flow
             .seed(S::DEF, &state)
             .expect("the state can be stored");
+        self
+    }
+
+    /// Gives step `S` its input. `S` is the step under test, or one that is
+    /// [suspended](Self::suspended).
+    #[track_caller]
+    pub fn input<S: RegisteredStep + TakesInput>(mut self, input: S::Input) -> Self {
+        self.flow.seed_input(S::DEF, &input).expect("the input can be set");
+        self
+    }
+
+    /// Begins with these values in the form of step `S`, as if earlier turns had given them.
+    #[track_caller]
+    pub fn draft<S: RegisteredStep + FormStep>(mut self, draft: <S::Form as Form>::Draft) -> Self {
+        self.flow.fill::<S>(&draft).expect("the draft can be set");
+        self
+    }
+
+    /// Begins in a detour from step `S`, so that `back()` has somewhere to go.
+    pub fn suspended<S: RegisteredStep>(mut self) -> Self {
+        self.flow.suspend(S::DEF);
         self
     }
 

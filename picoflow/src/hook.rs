@@ -42,6 +42,11 @@ hooks! {
     OnLlmBlocked = "on_llm_blocked",
     OnDecisionError = "on_decision_error",
     IsEnd = "is_end",
+    OnReturn = "on_return",
+    OnRequest = "on_request",
+    CheckField = "check_field",
+    Confirmation = "confirmation",
+    OnComplete = "on_complete",
 }
 
 impl fmt::Display for Hook {

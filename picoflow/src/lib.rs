@@ -81,6 +81,7 @@ mod json;
 mod limits;
 #[cfg(feature = "mcp")]
 pub mod mcp;
+pub mod middleware;
 pub mod provider;
 mod runner;
 mod schema;
@@ -132,6 +133,51 @@ pub use picoflow_macros::data;
 /// }
 /// ```
 pub use picoflow_macros::flow;
+/// # Example
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// #[form]
+/// struct Delivery {
+///     /// The street and number.
+///     street: String,
+///     note: Option<String>,
+/// }
+///
+/// let known = DeliveryDraft { street: Some("1 Main Street".into()), ..Default::default() };
+/// ```
+pub use picoflow_macros::form;
+/// # Example
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// #[proof]
+/// pub struct Verified {
+///     email: String,
+/// }
+/// ```
+pub use picoflow_macros::proof;
+/// # Example
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// #[state]
+/// struct Basket {
+///     items: Vec<String>,
+/// }
+/// ```
+pub use picoflow_macros::state;
+/// # Example
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// # #[state] pub struct Customer { email: Option<String> }
+/// # #[step] pub struct AskCode;
+/// # #[step] impl Step for AskCode { fn prompt(&self, _cx: &Cx) -> &str { "Ask for the code." } }
+/// #[step_set(steps(AskCode), state(Customer))]
+/// pub struct Identity;
+/// ```
+pub use picoflow_macros::step_set;
 
 /// # Example
 ///
@@ -225,19 +271,22 @@ pub use data::{
 };
 pub use engine::{Engine, EngineBuilder, Session, Turn, TurnStream};
 pub use error::{Error, ErrorCode, HookError, Result};
-pub use event::Event;
-pub use flow::cx::{Cx, Effect};
+pub use event::{Event, TransitionKind};
+pub use flow::cx::{Cx, Effect, Tally};
 pub use flow::decision::DecisionStep;
-pub use flow::definition::{AfterError, Flow, InitialStep, start_at};
+pub use flow::definition::{AfterError, Flow, InitialStep, start_at, start_with};
 pub use flow::end_session::EndSession;
-pub use flow::parallel::{Branch, BranchResult, Parallel, branch};
+pub use flow::form::{Form, FormStep};
+pub use flow::input::{Proof, TakesInput};
+pub use flow::middleware::Middleware;
+pub use flow::parallel::{Branch, BranchResult, Parallel, branch, branch_with};
 pub use flow::policy::{CallPolicy, DecisionPolicy};
 pub use flow::questions::{Probability, Questions, Score};
 pub use flow::recovery::{
     DecisionError, DecisionErrorKind, Fallback, LlmError, LlmErrorKind, Recovery, Refusal, Retry,
 };
 pub use flow::restore::{Restore, StoredSession};
-pub use flow::route::{Route, direct, finish, go, go_named, stay};
+pub use flow::route::{Route, back, detour, detour_with, direct, finish, go, go_named, go_with, stay};
 pub use flow::step::{IntoPrompt, LogicStep, Start, Step, Streaming, Verdict};
 pub use flow::tables::{FlowSteps, RegisteredFlow, RegisteredStep, StepState};
 pub use hook::Hook;
@@ -260,7 +309,9 @@ pub mod journal {
 /// What a file of steps and flows needs: `use picoflow::prelude::*;`
 pub mod prelude {
     #[doc(no_inline)]
-    pub use crate::provider::{ModelResponse, Question};
+    pub use crate::middleware::Input;
+    #[doc(no_inline)]
+    pub use crate::provider::{ModelRequest, ModelResponse, Question};
     #[doc(no_inline)]
     pub use crate::{
         AfterError, CallPolicy, ContentType, Cx, DecisionError, DecisionPolicy, DecisionStep,
@@ -268,5 +319,6 @@ pub mod prelude {
         Model, Parallel, Probability, Recovery, Refusal, Restore, Result, Retention, Retry, Route,
         RunSteps, Score, Start, Step, StoredSession, Streaming, Turn, Verdict, branch, data,
         direct, finish, flow, go, go_named, questions, start_at, stay, step, tool, tool_set, tools,
+FormStep, Middleware, back, branch_with, detour, detour_with, form, go_with, proof, start_with, state, step_set,
     };
 }

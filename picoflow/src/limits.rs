@@ -46,6 +46,8 @@ limits! {
     transitions: usize = 64,
     /// Children nested in one another. The default is 16.
     nesting_depth: usize = 16,
+    /// Steps that detours keep suspended at once. The default is 8.
+    detours: usize = 8,
     /// Parallel branches a turn. The default is 1,000.
     branches: usize = 1000,
     /// Bytes of a turn's message with its encoded attachments, and of its context.

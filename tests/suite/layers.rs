@@ -7,6 +7,7 @@ const LAYERS: &[&str] = &[
     "private",
     "server",
     "mcp",
+    "middleware",
     "engine",
     "runner",
     "flow",
@@ -30,7 +31,7 @@ const LAYERS: &[&str] = &[
 ];
 
 /// Adapters may use the crate's public names. They reach none of the engine's insides.
-const ADAPTERS: [&str; 3] = ["private", "server", "mcp"];
+const ADAPTERS: [&str; 4] = ["private", "server", "mcp", "middleware"];
 
 fn sources(path: PathBuf) -> Vec<PathBuf> {
     match path.read_dir() {

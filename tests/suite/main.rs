@@ -1,6 +1,7 @@
 //! One test binary, since each one more costs a link.
 
 mod approval;
+mod conversation;
 mod decision;
 mod durability;
 #[rustfmt::skip]

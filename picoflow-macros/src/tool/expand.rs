@@ -43,11 +43,13 @@ pub fn expand(tool: &Tool, owner: &Type, receiver: Receiver) -> TokenStream {
         Role::Defines {
             description,
             approval,
+            everywhere,
         } => {
+            let is_everywhere = everywhere.is_some();
             let decide = some(approval.as_ref().map(
                 |condition| quote!(|#calls| { #bindings ::core::result::Result::Ok(#condition) }),
             ));
-            quote!(Defines { description: #description, needs_approval: #decide })
+            quote!(Defines { description: #description, needs_approval: #decide, is_everywhere: #is_everywhere })
         }
         Role::Handles => quote!(Handles),
         Role::Group => quote!(Group),

@@ -5,9 +5,9 @@ mod expand;
 mod parse;
 
 use proc_macro2::TokenStream;
-use syn::{Attribute, Expr, Ident, ImplItemFn, LitStr, Type};
+use syn::{Attribute, Expr, Ident, ImplItemFn, LitStr, Path, Type};
 
-pub use check::check_together;
+pub use check::{check_name, check_together};
 pub use expand::expand;
 pub use parse::parse;
 
@@ -26,6 +26,7 @@ enum Role {
     Defines {
         description: TokenStream,
         approval: Option<Expr>,
+        everywhere: Option<Path>,
     },
     Handles,
     Group,
@@ -53,6 +54,13 @@ enum ParameterKind {
 impl Tool {
     pub fn defines(&self) -> bool {
         matches!(self.role, Role::Defines { .. })
+    }
+
+    pub fn everywhere(&self) -> Option<&Path> {
+        match &self.role {
+            Role::Defines { everywhere, .. } => everywhere.as_ref(),
+            _ => None,
+        }
     }
 
     fn arguments(&self) -> impl Iterator<Item = &Parameter> {

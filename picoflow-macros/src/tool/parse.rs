@@ -131,6 +131,7 @@ fn single(
     let mut name = None;
     let mut handles = None;
     let mut approval = None::<Expr>;
+    let mut everywhere = None;
     if !matches!(marker.meta, Meta::Path(_)) {
         marker.parse_nested_meta(|option| {
             match option.path.get_ident().map(Ident::to_string).as_deref() {
@@ -140,16 +141,17 @@ fn single(
                     set_once(&mut approval, &option, option.value()?.parse()?)?
                 }
                 Some("approval") => set_once(&mut approval, &option, parse_quote!(true))?,
-                _ => return Err(option.error("expected `name`, `handles` or `approval`")),
+                Some("everywhere") => set_once(&mut everywhere, &option, option.path.clone())?,
+                _ => return Err(option.error("expected `name`, `handles`, `approval` or `everywhere`")),
             }
             Ok(())
         })?;
     }
     if let Some(handled) = handles {
-        if name.is_some() || approval.is_some() {
+        if name.is_some() || approval.is_some() || everywhere.is_some() {
             return Err(Error::new_spanned(
                 marker,
-                "`name` and `approval` belong on the tool's definition, not beside `handles`",
+                "`name`, `approval` and `everywhere` belong on the tool's definition, not beside `handles`",
             ));
         }
         return Ok((Role::Handles, vec![handled]));
@@ -164,6 +166,7 @@ fn single(
         Role::Defines {
             description,
             approval,
+            everywhere,
         },
         vec![name.unwrap_or_else(|| text_of(method))],
     ))

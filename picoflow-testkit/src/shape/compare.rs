@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{Shape, Snapshot};
+use super::{Shape, Snapshot, StepSnapshot};
 
 pub(super) fn problems(old: &Snapshot, new: &Snapshot, has_restore: bool) -> Vec<String> {
     let mut problems = Vec::new();
@@ -52,7 +52,7 @@ pub(super) fn problems(old: &Snapshot, new: &Snapshot, has_restore: bool) -> Vec
             continue;
         };
         let follows_alias = before.memory == before.id && after.memory == after.id;
-        if before.memory != after.memory && !follows_alias {
+        if before.memory != after.memory && !follows_alias && !before.is_shared && !after.is_shared {
             let id = &after.id;
             let memory = &before.memory;
             problems.push(format!(
@@ -61,6 +61,7 @@ pub(super) fn problems(old: &Snapshot, new: &Snapshot, has_restore: bool) -> Vec
         }
         let mut changes = Vec::new();
         compare(&after.id, &before.state, &after.state, &mut changes);
+        compare_visits(before, after, &mut changes);
         problems.extend(
             changes
                 .into_iter()
@@ -68,6 +69,27 @@ pub(super) fn problems(old: &Snapshot, new: &Snapshot, has_restore: bool) -> Vec
         );
     }
     problems
+}
+
+/// What a session needs that is at the step, or has it suspended.
+fn compare_visits(before: &StepSnapshot, after: &StepSnapshot, changes: &mut Vec<String>) {
+    let id = &after.id;
+    if before.is_shared {
+        return;
+    }
+    if after.is_shared {
+        return changes.push(format!("'{id}' is now a #[state], and sessions may be at it. Keep it a step"));
+    }
+    match (&before.input, &after.input) {
+        (Some(old), Some(new)) => compare(&format!("{id}'s input"), old, new, changes),
+        (None, Some(_)) => changes.push(format!("Step '{id}' now takes an input, which sessions at it lack. Take that away")),
+        (_, None) => {}
+    }
+    match (&before.form, &after.form) {
+        (Some(old), Some(new)) => compare(&format!("{id}'s form"), old, new, changes),
+        (Some(_), None) => changes.push(format!("Step '{id}' has lost its form, and its values would be lost. Keep it a FormStep")),
+        (None, _) => {}
+    }
 }
 
 fn compare(path: &str, old: &Shape, new: &Shape, changes: &mut Vec<String>) {
@@ -90,7 +112,7 @@ fn compare(path: &str, old: &Shape, new: &Shape, changes: &mut Vec<String>) {
             for (name, old) in old {
                 match new.get(name) {
                     Some(new) => compare(&format!("{path}.{name}"), old, new, changes),
-                    None => changes.push(format!("`{path}` lost its variant `{name}`. Add #[serde(alias = \"{name}\")] to the one that replaces it")),
+                    None => changes.push(format!("`{path}` lost its variant `{name}`. Add #[serde(alias = \"{name}\")] to the one that replaces it (to a #[proof], aliases(\"{name}\"))")),
                 }
             }
         }

@@ -9,7 +9,8 @@ use std::{fs, io};
 
 use picoflow::__private::StepVisitor;
 use picoflow::__private::testing::{namespaces, restores};
-use picoflow::{RegisteredFlow, StepState};
+use picoflow::{Form, RegisteredFlow, RegisteredStep};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// What stored sessions depend on.
@@ -27,8 +28,16 @@ struct StepSnapshot {
     id: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     aliases: Vec<String>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     memory: String,
+    /// It is a `#[state]`.
+    #[serde(default, rename = "shared", skip_serializing_if = "std::ops::Not::not")]
+    is_shared: bool,
     state: Shape,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    input: Option<Shape>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    form: Option<Shape>,
 }
 
 /// The JSON that a type reads.
@@ -55,18 +64,33 @@ enum Shape {
 struct Steps(Vec<StepSnapshot>);
 
 impl StepVisitor for Steps {
-    fn visit<S: StepState>(&mut self) {
-        let aliases = S::INFO
-            .aliases
-            .iter()
-            .map(|alias| alias.text.into())
-            .collect();
+    fn visit<S: RegisteredStep>(&mut self) {
+        let id = S::INFO.id.text;
+        // Several step sets may list one state.
+        if self.0.iter().any(|listed| listed.id == id) {
+            return;
+        }
         self.0.push(StepSnapshot {
-            id: S::INFO.id.text.into(),
-            aliases,
+            id: id.into(),
+            aliases: (S::INFO.aliases.iter()).map(|alias| alias.text.into()).collect(),
             memory: String::new(),
+            is_shared: !S::INFO.is_step,
             state: trace::shape_of::<S>(),
+            input: None,
+            form: None,
         });
+    }
+
+    fn visit_input<T: DeserializeOwned>(&mut self) {
+        if let Some(step) = self.0.last_mut() {
+            step.input = Some(trace::shape_of::<T>());
+        }
+    }
+
+    fn visit_form<F: Form>(&mut self) {
+        if let Some(step) = self.0.last_mut() {
+            step.form = Some(trace::shape_of::<F::Draft>());
+        }
     }
 }
 
@@ -74,11 +98,10 @@ impl Snapshot {
     fn of<F: RegisteredFlow>() -> Self {
         let mut steps = Steps(Vec::new());
         F::visit_steps(&mut steps);
-        steps
-            .0
-            .iter_mut()
-            .zip(namespaces::<F>())
-            .for_each(|(step, namespace)| step.memory = namespace);
+        let mut namespaces = namespaces::<F>();
+        for step in steps.0.iter_mut().filter(|step| !step.is_shared) {
+            step.memory = namespaces.remove(&*step.id).unwrap_or_default();
+        }
         let aliases = F::INFO
             .aliases
             .iter()
@@ -101,7 +124,7 @@ impl Snapshot {
 /// Panics if flow `F` has changed in a way that would strand stored sessions, and names the alias
 /// or migration to add.
 ///
-/// It compares the flow's ids, namespaces and state types with the snapshot file at `path`, which
+/// It compares the flow's ids, its namespaces, and the types of its states, inputs and forms with the snapshot file at `path`, which
 /// you commit. A compatible change updates the file. A higher `version` with a
 /// [`restore`](picoflow::Flow::restore) hook counts as your migration, which is not run here.
 /// With no file, it writes one and fails, so that a forgotten file cannot pass.

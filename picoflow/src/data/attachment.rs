@@ -132,20 +132,28 @@ impl Attachment {
         }
     }
 
-    /// A text file as a model is shown it. Any other file gives `None`.
-    pub(crate) fn as_text(&self) -> Option<Result<String, Utf8Error>> {
+    /// The content of a text file: `text/*`, JSON, XML or YAML. Any other file gives `None`.
+    pub fn text(&self) -> Option<Result<&str, Utf8Error>> {
         let essence = self.essence();
         let is_text = essence.starts_with("text/")
             || ["json", "xml", "yaml"]
                 .iter()
                 .any(|format| essence.ends_with(format));
-        is_text.then(|| {
-            Ok(format!(
-                "Contents of {}:\n{}",
-                self.label(),
-                str::from_utf8(self.data())?
-            ))
-        })
+        is_text.then(|| str::from_utf8(self.data()))
+    }
+
+    /// A text file as a model is shown it.
+    pub(crate) fn as_text(&self) -> Option<Result<String, Utf8Error>> {
+        let introduce = |text| format!("Contents of {}:\n{text}", self.label());
+        Some(self.text()?.map(introduce))
+    }
+
+    pub(super) fn map_text(&mut self, rewrite: &mut impl FnMut(&str) -> String) {
+        // The content first, since the name may be what says that it is text.
+        if let Some(Ok(text)) = self.text() {
+            self.data = Content::new(rewrite(text).into_bytes().into());
+        }
+        self.name = self.name.as_deref().map(rewrite);
     }
 
     pub(crate) fn label(&self) -> &str {

@@ -79,6 +79,17 @@ impl Message {
         self
     }
 
+    /// Rewrites all that is text in it: its own, its files' names, and the content of its
+    /// [text files](Attachment::text).
+    #[must_use]
+    pub fn map_text(mut self, mut rewrite: impl FnMut(&str) -> String) -> Self {
+        self.text = rewrite(&self.text);
+        for attachment in &mut self.attachments {
+            attachment.map_text(&mut rewrite);
+        }
+        self
+    }
+
     /// Adds an image or a file. Providers take them in users' messages only.
     #[must_use]
     pub fn with_attachment(mut self, attachment: Attachment) -> Self {
@@ -203,6 +214,13 @@ impl ToolCall {
             name: name.into(),
             arguments: arguments.into(),
         }
+    }
+
+    /// Replaces the arguments, and keeps the rest.
+    #[must_use]
+    pub fn with_arguments(mut self, arguments: impl Into<String>) -> Self {
+        self.arguments = arguments.into();
+        self
     }
 
     /// The id that pairs the call with its result.

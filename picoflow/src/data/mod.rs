@@ -23,7 +23,7 @@ pub use model::Model;
 pub(crate) use packed::PackedMessage;
 pub use records::{Diagnostic, SequenceEntry, Status};
 pub(crate) use records::{Timestamp, millis};
-pub(crate) use reply::Answer;
+pub(crate) use reply::{Answer, Beside, decode_data};
 pub use reply::Reply;
 pub use usage::Usage;
 

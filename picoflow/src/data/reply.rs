@@ -1,6 +1,9 @@
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{Approval, ContentType, SessionId};
+use crate::error::{Error, ErrorCode};
 
 /// How a turn, or a child, ended.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -11,6 +14,23 @@ pub(crate) struct Answer {
     pub completed: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<Approval>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub beside: Option<Box<Beside>>,
+}
+
+/// What a reply has besides its text. A model's history gets none of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Beside {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data: Option<Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<String>,
+}
+
+impl Answer {
+    pub fn data(&self) -> Option<&Value> {
+        self.beside.as_ref()?.data.as_ref()
+    }
 }
 
 /// What a turn answered. It is returned only after the session is saved.
@@ -35,6 +55,19 @@ impl Reply {
         &self.answer.content_type
     }
 
+    /// What a route attached with [`with_data`](crate::Route::with_data). Data that does not fit
+    /// `T` is an error.
+    pub fn data<T: DeserializeOwned>(&self) -> Result<Option<T>, Error> {
+        self.answer.data().map(decode_data).transpose()
+    }
+
+    /// What the model wrote beside its tool calls, oldest first, if the flow
+    /// [shows that](crate::FlowConfig::show_remarks). Show these before the text.
+    pub fn remarks(&self) -> &[String] {
+        let beside = self.answer.beside.as_ref();
+        beside.map_or(&[], |beside| &beside.remarks)
+    }
+
     /// The session to send the next turn to. It differs from the one that the turn named if that
     /// one could take no more turns.
     pub fn session(&self) -> SessionId {
@@ -50,4 +83,12 @@ impl Reply {
     pub fn approval(&self) -> Option<&Approval> {
         self.answer.approval.as_ref()
     }
+}
+
+pub(crate) fn decode_data<T: DeserializeOwned>(data: &Value) -> Result<T, Error> {
+    serde_path_to_error::deserialize(data).map_err(|cause| {
+        let wanted = std::any::type_name::<T>();
+        let what = format_args!("The reply's data does not fit `{wanted}`");
+        Error::caused_by(ErrorCode::InvalidData, what, cause)
+    })
 }

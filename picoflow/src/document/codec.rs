@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Document, Progress};
+use super::{Document, Progress, Receipt};
 use crate::data::SessionId;
 use crate::error::{BoxError, Error, ErrorCode};
 use crate::json::{self, UnknownField};
@@ -25,7 +25,10 @@ impl Document {
 
         // A replica that knows only format 1 would drop each of these.
         let needs_format_2 =
-            self.journal.is_some() || self.parts.is_some() || progress.needs_format_2();
+            self.journal.is_some()
+            || self.parts.is_some()
+            || progress.needs_format_2()
+            || self.receipts.iter().any(Receipt::needs_format_2);
         let whole = Whole {
             format: if needs_format_2 { 2 } else { 1 },
             header: self,

@@ -70,6 +70,22 @@ impl History {
         }
     }
 
+    /// Replaces the result `old`, if it is among those that the history ends with.
+    pub fn replace_last_result(&mut self, old: &str, new: &str) -> bool {
+        let newest = self.messages.iter().rev();
+        let results = newest.take_while(|message| message.role() == Role::Tool);
+        let calls: Vec<_> = results
+            .filter(|result| result.text == old)
+            .filter_map(|result| result.call_id().map(String::from))
+            .collect();
+        calls.iter().for_each(|call| self.set_result(call, new));
+        !calls.is_empty()
+    }
+
+    pub fn last_said(&self) -> Option<&Message> {
+        (self.messages.iter()).rfind(|message| message.role() == Role::User)
+    }
+
     pub fn has_call(&self, call_id: &str) -> bool {
         self.messages
             .iter()

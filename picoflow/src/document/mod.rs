@@ -11,6 +11,7 @@ mod list;
 mod places;
 mod progress;
 mod receipt;
+mod visit;
 
 use serde::{Deserialize, Serialize};
 
@@ -22,8 +23,9 @@ pub(crate) use effects::{EffectRecord, Effects};
 pub(crate) use history::History;
 pub(crate) use list::{List, Mark, Positions};
 pub(crate) use places::{Item, Packed, Place, Visitor, files_of};
-pub(crate) use progress::{Arrival, Progress, StoredStep, Visit};
+pub(crate) use progress::{Arrival, Progress, StoredStep};
 pub(crate) use receipt::Receipt;
+pub(crate) use visit::{Suspended, Visit};
 
 use crate::data::{Diagnostic, SessionId, Status, Timestamp, Usage};
 use crate::error::BoxError;

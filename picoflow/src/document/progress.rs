@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Context, History, Item, List, Place, Visitor};
-use crate::data::{Approval, ContentType, Message, Model, SequenceEntry, ToolCall};
+use super::{Context, History, Item, List, Place, Suspended, Visit, Visitor};
+use crate::data::{Approval, Beside, Message, Model, SequenceEntry, ToolCall};
 use crate::error::BoxError;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -22,6 +22,12 @@ pub(crate) struct Progress {
     arrival: Option<Arrival>,
     #[serde(default, skip_serializing_if = "Visit::is_plain")]
     pub visit: Visit,
+    /// The innermost is last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    suspended: Vec<Suspended>,
+    /// What the turn has gathered for its reply. Stored, so that a repeat of the request has it too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub beside: Option<Box<Beside>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     approval: Option<Approval>,
     /// Later calls of the approval's response that need one too. While it is there, even empty, that
@@ -49,6 +55,8 @@ impl Item for StoredStep {}
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Arrival {
+    /// `initial_step` too: no message has passed the middleware, or the first turn was rewound.
+    Choose,
     Start,
     /// Its `on_exit` ran, and the transition then failed.
     Enter,
@@ -57,22 +65,6 @@ pub(crate) enum Arrival {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         message: Option<Box<Message>>,
     },
-}
-
-/// What the route into a step replaced, until the step is left.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Visit {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub prompt: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub content_type: Option<ContentType>,
-}
-
-impl Visit {
-    fn is_plain(&self) -> bool {
-        self.prompt.is_none() && self.content_type.is_none()
-    }
 }
 
 impl Progress {
@@ -86,7 +78,11 @@ impl Progress {
     }
 
     pub(super) fn needs_format_2(&self) -> bool {
-        matches!(self.arrival, Some(Arrival::Enter)) || self.next_approvals.is_some()
+        matches!(self.arrival, Some(Arrival::Choose | Arrival::Enter))
+            || self.next_approvals.is_some()
+            || self.visit.needs_format_2()
+            || !self.suspended.is_empty()
+            || self.beside.is_some()
     }
 
     pub fn cursor(&self) -> &str {
@@ -103,13 +99,65 @@ impl Progress {
             .take_if(|arrival| matches!(arrival, Arrival::Enter));
     }
 
-    pub fn arrival(&self) -> Option<&Arrival> {
-        self.arrival.as_ref()
+    pub fn suspended(&self) -> &[Suspended] {
+        &self.suspended
     }
 
-    /// As after a rewind to before the first turn.
-    pub fn has_no_initial_step(&self) -> bool {
-        matches!(self.arrival, Some(Arrival::Start)) && self.sequence.is_empty()
+    /// How many steps are suspended below `step`, if that is suspended.
+    pub fn depth_of(&self, step: &str) -> Option<usize> {
+        self.suspended.iter().position(|waiting| waiting.step == step)
+    }
+
+    /// Puts the current step on the stack. Move the cursor next.
+    pub fn suspend(&mut self) {
+        self.suspended.push(Suspended {
+            step: self.cursor.clone(),
+            visit: std::mem::take(&mut self.visit),
+        });
+    }
+
+    /// Makes the innermost suspended step current, in place of the one that is.
+    pub fn resume(&mut self) {
+        if let Some(Suspended { step, visit }) = self.suspended.pop() {
+            self.move_cursor(&step);
+            self.visit = visit;
+        }
+    }
+
+    /// Exchanges the current step with the innermost suspended one.
+    pub fn swap_with_suspended(&mut self) {
+        if let Some(Suspended { step, visit }) = self.suspended.last_mut() {
+            std::mem::swap(step, &mut self.cursor);
+            std::mem::swap(visit, &mut self.visit);
+        }
+    }
+
+    pub fn keep_suspended(&mut self, count: usize) {
+        self.suspended.truncate(count);
+    }
+
+    /// The steps that have been entered and not left, innermost first.
+    pub fn visits(&self) -> impl Iterator<Item = (&str, &Visit)> {
+        let suspended = self.suspended.iter().rev();
+        std::iter::once((&*self.cursor, &self.visit))
+            .chain(suspended.map(|waiting| (&*waiting.step, &waiting.visit)))
+    }
+
+    pub fn visit_of(&self, step: &str) -> Option<&Visit> {
+        self.visits()
+            .find_map(|(name, visit)| (name == step).then_some(visit))
+    }
+
+    pub fn visit_of_mut(&mut self, step: &str) -> Option<&mut Visit> {
+        if self.cursor == step {
+            return Some(&mut self.visit);
+        }
+        let depth = self.depth_of(step)?;
+        Some(&mut self.suspended[depth].visit)
+    }
+
+    pub fn arrival(&self) -> Option<&Arrival> {
+        self.arrival.as_ref()
     }
 
     pub fn owe(&mut self, arrival: Arrival) {
@@ -242,7 +290,8 @@ impl Progress {
             Some(Arrival::Crossing { from, .. }) => Some(from),
             _ => None,
         };
-        for name in std::iter::once(&mut self.cursor).chain(crossed_from) {
+        let suspended = self.suspended.iter_mut().map(|waiting| &mut waiting.step);
+        for name in suspended.chain([&mut self.cursor]).chain(crossed_from) {
             if let Some(present) = present(name) {
                 *name = present.into();
             }

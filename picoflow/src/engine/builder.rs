@@ -10,6 +10,7 @@ use crate::data::Model;
 use crate::error::Error;
 use crate::flow::config::FlowConfig;
 use crate::flow::cx::{Providers, Runtime};
+use crate::flow::middleware::{Chain, Layer, Middleware};
 use crate::flow::plan::{ExternalTools, Plan};
 use crate::flow::tables::{Discovered, FlowDef, RegisteredFlow, StepDef};
 use crate::journaling::Level;
@@ -30,6 +31,7 @@ pub struct EngineBuilder {
     limits: Limits,
     journal: Option<Level>,
     traces_content: bool,
+    middleware: Chain,
     /// Names that were given twice, which `build` reports.
     repeated: Vec<String>,
 }
@@ -44,7 +46,7 @@ impl FlowEntry {
     fn new(def: &FlowDef) -> Self {
         Self {
             def: *def,
-            steps: def.info.steps.iter().map(|step| **step).collect(),
+            steps: def.info.all_steps(),
             config: def.hooks.config(),
         }
     }
@@ -141,6 +143,12 @@ impl EngineBuilder {
         self
     }
 
+    /// Adds middleware around every flow.
+    pub fn middleware(mut self, middleware: impl Middleware) -> Self {
+        self.middleware.0.push(Layer::new(middleware));
+        self
+    }
+
     /// Sets where sessions are kept. The default is a new [`MemoryStore`].
     pub fn store(mut self, store: impl Store) -> Self {
         self.store = Some(AnyStore::new(store));
@@ -168,7 +176,7 @@ impl EngineBuilder {
     }
 
     /// Builds every schema, and checks what the compiler could not: providers, policies, retention,
-    /// and the tools of MCP servers.
+    /// middleware, and the tools of MCP servers.
     pub fn build(mut self) -> Result<Engine, Error> {
         if let Some(repeated) = self.repeated.first() {
             return Err(Error::config(format!(
@@ -213,10 +221,12 @@ impl EngineBuilder {
             )?;
         }
 
+        let store = self.store.unwrap_or_else(|| AnyStore::new(MemoryStore::new()));
         let mut flows = BTreeMap::new();
-        for FlowEntry { def, steps, config } in self.flows {
+        for FlowEntry { def, steps, mut config } in self.flows {
+            config.middleware = self.middleware.around(&config.middleware);
             let plan = Arc::new(Plan::build(def, &steps, config, &self.external_tools)?);
-            plan.validate(&self.providers)?;
+            plan.validate(&self.providers, &store)?;
             for name in std::iter::once(&def.info.id).chain(def.info.aliases) {
                 if flows.insert(*name, Arc::clone(&plan)).is_some() {
                     return Err(Error::config(format!(
@@ -225,9 +235,6 @@ impl EngineBuilder {
                 }
             }
         }
-        let store = self
-            .store
-            .unwrap_or_else(|| AnyStore::new(MemoryStore::new()));
         if self.journal.is_some() {
             store.journals()?;
         }

@@ -6,6 +6,7 @@ use super::Turn;
 use crate::data::{self, Message, Role};
 use crate::error::{Error, ErrorCode};
 use crate::json;
+use crate::runner::Consent;
 
 const REQUEST_ID_BYTES: usize = 255;
 
@@ -51,13 +52,11 @@ pub(super) fn check(turn: &Turn, context: Option<&RawValue>, limit: usize) -> Re
 }
 
 /// Sessions store it, so what goes into it must never change.
-pub(super) fn digest(turn: &Turn) -> Result<String, Error> {
-    let consent = turn
-        .consent
-        .as_ref()
+pub(super) fn digest(message: Option<&Message>, consent: Option<&Consent>) -> Result<String, Error> {
+    let consent = consent
         .map(|consent| (consent.approval, &consent.denial));
     Ok(data::digest(&[json::encode(
-        &(&turn.message, consent),
+        &(message, consent),
         "The turn",
     )?
     .get()]))

@@ -7,8 +7,10 @@ use serde::de::DeserializeOwned;
 use crate::data::{Approval, Diagnostic, Message, SequenceEntry, SessionId, Status, Usage};
 use crate::document::Document;
 use crate::error::Error;
+use crate::flow::form::{DraftOf, FormStep, not_open};
+use crate::flow::input::{TakesInput, input_of};
 use crate::flow::plan::Plan;
-use crate::flow::route::StepRef;
+use crate::flow::directions::StepRef;
 use crate::flow::tables::StepState;
 use crate::json;
 
@@ -68,6 +70,22 @@ impl Session {
     /// The id of the step that takes the next turn.
     pub fn current_step(&self) -> &str {
         self.document.progress.cursor()
+    }
+
+    /// The ids of the steps that wait for a [detour](crate::detour) to end, outermost first.
+    pub fn suspended_steps(&self) -> impl Iterator<Item = &str> {
+        (self.document.progress.suspended().iter()).map(|waiting| &*waiting.step)
+    }
+
+    /// The input of step `S`, which must be current or suspended.
+    pub fn input<S: TakesInput>(&self) -> Result<S::Input, Error> {
+        input_of::<S>(self.document.progress.visit_of(S::INFO.id.text))
+    }
+
+    /// The values of form step `S`, which must be current or suspended.
+    pub fn draft<S: FormStep>(&self) -> Result<DraftOf<S>, Error> {
+        let plan = self.plan.as_ref().ok_or_else(not_open::<S>)?;
+        plan.draft::<S>(self.document.progress.visit_of(S::INFO.id.text))
     }
 
     /// The state of step `S`. A step that was never touched has its default, and one that the flow

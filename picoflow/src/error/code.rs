@@ -80,7 +80,8 @@ error_codes! {
     LimitExceeded = "LIMIT_EXCEEDED",
     /// The flow does not list the step.
     StepNotFound = "STEP_NOT_FOUND",
-    /// A child tried to move the cursor or to complete the session.
+    /// The route cannot be followed from here: a child cannot move the cursor or complete the
+    /// session, and `back` needs a detour.
     InvalidRoute = "INVALID_ROUTE",
     /// The state belongs to a step whose hook or tool is running.
     StateInUse = "STATE_IN_USE",
@@ -104,6 +105,10 @@ error_codes! {
     EntryNotFound = "ENTRY_NOT_FOUND",
     /// The rewind would pass a [`Barrier`](crate::journal::Barrier).
     RewindRefused = "REWIND_REFUSED",
+    /// A step was reached without its [input](crate::TakesInput).
+    InputMissing = "INPUT_MISSING",
+    /// [Middleware](crate::Middleware) [refused](crate::Error::refused) to go on.
+    Refused = "REFUSED",
 }
 
 impl fmt::Display for ErrorCode {

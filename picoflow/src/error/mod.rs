@@ -77,6 +77,12 @@ impl Error {
         self
     }
 
+    /// For [middleware](crate::Middleware) to fail a turn on purpose, with
+    /// [`ErrorCode::Refused`]. HTTP clients are shown `reason`.
+    pub fn refused(reason: impl Into<String>) -> Self {
+        Self::new(ErrorCode::Refused, reason)
+    }
+
     /// The kind of failure.
     pub fn code(&self) -> ErrorCode {
         self.0.code

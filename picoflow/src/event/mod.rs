@@ -4,6 +4,8 @@ mod queue;
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 pub(crate) use queue::EventQueue;
 
 use crate::data::{Model, Reply, SessionId, ToolCall, Usage};
@@ -24,6 +26,9 @@ pub enum Event {
     /// The text so far is not the reply: it was rejected, retried or rewritten, or led to a tool
     /// call or another step. Remove it.
     Discard,
+    /// A whole message that comes before the reply: what the model wrote beside a tool call, if the
+    /// flow [shows that](crate::FlowConfig::show_remarks).
+    Remark(String),
     /// The model called a tool.
     #[non_exhaustive]
     ToolCalled {
@@ -47,8 +52,10 @@ pub enum Event {
     Transition {
         /// The step that was left.
         from: &'static str,
-        /// The step that was entered.
+        /// The step that is now current.
         to: &'static str,
+        /// Which route it was.
+        kind: TransitionKind,
     },
     /// A child began.
     #[non_exhaustive]
@@ -94,6 +101,8 @@ pub enum Event {
         model: Model,
         /// The system prompt.
         prompt: String,
+        /// What was [added](crate::provider::ModelRequest::add_context) after the history.
+        context: Option<String>,
         /// The names of the tools on offer.
         tools: Vec<String>,
         /// The tokens that it used.
@@ -105,4 +114,24 @@ pub enum Event {
     },
     /// The turn is saved. This comes last.
     Reply(Reply),
+}
+
+/// How the cursor moved.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum TransitionKind {
+    /// One step was left, and another entered.
+    #[default]
+    Go,
+    /// One was suspended, and another entered.
+    Detour,
+    /// One was left, and a suspended one resumed.
+    Back,
+}
+
+impl TransitionKind {
+    pub(crate) fn is_go(&self) -> bool {
+        *self == Self::Go
+    }
 }

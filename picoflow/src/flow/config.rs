@@ -3,6 +3,7 @@
 use std::any::TypeId;
 use std::collections::BTreeMap;
 
+use super::middleware::{Chain, Layer, Middleware};
 use super::policy::{CallPolicy, DecisionPolicy};
 use super::tables::StepState;
 use crate::data::Model;
@@ -25,6 +26,8 @@ pub struct FlowConfig {
     pub(crate) steps: BTreeMap<TypeId, StepConfig>,
     pub(crate) retention: BTreeMap<String, Retention>,
     pub(crate) discards_failed_writes: bool,
+    pub(crate) shows_remarks: bool,
+    pub(crate) middleware: Chain,
 }
 
 impl FlowConfig {
@@ -34,6 +37,8 @@ impl FlowConfig {
             steps: BTreeMap::new(),
             retention: BTreeMap::new(),
             discards_failed_writes: false,
+            shows_remarks: false,
+            middleware: Chain::default(),
         }
     }
 
@@ -57,6 +62,19 @@ impl FlowConfig {
         self
     }
 
+    /// Shows the user what a model writes beside a tool call, such as "Let me look that up", as
+    /// [`Reply::remarks`](crate::Reply::remarks). By default only the model's memory has it.
+    pub fn show_remarks(&mut self) -> &mut Self {
+        self.shows_remarks = true;
+        self
+    }
+
+    /// Adds middleware around every step, inside the engine's.
+    pub fn middleware(&mut self, middleware: impl Middleware) -> &mut Self {
+        self.middleware.0.push(Layer::new(middleware));
+        self
+    }
+
     /// Bounds a memory namespace, which otherwise keeps every message.
     pub fn retention(&mut self, namespace: impl Into<String>, retention: Retention) -> &mut Self {
         self.retention.insert(namespace.into(), retention);
@@ -72,6 +90,7 @@ pub struct StepConfig {
     pub(crate) model: Option<Model>,
     pub(crate) call_policy: CallPolicy,
     pub(crate) decision_policy: DecisionPolicy,
+    pub(crate) middleware: Chain,
 }
 
 impl StepConfig {
@@ -82,12 +101,27 @@ impl StepConfig {
             model: None,
             call_policy: CallPolicy::new(),
             decision_policy: DecisionPolicy::new(),
+            middleware: Chain::default(),
         }
+    }
+
+    pub(crate) fn is_plain(&self) -> bool {
+        self.memory.is_none()
+            && self.model.is_none()
+            && self.call_policy == CallPolicy::new()
+            && self.decision_policy == DecisionPolicy::new()
+            && self.middleware.0.is_empty()
     }
 
     /// Sets the memory namespace.
     pub fn memory(&mut self, namespace: impl Into<String>) -> &mut Self {
         self.memory = Some(namespace.into());
+        self
+    }
+
+    /// Adds middleware around this step, inside the flow's.
+    pub fn middleware(&mut self, middleware: impl Middleware) -> &mut Self {
+        self.middleware.0.push(Layer::new(middleware));
         self
     }
 

@@ -5,7 +5,8 @@ use super::policy::DecisionPolicy;
 use super::questions::Questions;
 use super::recovery::{DecisionError, Fallback};
 use super::route::Route;
-use super::step::{IntoPrompt, shared_hooks};
+use super::hooks::{request_hook, shared_hooks};
+use super::step::IntoPrompt;
 use super::tables::StepState;
 use crate::data::Message;
 use crate::error::Result;
@@ -55,6 +56,7 @@ pub trait DecisionStep: StepState {
     ) -> impl Future<Output = Result<Route>> + Send;
 
     shared_hooks!();
+    request_hook!();
 
     /// Rewords questions or narrows choices for this decision.
     fn questions(&self, cx: &Cx, questions: &mut [Question]) -> Result<()> {

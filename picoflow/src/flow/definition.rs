@@ -3,7 +3,8 @@ use super::cx::Cx;
 use super::policy::{CallPolicy, DecisionPolicy};
 use super::recovery::{DecisionError, Fallback, LlmError, Recovery, Refusal, Retry};
 use super::restore::{Restore, StoredSession};
-use super::route::StepRef;
+use super::directions::Destination;
+use super::input::TakesInput;
 use super::tables::{FlowSteps, StepState};
 use crate::data::Model;
 use crate::error::{Error, Result};
@@ -11,8 +12,8 @@ use crate::error::{Error, Result};
 /// A set of steps that share one session, with their defaults. Put [`#[flow]`](macro@crate::flow)
 /// on the unit struct and on this impl.
 ///
-/// `#[tool]` methods in the impl are offered by the steps that name them in `use_tools`. The
-/// recovery hooks run when a step's hook of the same name delegates.
+/// `#[tool]` methods in the impl are offered by the steps that name them in `use_tools`, and
+/// `#[tool(everywhere)]` methods by all. The recovery hooks run when a step's hook of the same name delegates.
 ///
 /// ```
 /// # use picoflow::prelude::*;
@@ -105,11 +106,16 @@ pub trait Flow: FlowSteps {
 
 /// The choice of [`Flow::initial_step`]. The default is the first step listed.
 #[derive(Clone, Debug, Default)]
-pub struct InitialStep(pub(crate) Option<StepRef>);
+pub struct InitialStep(pub(crate) Option<Destination>);
 
 /// Begins the session at step `S`.
 pub fn start_at<S: StepState>() -> InitialStep {
-    InitialStep(Some(StepRef::of::<S>()))
+    InitialStep(Some(Destination::of::<S>()))
+}
+
+/// As [`start_at`], for a step that [takes an input](TakesInput).
+pub fn start_with<S: TakesInput>(input: S::Input) -> InitialStep {
+    InitialStep(Some(Destination::with::<S>(input)))
 }
 
 /// The choice of [`Flow::on_turn_error`].

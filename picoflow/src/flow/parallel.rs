@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 
 use serde::de::DeserializeOwned;
 
-use super::route::{StateEdit, StepRef};
+use super::directions::{Destination, StateEdit};
+use super::input::TakesInput;
 use super::tables::{StepState, parse_output};
 use crate::data::Message;
 use crate::error::Error;
@@ -72,25 +73,32 @@ pub struct Branch<S>(BranchRequest, PhantomData<fn(S)>);
 
 pub(crate) struct BranchRequest {
     pub key: String,
-    pub step: StepRef,
+    pub destination: Destination,
     pub message: Message,
-    pub inputs: Vec<StateEdit>,
+    pub seeds: Vec<StateEdit>,
 }
 
 /// A branch that runs step `S`. Its `key` must be unique in its [`Parallel`].
 pub fn branch<S: StepState>(key: impl Into<String>) -> Branch<S> {
-    Branch(
-        BranchRequest {
-            key: key.into(),
-            step: StepRef::of::<S>(),
-            message: "".into(),
-            inputs: Vec::new(),
-        },
-        PhantomData,
-    )
+    Branch::new(key.into(), Destination::of::<S>())
+}
+
+/// As [`branch`], for a step that [takes an input](TakesInput).
+pub fn branch_with<S: TakesInput>(key: impl Into<String>, input: S::Input) -> Branch<S> {
+    Branch::new(key.into(), Destination::with::<S>(input))
 }
 
 impl<S: StepState> Branch<S> {
+    fn new(key: String, destination: Destination) -> Self {
+        let request = BranchRequest {
+            key,
+            destination,
+            message: "".into(),
+            seeds: Vec::new(),
+        };
+        Self(request, PhantomData)
+    }
+
     /// Sets the message that the step answers.
     pub fn message(mut self, message: impl Into<Message>) -> Self {
         self.0.message = message.into();
@@ -99,7 +107,7 @@ impl<S: StepState> Branch<S> {
 
     /// Sets up the branch's copy of the step, before `on_enter`. This alone publishes nothing.
     pub fn input(mut self, seed: impl FnOnce(&mut S) + Send + 'static) -> Self {
-        self.0.inputs.push(StateEdit::new(seed));
+        self.0.seeds.push(StateEdit::new(seed));
         self
     }
 }
@@ -108,7 +116,7 @@ impl fmt::Debug for BranchRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Branch")
             .field("key", &self.key)
-            .field("step", &self.step.name())
+            .field("step", &self.destination.step.name())
             .finish_non_exhaustive()
     }
 }

@@ -3,9 +3,11 @@ use std::time::SystemTime;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::form::{self, DraftOf, FormStep};
+use super::input::{TakesInput, input_of};
 use crate::data::SessionId;
 use crate::document::{Context, Document};
-use crate::error::Error;
+use crate::error::{Error, ErrorCode};
 use crate::json;
 
 /// The choice of [`Flow::restore`](crate::Flow::restore).
@@ -44,10 +46,54 @@ impl StoredSession {
         self.0.progress.cursor()
     }
 
-    /// Moves the cursor without running hooks. It drops a pending approval, and what the last
-    /// route set for its visit.
+    /// Moves the cursor without running hooks. It drops a pending approval, the step's input and form,
+    /// and what the last route set. Suspended steps stay, up to one that is `step`.
     pub fn set_current_step(&mut self, step: impl Into<String>) {
-        self.0.progress.move_cursor(&step.into());
+        let (progress, step) = (&mut self.0.progress, step.into());
+        progress.keep_suspended(progress.depth_of(&step).unwrap_or(usize::MAX));
+        progress.move_cursor(&step);
+    }
+
+    /// The ids of the steps that wait for a [detour](crate::detour) to end, outermost first.
+    pub fn suspended_steps(&self) -> impl Iterator<Item = &str> {
+        (self.0.progress.suspended().iter()).map(|waiting| &*waiting.step)
+    }
+
+    /// Forgets the suspended steps, without running hooks.
+    pub fn drop_detours(&mut self) {
+        self.0.progress.keep_suspended(0);
+    }
+
+    /// Whether step `S` is current or suspended, with no input that fits. Unless `restore` mends
+    /// that, the turn fails with [`InputMissing`](ErrorCode::InputMissing).
+    pub fn lacks_input<S: TakesInput>(&self) -> bool {
+        let visit = self.0.progress.visit_of(S::INFO.id.text);
+        visit.is_some() && input_of::<S>(visit).is_err()
+    }
+
+    /// The stored input of a current or suspended step, as any type, such as its old one.
+    pub fn input<T: DeserializeOwned>(&self, step: &str) -> Result<Option<T>, Error> {
+        let visit = self.0.progress.visit_of(step);
+        let stored = visit.and_then(|visit| visit.input.as_ref());
+        stored
+            .map(|input| json::decode(input.get(), format_args!("The input of '{step}'")))
+            .transpose()
+    }
+
+    /// Gives step `S`, which must be current or suspended, its input.
+    pub fn set_input<S: TakesInput>(&mut self, input: S::Input) -> Result<(), Error> {
+        let step = S::INFO.id.text;
+        let visit = self.0.progress.visit_of_mut(step).ok_or_else(|| {
+            let message = format!("Step '{step}' is neither current nor suspended. Move the session first");
+            Error::new(ErrorCode::InvalidData, message)
+        })?;
+        visit.input = Some(json::encode(&input, format_args!("The input of '{step}'"))?.into());
+        Ok(())
+    }
+
+    /// As [`Cx::fill`](crate::Cx::fill).
+    pub fn fill<S: FormStep>(&mut self, draft: DraftOf<S>) -> Result<(), Error> {
+        form::offer::<S>(self.0.progress.visit_of_mut(S::INFO.id.text), &draft)
     }
 
     /// A step's stored state as any type, such as its old struct or `serde_json::Value`.

@@ -1,10 +1,15 @@
-use std::any::{Any, TypeId};
 use std::fmt;
 
-use super::tables::{DynState, StepState, downcast_mut};
-use crate::data::{ContentType, Message};
+use serde::Serialize;
 
-/// Where the turn goes next. Make one with [`go`], [`stay`], [`direct`] or [`finish`].
+use super::directions::{Destination, Directions, Ending, Movement, StateEdit, StepRef};
+use super::input::TakesInput;
+use super::tables::StepState;
+use crate::data::{ContentType, Message};
+use crate::error::{Error, ErrorCode};
+
+/// Where the turn goes next. Make one with [`go`], [`stay`], [`direct`], [`finish`], [`detour`] or
+/// [`back`].
 ///
 /// ```
 /// # use picoflow::prelude::*;
@@ -23,88 +28,19 @@ use crate::data::{ContentType, Message};
 #[must_use = "a route does nothing until it is returned"]
 pub struct Route(pub(crate) Box<Directions>);
 
-pub(crate) struct Directions {
-    pub next: Next,
-    pub extras: Extras,
-}
-
-/// What follows a route.
-#[derive(Debug)]
-pub(crate) enum Next {
-    /// Another pass of this step.
-    Stay,
-    /// A pass of that step.
-    Go(StepRef),
-    /// The turn ends, here or at another step.
-    Reply { text: String, at: Option<StepRef> },
-    /// The turn and the session end.
-    Finish { text: String, at: Option<StepRef> },
-}
-
-impl Next {
-    pub fn destination(&self) -> Option<&StepRef> {
-        match self {
-            Self::Stay => None,
-            Self::Go(step) => Some(step),
-            Self::Reply { at, .. } | Self::Finish { at, .. } => at.as_ref(),
-        }
-    }
-
-    pub fn replies(&self) -> bool {
-        matches!(self, Self::Reply { .. } | Self::Finish { .. })
+impl From<Movement> for Route {
+    fn from(movement: Movement) -> Self {
+        Self(Box::new(Directions {
+            movement,
+            ..Directions::default()
+        }))
     }
 }
 
-/// What a route's builders add.
-#[derive(Default)]
-pub(crate) struct Extras {
-    pub feedback: Option<String>,
-    pub prompt: Option<String>,
-    pub message: Option<Message>,
-    pub content_type: Option<ContentType>,
-    pub edits: Vec<StateEdit>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) enum StepRef {
-    Type(TypeId, &'static str),
-    Name(String),
-}
-
-impl StepRef {
-    pub fn of<S: StepState>() -> Self {
-        Self::Type(TypeId::of::<S>(), S::INFO.id.text)
-    }
-
-    pub fn name(&self) -> &str {
-        match self {
-            Self::Type(_, id) => id,
-            Self::Name(name) => name,
-        }
-    }
-}
-
-type Edit = Box<dyn FnOnce(&mut dyn DynState) + Send>;
-
-pub(crate) struct StateEdit {
-    pub step: StepRef,
-    pub apply: Edit,
-}
-
-impl StateEdit {
-    pub fn new<S: StepState>(edit: impl FnOnce(&mut S) + Send + 'static) -> Self {
-        let apply = Box::new(|state: &mut dyn DynState| edit(downcast_mut(state as &mut dyn Any)));
-        Self {
-            step: StepRef::of::<S>(),
-            apply,
-        }
-    }
-}
-
-fn route(next: Next) -> Route {
+fn end(reply: String, finishes: bool) -> Route {
     Route(Box::new(Directions {
-        next,
-        extras: Extras::default(),
+        ending: Some(Ending { reply, finishes }),
+        ..Directions::default()
     }))
 }
 
@@ -112,48 +48,101 @@ fn route(next: Next) -> Route {
 ///
 /// Inside a `#[step]` or `#[flow]` impl, a flow that does not list `S` fails to compile.
 pub fn go<S: StepState>() -> Route {
-    route(Next::Go(StepRef::of::<S>()))
+    Movement::Go(Destination::of::<S>()).into()
+}
+
+/// As [`go`], to a step that [takes an input](TakesInput). Going to the current step replaces that.
+pub fn go_with<S: TakesInput>(input: S::Input) -> Route {
+    Movement::Go(Destination::with::<S>(input)).into()
+}
+
+/// Suspends the current step, with no `on_exit`, and moves to step `S` until a step goes [`back`].
+/// `S` sees the user's message, and carries on with the turn.
+///
+/// If `S` is current or suspended already, nothing moves, and the model is told so.
+pub fn detour<S: StepState>() -> Route {
+    Movement::Detour(Destination::of::<S>()).into()
+}
+
+/// As [`detour`], to a step that [takes an input](TakesInput).
+pub fn detour_with<S: TakesInput>(input: S::Input) -> Route {
+    Movement::Detour(Destination::with::<S>(input)).into()
+}
+
+/// Leaves this step, and resumes the one that took the last [`detour`]. That one gets `on_return`,
+/// and no `on_enter`. Its model is told any [feedback](Route::with_tool_feedback).
+pub fn back() -> Route {
+    Movement::Back.into()
 }
 
 /// Moves to the step with this id or alias, for targets that are data. An unknown name fails the
 /// turn before `on_exit` runs.
 pub fn go_named(step: impl Into<String>) -> Route {
-    route(Next::Go(StepRef::Name(step.into())))
+    Movement::Go(StepRef::Name(step.into()).into()).into()
 }
 
 /// Stays in this step, and runs it again with `feedback` for the model.
 ///
 /// From a tool, the feedback is the call's result. From a hook, it is a new message.
 pub fn stay(feedback: impl Into<String>) -> Route {
-    route(Next::Stay).with_tool_feedback(feedback)
+    Route::from(Movement::Stay).with_tool_feedback(feedback)
 }
 
 /// Ends the turn with `reply`, without another model call. From a child, `reply` is its result.
 pub fn direct(reply: impl Into<String>) -> Route {
-    route(Next::Reply {
-        text: reply.into(),
-        at: None,
-    })
+    end(reply.into(), false)
 }
 
 /// Ends the turn with `reply`, and completes the session.
 pub fn finish(reply: impl Into<String>) -> Route {
-    route(Next::Finish {
-        text: reply.into(),
-        at: None,
-    })
+    end(reply.into(), true)
 }
 
 impl Route {
     /// Also moves to step `S`. After [`direct`], `S` is entered now and takes the next turn; its
     /// `on_crossing` does not fire, and its memory gets the reply.
-    pub fn and_go<S: StepState>(mut self) -> Self {
-        let step = StepRef::of::<S>();
-        match &mut self.0.next {
-            Next::Reply { at, .. } | Next::Finish { at, .. } => *at = Some(step),
-            next => *next = Next::Go(step),
+    pub fn and_go<S: StepState>(self) -> Self {
+        self.and(go::<S>())
+    }
+
+    /// Also goes [`back`]. After [`direct`], `on_return` runs and its move is followed, but this reply
+    /// stands. The resumed step's memory gets the question and the reply.
+    pub fn and_back(self) -> Self {
+        self.and(back())
+    }
+
+    /// Also does what `next` does, as in `direct(..).and(detour::<S>())`. Where both set the same
+    /// thing, `next` wins.
+    pub fn and(mut self, next: Route) -> Self {
+        let (own, next) = (&mut *self.0, *next.0);
+        if !matches!(next.movement, Movement::Stay) {
+            own.movement = next.movement;
         }
+        own.ending = next.ending.or(own.ending.take());
+        own.extras.add(next.extras);
         self
+    }
+
+    /// Gives up the suspended steps, each of which gets its `on_exit`. With [`back`], the outermost
+    /// one resumes, and only those between are given up.
+    pub fn drop_detours(mut self) -> Self {
+        self.0.extras.drops_detours = true;
+        self
+    }
+
+    /// Attaches data such as buttons to this turn's reply, whichever route or model makes that. It
+    /// replaces any that the turn attached before. No model is shown it, and a child's is dropped.
+    pub fn with_data(mut self, data: &impl Serialize) -> Self {
+        let unwritable = |cause| {
+            let what = "The reply's data cannot be written as JSON";
+            Error::caused_by(ErrorCode::InvalidData, what, cause)
+        };
+        self.0.extras.data = Some(serde_json::to_value(data).map_err(unwritable));
+        self
+    }
+
+    pub(crate) fn replies(&self) -> bool {
+        self.0.ending.is_some()
     }
 
     /// Replaces the destination's prompt until that step is left.
@@ -191,7 +180,8 @@ impl Route {
 impl fmt::Debug for Route {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Route")
-            .field("next", &self.0.next)
+            .field("movement", &self.0.movement)
+            .field("ending", &self.0.ending)
             .field("feedback", &self.0.extras.feedback)
             .finish_non_exhaustive()
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Changed, ModelCall, TurnId};
 use crate::data::{Answer, Approval, ApprovalId, ContentType, File, SessionId, ToolCall, millis};
 use crate::document::Barrier;
-use crate::event::Event;
+use crate::event::{Event, TransitionKind};
 
 /// What an [`Entry`](super::Entry) records. Those from [`ModelCalled`](Self::ModelCalled) on are the trace.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,6 +26,14 @@ pub enum Fact {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         author: Option<String>,
     },
+    /// The user sent a message that [middleware](crate::Middleware) refused, or failed on. It is not kept.
+    Refused,
+    /// The user was shown what the model wrote beside a tool call.
+    #[non_exhaustive]
+    Remarked {
+        /// Its text.
+        text: String,
+    },
     /// The turn ended with a reply.
     #[non_exhaustive]
     Replied {
@@ -40,6 +48,9 @@ pub enum Fact {
         /// The calls that it asked a person about.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         approval: Option<Approval>,
+        /// Its [data](crate::Route::with_data).
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        data: Option<serde_json::Value>,
     },
     /// A person settled an approval.
     #[non_exhaustive]
@@ -119,8 +130,11 @@ pub enum Fact {
     Transition {
         /// The step that was left.
         from: String,
-        /// The step that was entered.
+        /// The step that is now current.
         to: String,
+        /// Which route it was.
+        #[serde(default, skip_serializing_if = "TransitionKind::is_go")]
+        kind: TransitionKind,
     },
     /// The entry's step began as a child.
     ChildStarted,
@@ -178,6 +192,7 @@ impl Fact {
             content_type: answer.content_type.clone(),
             completed: answer.completed,
             approval: answer.approval.clone(),
+            data: answer.data().cloned(),
         }
     }
 
@@ -193,10 +208,11 @@ impl Fact {
                 };
                 (step, returned)
             }
-            Event::Transition { from, to } => {
+            Event::Transition { from, to, kind } => {
                 let transition = Self::Transition {
                     from: from.into(),
                     to: to.into(),
+kind,
                 };
                 (from, transition)
             }
@@ -212,6 +228,8 @@ impl Fact {
     pub(super) fn for_customer(self) -> Option<Self> {
         match self {
             Self::Said { .. }
+            | Self::Refused
+            | Self::Remarked { .. }
             | Self::Replied { .. }
             | Self::Answered { .. }
             | Self::Rewound { .. }
@@ -233,7 +251,9 @@ impl fmt::Display for Fact {
                     .map(|file| file.name().unwrap_or(file.media_type()));
                 names.try_for_each(|name| write!(f, " [{name}]"))
             }
-            Self::Replied { text, .. } => write!(f, "assistant: {text}"),
+            Self::Refused => write!(f, "a message was refused"),
+            Self::Replied { text, data: Some(data), .. } => write!(f, "assistant: {text} {data}"),
+            Self::Remarked { text } | Self::Replied { text, .. } => write!(f, "assistant: {text}"),
             Self::Answered { consent, .. } => match consent {
                 Consent::Approved => write!(f, "approved"),
                 Consent::Denied(reason) => write!(f, "denied: {reason}"),
@@ -262,7 +282,11 @@ impl fmt::Display for Fact {
                 error: Some(error), ..
             } => f.write_str(error),
             Self::ToolReturned { tool, result, .. } => write!(f, "{tool} returned: {result}"),
-            Self::Transition { from, to } => write!(f, "{from} -> {to}"),
+            Self::Transition { from, to, kind } => match kind {
+                TransitionKind::Go => write!(f, "{from} -> {to}"),
+                TransitionKind::Detour => write!(f, "{from} -> {to} (detour)"),
+                TransitionKind::Back => write!(f, "{from} -> {to} (back)"),
+            },
             Self::ChildStarted => write!(f, "child started"),
             Self::ChildFinished { succeeded: true } => write!(f, "child finished"),
             Self::ChildFinished { succeeded: false } => write!(f, "child failed"),

@@ -33,6 +33,7 @@ impl Noted {
 /// What a turn begins with.
 pub(crate) struct Opening<'a> {
     pub message: Option<&'a Message>,
+    pub is_refused: bool,
     pub author: Option<&'a str>,
     /// A hash of its request id and content.
     pub request: Option<String>,
@@ -126,13 +127,19 @@ impl Recorder {
         let resumed = open.filter(|open| Some(&open.request) == opening.request.as_ref());
         let was_said = resumed.is_some() || opening.is_stored && self.unsaved.snapshot.is_empty();
         let author = opening.author.map(String::from);
-        if let Some(message) = opening.message.filter(|_| !was_said) {
+        let said = opening.message.filter(|_| !was_said).map(|message| {
             self.unsaved.files.extend_from_slice(message.attachments());
-            self.note(Fact::Said {
+            Fact::Said {
                 text: message.text().into(),
                 files: message.attachments().iter().map(File::of).collect(),
                 author: author.clone(),
-            });
+            }
+        });
+        if let Some(first) = said.or(opening.is_refused.then_some(Fact::Refused)) {
+            // Middleware may already have traced a model call.
+            let notes = &mut self.unsaved.notes;
+            let at = notes.first().map_or_else(Timestamp::now, |noted| noted.at);
+            notes.insert(0, Noted { at, ..Noted::now(first, None) });
         }
         self.turn = Some(Turn {
             id: resumed.map(|open| TurnId(open.turn)),

@@ -34,6 +34,14 @@ bounds! {
         "put `#[data]` on the type";
 }
 
+/// The bound of a proof's `JsonSchema`, which nothing meets. That impl keeps out any other.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is a proof, which a model must not be able to write",
+    label = "a model would write this",
+    note = "take what the user gives, check it in your own code, and make the proof there"
+)]
+pub trait NotAProof {}
+
 #[diagnostic::on_unimplemented(
     message = "a group handler takes a `Vec` of each tool's arguments, not `{Self}`"
 )]

@@ -9,6 +9,7 @@ pub use {inventory, schemars, serde, serde_json};
 pub use crate::flow::questions::AnswerKind;
 pub use crate::flow::tables::check::{check_flow, table_size};
 pub use crate::flow::tables::*;
+pub use crate::json::refuse_models;
 pub use crate::schema::schema_of;
 
 pub mod reducers {

@@ -8,18 +8,19 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
 
-use crate::document::{Arrival, Context, Document, Progress};
+use crate::document::{Arrival, Context, Document, Progress, Visit};
 use crate::engine::FlowEntry;
+use crate::flow::form::{DraftOf, FormStep};
 use crate::flow::plan::ExternalTool;
 use crate::flow::tables::{
-    FlowDef, FlowInfo, ImplInfo, Kind, LogicHooks, MethodRole, SharedHooks, StepDef,
+    FlowDef, FlowInfo, ImplInfo, Kind, Listing, LogicHooks, MethodRole, SharedHooks, StepDef,
 };
 use crate::provider::{ChatDecider, DynProvider, Provider, ToolSpec};
 use crate::schema::Schema;
 use crate::store::split::Layout;
 use crate::store::{RowChange, SessionRecord, SessionSummary};
 use crate::{
-    Cx, EngineBuilder, Error, Flow, FlowSteps, Model, RegisteredFlow, Result, Route, SessionId,
+    Cx, EngineBuilder, Error, Flow, FlowSteps, Model, RegisteredFlow, RegisteredStep, Result, Route, SessionId,
     direct, json,
 };
 
@@ -33,14 +34,11 @@ pub fn with_fallback_provider(
     builder
 }
 
-/// Each step's memory namespace in flow `F`, in the order that they are listed.
-pub fn namespaces<F: RegisteredFlow>() -> Vec<String> {
+/// Each step's memory namespace in flow `F`, by its id.
+pub fn namespaces<F: RegisteredFlow>() -> HashMap<&'static str, String> {
     let config = F::DEF.hooks.config();
-    F::INFO
-        .steps
-        .iter()
-        .map(|step| step.namespace(config.steps.get(&step.state.id)).to_owned())
-        .collect()
+    let namespace = |step: &StepDef| step.namespace(config.steps.get(&step.state.id)).to_owned();
+    (F::INFO.all_steps().iter()).map(|step| (step.id(), namespace(step))).collect()
 }
 
 /// Whether flow `F` has a `restore` hook of its own.
@@ -90,7 +88,8 @@ impl FlowSteps for StepTest {
         id: Isolated::FLOW,
         aliases: &[],
         version: 1,
-        steps: &[],
+        listing: Listing { steps: &[], states: &[] },
+        sets: &[],
     };
 
     fn visit_steps(_: &mut impl super::StepVisitor) {}
@@ -128,7 +127,8 @@ impl Isolated {
             self.steps.push(StepDef {
                 includes: &[],
                 body: ImplInfo::default(),
-                kind: Kind::Logic(&StandIn),
+                kind: if step.info.is_step { Kind::Logic(&StandIn) } else { Kind::State },
+                form: None,
                 ..*step
             });
         }
@@ -139,6 +139,32 @@ impl Isolated {
         self.progress
             .set_state(step.id(), json::encode(state, "The state")?);
         Ok(())
+    }
+
+    /// For the step under test, or one that is suspended.
+    pub fn seed_input(&mut self, step: &StepDef, input: &impl serde::Serialize) -> Result<(), Error> {
+        self.visit(step)?.input = Some(json::encode(input, "The input")?.into());
+        Ok(())
+    }
+
+    pub fn fill<S: FormStep + RegisteredStep>(&mut self, draft: &DraftOf<S>) -> Result<(), Error> {
+        let filling = self.visit(S::DEF)?.filling();
+        filling.values = json::decode(json::encode(draft, "The draft")?.get(), "The draft")?;
+        Ok(())
+    }
+
+    fn visit(&mut self, step: &StepDef) -> Result<&mut Visit, Error> {
+        let id = step.id();
+        let problem = || Error::config(format!("Step '{id}' is neither the one under test nor suspended"));
+        self.progress.visit_of_mut(id).ok_or_else(problem)
+    }
+
+    /// Puts `step` on the stack, as the innermost.
+    pub fn suspend(&mut self, step: &StepDef) {
+        self.list(step);
+        self.progress.suspend();
+        self.progress.move_cursor(step.id());
+        self.progress.swap_with_suspended();
     }
 
     pub fn stub_child(&mut self, step: &StepDef, result: Result<String, String>) {

@@ -12,6 +12,8 @@ use crate::json;
 use crate::limits::Limits;
 use crate::schema::Schema;
 
+const CONTEXT_HEADING: &str = "[For your next answer. The user did not write this, and cannot see it.]\n";
+
 /// Everything that a model is given for one call, and whose call it is. Its `Display` is a readable
 /// transcript.
 ///
@@ -33,6 +35,8 @@ pub struct ModelRequest {
     pub(crate) origin: Origin,
     pub(crate) prompt: String,
     pub(crate) messages: Arc<Vec<Message>>,
+    /// The last of `messages` is added context.
+    pub(crate) has_added: bool,
     pub(crate) tools: Arc<[ToolSpec]>,
     pub(crate) output: Option<Schema>,
     pub(crate) answer_bytes: usize,
@@ -46,6 +50,7 @@ impl ModelRequest {
             origin: Origin::default(),
             prompt: String::new(),
             messages: Arc::default(),
+            has_added: false,
             tools: Arc::default(),
             output: None,
             answer_bytes: Limits::default().answer_bytes,
@@ -69,8 +74,50 @@ impl ModelRequest {
     /// Replaces the history. Follow each tool call with exactly one result.
     #[must_use]
     pub fn with_messages(mut self, messages: impl IntoIterator<Item = Message>) -> Self {
-        self.messages = Arc::new(messages.into_iter().collect());
+        let messages: Vec<_> = messages.into_iter().collect();
+        let is_added = |last: &Message| last.text().starts_with(CONTEXT_HEADING);
+        self.has_added &= messages.last().is_some_and(is_added);
+        self.messages = Arc::new(messages);
         self
+    }
+
+    /// Tells the model something for this call alone, such as retrieved passages. It is not stored
+    /// in memory, and goes after the history, so that the provider's prompt cache holds.
+    ///
+    /// All that is added is one last message of [`messages`](Self::messages).
+    pub fn add_context(&mut self, context: impl AsRef<str>) {
+        let context = context.as_ref();
+        if context.trim().is_empty() {
+            return;
+        }
+        let messages = Arc::make_mut(&mut self.messages);
+        match messages.last_mut().filter(|_| self.has_added) {
+            Some(added) => added.text.extend(["\n\n", context]),
+            None => messages.push(Message::user([CONTEXT_HEADING, context].concat())),
+        }
+        self.has_added = true;
+    }
+
+    /// All that [`add_context`](Self::add_context) added.
+    pub fn added_context(&self) -> Option<&str> {
+        self.added()?.text().strip_prefix(CONTEXT_HEADING)
+    }
+
+    pub(crate) fn added(&self) -> Option<&Message> {
+        self.messages.last().filter(|_| self.has_added)
+    }
+
+    /// The [messages](Self::messages) without any added context.
+    pub fn history(&self) -> &[Message] {
+        &self.messages[..self.messages.len() - usize::from(self.has_added)]
+    }
+
+    /// Keeps the added context last.
+    pub(crate) fn edit_history(&mut self, edit: impl FnOnce(&mut Vec<Message>)) {
+        let messages = Arc::make_mut(&mut self.messages);
+        let added = messages.pop_if(|_| self.has_added);
+        edit(messages);
+        messages.extend(added);
     }
 
     /// Replaces the tools. The engine runs only those that its step offered.
@@ -136,7 +183,8 @@ impl ModelRequest {
         &self.prompt
     }
 
-    /// The history. Each tool call in it is followed by exactly one result.
+    /// The history, and then any [added context](Self::add_context). Each tool call is followed by
+    /// exactly one result.
     pub fn messages(&self) -> &[Message] {
         &self.messages
     }

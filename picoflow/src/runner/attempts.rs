@@ -1,13 +1,12 @@
 //! Calls a chat model until an answer is accepted or the budget is spent.
 
-use std::sync::Arc;
-
 use super::judge::{Rejection, judge};
 use super::recovery::Failure;
 use super::relief::{Asked, Asking};
-use super::{hooks, model_call};
+use super::{hooks, middleware, model_call};
 use crate::data::Message;
 use crate::flow::cx::Cx;
+use crate::flow::middleware::Point;
 use crate::flow::policy::Budget;
 use crate::flow::recovery::{LlmError, LlmErrorKind, Refusal, Retry};
 use crate::flow::step::Streaming;
@@ -27,7 +26,7 @@ impl Asking for Attempts {
 
     async fn ask(&mut self, cx: &mut Cx) -> Asked<ModelResponse> {
         let streams =
-            self.request.output.is_none() && self.chat.streaming(cx.own_state()) == Streaming::Live;
+            self.request.output.is_none() && self.chat.streaming(cx.own_state()) == Streaming::Live && !middleware::sees(cx, Point::Reply);
         let mut attempts = 0;
         loop {
             attempts += 1;
@@ -72,7 +71,7 @@ impl Asking for Attempts {
                 LlmErrorKind::Empty | LlmErrorKind::Rejected(_) | LlmErrorKind::Truncated
                     if has_attempts =>
                 {
-                    Arc::make_mut(&mut self.request.messages).extend(feedback);
+                    self.request.edit_history(|history| history.extend(feedback));
                 }
                 _ => return Ok(Err(Failure::Chat(self.chat, error))),
             }
@@ -80,11 +79,15 @@ impl Asking for Attempts {
     }
 
     fn messages(&self, cx: &Cx) -> Vec<Message> {
-        cx.messages().to_vec()
+        // `on_request` may have rewritten the history, and nothing that it took out may come back.
+        match hooks::overrides(cx, Hook::OnRequest) {
+            true => self.request.history().to_vec(),
+            false => cx.messages().to_vec(),
+        }
     }
 
     fn set_messages(&mut self, messages: Vec<Message>) {
-        self.request.messages = Arc::new(messages);
+        self.request.edit_history(|history| *history = messages);
     }
 }
 

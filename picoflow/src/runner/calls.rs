@@ -13,6 +13,7 @@ pub(super) const DONE: &str = "Done.";
 pub(super) const NOT_RUN: &str = "Not run: an earlier call ended this step or this turn.";
 pub(super) const GROUP_NOT_RUN: &str =
     "Not run: another call of this response has invalid arguments. Send all of them again.";
+pub(super) const GROUP_REFUSED: &str = "Not run: another call of this response was refused.";
 pub(super) const UNFINISHED: &str =
     "No result: the call is still running, or was interrupted. It may have taken effect.";
 pub(super) const FAILED: &str = "The tool failed. It may have taken effect.";

@@ -6,10 +6,11 @@ use super::attempts::{self, Attempts};
 use super::recovery::{Failure, recover};
 use super::routing::{self, Source};
 use super::tools::Round;
-use super::{Outcome, calls, hooks, relief};
-use crate::data::{Answer, ContentType, Model};
+use super::{Outcome, calls, form, hooks, middleware, relief};
+use crate::data::{ContentType, Model};
 use crate::error::Error;
 use crate::flow::cx::{Cx, InvalidCalls, TurnScope};
+use crate::flow::middleware::PendingReply;
 use crate::flow::recovery::{LlmError, LlmErrorKind};
 use crate::flow::tables::ChatHooks;
 use crate::hook::Hook;
@@ -18,7 +19,19 @@ use crate::provider::{FinishReason, ModelRequest, ModelResponse, ToolSpec};
 const START: &str = "Start";
 
 pub(super) async fn pass(cx: &mut Cx, turn: &TurnScope, chat: &'static dyn ChatHooks) -> Outcome {
-    let attempts = prepare(cx, chat)?;
+    let step = &turn.plan.steps[cx.frame.step];
+    if let Some(form) = &step.form
+        && let Some(route) = Box::pin(form::take_offered(cx, form)).await?
+    {
+        return Box::pin(routing::follow(cx, route, Source::Hook)).await;
+    }
+    let mut attempts = prepare(cx, chat)?;
+    if hooks::overrides(cx, Hook::OnRequest) {
+        Box::pin(on_request(cx, chat, &mut attempts.request)).await?;
+    }
+    if let Some(form) = &step.form {
+        attempts.request.add_context(form::progress(cx, form));
+    }
     let model = attempts.request.model.clone();
     let offered = Arc::clone(&attempts.request.tools);
     let response = match relief::ask(cx, attempts).await? {
@@ -30,8 +43,10 @@ pub(super) async fn pass(cx: &mut Cx, turn: &TurnScope, chat: &'static dyn ChatH
     };
 
     attempts::discard_text(cx);
+    if turn.plan.shows_remarks {
+        Box::pin(remark(cx, &response.text)).await?;
+    }
     let (calls, arguments) = calls::record(cx, response.into_message(model.provider()));
-    let step = &turn.plan.steps[cx.frame.step];
     let round = Round {
         step,
         offered: &offered,
@@ -68,16 +83,20 @@ fn prepare(cx: &mut Cx, chat: &'static dyn ChatHooks) -> Result<Attempts, Error>
     if cx.frame.alternate.is_some() {
         budget.attempts = 1;
     }
-    let tools = if !step.tools.specs.is_empty() && hooks::reach(cx, Hook::Offers) {
+    // The flow's tools may move the cursor, which a child cannot, and a last goodbye should not.
+    let exposed = match cx.is_child() || cx.is_completed() {
+        true => &step.tools.own_specs,
+        false => &step.tools.specs,
+    };
+    let tools = if !exposed.is_empty() && hooks::reach(cx, Hook::Offers) {
         let is_offered = |tool: &&ToolSpec| chat.offers(cx.own_state(), cx, tool.name());
-        step.tools
-            .specs
+        exposed
             .iter()
             .filter(is_offered)
             .cloned()
             .collect()
     } else {
-        Arc::clone(&step.tools.specs)
+        Arc::clone(exposed)
     };
     let prompt = match &cx.visit().prompt {
         Some(replaced) => replaced.clone(),
@@ -90,6 +109,7 @@ fn prepare(cx: &mut Cx, chat: &'static dyn ChatHooks) -> Result<Attempts, Error>
         origin: cx.origin(),
         prompt,
         messages,
+        has_added: false,
         tools,
         output,
         answer_bytes,
@@ -99,6 +119,26 @@ fn prepare(cx: &mut Cx, chat: &'static dyn ChatHooks) -> Result<Attempts, Error>
         request,
         budget,
     })
+}
+
+async fn on_request(cx: &Cx, chat: &dyn ChatHooks, request: &mut ModelRequest) -> Result<(), Error> {
+    let model = request.model.clone();
+    hooks::consult(cx, Hook::OnRequest, chat.on_request(cx.own_state(), cx, request)).await?;
+    cx.serve_if_changed(request, &model);
+    Ok(())
+}
+
+/// Shows the user what the model wrote beside its calls.
+async fn remark(cx: &mut Cx, text: &str) -> Result<(), Error> {
+    if text.trim().is_empty() || cx.is_child() || cx.step().output.is_some() {
+        return Ok(());
+    }
+    let remark = PendingReply::new(text.trim().into(), ContentType::TEXT, None);
+    let remark = middleware::on_reply(cx, remark).await?;
+    if !remark.is_refused && !remark.text.is_empty() {
+        cx.remark(remark.text);
+    }
+    Ok(())
 }
 
 async fn respond(
@@ -117,20 +157,19 @@ async fn respond(
     })
     .await?
     else {
-        cx.remember(said);
         let natural = if cx.step().output.is_some() {
             ContentType::JSON
         } else {
             ContentType::TEXT
         };
-        return Ok(Some(Answer {
-            text,
-            content_type: routing::step_content_type(cx).unwrap_or(natural),
-            ..Answer::default()
-        }));
+        let content_type = routing::step_content_type(cx).unwrap_or(natural);
+        let reply = PendingReply::new(text, content_type, cx.gathered_data());
+        let reply = middleware::on_reply(cx, reply).await?;
+        cx.remember(said.with_text(&reply.text));
+        return Ok(Some(cx.answer_with(reply)));
     };
     // A reply is stored by the route, in place of the model's own words.
-    if route.0.next.replies() {
+    if route.replies() {
         return Box::pin(routing::follow(cx, route, Source::Answer(&said))).await;
     }
     attempts::discard_text(cx);

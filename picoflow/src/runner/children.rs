@@ -7,13 +7,16 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
-use super::{drive, join, lifecycle};
+use super::{drive, join, lifecycle, middleware};
 use crate::data::Message;
+use crate::document::Visit;
 use crate::error::Error;
 use crate::event::Event;
 use crate::flow::cx::{Cx, Frame, Interrupts, Site};
 use crate::flow::parallel::{BranchResult, Parallel};
-use crate::flow::route::StepRef;
+use crate::flow::directions::Destination;
+use crate::flow::input::TakesInput;
+use crate::flow::plan::Admitted;
 use crate::flow::tables::{Caller, DynState, RegisteredStep, parse_output};
 use crate::limits::within;
 
@@ -30,13 +33,17 @@ pub trait RunSteps: Caller {
         cx: &mut Cx,
         message: impl Into<Message>,
     ) -> impl Future<Output = Result<S::Returns, Error>> + Send {
-        let message = message.into();
-        let caller = self.snapshot();
-        async move {
-            let step = cx.turn.plan.find(&StepRef::of::<S>())?;
-            let text = run_child(Excursion::begin(cx, caller)?.cx, step, message).await?;
-            parse_output(text, S::INFO.id.text)
-        }
+        run_one::<S>(cx, self.snapshot(), Destination::of::<S>(), message.into())
+    }
+
+    /// As [`run_step`](Self::run_step), for a step that [takes an input](TakesInput).
+    fn run_step_with<S: RegisteredStep + TakesInput>(
+        &self,
+        cx: &mut Cx,
+        input: S::Input,
+        message: impl Into<Message>,
+    ) -> impl Future<Output = Result<S::Returns, Error>> + Send {
+        run_one::<S>(cx, self.snapshot(), Destination::with::<S>(input), message.into())
     }
 
     /// Runs branches concurrently, and returns their results in request order.
@@ -62,6 +69,12 @@ pub trait RunSteps: Caller {
 }
 
 impl<T: Caller> RunSteps for T {}
+
+async fn run_one<S: RegisteredStep>(cx: &mut Cx, caller: Option<Arc<dyn DynState>>, child: Destination, message: Message) -> Result<S::Returns, Error> {
+    let child = cx.turn.plan.admit(&child)?;
+    let text = run_child(Excursion::begin(cx, caller)?.cx, child, message).await?;
+    parse_output(text, S::INFO.id.text)
+}
 
 /// Lends the caller's state to its children, and puts the frame back afterwards: also when users'
 /// code drops the future, as a timeout does.
@@ -121,13 +134,14 @@ impl Drop for Excursion<'_> {
 /// Leaves the child's frame in `cx`.
 pub(super) fn run_child(
     cx: &mut Cx,
-    step: usize,
+    Admitted { step, input }: Admitted,
     message: Message,
 ) -> BoxFuture<'_, Result<String, Error>> {
     Box::pin(async move {
         within(cx.frame.level, cx.limits().nesting_depth, "nesting_depth")?;
         cx.states.ensure_idle(&cx.turn.plan, step)?;
         cx.frame = Frame::new(step, cx.frame.level + 1);
+        cx.frame.visit = Visit::with_input(input);
         let id = cx.step_id();
         let branch = cx.branch_key().map(String::from);
         cx.interrupts.check(Site::Step(id))?;
@@ -140,7 +154,8 @@ pub(super) fn run_child(
 
         let work = async {
             lifecycle::enter(cx).await?;
-            lifecycle::hand_over(cx, Some(message));
+            let message = middleware::on_handed(cx, Some(message)).await?;
+            lifecycle::hand_over(cx, message);
             drive(cx).await
         };
         let answer = AssertUnwindSafe(work)

@@ -25,7 +25,13 @@ struct Attempts {
 }
 
 pub(super) async fn pass(cx: &mut Cx, decision: &'static dyn DecisionHooks) -> Outcome {
-    let attempts = prepare(cx, decision)?;
+    let mut attempts = prepare(cx, decision)?;
+    if hooks::overrides(cx, Hook::OnRequest) {
+        let mut request = attempts.request.to_editable();
+        hooks::consult(cx, Hook::OnRequest, decision.on_request(cx.own_state(), cx, &mut request)).await?;
+        cx.serve_if_changed(&mut request, &attempts.request.model);
+        attempts.request.adopt(request);
+    }
     let answers = match relief::ask(cx, attempts).await? {
         Ok(answers) => answers,
         Err(failure) => return recover(cx, failure).await,

@@ -44,6 +44,14 @@ pub(super) fn query<T>(
         .map_err(|error| error.into_error(ErrorCode::HookFailed, Site::Hook(cx.step_id(), hook)))
 }
 
+/// Awaits a hook of the executing step that takes `&self`.
+pub(super) async fn consult<T>(cx: &Cx, hook: Hook, work: BoxFuture<'_, Result<T>>) -> Result<T, Error> {
+    reach(cx, hook);
+    let site = Site::Hook(cx.step_id(), hook);
+    let returned = cx.interrupts.run(site, work).await?;
+    returned.map_err(|error| error.into_error(ErrorCode::HookFailed, site))
+}
+
 /// Calls a hook of the executing step that takes `&mut self`.
 pub(super) async fn call<T>(
     cx: &mut Cx,

@@ -11,6 +11,7 @@ use super::transition;
 use crate::error::{BoxError, Error, ErrorCode};
 use crate::flow::cx::{Cx, Site, Spent, unique};
 use crate::flow::parallel::{BranchRequest, BranchResult, Parallel};
+use crate::flow::plan::Admitted;
 use crate::flow::tables::{DynState, Field};
 use crate::limits::within;
 use crate::session::BranchTrace;
@@ -77,7 +78,7 @@ pub(super) async fn fork_and_join(
 }
 
 /// Refuses a bad request before any branch starts, and finds each branch's step.
-fn admit(cx: &mut Cx, branches: &[BranchRequest]) -> Result<Vec<usize>, Error> {
+fn admit(cx: &mut Cx, branches: &[BranchRequest]) -> Result<Vec<Admitted>, Error> {
     cx.spent.branches += branches.len();
     within(cx.spent.branches, cx.limits().branches, "branches")?;
     let mut keys = HashSet::new();
@@ -88,8 +89,8 @@ fn admit(cx: &mut Cx, branches: &[BranchRequest]) -> Result<Vec<usize>, Error> {
                 format!("Two branches have the key '{}'", branch.key),
             ));
         }
-        let step = cx.turn.plan.find(&branch.step)?;
-        cx.states.ensure_idle(&cx.turn.plan, step).map(|()| step)
+        let child = cx.turn.plan.admit(&branch.destination)?;
+        cx.states.ensure_idle(&cx.turn.plan, child.step).map(|()| child)
     };
     branches.iter().map(admit).collect()
 }
@@ -97,20 +98,21 @@ fn admit(cx: &mut Cx, branches: &[BranchRequest]) -> Result<Vec<usize>, Error> {
 async fn run_branch(
     parent: &Cx,
     index: usize,
-    step: usize,
+    child: Admitted,
     request: BranchRequest,
 ) -> (usize, (Finished, BranchTrace)) {
     let BranchRequest {
         key,
         message,
-        inputs,
+        seeds,
         ..
     } = request;
+    let step = child.step;
     let mut cx = Box::new(parent.fork(key.clone()));
     let result = async {
-        transition::apply(&mut cx, inputs)?;
+        transition::apply(&mut cx, seeds)?;
         let before = Arc::clone(cx.states.settled(&cx.turn.plan, step));
-        let reply = run_child(&mut cx, step, message).await?;
+        let reply = run_child(&mut cx, child, message).await?;
         Ok(Success {
             before,
             after: Arc::clone(cx.states.settled(&cx.turn.plan, step)),

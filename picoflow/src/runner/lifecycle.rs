@@ -1,14 +1,16 @@
 //! The order of a turn: starting or restoring, what the current step is owed, and the user's input.
 
-use std::pin::pin;
 use std::sync::Arc;
 
 use super::approval::{self, Consent};
+use super::middleware::{self, Stop};
 use super::{drive, hooks};
 use crate::data::{Answer, Message};
 use crate::document::{Arrival, Receipt};
 use crate::error::{Error, ErrorCode};
 use crate::flow::cx::{Cx, Site};
+use crate::flow::directions::StepRef;
+use crate::flow::middleware::{PendingReply, Point};
 use crate::flow::step::Start;
 use crate::hook::Hook;
 
@@ -18,26 +20,31 @@ pub(crate) struct Input {
     pub receipt: Option<Receipt>,
     /// An earlier attempt at this request stored its input, and did not finish.
     pub is_stored: bool,
+    pub stop: Option<Stop>,
 }
 
 pub(crate) fn choose_initial_step(cx: &mut Cx) -> Result<(), Error> {
     let plan = Arc::clone(&cx.turn.plan);
+    let mut chosen = None;
     if hooks::reach_flow(cx, Hook::InitialStep) {
         let site = Site::Hook(plan.id(), Hook::InitialStep);
-        let chosen = plan
-            .def
-            .hooks
-            .initial_step(cx)
-            .map_err(|error| error.into_error(ErrorCode::HookFailed, site))?;
-        if let Some(step) = chosen.0 {
-            cx.move_cursor(plan.find(&step)?);
-        }
+        let choice = plan.def.hooks.initial_step(cx);
+        chosen = choice.map_err(|error| error.into_error(ErrorCode::HookFailed, site))?.0;
     }
+    // The default is checked too, since the first step listed may take an input.
+    let first = || StepRef::Type(plan.steps[0].def.state.id, plan.steps[0].def.info).into();
+    cx.move_cursor(plan.admit(&chosen.unwrap_or_else(first))?);
+    cx.session.progress.owe(Arrival::Start);
     cx.record_activation();
     Ok(())
 }
 
-pub(crate) async fn run_turn(cx: &mut Cx, input: Input) -> Result<Answer, Error> {
+pub(crate) async fn run_turn(cx: &mut Cx, mut input: Input) -> Result<Answer, Error> {
+    match input.stop.take() {
+        Some(Stop::Failed(error)) => return Err(error),
+        Some(Stop::Refused(reply)) => return Ok(refuse(cx, input.receipt, reply)),
+        None => {}
+    }
     let is_new = matches!(cx.session.progress.arrival(), Some(Arrival::Start));
     if is_new {
         Box::pin(start(cx)).await?;
@@ -61,9 +68,34 @@ pub(crate) async fn run_turn(cx: &mut Cx, input: Input) -> Result<Answer, Error>
         Some(answer) => answer,
         None => drive(cx).await?,
     };
+    if answer.approval.is_some() && middleware::sees(cx, Point::Reply) {
+        answer = Box::pin(pass_question(cx, answer)).await?;
+    }
     let shared = cx.step().def.shared_hooks();
     answer.completed = hooks::query(cx, Hook::IsEnd, |state| Ok(shared.is_end(state, cx)))?;
+    answer.beside = cx.take_beside();
     Ok(answer)
+}
+
+/// No hook runs, and an approval goes on waiting.
+fn refuse(cx: &mut Cx, receipt: Option<Receipt>, text: String) -> Answer {
+    cx.session.ledger().open_receipt(receipt);
+    cx.take_beside();
+    Answer {
+        text,
+        approval: cx.session.progress.approval().cloned(),
+        ..Answer::default()
+    }
+}
+
+/// The engine's own question about an approval is a reply too.
+async fn pass_question(cx: &mut Cx, question: Answer) -> Result<Answer, Error> {
+    let reply = PendingReply::new(question.text, question.content_type, cx.gathered_data());
+    let reply = middleware::on_reply(cx, reply).await?;
+    Ok(Answer {
+        approval: question.approval,
+        ..cx.answer_with(reply)
+    })
 }
 
 /// Whole or not at all, since the next turn starts again from `on_start`.
@@ -132,9 +164,13 @@ async fn enter_again(cx: &mut Cx, is_repeat: bool) -> Result<(), Error> {
 
 /// Stores the turn's input together with its receipt, so that a repeat of the request adds nothing.
 async fn take_input(cx: &mut Cx, input: Input, is_new: bool) -> Result<Option<Answer>, Error> {
+    let message = cx.user_message().cloned();
+    let has_message = message.is_some();
+    let message = middleware::on_handed(cx, message).await?;
     cx.session.ledger().open_receipt(input.receipt);
-    let message = cx.turn.user_message.clone();
-    let approved = approval::settle(cx, input.consent, message.is_some());
+    // It was for the reply of a turn that failed.
+    cx.take_beside();
+    let approved = approval::settle(cx, input.consent, has_message);
     // After a failed turn, people send the same message again.
     if let Some(message) = &message {
         cx.history().withdraw(message);
@@ -174,6 +210,7 @@ pub(super) async fn cross_if_owed(cx: &mut Cx) -> Result<(), Error> {
         && let Some(Arrival::Crossing { from, message }) = cx.session.progress.arrival()
     {
         let message = cross(cx, message.as_deref().cloned(), Some(from)).await?;
+        let message = middleware::on_handed(cx, message).await?;
         cx.session.progress.arrive();
         hand_over(cx, message);
     }
@@ -200,17 +237,11 @@ async fn cross(
     message: Option<Message>,
     from: Option<&str>,
 ) -> Result<Option<Message>, Error> {
-    if !hooks::reach(cx, Hook::OnCrossing) {
+    if !hooks::overrides(cx, Hook::OnCrossing) {
+        hooks::reach(cx, Hook::OnCrossing);
         return Ok(message);
     }
-    let site = Site::Hook(cx.step_id(), Hook::OnCrossing);
-    let work = cx
-        .step()
-        .def
-        .shared_hooks()
-        .on_crossing(cx.own_state(), cx, message, from);
-    cx.interrupts
-        .run(site, pin!(work))
-        .await?
-        .map_err(|error| error.into_error(ErrorCode::HookFailed, site))
+    let shared = cx.step().def.shared_hooks();
+    let work = shared.on_crossing(cx.own_state(), cx, message, from);
+    hooks::consult(cx, Hook::OnCrossing, work).await
 }

@@ -6,12 +6,18 @@ mod calls;
 mod chat;
 mod children;
 mod compaction;
+mod course;
 mod decision;
+mod detours;
+mod form;
+mod handler;
 mod hooks;
 mod join;
 mod judge;
 pub(crate) mod lifecycle;
+pub(crate) mod middleware;
 mod model_call;
+mod own_call;
 mod recovery;
 mod refused;
 mod relief;
@@ -46,6 +52,9 @@ async fn drive(cx: &mut Cx) -> Result<Answer, Error> {
     loop {
         cx.interrupts.check(Site::Step(cx.step_id()))?;
         lifecycle::cross_if_owed(cx).await?;
+        if let Some(reply) = cx.frame.refusal.take() {
+            return refuse(cx, reply);
+        }
         let span = telemetry::step(cx.step_id(), cx.frame.level);
         let step = &turn.plan.steps[cx.frame.step];
         let pass = async {
@@ -58,10 +67,23 @@ async fn drive(cx: &mut Cx) -> Result<Answer, Error> {
                         hooks::call(cx, Hook::Run, |state, cx| hooks.run(state, cx)).await?;
                     routing::follow(cx, route, Source::Hook).await
                 }
+                Kind::State => unreachable!("a state is never admitted"),
             }
         };
         if let Some(answer) = pass.instrument(span).await? {
             return Ok(answer);
         }
     }
+}
+
+/// A child's caller would take the refusal for its result.
+fn refuse(cx: &mut Cx, text: String) -> Result<Answer, Error> {
+    if cx.is_child() {
+        return Err(Error::refused(text));
+    }
+    cx.gather_data(None);
+    Ok(Answer {
+        text,
+        ..Answer::default()
+    })
 }

@@ -1,5 +1,6 @@
 //! One attempt to call a provider: its limit, timeout, usage, span, event and trace.
 
+use std::borrow::Cow;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep};
 use tracing::{Instrument, Span};
 
+use super::middleware;
 use super::written_calls::Gate;
 use crate::data::{Model, Usage};
 use crate::error::Error;
@@ -27,6 +29,7 @@ type Attempt<T> = Result<Result<T, ProviderError>, Error>;
 struct Call<'a> {
     model: &'a Model,
     prompt: &'a str,
+    context: Option<&'a str>,
     tools: &'a [ToolSpec],
     budget: Budget,
     span: &'a Span,
@@ -39,6 +42,11 @@ pub(super) async fn complete(
     streams: bool,
 ) -> Attempt<ModelResponse> {
     spend(cx)?;
+    let edited = match middleware::sees_requests(cx) {
+        true => Some(Box::pin(edit(cx, request)).await?),
+        false => None,
+    };
+    let request = edited.as_deref().unwrap_or(request);
     let gate = Gate::default();
     let reader = cx.text_reader().filter(|_| streams).map(|events| {
         |text: &str| match &*request.tools {
@@ -59,6 +67,7 @@ pub(super) async fn complete(
     let call = Call {
         model: &request.model,
         prompt: &request.prompt,
+        context: request.added_context(),
         tools: &request.tools,
         budget,
         span: &span,
@@ -77,7 +86,15 @@ pub(super) async fn complete(
     if cx.turn.runtime.traces_content {
         telemetry::content::record_exchange(&span, request, response.as_ref().ok());
     }
+    if let Ok(response) = &response {
+        middleware::on_usage(cx, &request.model, response.usage()).await?;
+    }
     Ok(response)
+}
+
+/// Boxed, so that a call with no middleware has no room to keep for it.
+async fn edit(cx: &mut Cx, request: &ModelRequest) -> Result<Box<ModelRequest>, Error> {
+    middleware::on_request(cx, request.clone()).await.map(Box::new)
 }
 
 pub(super) async fn decide(
@@ -86,6 +103,12 @@ pub(super) async fn decide(
     budget: Budget,
 ) -> Attempt<DecisionResponse> {
     spend(cx)?;
+    let mut request = Cow::Borrowed(request);
+    if middleware::sees_requests(cx) {
+        let edited = middleware::on_request(cx, request.to_editable()).await?;
+        request.to_mut().adopt(edited);
+    }
+    let request = &*request;
     let provider = cx
         .turn
         .runtime
@@ -95,6 +118,7 @@ pub(super) async fn decide(
     let call = Call {
         model: &request.model,
         prompt: &request.prompt,
+        context: None,
         tools: &[],
         budget,
         span: &span,
@@ -114,6 +138,7 @@ pub(super) async fn decide(
             .source
             .iter()
             .for_each(|source| telemetry::record_response(&span, source));
+        middleware::on_usage(cx, &request.model, response.usage).await?;
     }
     Ok(response)
 }
@@ -173,6 +198,7 @@ impl Call<'_> {
             step: cx.step_id(),
             model: self.model.clone(),
             prompt: self.prompt.to_owned(),
+            context: self.context.map(Into::into),
             tools: self
                 .tools
                 .iter()

@@ -123,7 +123,7 @@ pub(super) async fn recover(cx: &mut Cx, failure: Failure) -> Outcome {
         }
         Ok(Some(Recovery::Route(route))) => {
             match cause {
-                Some(cause) if route.0.next.replies() => refused::redact(cx, cause),
+                Some(cause) if route.replies() => refused::redact(cx, cause),
                 // A route that carries on may yet get an answer to the refused input.
                 Some(_) => refused::note(cx),
                 None => {}

@@ -1,15 +1,19 @@
-//! Follows a route: the transition, what its builders add, and the reply.
+//! Follows a route: the move, what its builders add, and the reply.
 
 use std::sync::Arc;
 
-use super::{Outcome, calls, lifecycle, transition};
-use crate::data::{Answer, ContentType, Message, ToolCall};
+use serde_json::Value;
+
+use super::course::{self, Course, Way};
+use super::{Outcome, calls, detours, lifecycle, middleware, transition};
+use crate::data::{ContentType, Message, ToolCall};
 use crate::document::Arrival;
-use crate::error::{Error, ErrorCode};
+use crate::error::Error;
 use crate::flow::cx::Cx;
+use crate::flow::directions::{Directions, Ending, Extras};
+use crate::flow::middleware::PendingReply;
 use crate::flow::plan::StepPlan;
-use crate::flow::route::{Directions, Extras, Next, Route};
-use crate::limits::within;
+use crate::flow::route::Route;
 
 /// What returned the route.
 #[derive(Clone, Copy)]
@@ -21,151 +25,149 @@ pub(super) enum Source<'a> {
     Tool(&'a [ToolCall]),
 }
 
-pub(super) async fn follow(cx: &mut Cx, route: Route, source: Source<'_>) -> Outcome {
-    let target = admit(cx, &route.0, source)?;
-    let Directions { next, mut extras } = *route.0;
-    if !matches!(source, Source::Tool(_)) {
-        extras.message = extras.message.or(extras.feedback.take().map(Message::user));
-    }
-    match next {
-        Next::Stay | Next::Go(_) => carry_on(cx, target, extras, source).await.map(|()| None),
-        Next::Reply { text, .. } => reply(cx, text, target, extras, source).await.map(Some),
-        Next::Finish { text, .. } => {
-            // Refused before anything changes, and then done after `on_enter`, which may fail.
+/// A route that was admitted.
+pub(super) struct Leg<'a> {
+    pub course: Course,
+    pub extras: Extras,
+    pub source: Source<'a>,
+}
+
+impl<'a> Leg<'a> {
+    pub fn admit(cx: &mut Cx, route: Route, source: Source<'a>) -> Result<(Self, Option<Ending>), Error> {
+        let mut directions = *route.0;
+        let course = course::admit(cx, &mut directions, source)?;
+        let Directions { ending, mut extras, .. } = directions;
+        if ending.as_ref().is_some_and(|ending| ending.finishes) {
             cx.check_may_complete()?;
-            let answer = reply(cx, text, target, extras, source).await?;
-            cx.complete()?;
-            Ok(Some(answer))
         }
+        if !matches!(source, Source::Tool(_)) && !matches!(course.way, Way::Back) {
+            extras.message = extras.message.or(extras.feedback.take().map(Message::user));
+        }
+        Ok((Self { course, extras, source }, ending))
     }
 }
 
-/// Refuses a route that cannot be followed, before any hook runs. Gives the step that it moves to.
-fn admit(cx: &mut Cx, directions: &Directions, source: Source<'_>) -> Result<Option<usize>, Error> {
-    let destination = directions
-        .next
-        .destination()
-        .map(|step| cx.turn.plan.find(step))
-        .transpose()?;
-    let target = destination.filter(|step| *step != cx.frame.step);
-    if let Some(target) = target.filter(|_| cx.is_child()) {
-        let target = cx.turn.plan.steps[target].def.id();
-        let message = format!(
-            "Cannot goto '{target}' from a child execution frame. Return a result to the owning step instead."
-        );
-        return Err(Error::new(ErrorCode::InvalidRoute, message));
+pub(super) async fn follow(cx: &mut Cx, route: Route, source: Source<'_>) -> Outcome {
+    let (leg, ending) = Leg::admit(cx, route, source)?;
+    let moves = leg.course.moves();
+    let answer = travel(cx, leg, ending).await?;
+    if moves && answer.is_none() {
+        cx.session.checkpoint().await?;
     }
-    if let Source::Tool(_) = source {
-        let result_bytes = directions.extras.feedback.as_ref().map_or(0, String::len);
-        within(
-            result_bytes,
-            cx.limits().tool_result_bytes,
-            "tool_result_bytes",
-        )?;
-    }
-    // A logic step that stays calls no model, so nothing else would bound it.
-    if target.is_some() || matches!(source, Source::Hook) && !directions.next.replies() {
-        cx.spent.transitions += 1;
-        within(cx.spent.transitions, cx.limits().transitions, "transitions")?;
-    }
-    Ok(target)
+    Ok(answer)
 }
 
-/// The turn goes on, in this step or in `target`.
-async fn carry_on(
-    cx: &mut Cx,
-    target: Option<usize>,
-    mut extras: Extras,
-    source: Source<'_>,
-) -> Result<(), Error> {
-    let plan = Arc::clone(&cx.turn.plan);
-    let origin = &plan.steps[cx.frame.step];
-    let message = extras.message.take();
-    let passes_on = target.is_some() && message.is_none();
-    let incoming = cx.frame.incoming.clone().filter(|_| passes_on);
-    let unanswered = incoming.filter(|incoming| cx.history().unanswered() == Some(incoming));
-
-    arrive(cx, origin, target, unanswered.as_ref(), extras, source).await?;
-    if target.is_none() {
-        lifecycle::hand_over(cx, message);
-        return Ok(());
-    }
-    let message = message.or(unanswered).map(Box::new);
-    cx.session.progress.owe(Arrival::Crossing {
-        from: origin.def.id().into(),
-        message,
-    });
-    cx.session.checkpoint().await
-}
-
-/// The turn ends, at this step or at `target`.
-async fn reply(
-    cx: &mut Cx,
-    text: String,
-    target: Option<usize>,
-    mut extras: Extras,
-    source: Source<'_>,
-) -> Result<Answer, Error> {
-    let plan = Arc::clone(&cx.turn.plan);
-    let origin = &plan.steps[cx.frame.step];
-    let message = extras.message.take();
-    // Before the move, since the reply is the origin's.
-    let content_type = extras
-        .content_type
-        .take()
-        .or_else(|| step_content_type(cx))
-        .unwrap_or_default();
-    arrive(cx, origin, target, None, extras, source).await?;
-
-    let said = match source {
-        Source::Answer(said) => said.clone().with_text(&text),
-        Source::Hook | Source::Tool(_) => Message::assistant(&text),
+/// As [`follow`], with no save.
+pub(super) async fn travel(cx: &mut Cx, mut leg: Leg<'_>, ending: Option<Ending>) -> Outcome {
+    let data = leg.extras.data.take().transpose()?;
+    let Some(Ending { reply: text, finishes }) = ending else {
+        return carry_on(cx, leg, data).await;
     };
-    cx.session
-        .progress
-        .history_mut(&origin.namespace)
-        .push(said);
+    // Before the move, since the reply is the origin's.
+    let content_type = leg.extras.content_type.take().or_else(|| step_content_type(cx));
+    let reply = PendingReply::new(text, content_type.unwrap_or_default(), data.or_else(|| cx.gathered_data()));
+    let reply = middleware::on_reply(cx, reply).await?;
+    let said = match leg.source {
+        Source::Answer(said) => said.clone().with_text(&reply.text),
+        Source::Hook | Source::Tool(_) => Message::assistant(&reply.text),
+    };
+    let shows_form = leg.extras.shows_form && !reply.is_refused;
+    move_after_reply(cx, leg, &reply.text, Some(said)).await?;
+    if shows_form {
+        cx.visit_mut().filling().was_shown = true;
+    }
+    // After `on_enter`, which may fail.
+    if finishes {
+        cx.complete()?;
+    }
+    Ok(Some(cx.answer_with(reply)))
+}
+
+/// The turn goes on, in this step or in another.
+async fn carry_on(cx: &mut Cx, mut leg: Leg<'_>, data: Option<Value>) -> Outcome {
+    if data.is_some() {
+        cx.gather_data(data);
+    }
+    let from = cx.step_id();
+    let message = match &leg.course.way {
+        Way::Back => return Box::pin(detours::come_back(cx, leg, None)).await,
+        Way::Stay(_) => {
+            let message = leg.extras.message.take();
+            arrive(cx, leg, None).await?;
+            lifecycle::hand_over(cx, message);
+            return Ok(None);
+        }
+        Way::Go(_) => {
+            let message = leg.extras.message.take();
+            let unanswered = unanswered(cx).filter(|_| message.is_none());
+            arrive(cx, leg, unanswered.as_ref()).await?;
+            message.or(unanswered)
+        }
+        Way::Detour(to) => {
+            let message = leg.extras.message.take().or_else(|| detours::opening(cx, to.step));
+            arrive(cx, leg, None).await?;
+            message
+        }
+    };
+    cx.session.progress.owe(Arrival::Crossing {
+        from: from.into(),
+        message: message.map(Box::new),
+    });
+    Ok(None)
+}
+
+/// The message that the executing step was handed, if it has not dealt with it.
+pub(super) fn unanswered(cx: &mut Cx) -> Option<Message> {
+    let incoming = cx.frame.incoming.clone();
+    incoming.filter(|incoming| cx.history().unanswered() == Some(incoming))
+}
+
+/// Gives `reply` to the memory of each step on the way. The origin's gets `said`, unless it has it.
+pub(super) async fn move_after_reply(cx: &mut Cx, mut leg: Leg<'_>, reply: &str, said: Option<Message>) -> Result<(), Error> {
+    if let Way::Back = leg.course.way {
+        let replied = detours::Replied { reply, said };
+        return Box::pin(detours::come_back(cx, leg, Some(replied))).await.map(drop);
+    }
+    let plan = Arc::clone(&cx.turn.plan);
+    let origin = &plan.steps[cx.frame.step];
+    let message = leg.extras.message.take();
+    arrive(cx, leg, None).await?;
+    if let Some(said) = said {
+        cx.session.progress.history_mut(&origin.namespace).push(said);
+    }
     if cx.step().namespace != origin.namespace {
-        cx.remember(Message::assistant(&text));
+        cx.remember(Message::assistant(reply));
     }
     lifecycle::hand_over(cx, message);
-    Ok(Answer {
-        text,
-        content_type,
-        ..Answer::default()
-    })
+    Ok(())
 }
 
-/// Moves if there is a `target`, and then applies what the builders added.
-async fn arrive(
-    cx: &mut Cx,
-    origin: &StepPlan,
-    target: Option<usize>,
-    crossing: Option<&Message>,
-    extras: Extras,
-    source: Source<'_>,
-) -> Result<(), Error> {
-    match target {
-        Some(target) => Box::pin(transition::run(cx, target, crossing, extras.edits)).await?,
-        None => transition::apply(cx, extras.edits)?,
+/// Makes any move but one back, and then applies what the builders added.
+async fn arrive(cx: &mut Cx, leg: Leg<'_>, crossing: Option<&Message>) -> Result<(), Error> {
+    let plan = Arc::clone(&cx.turn.plan);
+    let origin = &plan.steps[cx.frame.step];
+    let Leg { course: Course { way, keeps }, mut extras, source } = leg;
+    let edits = std::mem::take(&mut extras.edits);
+    let result = if let Way::Detour(_) = way { detours::SUSPENDED } else { calls::DONE };
+    match way {
+        Way::Go(to) => Box::pin(transition::go(cx, to, keeps, crossing, edits)).await?,
+        Way::Detour(to) => Box::pin(transition::detour(cx, to, keeps, edits)).await?,
+        Way::Stay(input) => transition::stay(cx, input, keeps, edits).await?,
+        Way::Back => unreachable!("both callers hand this to `come_back`"),
     }
+    settle(cx, origin, extras, source, result);
+    Ok(())
+}
+
+/// Call it last, so that the model is never told of a move that then failed.
+pub(super) fn settle(cx: &mut Cx, origin: &StepPlan, extras: Extras, source: Source<'_>, default_result: &str) {
     let visit = cx.visit_mut();
     visit.prompt = extras.prompt.or(visit.prompt.take());
     visit.content_type = extras.content_type.or(visit.content_type.take());
-
-    // Last, so that the model is never told of a move that then failed.
     if let Source::Tool(answered) = source {
-        let result = extras
-            .feedback
-            .filter(|feedback| !feedback.trim().is_empty());
-        calls::answer(
-            cx,
-            origin,
-            answered,
-            result.as_deref().unwrap_or(calls::DONE),
-        );
+        let result = extras.feedback.filter(|feedback| !feedback.trim().is_empty());
+        calls::answer(cx, origin, answered, result.as_deref().unwrap_or(default_result));
     }
-    Ok(())
 }
 
 pub(super) fn step_content_type(cx: &Cx) -> Option<ContentType> {
@@ -174,3 +176,4 @@ pub(super) fn step_content_type(cx: &Cx) -> Option<ContentType> {
         .clone()
         .or_else(|| cx.step().def.shared_hooks().content_type(cx.own_state()))
 }
+

@@ -3,8 +3,9 @@
 use super::compaction::Cut;
 use super::model_call;
 use crate::data::{Message, Model, Role};
-use crate::error::Error;
+use crate::error::{Error, ErrorCode};
 use crate::flow::cx::Cx;
+use crate::flow::policy::CallPolicy;
 use crate::provider::{FinishReason, ModelRequest, ProviderErrorKind};
 
 const PROMPT: &str = "Summarise this conversation for an assistant that will carry it on without the transcript. \
@@ -110,8 +111,13 @@ async fn summarise(
         ..ModelRequest::new(model)
     };
     let request = blank.with_prompt(PROMPT).with_messages([text.into()]);
+    let budget = cx.turn.plan.budget(CallPolicy::new())?;
+    let response = match model_call::complete(cx, &request, budget, false).await {
+        Err(error) if error.code() == ErrorCode::Refused => return Ok(Err(Problem::Other(error.to_string()))),
+        attempt => attempt?,
+    };
     Ok(
-        match model_call::complete(cx, &request, cx.turn.plan.summary_budget()?, false).await? {
+        match response {
             Err(error) if error.kind() == ProviderErrorKind::ContextOverflow => {
                 Err(Problem::TooLong(error.to_string()))
             }

@@ -1,26 +1,22 @@
 //! Dispatches the calls of one response to their handlers.
 
-use std::future::ready;
+use std::borrow::Cow;
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use serde_json::Value;
-use tokio::time::Instant;
-use tracing::Instrument;
 
 use super::calls::{self, Arguments};
+use super::handler::invoke;
 use super::routing::{self, Source};
-use super::{Outcome, approval, hooks};
-use crate::data::Answer;
-use crate::data::ToolCall;
+use super::{Outcome, approval, middleware};
+use crate::data::{Answer, ToolCall};
 use crate::error::Error;
 use crate::event::Event;
 use crate::flow::cx::{Cx, Site};
+use crate::flow::middleware::{Call, Point};
 use crate::flow::plan::{Binding, Implementation, StepPlan};
-use crate::flow::route::{Route, stay};
 use crate::flow::tables::Calls;
-use crate::journaling::Fact;
 use crate::provider::ToolSpec;
-use crate::telemetry;
 
 /// The calls of one response, with the step that made them.
 pub(super) struct Round<'a> {
@@ -82,12 +78,8 @@ impl<'a> Round<'a> {
 
             let mut also_waiting = Vec::new();
             for (later, arguments) in rest {
-                if waits
-                    && self
-                        .check(later, arguments)
-                        .is_ok_and(|(_, needs_approval)| needs_approval)
-                {
-                    also_waiting.push(later.clone());
+                if waits && let Some(later) = Box::pin(self.if_it_waits(cx, later, arguments)).await? {
+                    also_waiting.push(later);
                 } else {
                     let step = self.step.def.id();
                     cx.emit(|| Event::ToolReturned {
@@ -105,6 +97,43 @@ impl<'a> Round<'a> {
         Ok(None)
     }
 
+    /// The call as a person would be asked about it, if it needs approval.
+    async fn if_it_waits(&self, cx: &mut Cx, call: &ToolCall, arguments: Arguments) -> Result<Option<ToolCall>, Error> {
+        let needs_approval = |call, arguments| self.check(call, arguments).is_ok_and(|(_, needs)| needs);
+        if !middleware::sees(cx, Point::Call) || arguments.is_err() {
+            return Ok(needs_approval(call, arguments).then(|| call.clone()));
+        }
+        if self.binding(&call.name).is_none_or(|binding| binding.needs_approval.is_none()) {
+            return Ok(None);
+        }
+        let Call::Pass(mut call) = middleware::on_call(cx, call.clone()).await? else {
+            return Ok(None);
+        };
+        let arguments = calls::parse(&mut call);
+        Ok(self.check(&call, arguments).is_ok_and(|(_, needs)| needs).then_some(call))
+    }
+
+    /// The calls as the middleware leaves them. If it refuses one, it answers them all.
+    async fn screen(&self, cx: &mut Cx, batch: &[ToolCall], arguments: &mut [Arguments]) -> Result<Option<Vec<ToolCall>>, Error> {
+        let mut passed = batch.to_vec();
+        for (index, arguments) in arguments.iter_mut().enumerate().filter(|(_, arguments)| arguments.is_ok()) {
+            match middleware::on_call(cx, batch[index].clone()).await? {
+                // What runs must be what the person was shown.
+                Call::Pass(_) if self.is_approved => {}
+                Call::Pass(mut call) => {
+                    *arguments = calls::parse(&mut call);
+                    passed[index] = call;
+                }
+                Call::Refuse(reason) => {
+                    calls::refuse(cx, self.step, &passed.remove(index), &reason);
+                    calls::answer(cx, self.step, &passed, calls::GROUP_REFUSED);
+                    return Ok(None);
+                }
+            }
+        }
+        Ok(Some(passed))
+    }
+
     fn binding(&self, tool: &str) -> Option<&'a Binding> {
         let is_offered = self.offered.iter().any(|spec| spec.name() == tool);
         self.step
@@ -118,14 +147,22 @@ impl<'a> Round<'a> {
     async fn handle(
         &self,
         cx: &mut Cx,
-        batch: &'a [ToolCall],
-        arguments: Vec<Arguments>,
+        batch: &[ToolCall],
+        mut arguments: Vec<Arguments>,
         group: Option<&'a Implementation>,
     ) -> Handled {
         let Some(first) = self.binding(&batch[0].name) else {
             self.refuse_unknown(cx, batch);
             return Ok(Continue(()));
         };
+        let mut batch = Cow::Borrowed(batch);
+        if middleware::sees(cx, Point::Call) {
+            match Box::pin(self.screen(cx, &batch, &mut arguments)).await? {
+                Some(passed) => batch = passed.into(),
+                None => return Ok(Continue(())),
+            }
+        }
+        let batch = &*batch;
         let checked: Vec<_> = batch
             .iter()
             .zip(arguments)
@@ -169,7 +206,7 @@ impl<'a> Round<'a> {
         let outcome = match invoke(
             cx,
             group.unwrap_or(&first.implementation),
-            &batch[0],
+            batch,
             arguments,
         )
         .await
@@ -190,14 +227,16 @@ impl<'a> Round<'a> {
     }
 
     /// The call's valid arguments, and whether they need approval.
-    fn check(
+    fn check<'c>(
         &self,
-        call: &'a ToolCall,
+        call: &'c ToolCall,
         arguments: Arguments,
-    ) -> Result<((&'a str, Value), bool), String> {
+    ) -> Result<((&'c str, Value), bool), String> {
         let named = [(call.name(), arguments?)];
         let mut needs_approval = false;
-        if let Some(binding) = self.binding(&call.name) {
+        // A form checks each value apart, to keep the valid ones.
+        let is_form = |binding: &&Binding| matches!(binding.implementation, Implementation::Form);
+        if let Some(binding) = self.binding(&call.name).filter(|binding| !is_form(binding)) {
             binding.spec.schema.check(&named[0].1)?;
             needs_approval = binding
                 .needs_approval
@@ -224,53 +263,3 @@ impl<'a> Round<'a> {
     }
 }
 
-async fn invoke(
-    cx: &mut Cx,
-    implementation: &Implementation,
-    call: &ToolCall,
-    mut arguments: Vec<(&str, Value)>,
-) -> Result<Route, Error> {
-    let site = Site::Tool(&call.name);
-    let span = telemetry::tool(call);
-    let limited = cx.interrupts.with_timeout(cx.limits().tool_timeout);
-    let outer = std::mem::replace(&mut cx.interrupts, limited);
-    let started = cx.traces().then(Instant::now);
-    let mut refusal = None;
-    let route = match implementation {
-        Implementation::Method(handler, owner) => {
-            let run = hooks::run(cx, site, *owner, |state, cx| {
-                // A type can refuse what its schema allows, as a date does.
-                handler(state, cx, Calls(&arguments)).unwrap_or_else(|problem| {
-                    let told = refusal.insert(calls::invalid(&call.name, &problem));
-                    Box::pin(ready(Ok(stay(told.clone()))))
-                })
-            });
-            run.instrument(span.clone()).await
-        }
-        Implementation::External(handler) => {
-            let pending = handler(arguments.swap_remove(0).1);
-            let run = hooks::run(cx, site, None, |_, _| {
-                Box::pin(async { Ok(stay(pending.await?)) })
-            });
-            Box::pin(run).instrument(span.clone()).await
-        }
-    };
-    cx.interrupts = outer;
-    cx.trace(|| Fact::ToolRan {
-        tool: call.name.clone(),
-        call_id: call.id.clone(),
-        elapsed: started.map(|started| started.elapsed()).unwrap_or_default(),
-        error: route.as_ref().err().map(Error::to_string),
-    });
-    if let Some(told) = refusal {
-        cx.frame.invalid_calls.note(call, &told);
-    }
-    if cx.turn.runtime.traces_content {
-        let result = route
-            .as_ref()
-            .ok()
-            .and_then(|route| route.0.extras.feedback.as_deref());
-        telemetry::content::record_call(&span, call, result);
-    }
-    route.inspect_err(|error| telemetry::record_error(&span, error.code()))
-}

@@ -1,54 +1,99 @@
 //! Moves the cursor, whole or not at all, so that enters and exits pair up.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use serde_json::value::RawValue;
 
 use super::{hooks, lifecycle};
 use crate::data::Message;
 use crate::document::Arrival;
 use crate::error::Error;
-use crate::event::Event;
+use crate::event::{Event, TransitionKind};
 use crate::flow::cx::Cx;
-use crate::flow::route::StateEdit;
+use crate::flow::directions::StateEdit;
+use crate::flow::plan::Admitted;
 use crate::hook::Hook;
 
-/// Leaves the executing step for `target`, and takes `crossing` out of its memory.
+/// Leaves the executing step for another, and takes `crossing` out of its memory.
 ///
-/// If `on_exit` fails, nothing has happened. If `on_enter` or an edit fails, the origin is current
-/// again, and is owed its own `on_enter`.
-pub(super) async fn run(
-    cx: &mut Cx,
-    target: usize,
-    crossing: Option<&Message>,
-    edits: Vec<StateEdit>,
-) -> Result<(), Error> {
+/// If `on_exit` fails, nothing has happened. If anything later fails, the origin is current again,
+/// and is owed its own `on_enter`.
+pub(super) async fn go(cx: &mut Cx, to: Admitted, keeps: usize, crossing: Option<&Message>, edits: Vec<StateEdit>) -> Result<(), Error> {
+    leave(cx).await?;
+    enter(cx, TransitionKind::Go, to, keeps, crossing, edits).await
+}
+
+/// Suspends the executing step. If anything fails, nothing has happened.
+pub(super) async fn detour(cx: &mut Cx, to: Admitted, keeps: usize, edits: Vec<StateEdit>) -> Result<(), Error> {
+    enter(cx, TransitionKind::Detour, to, keeps, None, edits).await
+}
+
+pub(super) async fn stay(cx: &mut Cx, input: Option<Arc<RawValue>>, keeps: usize, edits: Vec<StateEdit>) -> Result<(), Error> {
+    if cx.session.progress.suspended().len() > keeps {
+        let undo = cx.savepoint();
+        let dropped = Box::pin(drop_suspended(cx, keeps)).await.and_then(|()| apply(cx, edits));
+        cx.keep_if_ok(Some(undo), dropped)?;
+    } else {
+        apply(cx, edits)?;
+    }
+    if input.is_some() {
+        cx.visit_mut().input = input;
+    }
+    Ok(())
+}
+
+/// Runs `on_exit`. Take the savepoint for the rest of the move after this.
+pub(super) async fn leave(cx: &mut Cx) -> Result<(), Error> {
     let undo = hooks::overrides(cx, Hook::OnExit).then(|| cx.savepoint());
     let exited = lifecycle::exit(cx).await;
     cx.keep_if_ok(undo, exited)?;
-
-    // Owed before the savepoint, which is also what a crash in `on_enter` leaves.
+    // This is also what a crash in the next step's hook leaves.
     if hooks::overrides(cx, Hook::OnEnter) {
         cx.session.progress.owe(Arrival::Enter);
     }
-    let can_fail =
-        cx.turn.plan.steps[target].def.body.hooks.has(Hook::OnEnter) || !edits.is_empty();
-    let undo = can_fail.then(|| cx.savepoint());
+    Ok(())
+}
 
+async fn enter(cx: &mut Cx, kind: TransitionKind, to: Admitted, keeps: usize, crossing: Option<&Message>, edits: Vec<StateEdit>) -> Result<(), Error> {
+    let drops = cx.session.progress.suspended().len() > keeps;
+    let has_hook = cx.turn.plan.steps[to.step].def.body.hooks.has(Hook::OnEnter);
+    let undo = (drops || has_hook || !edits.is_empty()).then(|| cx.savepoint());
+    if drops && let Err(error) = Box::pin(drop_suspended(cx, keeps)).await {
+        return cx.keep_if_ok(undo, Err(error));
+    }
     // Before `on_enter`, which may erase a shared namespace or add to it.
     if let Some(message) = crossing {
         cx.history().remove(message);
     }
+    if kind == TransitionKind::Detour {
+        cx.session.progress.suspend();
+    }
     let from = cx.step_id();
-    let left = cx.move_cursor(target);
+    let left = cx.move_cursor(to);
     cx.record_activation();
     let entered = lifecycle::enter(cx).await.and_then(|()| apply(cx, edits));
     if let Err(error) = cx.keep_if_ok(undo, entered) {
         cx.frame = left;
         return Err(error);
     }
-    cx.emit(|| Event::Transition {
-        from,
-        to: cx.step_id(),
-    });
+    let to = cx.step_id();
+    cx.emit(|| Event::Transition { from, to, kind });
+    Ok(())
+}
+
+/// Leaves the suspended steps above the first `keeps`, innermost first. Call it under a savepoint.
+pub(super) async fn drop_suspended(cx: &mut Cx, keeps: usize) -> Result<(), Error> {
+    for depth in (keeps..cx.session.progress.suspended().len()).rev() {
+        // Its `on_exit` finds its own input and form.
+        cx.session.progress.swap_with_suspended();
+        let current = cx.take_up_cursor()?;
+        let exited = lifecycle::exit(cx).await;
+        cx.frame = current;
+        cx.session.progress.swap_with_suspended();
+        exited?;
+        cx.session.progress.keep_suspended(depth);
+    }
     Ok(())
 }
 

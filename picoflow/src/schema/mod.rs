@@ -1,5 +1,6 @@
 //! JSON Schemas: built once from Rust types, advertised to models, and enforced on their output.
 
+pub(crate) mod fields;
 mod mend;
 mod portable;
 mod references;

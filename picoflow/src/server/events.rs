@@ -11,7 +11,7 @@ use tracing::Instrument;
 
 use super::failure::Failure;
 use super::wire::{Call, Envelope, common_headers};
-use crate::{Error, Event, TurnStream};
+use crate::{Error, Event, TransitionKind, TurnStream};
 
 const BUFFERED_EVENTS: usize = 32;
 /// A client that takes no event for this long is cut off, so that it cannot hold its session's lock.
@@ -87,6 +87,7 @@ fn encode(event: Event, audience: Audience) -> Option<sse::Event> {
         Event::Started(session) => frame("started", json!({ "session": session })),
         Event::Text(text) => frame("text", json!({ "text": text })),
         Event::Discard => frame("discard", json!({})),
+        Event::Remark(text) => frame("remark", json!({ "text": text })),
         Event::Reply(reply) => frame("reply", json!(Envelope::from(reply))),
         _ if audience == Audience::Users => return None,
         Event::ToolCalled { step, call } => frame(
@@ -97,7 +98,8 @@ fn encode(event: Event, audience: Audience) -> Option<sse::Event> {
             "toolResult",
             json!({ "step": step, "call": Call::from(&call), "result": result }),
         ),
-        Event::Transition { from, to } => frame("transition", json!({ "from": from, "to": to })),
+        Event::Transition { from, to, kind: TransitionKind::Go } => frame("transition", json!({ "from": from, "to": to })),
+        Event::Transition { from, to, kind } => frame("transition", json!({ "from": from, "to": to, "kind": kind })),
         Event::ChildStarted { step, branch } => {
             frame("childStarted", json!({ "step": step, "branch": branch }))
         }
@@ -119,6 +121,7 @@ fn encode(event: Event, audience: Audience) -> Option<sse::Event> {
             step,
             model,
             prompt,
+            context,
             tools,
             usage,
             elapsed,
@@ -127,7 +130,10 @@ fn encode(event: Event, audience: Audience) -> Option<sse::Event> {
             let model = model.to_string();
             let milliseconds = elapsed.as_secs_f64() * 1000.0;
             let error = error.as_ref().map(ToString::to_string);
-            let call = json!({ "step": step, "model": model, "prompt": prompt, "tools": tools, "usage": usage, "milliseconds": milliseconds, "error": error });
+            let mut call = json!({ "step": step, "model": model, "prompt": prompt, "tools": tools, "usage": usage, "milliseconds": milliseconds, "error": error });
+            if let Some(context) = context {
+ call["context"] = context.into();
+ }
             frame("modelCall", call)
         }
     })

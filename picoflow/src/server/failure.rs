@@ -58,6 +58,7 @@ impl From<Error> for Failure {
             ),
             SessionConflict | RequestIdReused | RequestAbandoned | ApprovalNotPending
             | RewindRefused => (StatusCode::CONFLICT, None),
+            Refused => (StatusCode::FORBIDDEN, None),
             EntryNotFound => (StatusCode::NOT_FOUND, None),
             SessionGone => (StatusCode::GONE, None),
             FileRefused => (StatusCode::UNSUPPORTED_MEDIA_TYPE, None),

@@ -67,6 +67,10 @@ enum Shown {
         text: String,
         files: Vec<TranscriptFile>,
     },
+    /// The user sent a message that was refused, and is not kept.
+    Refused,
+    /// What the assistant said on the way to its reply.
+    Remark { text: String },
     /// The assistant's reply.
     #[serde(rename_all = "camelCase")]
     Reply {
@@ -76,6 +80,8 @@ enum Shown {
         completed: bool,
         #[serde(skip_serializing_if = "Option::is_none")]
         approval: Option<PendingApproval>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        data: Option<serde_json::Value>,
     },
     /// An approval was settled. A message in its place counts as not approved.
     Answer {
@@ -171,12 +177,16 @@ impl Shown {
                 content_type,
                 completed,
                 approval,
+                data,
             } => Self::Reply {
                 text,
                 content_type,
                 completed,
                 approval: approval.as_ref().map(Into::into),
+                data,
             },
+            Fact::Refused => Self::Refused,
+            Fact::Remarked { text } => Self::Remark { text },
             Fact::Answered {
                 approval, consent, ..
             } => Self::Answer {

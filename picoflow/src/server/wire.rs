@@ -152,6 +152,12 @@ pub(super) struct Envelope {
     pub code: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approval: Option<PendingApproval>,
+    /// What the flow attached to the reply, such as buttons.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data: Option<Value>,
+    /// Messages to show before the reply.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remarks: Option<Vec<String>>,
 }
 
 /// Calls that wait for a person.
@@ -201,6 +207,8 @@ impl Envelope {
             content_type: ContentType::TEXT,
             code: None,
             approval: None,
+            data: None,
+            remarks: None,
         }
     }
 }
@@ -211,6 +219,8 @@ impl From<Reply> for Envelope {
             completed: reply.completed(),
             content_type: reply.content_type().clone(),
             approval: reply.approval().map(Into::into),
+            data: reply.data().unwrap_or_default(),
+            remarks: Some(reply.remarks().to_vec()).filter(|remarks| !remarks.is_empty()),
             ..Self::plain(true, reply.text().into(), Some(reply.session()))
         }
     }

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::commit::Writer;
 use crate::data::{Answer, Diagnostic, SessionId, Status, Usage};
 use crate::document::{Document, EffectRecord, List, Receipt};
-use crate::journaling::Recorder;
+use crate::journaling::{Opening, Recorder};
 use crate::limits::Limits;
 use crate::store::split::Loaded;
 use crate::store::{AnyStore, Lease};
@@ -81,6 +81,18 @@ impl Ledger {
         self.recorder
             .as_ref()
             .map(|recorder| write(&mut recorder.lock()))
+    }
+
+    pub fn begin_turn<'a>(&self, opening: impl FnOnce() -> Opening<'a>) {
+        let document = self.document.lock();
+        self.journal(|recorder| recorder.begin_turn(opening(), document.journal.as_ref()));
+    }
+
+    pub fn usage(&self) -> Usage {
+        let document = self.document.lock();
+        let mut usage = document.usage;
+        usage += document.decision_usage;
+        usage
     }
 
     pub fn add_usage(&self, spender: Spender, usage: Usage) {

@@ -3,7 +3,7 @@ use std::time::SystemTime;
 
 use super::{
     Filter, Leases, Page, Pending, Search, SessionRecord, SessionSummary, Shelves, Store,
-    StoreError,
+    StoreError, Tallies,
 };
 use crate::data::SessionId;
 use crate::error::{Error, ErrorCode};
@@ -22,6 +22,7 @@ trait DynStore: Send + Sync {
     fn leases_of(&self) -> Option<&dyn Leases>;
     fn shelves_of(&self) -> Option<&dyn Shelves>;
     fn search_of(&self) -> Option<&dyn Search>;
+    fn tallies_of(&self) -> Option<&dyn Tallies>;
     fn check_health_boxed(&self) -> Pending<'_, ()>;
 }
 
@@ -66,6 +67,10 @@ impl<S: Store> DynStore for S {
         self.search()
     }
 
+    fn tallies_of(&self) -> Option<&dyn Tallies> {
+        self.tallies()
+    }
+
     fn check_health_boxed(&self) -> Pending<'_, ()> {
         Box::pin(self.check_health())
     }
@@ -104,6 +109,11 @@ impl AnyStore {
     /// was. Transcripts stay whole, and so sessions can still be rewound and forked.
     pub async fn expire_traces(&self, time: SystemTime) -> Result<u64, Error> {
         Ok(self.journals()?.expire(time).await?)
+    }
+
+    pub(crate) fn needed_tallies(&self) -> Result<&dyn Tallies, Error> {
+        let lacking = || Error::config("A tally needs a store with `Store::tallies`");
+        self.tallies().ok_or_else(lacking)
     }
 
     pub(crate) fn journals(&self) -> Result<&dyn Shelves, Error> {
@@ -150,6 +160,10 @@ impl Store for AnyStore {
 
     fn search(&self) -> Option<&dyn Search> {
         self.0.search_of()
+    }
+
+    fn tallies(&self) -> Option<&dyn Tallies> {
+        self.0.tallies_of()
     }
 
     async fn check_health(&self) -> Result<(), StoreError> {

@@ -16,6 +16,7 @@ pub(crate) mod split;
 mod sql;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+mod tallies;
 
 pub use any::AnyStore;
 pub use error::StoreError;
@@ -31,6 +32,7 @@ pub use shelves::{Head, RowChange, Rows, Shelf, Shelves, Stamp};
 pub use split::load_whole;
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;
+pub use tallies::Tallies;
 
 use crate::data::SessionId;
 
@@ -93,6 +95,11 @@ pub trait Store: Send + Sync + 'static {
 
     /// The store's [`Search`], if it has one. A store that wraps another passes this on.
     fn search(&self) -> Option<&dyn Search> {
+        None
+    }
+
+    /// The store's [`Tallies`], if it has them. A store that wraps another passes this on.
+    fn tallies(&self) -> Option<&dyn Tallies> {
         None
     }
 

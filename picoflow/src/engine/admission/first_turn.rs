@@ -3,10 +3,10 @@
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Found, Request, reused};
+use super::repeats::reused;
+use super::{Found, Request};
 use crate::data::{Reply, SessionId, digest};
-use crate::document::{Arrival, Context, Document, Progress, Receipt};
-use crate::engine::boundary;
+use crate::document::{Arrival, Context, Document, Progress};
 use crate::engine::lease::Hold;
 use crate::engine::locks::Key;
 use crate::error::{Error, ErrorCode};
@@ -17,17 +17,17 @@ use crate::store::split::{Layout, Loaded};
 impl Request<'_> {
     /// Starts a session, unless an earlier attempt at this request already has.
     pub(super) async fn begin(&self) -> Result<Reply, Error> {
-        let Some(receipt) = &self.receipt else {
+        let Some(request) = &self.turn.request_id else {
             return self.start(None).await;
         };
-        let origin = self.origin(self.plan.id(), receipt);
+        let origin = self.origin(self.plan.id(), request);
         let _place = self.lock(Key::Origin(origin.clone())).await?;
-        let id = match self.find_origin(receipt).await? {
+        let id = match self.find_origin(request).await? {
             Some(id) => id,
             None => match self.start(Some(origin)).await {
                 Err(lost) if lost.code() == ErrorCode::SessionConflict => {
                     // Another replica began the same request first. Only a lease can wait for it.
-                    let Some(winner) = self.find_origin(receipt).await? else {
+                    let Some(winner) = self.find_origin(request).await? else {
                         return Err(lost);
                     };
                     if self.core.runtime.store.leases().is_none() || lost.session() == Some(winner)
@@ -51,7 +51,7 @@ impl Request<'_> {
     }
 
     /// Sessions store it, so what goes into it must never change.
-    fn origin(&self, flow: &str, receipt: &Receipt) -> String {
+    fn origin(&self, flow: &str, request: &str) -> String {
         let named = self
             .turn
             .session
@@ -63,10 +63,10 @@ impl Request<'_> {
             .as_ref()
             .map(|owner| format!("={owner}"))
             .unwrap_or_default();
-        digest(&[flow, &owner, &named, &receipt.id])
+        digest(&[flow, &owner, &named, request])
     }
 
-    async fn find_origin(&self, receipt: &Receipt) -> Result<Option<SessionId>, Error> {
+    async fn find_origin(&self, request: &str) -> Result<Option<SessionId>, Error> {
         // The first attempt may have reached a replica from before the flow was renamed.
         let flow = self.plan.def.info;
         for name in std::iter::once(&flow.id).chain(flow.aliases) {
@@ -74,7 +74,7 @@ impl Request<'_> {
                 .core
                 .runtime
                 .store
-                .find_origin(&self.origin(name, receipt))
+                .find_origin(&self.origin(name, request))
                 .await;
             if let Some(id) = found? {
                 return Ok(Some(id));
@@ -95,7 +95,7 @@ impl Request<'_> {
         }
         // With no receipt, either no turn has got anywhere, or this one's was dropped long ago.
         let is_full = document.receipts.len() >= self.core.runtime.limits.kept_requests;
-        Ok(self.own_receipt(document)?.is_none() && is_full)
+        Ok(self.earlier(document).is_none() && is_full)
     }
 
     async fn start(&self, origin: Option<String>) -> Result<Reply, Error> {
@@ -107,10 +107,10 @@ impl Request<'_> {
             self.plan.def.info.version,
             self.plan.steps[0].def.id(),
         );
-        progress.owe(Arrival::Start);
+        progress.owe(Arrival::Choose);
         progress.context = Context::new(self.context.clone());
         let document = Box::new(Document::new(id, self.turn.owner.clone(), progress));
-        let recorder = self.recorder(&document, None, false)?;
+        let recorder = self.recorder(&document, None)?;
         let loaded = Loaded {
             document,
             layout: Layout::default(),
@@ -119,8 +119,9 @@ impl Request<'_> {
 
         self.events.iter().for_each(|events| events.hold());
         self.announce(id);
-        let reply = match boundary::choose_initial_step(&mut cx) {
-            Ok(()) => self.run_turn(&mut cx, &mut hold, false).await,
+        let screened = self.screen(&mut cx, &hold).await;
+        let reply = match screened.and_then(|screened| self.admit(&mut cx, screened, false)) {
+            Ok(input) => self.run_turn(&mut cx, &mut hold, input).await,
             Err(error) => Err(error),
         };
         match &self.events {

@@ -1,36 +1,40 @@
 //! Decides what a request is: a new session, the next turn of a stored one, or a repeat.
 
 mod first_turn;
+mod repeats;
+mod screening;
 
 use std::pin::pin;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use tracing::Span;
 
 use super::lease::Hold;
 use super::locks::{Key, Place};
 use super::{Core, Turn, boundary, input, stored};
-use crate::data::{Reply, SessionId, Status, digest};
+use crate::data::{Reply, SessionId, Status};
 use crate::document::{Document, Receipt};
 use crate::error::{Error, ErrorCode};
 use crate::event::{Event, EventQueue};
 use crate::flow::cx::{Cx, Interrupts, TurnScope};
 use crate::flow::plan::Plan;
 use crate::hook::Hook;
-use crate::journaling::{Baseline, Opening, Recorder};
+use crate::journaling::{Baseline, Recorder};
 use crate::runner::lifecycle::Input;
 use crate::session::{Ledger, OpenSession, Saved};
 use crate::store::split::Loaded;
 use crate::telemetry;
+use repeats::abandoned;
 
 pub(super) struct Request<'a> {
     core: &'a Core,
     plan: &'a Arc<Plan>,
     turn: Turn,
     context: Option<Arc<RawValue>>,
-    /// The receipt that this request leaves, if it has an id.
-    receipt: Option<Receipt>,
+    /// Of the content, if the request has an id. With middleware it is known only once that has run.
+    digest: Mutex<Option<String>>,
     interrupts: Interrupts,
     events: Option<Arc<EventQueue>>,
     span: &'a Span,
@@ -54,26 +58,26 @@ impl<'a> Request<'a> {
     ) -> Result<Self, Error> {
         let context = std::mem::replace(&mut turn.context, Ok(None))?.map(Arc::from);
         input::check(&turn, context.as_deref(), core.runtime.limits.message_bytes)?;
-        let receipt = match turn.request_id.take() {
-            Some(id) => Some(Receipt::new(id, input::digest(&turn)?)),
-            None => None,
-        };
         let mut interrupts = Interrupts::default();
         interrupts.cancel = turn.cancel.take();
         interrupts.clock = events
             .as_ref()
             .map(|events| events.clock.clone())
             .unwrap_or_default();
-        Ok(Self {
+        let request = Self {
             core,
             plan,
             turn,
             context,
-            receipt,
+            digest: Mutex::default(),
             interrupts,
             events,
             span,
-        })
+        };
+        if !request.has_screens() {
+            request.note_digest(request.turn.message.as_ref(), request.turn.consent.as_ref())?;
+        }
+        Ok(request)
     }
 
     /// Each path is boxed, so that a turn allocates only the one that it takes.
@@ -134,29 +138,6 @@ impl<'a> Request<'a> {
         stored::load(self.core, id, self.plan, self.turn.owner.as_deref()).await
     }
 
-    fn own_receipt<'d>(&self, document: &'d Document) -> Result<Option<&'d Receipt>, Error> {
-        let Some(own) = &self.receipt else {
-            return Ok(None);
-        };
-        match document.receipts.iter().find(|stored| stored.id == own.id) {
-            Some(stored) if stored.digest != own.digest => Err(reused()),
-            stored => Ok(stored),
-        }
-    }
-
-    /// The reply that another replica has stored for this request, if it has.
-    async fn replay(&self, id: SessionId) -> Option<Reply> {
-        self.receipt.as_ref()?;
-        let stored = self.load(id).await.ok()??;
-        Some(Reply::new(
-            id,
-            self.own_receipt(&stored.loaded.document)
-                .ok()??
-                .reply
-                .clone()?,
-        ))
-    }
-
     async fn resume(
         &self,
         stored: Saved,
@@ -174,24 +155,17 @@ impl<'a> Request<'a> {
         if found == Found::ByOrigin && self.is_forgotten(&document)? {
             return Ok(None);
         }
-        let is_stored = match self.own_receipt(&document)? {
-            Some(Receipt {
-                reply: Some(answer),
-                ..
-            }) => {
-                self.announce(id);
-                return Ok(Some(Reply::new(id, answer.clone())));
-            }
-            Some(Receipt {
-                abandoned: true, ..
-            }) => return Err(abandoned("a later turn has taken the session")),
-            unfinished => unfinished.is_some(),
-        };
-
-        let recorder = self.recorder(&document, baseline, is_stored)?;
+        let earlier = self.earlier(&document).cloned();
+        let is_stored = earlier.is_some();
+        // With middleware, the content can be compared only once that has run.
+        if let Some(earlier) = earlier.as_ref().filter(|_| !self.has_screens()) && let Some(answer) = self.repeat(earlier, found, None)? {
+            self.announce(id);
+            return Ok(Some(Reply::new(id, answer)));
+        }
+        let recorder = self.recorder(&document, baseline)?;
         // The unfinished turn may be the one that completed the session.
-        let takes_turn =
-            document.status == Status::Running || is_stored && document.status == Status::Completed;
+        let is_repeatable = |earlier: &Receipt| document.status == Status::Completed || !earlier.is_open();
+        let takes_turn = document.status == Status::Running || earlier.as_ref().is_some_and(is_repeatable);
         let restored = match takes_turn {
             true => {
                 hold.during(pin!(stored::restore(document, self.plan, &self.interrupts)))
@@ -201,6 +175,10 @@ impl<'a> Request<'a> {
         };
         document = match restored {
             Some(document) => document,
+            None if earlier.as_ref().is_some_and(|earlier| earlier.reply.is_some()) => {
+                let message = "The request was answered, and the flow has since rejected its session";
+                return Err(Error::new(ErrorCode::SessionGone, message));
+            }
             // In a new session, its finished effects would run again.
             None if is_stored => return Err(abandoned("its session has ended")),
             None => return Ok(None),
@@ -216,17 +194,19 @@ impl<'a> Request<'a> {
             return Err(not_pending());
         }
 
-        let is_at_start = document.journal.is_some() && document.progress.has_no_initial_step();
         let mut cx = self.open(self.ledger(Loaded { document, layout }, recorder, hold))?;
-        if is_at_start {
-            boundary::choose_initial_step(&mut cx)?;
+        let screened = self.screen(&mut cx, hold).await?;
+        if let Some(earlier) = &earlier && let Some(answer) = self.repeat(earlier, found, screened.stop.as_ref())? {
+            self.announce(id);
+            return Ok(Some(Reply::new(id, answer)));
         }
+        let input = self.admit(&mut cx, screened, is_stored)?;
         self.announce(id);
         cx.emit_detail(|| Event::HookFired {
             owner: self.plan.id(),
             hook: Hook::Restore,
         });
-        match self.run_turn(&mut cx, hold, is_stored).await {
+        match self.run_turn(&mut cx, hold, input).await {
             Err(lost) if lost.code() == ErrorCode::SessionConflict => {
                 Box::pin(self.replay(id)).await.map(Some).ok_or(lost)
             }
@@ -238,27 +218,9 @@ impl<'a> Request<'a> {
         }
     }
 
-    fn recorder(
-        &self,
-        document: &Document,
-        known: Option<Baseline>,
-        is_stored: bool,
-    ) -> Result<Option<Recorder>, Error> {
-        let Some(level) = self.core.runtime.journal else {
-            return Ok(None);
-        };
-        let mut recorder = Recorder::open(level, document, known).map_err(Document::unwritable)?;
-        let opening = Opening {
-            message: self.turn.message.as_ref(),
-            author: self.turn.author.as_deref().or(self.turn.owner.as_deref()),
-            request: self
-                .receipt
-                .as_ref()
-                .map(|receipt| digest(&[&receipt.id, &receipt.digest])),
-            is_stored,
-        };
-        recorder.begin_turn(opening, document.journal.as_ref());
-        Ok(Some(recorder))
+    fn recorder(&self, document: &Document, known: Option<Baseline>) -> Result<Option<Recorder>, Error> {
+        let open = |level| Recorder::open(level, document, known).map_err(Document::unwritable);
+        self.core.runtime.journal.map(open).transpose()
     }
 
     /// Call it after a reply, and under the session's lock.
@@ -285,7 +247,7 @@ impl<'a> Request<'a> {
         let scope = TurnScope {
             runtime: Arc::clone(&self.core.runtime),
             plan: Arc::clone(self.plan),
-            user_message: self.turn.message.clone(),
+            user_message: Default::default(),
             events: self.events.clone(),
         };
         Cx::open(scope, OpenSession::new(ledger), self.interrupts.clone())
@@ -295,13 +257,8 @@ impl<'a> Request<'a> {
         &self,
         cx: &mut Cx,
         hold: &mut Hold<'_>,
-        is_stored: bool,
+        input: Input,
     ) -> Result<Reply, Error> {
-        let input = Input {
-            consent: self.turn.consent.clone(),
-            receipt: self.receipt.clone(),
-            is_stored,
-        };
         let reply = hold.during(pin!(boundary::run(cx, input))).await;
         if cx.session.ledger().has_ended() {
             hold.forget();
@@ -321,18 +278,5 @@ fn not_pending() -> Error {
     Error::new(
         ErrorCode::ApprovalNotPending,
         "The session is not waiting for that approval",
-    )
-}
-
-fn abandoned(why: &str) -> Error {
-    let message =
-        format!("The request did not finish, and {why}. Part of it may have taken effect");
-    Error::new(ErrorCode::RequestAbandoned, message)
-}
-
-fn reused() -> Error {
-    Error::new(
-        ErrorCode::RequestIdReused,
-        "The request id was already used for a turn with other content",
     )
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use super::InvalidCalls;
 use crate::data::{Message, Model};
 use crate::document::Visit;
+use crate::flow::middleware::Point;
 use crate::hook::Hook;
 
 /// The step that is executing: the current step, or a child.
@@ -18,6 +19,10 @@ pub(crate) struct Frame {
     pub incoming: Option<Message>,
     /// The model had not answered the history when this turn's message came, as after a failed turn.
     pub follows_unanswered: bool,
+    /// The step's middleware refused its message, with this reply.
+    pub refusal: Option<String>,
+    /// Middleware is at a model call, so its own calls do not come back to it.
+    pub is_at_model_call: bool,
     pub alternate: Option<Model>,
     pub invalid_calls: InvalidCalls,
 }
@@ -48,6 +53,7 @@ pub(crate) enum Site<'a> {
     Hook(&'static str, Hook),
     Tool(&'a str),
     Step(&'static str),
+    Middleware(&'static str, Point),
 }
 
 impl fmt::Display for Site<'_> {
@@ -56,6 +62,7 @@ impl fmt::Display for Site<'_> {
             Self::Hook(owner, hook) => write!(f, "`{hook}` of '{owner}'"),
             Self::Tool(name) => write!(f, "Tool '{name}'"),
             Self::Step(id) => write!(f, "Step '{id}'"),
+            Self::Middleware(name, point) => write!(f, "`{point}` of middleware `{name}`"),
         }
     }
 }

@@ -6,10 +6,10 @@ use super::{Cx, Frame, Interrupts, Spent, States, TurnScope};
 use crate::data::Model;
 use crate::document::{History, Visit};
 use crate::error::{Error, ErrorCode};
-use crate::flow::plan::StepPlan;
+use crate::flow::plan::{Admitted, StepPlan};
 use crate::flow::tables::{DynState, Kind};
 use crate::limits::Limits;
-use crate::provider::{Context, Origin};
+use crate::provider::{Context, ModelRequest, Origin};
 use crate::session::{OpenSession, Savepoint};
 
 /// A savepoint of the session, with the decoded states that go with it.
@@ -97,7 +97,7 @@ impl Cx {
         match step.def.kind {
             Kind::Chat(_) => providers.check_chat(model, step.def.id()),
             Kind::Decision(_) => providers.check_decider(model, step.def.id()),
-            Kind::Logic(_) => Err(Error::config(format!(
+            Kind::Logic(_) | Kind::State => Err(Error::config(format!(
                 "Logic step '{}' uses no model",
                 step.def.id()
             ))),
@@ -115,6 +115,13 @@ impl Cx {
             return None;
         }
         Some(model)
+    }
+
+    /// Redirects a model that users' code put in place of `served`.
+    pub(crate) fn serve_if_changed(&self, request: &mut ModelRequest, served: &Model) {
+        if request.model != *served {
+            request.model = self.turn.runtime.providers.serving(request.model.clone());
+        }
     }
 
     pub(crate) fn origin(&self) -> Origin {
@@ -165,12 +172,19 @@ impl Cx {
         }
     }
 
-    /// Makes `step` the current one, and gives the frame of the one that was.
-    pub(crate) fn move_cursor(&mut self, step: usize) -> Frame {
-        self.session
-            .progress
-            .move_cursor(self.turn.plan.steps[step].def.id());
+    /// Makes a step the current one, and gives the frame of the one that was.
+    pub(crate) fn move_cursor(&mut self, Admitted { step, input }: Admitted) -> Frame {
+        let progress = &mut self.session.progress;
+        progress.move_cursor(self.turn.plan.steps[step].def.id());
+        progress.visit.input = input;
         std::mem::replace(&mut self.frame, Frame::new(step, 1))
+    }
+
+    /// Executes the step that the session's cursor is at, and gives the frame of the one that was.
+    pub(crate) fn take_up_cursor(&mut self) -> Result<Frame, Error> {
+        let cursor = self.session.progress.cursor();
+        let step = self.turn.plan.find_stored(cursor, self.session_id())?;
+        Ok(std::mem::replace(&mut self.frame, Frame::new(step, 1)))
     }
 
     pub(crate) fn record_activation(&mut self) {

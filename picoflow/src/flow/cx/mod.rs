@@ -1,5 +1,6 @@
 //! The turn's context: what hooks and tools see, and what the runners work on.
 
+mod beside;
 mod effect;
 mod frame;
 mod internal;
@@ -8,6 +9,8 @@ mod invalid_calls;
 mod report;
 mod runtime;
 mod states;
+mod tally;
+mod visit;
 
 use std::any::TypeId;
 use std::fmt;
@@ -21,10 +24,11 @@ pub(crate) use interrupts::Interrupts;
 pub(crate) use invalid_calls::InvalidCalls;
 pub(crate) use runtime::{Providers, Runtime, TurnScope};
 pub(crate) use states::{Running, States, unique};
+pub use tally::Tally;
 
-use super::route::StepRef;
+use super::directions::StepRef;
 use super::tables::{StepState, downcast, downcast_mut};
-use crate::data::{Diagnostic, Message, Model, SessionId};
+use crate::data::{Diagnostic, Message, Model, SessionId, Usage};
 use crate::document::Barrier;
 use crate::error::{Error, ErrorCode};
 use crate::event::Event;
@@ -45,7 +49,8 @@ pub struct Cx {
 }
 
 impl Cx {
-    /// The state of step `S`. A step that was never touched has its default.
+    /// The state of step `S`, or the [`#[state]`](macro@crate::state) `S`. One that was never touched has
+    /// its default.
     ///
     /// A child sees its caller as it was at the call. In a hook that has `&mut self`, asking for
     /// the step's own state is an error.
@@ -104,9 +109,15 @@ impl Cx {
         self.branch.as_deref()
     }
 
-    /// The message that this turn came with.
+    /// The message that this turn came with, as the engine's and the flow's
+    /// [middleware](crate::Middleware::on_input) left it.
     pub fn user_message(&self) -> Option<&Message> {
-        self.turn.user_message.as_ref()
+        self.turn.user_message.get()
+    }
+
+    /// The tokens that the session has used so far, those of decisions included.
+    pub fn usage(&self) -> Usage {
+        self.session.ledger().usage()
     }
 
     /// The executing step's memory.

@@ -2,7 +2,7 @@
 
 use std::any::{Any, TypeId};
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::data::{Message, Model};
 use crate::error::Error;
@@ -25,7 +25,8 @@ pub(crate) struct Runtime {
 pub(crate) struct TurnScope {
     pub runtime: Arc<Runtime>,
     pub plan: Arc<Plan>,
-    pub user_message: Option<Message>,
+    /// Set once it has passed the middleware.
+    pub user_message: OnceLock<Message>,
     pub events: Option<Arc<EventQueue>>,
 }
 

@@ -1,8 +1,6 @@
-use std::fmt::Write;
-
 use serde::Serialize;
 
-use super::Plan;
+use super::{Plan, StepPlan};
 use crate::flow::tables::{Edge, ImplInfo, Kind, MethodRole, Target};
 
 /// A flow's steps, and the targets that the macros found in their impls.
@@ -15,6 +13,12 @@ pub struct Diagram {
     pub steps: Vec<DiagramStep>,
     /// The ways from one to another.
     pub edges: Vec<DiagramEdge>,
+    /// The id of each [`#[state]`](macro@crate::state).
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub states: Vec<&'static str>,
+    /// The type names of the engine's and the flow's middleware, outermost first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub middleware: Vec<&'static str>,
 }
 
 /// One step of a [`Diagram`].
@@ -29,6 +33,15 @@ pub struct DiagramStep {
     pub memory: String,
     /// Whether a session can begin at it.
     pub initial: bool,
+    /// The type of its [input](crate::TakesInput).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub input: Option<&'static str>,
+    /// The [step set](macro@crate::step_set) that it comes from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub set: Option<&'static str>,
+    /// The type names of its own middleware.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub middleware: Vec<&'static str>,
 }
 
 /// The trait that a step implements.
@@ -42,13 +55,15 @@ pub enum StepKind {
     Logic,
     /// [`DecisionStep`](crate::DecisionStep)
     Decision,
+    /// [`FormStep`](crate::FormStep)
+    Form,
 }
 
 /// One arrow of a [`Diagram`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct DiagramEdge {
-    /// The step that names the target. With `None` a hook of the flow does, from any step.
+    /// The step that names the target. With `None` the flow does, from any step.
     pub from: Option<&'static str>,
     /// The target.
     pub to: &'static str,
@@ -65,42 +80,24 @@ pub enum EdgeKind {
     Transition,
     /// It runs it as a child or a branch.
     Child,
+    /// It waits for a detour that begins there.
+    Detour,
 }
 
 impl Plan {
     pub fn diagram(&self) -> Diagram {
-        let starts = || {
-            self.def
-                .body
-                .targets
-                .iter()
-                .filter(|target| target.edge == Edge::Start)
-        };
-        let steps = self
-            .steps
-            .iter()
-            .enumerate()
-            .map(|(index, step)| DiagramStep {
-                id: step.def.id(),
-                kind: match step.def.kind {
-                    Kind::Chat(_) => StepKind::Chat,
-                    Kind::Logic(_) => StepKind::Logic,
-                    Kind::Decision(_) => StepKind::Decision,
-                },
-                memory: step.namespace.clone(),
-                initial: index == 0 || starts().any(|target| target.id == step.def.id()),
-            });
-
+        let (steps, states): (Vec<_>, Vec<_>) = self.steps.iter().partition(|step| step.def.info.is_step);
         let mut edges = Vec::new();
         let mut add = |from: Option<&'static str>, target: &Target| {
             let kind = match target.edge {
                 Edge::Go => EdgeKind::Transition,
                 Edge::Child => EdgeKind::Child,
-                Edge::Start | Edge::Use => return,
+                Edge::Detour => EdgeKind::Detour,
+                Edge::Start | Edge::Use | Edge::Foreign => return,
             };
             let edge = DiagramEdge {
                 from,
-                to: target.id,
+                to: target.info.id.text,
                 kind,
             };
             if !edges.contains(&edge) {
@@ -118,14 +115,37 @@ impl Plan {
             own.chain(borrowed)
                 .for_each(|target| add(Some(step.def.id()), target));
         }
-        self.def
-            .body
-            .targets
-            .iter()
-            .for_each(|target| add(None, target));
+        let everywhere = (self.def.body.methods.iter())
+            .filter(|method| matches!(method.role, MethodRole::Defines { is_everywhere: true, .. }))
+            .flat_map(|method| method.targets);
+        (self.def.body.targets.iter().chain(everywhere)).for_each(|target| add(None, target));
         Diagram {
-            steps: steps.collect(),
+            steps: steps.into_iter().map(|step| self.draw(step)).collect(),
             edges,
+            states: states.iter().map(|state| state.def.id()).collect(),
+            middleware: self.middleware.names(),
+        }
+    }
+
+    fn draw(&self, step: &StepPlan) -> DiagramStep {
+        let id = step.def.id();
+        let is_start = |target: &Target| target.edge == Edge::Start && target.info.id.text == id;
+        let is_first = self.steps[0].def.id() == id && step.def.info.input.is_none();
+        let mut sets = self.def.info.sets.iter();
+        let set = sets.find(|set| set.listing.steps.iter().any(|listed| listed.id() == id));
+        DiagramStep {
+            id,
+            kind: match step.def.kind {
+                Kind::Chat(_) if step.form.is_some() => StepKind::Form,
+                Kind::Chat(_) => StepKind::Chat,
+                Kind::Logic(_) | Kind::State => StepKind::Logic,
+                Kind::Decision(_) => StepKind::Decision,
+            },
+            memory: step.namespace.clone(),
+            initial: is_first || self.def.body.targets.iter().any(is_start),
+            input: step.def.info.input.as_ref().map(|input| input.type_name),
+            set: set.map(|set| set.name),
+            middleware: step.config.middleware.names(),
         }
     }
 
@@ -144,58 +164,3 @@ impl Plan {
     }
 }
 
-impl Diagram {
-    /// The diagram as a Mermaid flowchart. Dotted arrows lead to children.
-    pub fn to_mermaid(&self) -> String {
-        // Nodes are numbered, since an id such as `end` is a keyword there.
-        let node = |id: &str| {
-            format!(
-                "s{}",
-                self.steps.iter().take_while(|step| step.id != id).count()
-            )
-        };
-        let mut chart = String::from("flowchart TD\n    start((start))\n");
-        for step in &self.steps {
-            let (open, close) = match step.kind {
-                StepKind::Chat => ("(", ")"),
-                StepKind::Logic => ("[", "]"),
-                StepKind::Decision => ("{", "}"),
-            };
-            let _ = writeln!(
-                chart,
-                "    {}{open}\"{}\"{close}",
-                node(step.id),
-                escape(step.id)
-            );
-        }
-        for step in self.steps.iter().filter(|step| step.initial) {
-            let _ = writeln!(chart, "    start --> {}", node(step.id));
-        }
-        for edge in &self.edges {
-            let from = edge
-                .from
-                .map_or_else(|| "any([\"any step\"])".to_owned(), node);
-            let arrow = if edge.kind == EdgeKind::Child {
-                "-.->"
-            } else {
-                "-->"
-            };
-            let _ = writeln!(chart, "    {from} {arrow} {}", node(edge.to));
-        }
-        chart
-    }
-}
-
-fn escape(label: &str) -> String {
-    let is_plain = |character: char| character.is_alphanumeric() || " _-.".contains(character);
-    label
-        .chars()
-        .map(|character| {
-            if is_plain(character) {
-                character.into()
-            } else {
-                format!("#{};", character as u32)
-            }
-        })
-        .collect()
-}

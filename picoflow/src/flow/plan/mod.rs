@@ -1,8 +1,11 @@
 //! A flow as the engine runs it: its tables joined with its configuration, validated, and with
 //! every schema compiled. It is built once.
 
+mod admission;
 mod aliases;
 mod diagram;
+mod form;
+mod mermaid;
 mod output;
 mod toolbox;
 
@@ -10,24 +13,32 @@ use std::any::TypeId;
 use std::collections::{BTreeMap, HashMap};
 
 pub use diagram::{Diagram, DiagramEdge, DiagramStep, EdgeKind, StepKind};
+pub(crate) use admission::Admitted;
+pub(crate) use form::{FormPlan, Update};
 pub(crate) use output::OutputShape;
 pub(crate) use toolbox::{Binding, ExternalTool, ExternalTools, Implementation, Registry, Toolbox};
 
 use super::config::{FlowConfig, Retention, StepConfig};
 use super::cx::Providers;
+use super::middleware::{Chain, Setup};
 use super::policy::{Budget, CallPolicy, DecisionPolicy};
-use super::route::StepRef;
+use super::directions::StepRef;
 use super::tables::{ChatHooks, DecisionHooks, DynState, FlowDef, Kind, StepDef};
 use crate::data::{Model, SessionId};
 use crate::error::{Error, ErrorCode};
 use crate::provider::Question;
+use crate::hook::Hook;
 use crate::schema::Schema;
+use crate::store::AnyStore;
 
 pub(crate) struct Plan {
     pub def: FlowDef,
     pub steps: Vec<StepPlan>,
     pub retention: BTreeMap<String, Retention>,
     pub discards_failed_writes: bool,
+    pub shows_remarks: bool,
+    /// The engine's, and then the flow's.
+    pub middleware: Chain,
     model: Model,
     call_policy: CallPolicy,
     decision_policy: DecisionPolicy,
@@ -41,7 +52,10 @@ pub(crate) struct StepPlan {
     pub tools: Toolbox,
     pub output: Option<OutputShape>,
     pub questions: Option<(Vec<Question>, Schema)>,
-    config: StepConfig,
+    pub form: Option<FormPlan>,
+    /// The engine's, the flow's, and then the step's own.
+    pub middleware: Chain,
+    pub config: StepConfig,
 }
 
 impl Plan {
@@ -57,7 +71,8 @@ impl Plan {
                 .steps
                 .remove(&step.state.id)
                 .unwrap_or_else(|| StepConfig::new(step.id()));
-            StepPlan::build(*step, registry.toolbox(index, step)?, overrides)
+            let tools = registry.toolbox(index, steps)?;
+            StepPlan::build(*step, tools, overrides, &config.middleware)
         };
         let steps: Vec<_> = steps
             .iter()
@@ -87,6 +102,8 @@ impl Plan {
             steps,
             retention: config.retention,
             discards_failed_writes: config.discards_failed_writes,
+            shows_remarks: config.shows_remarks,
+            middleware: config.middleware,
             model: config.model,
             call_policy,
             decision_policy,
@@ -94,8 +111,15 @@ impl Plan {
     }
 
     /// Finds what would otherwise fail in the middle of a conversation.
-    pub fn validate(&self, providers: &Providers) -> Result<(), Error> {
+    pub fn validate(&self, providers: &Providers, store: &AnyStore) -> Result<(), Error> {
         self.call_policy.budget(self.id())?;
+        let of_steps = self.steps.iter().flat_map(|step| &step.config.middleware.0);
+        for layer in self.middleware.0.iter().chain(of_steps) {
+            let middleware = layer.name;
+            let checked = layer.methods.check(&Setup { providers, store, middleware });
+            let what = format_args!("The setup of middleware `{middleware}`");
+            checked.map_err(|error| error.into_error(ErrorCode::InvalidConfig, what))?;
+        }
         for step in &self.steps {
             let state = (step.def.state.new)();
             match step.def.kind {
@@ -105,7 +129,7 @@ impl Plan {
                     &self.decision_settings(step, hooks, &*state)?.0,
                     step.def.id(),
                 )?,
-                Kind::Logic(_) => {}
+                Kind::Logic(_) | Kind::State => {}
             }
         }
         for (namespace, retention) in &self.retention {
@@ -151,8 +175,12 @@ impl Plan {
             StepRef::Name(name) => self.find_name(name),
         };
         index.ok_or_else(|| {
+            let (kind, list) = match step {
+                StepRef::Type(_, info) if !info.is_step => ("state", "state"),
+                _ => ("step", "steps"),
+            };
             let message = format!(
-                "Flow '{}' does not list step '{}'. Add it to #[flow(steps(..))]",
+                "Flow '{}' does not list {kind} '{}'. Add it to #[flow({list}(..))]",
                 self.id(),
                 step.name()
             );
@@ -160,9 +188,10 @@ impl Plan {
         })
     }
 
-    /// The step that a stored session is at.
+    /// A step that a stored session is at, or has suspended.
     pub fn find_stored(&self, step: &str, session: SessionId) -> Result<usize, Error> {
-        self.find_name(step).ok_or_else(|| {
+        let found = self.find_name(step).filter(|index| self.steps[*index].def.info.is_step);
+        found.ok_or_else(|| {
             let remedy = "Add an alias, or move it in `restore`";
             let message = format!(
                 "Session {session} is at step '{step}', which flow '{}' lacks. {remedy}",
@@ -219,14 +248,16 @@ impl Plan {
         ))
     }
 
-    pub fn summary_budget(&self) -> Result<Budget, Error> {
-        self.call_policy.budget(self.id())
+    /// For a model call that is no step's own.
+    pub fn budget(&self, policy: CallPolicy) -> Result<Budget, Error> {
+        policy.over(self.call_policy).budget(self.id())
     }
 }
 
 impl StepPlan {
-    fn build(def: StepDef, tools: Toolbox, config: StepConfig) -> Result<Self, Error> {
+    fn build(def: StepDef, mut tools: Toolbox, config: StepConfig, outer: &Chain) -> Result<Self, Error> {
         let unused = match def.kind {
+            Kind::State if !config.is_plain() => Some("setting"),
             Kind::Logic(_) if config.model.is_some() => Some("model"),
             Kind::Logic(_) | Kind::Decision(_) if config.call_policy != CallPolicy::new() => {
                 Some("call policy")
@@ -245,19 +276,24 @@ impl StepPlan {
         let namespace = def.namespace(Some(&config)).to_owned();
         let mut output = None;
         let mut questions = None;
+        let mut form = None;
         match def.kind {
             Kind::Chat(hooks) => {
                 output = hooks
                     .output_schema()
                     .map(|schema| OutputShape::new(schema, def.id()))
-                    .transpose()?
+                    .transpose()?;
+                if let Some((info, hooks)) = def.form.zip(hooks.form()) {
+                    let may_confirm = def.body.hooks.has(Hook::Confirmation);
+                    tools.add_form(info, &form.insert(FormPlan::new(info, hooks, may_confirm)?).spec);
+                }
             }
             Kind::Decision(hooks) => {
                 let all = Question::all_in(&hooks.answers_schema());
                 let schema = Schema::compile(Question::schema_of(&all), def.id())?;
                 questions = Some((all, schema));
             }
-            Kind::Logic(_) => {}
+            Kind::Logic(_) | Kind::State => {}
         }
         Ok(Self {
             def,
@@ -265,6 +301,8 @@ impl StepPlan {
             tools,
             output,
             questions,
+            form,
+            middleware: outer.around(&config.middleware),
             config,
         })
     }

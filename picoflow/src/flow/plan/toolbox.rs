@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::error::{BoxError, Error};
 use crate::flow::tables::{
-    FlowDef, Handler, ImplInfo, Kind, Method, MethodRole, NeedsApproval, StepDef,
+    FlowDef, FormInfo, Handler, ImplInfo, Kind, Method, MethodRole, NeedsApproval, StepDef,
 };
 use crate::provider::ToolSpec;
 use crate::schema::{Schema, describes_objects, unit_variants_as_objects};
@@ -37,6 +37,8 @@ pub(crate) enum Implementation {
     /// A method of the step with this index or, with none, of a flow or tool set.
     Method(Handler, Option<usize>),
     External(ExternalHandler),
+    /// It updates the step's form.
+    Form,
 }
 
 pub(crate) struct Binding {
@@ -53,9 +55,29 @@ pub(crate) struct Group {
 /// The tools that one step exposes.
 pub(crate) struct Toolbox {
     pub specs: Arc<[ToolSpec]>,
+    /// Without those that it has only from `#[tool(everywhere)]`.
+    pub own_specs: Arc<[ToolSpec]>,
     pub bindings: Vec<Binding>,
     /// The step's own come before those of its tool sets, and so override them.
     pub groups: Vec<Group>,
+}
+
+impl Toolbox {
+    pub fn add_form(&mut self, form: &FormInfo, spec: &ToolSpec) {
+        for specs in [&mut self.specs, &mut self.own_specs] {
+            *specs = std::iter::once(spec).chain(&**specs).cloned().collect();
+        }
+        self.bindings.push(Binding {
+            spec: spec.clone(),
+            needs_approval: None,
+            implementation: Implementation::Form,
+        });
+        // So that the first of several calls does not complete the form without the others.
+        self.groups.push(Group {
+            tools: vec![form.tool.text],
+            implementation: Implementation::Form,
+        });
+    }
 }
 
 struct Definition {
@@ -68,6 +90,7 @@ struct Definition {
 pub(crate) struct Registry {
     flow: &'static str,
     definitions: HashMap<Arc<str>, Definition>,
+    everywhere: Vec<&'static str>,
     unusable: BTreeMap<String, Error>,
 }
 
@@ -80,6 +103,7 @@ impl Registry {
         let mut registry = Self {
             flow: flow.info.id,
             definitions: HashMap::new(),
+            everywhere: Vec::new(),
             unusable: external.unusable.clone(),
         };
         let mut sets = Vec::new();
@@ -105,6 +129,13 @@ impl Registry {
                 implementation: Some(Implementation::External(Arc::clone(&tool.handler))),
             })?;
         }
+        // The compiler has compared forms with all but the servers' tools.
+        for form in steps.iter().filter_map(|step| step.form) {
+            if let Some(other) = registry.definitions.get(form.tool.text) {
+                let form_owner = format!("form '{}'", form.type_name);
+                return Err(registry.duplicate(form.tool.text, &form_owner, &other.owner));
+            }
+        }
         Ok(registry)
     }
 
@@ -119,6 +150,7 @@ impl Registry {
                 &MethodRole::Defines {
                     description,
                     needs_approval,
+                    is_everywhere,
                 },
                 [tool],
                 [schema],
@@ -126,6 +158,7 @@ impl Registry {
             else {
                 continue;
             };
+            self.everywhere.extend(is_everywhere.then_some(tool.text));
             let mut schema = schema();
             unit_variants_as_objects(&mut schema);
             if !describes_objects(&schema) {
@@ -155,11 +188,13 @@ impl Registry {
         let second = definition.owner.clone();
         match self.definitions.insert(Arc::clone(&name), definition) {
             None => Ok(()),
-            Some(Definition { owner: first, .. }) => Err(Error::config(format!(
-                "Duplicate tool '{name}' registered in flow '{}': {first} and {second} both define it",
-                self.flow
-            ))),
+            Some(first) => Err(self.duplicate(&name, &first.owner, &second)),
         }
+    }
+
+    fn duplicate(&self, tool: &str, first: &str, second: &str) -> Error {
+        let flow = self.flow;
+        Error::config(format!("Duplicate tool '{tool}' registered in flow '{flow}': {first} and {second} both define it"))
     }
 
     fn definition(&self, tool: &str, step: &StepDef) -> Result<&Definition, Error> {
@@ -173,7 +208,8 @@ impl Registry {
         })
     }
 
-    pub fn toolbox(&self, index: usize, step: &StepDef) -> Result<Toolbox, Error> {
+    pub fn toolbox(&self, index: usize, steps: &[StepDef]) -> Result<Toolbox, Error> {
+        let step = &steps[index];
         let mut exposed = Vec::new();
         let mut groups = Vec::new();
         // By tool, the nearest handler: the step's own, then a set's.
@@ -211,8 +247,9 @@ impl Registry {
             );
         }
 
+        let everywhere = self.everywhere.iter().filter(|_| matches!(step.kind, Kind::Chat(_)));
         let mut bindings: Vec<Binding> = Vec::new();
-        for tool in exposed {
+        for &tool in exposed.iter().chain(everywhere) {
             if bindings.iter().any(|binding| binding.spec.name() == tool) {
                 continue;
             }
@@ -228,17 +265,24 @@ impl Registry {
                         step.info.type_name
                     ))
                 })?;
+            if let Implementation::Method(_, Some(owner)) = implementation
+                && owner != index
+                && steps[owner].info.input.is_some()
+            {
+                let (step, owner) = (step.info.type_name, steps[owner].info.type_name);
+                let message = format!("Step '{step}' exposes tool '{tool}', which would run step '{owner}' without its input");
+                return Err(Error::config(message));
+            }
             bindings.push(Binding {
                 spec: definition.spec.clone(),
                 needs_approval: definition.needs_approval,
                 implementation,
             });
         }
+        let specs = || bindings.iter().map(|binding| binding.spec.clone());
         Ok(Toolbox {
-            specs: bindings
-                .iter()
-                .map(|binding| binding.spec.clone())
-                .collect(),
+            specs: specs().collect(),
+            own_specs: specs().filter(|spec| exposed.contains(&spec.name())).collect(),
             bindings,
             groups,
         })

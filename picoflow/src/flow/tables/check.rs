@@ -2,7 +2,8 @@
 //! error. A hash table keeps them linear: comparing all pairs is too slow for a large flow.
 
 use super::const_panic::fail;
-use super::{Edge, FlowDef, ImplInfo, MethodRole, Name, StepDef, Target};
+use super::{Edge, FlowDef, FormInfo, ImplInfo, MethodRole, Name, StepDef, Target};
+use crate::hook::Hook;
 
 /// `for` is not available in a `const fn`.
 macro_rules! each {
@@ -15,17 +16,51 @@ macro_rules! each {
     }};
 }
 
+/// Visits the flow's own listing, and then each set's.
+macro_rules! each_listing {
+    ($listing:ident, $lister:ident in $flow:expr => $body:block) => {{
+        let info = $flow.info;
+        let mut index = 0;
+        while index <= info.sets.len() {
+            let ($listing, $lister) = match index {
+                0 => (&info.listing, Owner::new("flow", info.id, info.key)),
+                _ => (&info.sets[index - 1].listing, Owner::new("step set", info.sets[index - 1].name, index as u64)),
+            };
+            index += 1;
+            $body
+        }
+    }};
+}
+
 #[derive(Clone, Copy)]
 struct Owner {
     kind: &'static str,
     name: &'static str,
+    key: u64,
+}
+
+impl Owner {
+    const fn new(kind: &'static str, name: &'static str, key: u64) -> Self {
+        Self { kind, name, key }
+    }
 }
 
 #[derive(Clone, Copy)]
 struct Entry {
     hash: u64,
     owner: Owner,
-    has_handler: bool,
+    handler: Handler,
+}
+
+/// Which steps may use the body of a tool's definition.
+#[derive(Clone, Copy)]
+enum Handler {
+    Absent,
+    Anyone,
+    /// Its step has an input, which another step would get around.
+    Guarded,
+    /// It is a form's tool.
+    Form,
 }
 
 /// Keeps equal names of different kinds apart in the one table.
@@ -44,9 +79,12 @@ struct Table<const SIZE: usize> {
 /// A size at which the table is at most half full.
 pub const fn table_size(flow: &FlowDef) -> usize {
     let mut names = 1 + flow.body.methods.len();
-    each!(step in flow.info.steps => {
-        names += 2 + step.info.aliases.len() + step.body.methods.len();
-        each!(set in step.includes => { names += 1 + set.body.methods.len() });
+    each_listing!(listing, _lister in flow => {
+        each!(state in listing.states => { names += 2 + state.info.aliases.len() });
+        each!(step in listing.steps => {
+            names += 3 + step.info.aliases.len() + step.body.methods.len();
+            each!(set in step.includes => { names += 1 + set.body.methods.len() });
+        });
     });
     2 * names
 }
@@ -57,33 +95,43 @@ pub const fn check_flow<const SIZE: usize>(flow: &FlowDef) {
         flow: flow.info.id,
         entries: [None; SIZE],
     };
-    let flow_owner = Owner {
-        kind: "flow",
-        name: flow.info.id,
-    };
-    if flow.info.steps.is_empty() {
-        fail(&[
-            "Flow '",
-            flow.info.id,
-            "' has no steps. List them with #[flow(steps(..))]",
-        ]);
-    }
-    each!(step in flow.info.steps => { table.add_step(step) });
-    table.add_tools(&flow.body, flow_owner);
-
+    let flow_owner = Owner::new("flow", flow.info.id, flow.info.key);
+    check_first_step(flow);
+    each_listing!(listing, lister in flow => {
+        each!(step in listing.steps => { table.add_step(step, lister) });
+        each!(state in listing.states => { table.add_state(state, lister) });
+    });
+    table.add_tools(&flow.body, flow_owner, Handler::Anyone);
     table.check_names(&flow.body, flow_owner);
-    each!(step in flow.info.steps => {
-        table.check_names(&step.body, owner_of(step));
-        each!(set in step.includes => { table.check_names(&set.body, Owner { kind: "tool set", name: set.name }) });
-        table.check_exposed(step);
+    each_listing!(listing, _lister in flow => {
+        each!(step in listing.steps => {
+            table.check_names(&step.body, owner_of(step));
+            each!(set in step.includes => { table.check_names(&set.body, Owner::new("tool set", set.name, set.key)) });
+            table.check_exposed(step);
+        });
     });
 }
 
+#[track_caller]
+#[rustfmt::skip]
+const fn check_first_step(flow: &FlowDef) {
+    each_listing!(listing, _lister in flow => {
+        if let [first, ..] = listing.steps {
+            if first.info.input.is_some() && !flow.body.hooks.has(Hook::InitialStep) {
+                fail(&[
+                    "Flow '", flow.info.id, "' would begin at step '", first.info.type_name,
+                    "' without its input. List another step first, or return start_with(..) from `initial_step`",
+                ]);
+            }
+            return;
+        }
+    });
+    fail(&["Flow '", flow.info.id, "' has no steps. List them with #[flow(steps(..))]"]);
+}
+
 const fn owner_of(step: &StepDef) -> Owner {
-    Owner {
-        kind: "step",
-        name: step.info.type_name,
-    }
+    let kind = if step.info.is_step { "step" } else { "state" };
+    Owner::new(kind, step.info.type_name, step.info.key)
 }
 
 impl<const SIZE: usize> Table<SIZE> {
@@ -107,13 +155,13 @@ impl<const SIZE: usize> Table<SIZE> {
         space: Space,
         hash: u64,
         owner: Owner,
-        has_handler: bool,
+        handler: Handler,
     ) -> Option<Owner> {
         let hash = hash.rotate_left(space as u32);
         match self.entries[self.position(hash)].replace(Entry {
             hash,
             owner,
-            has_handler,
+            handler,
         }) {
             Some(earlier) => Some(earlier.owner),
             None => None,
@@ -121,56 +169,91 @@ impl<const SIZE: usize> Table<SIZE> {
     }
 
     #[track_caller]
-    const fn add_step(&mut self, step: &StepDef) {
+    #[rustfmt::skip]
+    const fn add_step(&mut self, step: &StepDef, lister: Owner) {
         let owner = owner_of(step);
-        if self
-            .insert(Space::Type, step.info.key, owner, false)
-            .is_some()
-        {
-            fail(&[
-                "Step '",
-                owner.name,
-                "' is listed twice in flow '",
-                self.flow,
-                "'",
-            ]);
+        match self.insert(Space::Type, step.info.key, lister, Handler::Absent) {
+            Some(first) if first.key == lister.key => {
+                fail(&["Step '", owner.name, "' is listed twice in ", lister.kind, " '", lister.name, "'"])
+            }
+            Some(first) => fail(&[
+                "Step '", owner.name, "' comes into flow '", self.flow, "' twice: ", first.kind, " '", first.name, "' and ",
+                lister.kind, " '", lister.name, "' both list it. Leave it in one of them: each may still go to it",
+            ]),
+            None => self.add_ids(step),
         }
-        self.add_step_id(step.info.id, owner);
-        each!(alias in step.info.aliases => { self.add_step_id(*alias, owner) });
-        self.add_tools(&step.body, owner);
+        self.add_tools(&step.body, owner, if step.info.input.is_some() { Handler::Guarded } else { Handler::Anyone });
+        if let Some(form) = step.form {
+            self.add_form(form);
+        }
         each!(set in step.includes => {
-            let owner = Owner { kind: "tool set", name: set.name };
-            if self.insert(Space::Type, set.key, owner, false).is_none() {
-                self.add_tools(&set.body, owner);
+            let owner = Owner::new("tool set", set.name, set.key);
+            if self.insert(Space::Type, set.key, owner, Handler::Absent).is_none() {
+                self.add_tools(&set.body, owner, Handler::Anyone);
             }
         });
     }
 
+    /// State is there to be shared, so several sets may list it.
     #[track_caller]
-    #[rustfmt::skip]
-    const fn add_step_id(&mut self, id: Name, owner: Owner) {
-        if let Some(first) = self.insert(Space::StepId, id.hash, owner, false) {
-            fail(&[
-                "Duplicate step id '", id.text, "' in flow '", self.flow, "': steps '", first.name, "' and '", owner.name,
-                "' both have it as id or alias. Give one another with #[step(id = \"..\")]",
-            ]);
+    const fn add_state(&mut self, state: &StepDef, lister: Owner) {
+        if self.insert(Space::Type, state.info.key, lister, Handler::Absent).is_none() {
+            self.add_ids(state);
         }
     }
 
     #[track_caller]
+    const fn add_ids(&mut self, step: &StepDef) {
+        self.add_id(step.info.id, owner_of(step));
+        each!(alias in step.info.aliases => { self.add_id(*alias, owner_of(step)) });
+    }
+
+    #[track_caller]
     #[rustfmt::skip]
-    const fn add_tools(&mut self, body: &ImplInfo, owner: Owner) {
+    const fn add_id(&mut self, id: Name, owner: Owner) {
+        if let Some(first) = self.insert(Space::StepId, id.hash, owner, Handler::Absent) {
+            fail(&[
+                "Duplicate step id '", id.text, "' in flow '", self.flow, "': '", first.name, "' and '", owner.name,
+                "' both have it as id or alias. Give one another with #[", owner.kind, "(id = \"..\")]",
+            ]);
+        }
+    }
+
+    /// Several steps may fill one form.
+    #[track_caller]
+    #[rustfmt::skip]
+    const fn add_form(&mut self, form: &FormInfo) {
+        let owner = Owner::new("form", form.type_name, form.key);
+        if let Some(first) = self.get(Space::Tool, form.tool.hash) && first.owner.key != form.key {
+            self.duplicate(form.tool, first.owner, owner, true);
+        }
+        self.insert(Space::Tool, form.tool.hash, owner, Handler::Form);
+    }
+
+    #[track_caller]
+    #[rustfmt::skip]
+    const fn add_tools(&mut self, body: &ImplInfo, owner: Owner, handler: Handler) {
         each!(method in body.methods => {
-            if let (MethodRole::Defines { .. }, [tool]) = (&method.role, method.tools)
-                && let Some(first) = self.insert(Space::Tool, tool.hash, owner, method.handler.is_some())
-            {
-                fail(&[
-                    "Duplicate tool '", tool.text, "' registered in flow '", self.flow, "': ", first.kind, " '", first.name,
-                    "' and ", owner.kind, " '", owner.name, "' both define it. Rename one, or write #[tool(handles = \"",
-                    tool.text, "\")] on one",
-                ]);
+            if let (MethodRole::Defines { .. }, [tool]) = (&method.role, method.tools) {
+                if let Some(first) = self.get(Space::Tool, tool.hash) {
+                    self.duplicate(*tool, first.owner, owner, matches!(first.handler, Handler::Form));
+                }
+                self.insert(Space::Tool, tool.hash, owner, if method.handler.is_some() { handler } else { Handler::Absent });
             }
         });
+    }
+
+    #[track_caller]
+    #[rustfmt::skip]
+    const fn duplicate(&self, tool: Name, first: Owner, second: Owner, has_form: bool) -> ! {
+        let fix = match has_form {
+            true => ["#[form(tool = \"", "..", "\")] on the form"],
+            false => ["#[tool(handles = \"", tool.text, "\")] on one"],
+        };
+        fail(&[
+            "Duplicate tool '", tool.text, "' registered in flow '", self.flow, "': ", first.kind, " '", first.name,
+            "' and ", second.kind, " '", second.name, "' both define it. Rename one, or write ", fix[0], fix[1], fix[2],
+        ])
     }
 
     #[track_caller]
@@ -187,11 +270,12 @@ impl<const SIZE: usize> Table<SIZE> {
     #[rustfmt::skip]
     const fn check_targets(&self, targets: &[Target], owner: Owner) {
         each!(target in targets => {
-            if self.get(Space::Type, target.key).is_none() {
+            if !matches!(target.edge, Edge::Foreign) && self.get(Space::Type, target.info.key).is_none() {
+                let (kind, list) = if target.info.is_step { ("step", "steps") } else { ("state", "state") };
                 fail(&[
-                    "Flow '", self.flow, "' does not list step '", target.id, "', which ", owner.kind, " '", owner.name,
-                    if matches!(target.edge, Edge::Use) { "' uses" } else { "' goes to or runs" },
-                    ". Add it to #[flow(steps(..))]",
+                    "Flow '", self.flow, "' does not list ", kind, " '", target.info.id.text, "', which ", owner.kind, " '", owner.name,
+                    match target.edge { Edge::Use => "' uses", Edge::Detour => "' takes a detour to", _ => "' goes to or runs" },
+                    ". Add it to #[flow(", list, "(..))]",
                 ]);
             }
         });
@@ -201,6 +285,10 @@ impl<const SIZE: usize> Table<SIZE> {
     #[rustfmt::skip]
     const fn tool(&self, tool: Name, user: Owner) -> Entry {
         match self.get(Space::Tool, tool.hash) {
+            Some(Entry { handler: Handler::Form, owner, .. }) => fail(&[
+                "Tool '", tool.text, "' fills form '", owner.name, "', so ", user.kind, " '", user.name,
+                "' cannot offer or handle it. Go to the form's step, and judge its values in `check_field`",
+            ]),
             Some(entry) => entry,
             None => fail(&[
                 "Flow '", self.flow, "' has no tool '", tool.text, "', which ", user.kind, " '", user.name,
@@ -229,8 +317,15 @@ impl<const SIZE: usize> Table<SIZE> {
     #[track_caller]
     #[rustfmt::skip]
     const fn check_handled(&self, tool: Name, step: &StepDef) {
-        let mut handled = self.tool(tool, owner_of(step)).has_handler || handles(&step.body, tool);
+        let definition = self.tool(tool, owner_of(step));
+        let mut handled = matches!(definition.handler, Handler::Anyone) || handles(&step.body, tool);
         each!(set in step.includes => { handled = handled || handles(&set.body, tool) });
+        if !handled && matches!(definition.handler, Handler::Guarded) {
+            fail(&[
+                "Step '", step.info.type_name, "' of flow '", self.flow, "' exposes tool '", tool.text, "', which would run step '",
+                definition.owner.name, "' without its input. Go to that step, or move the tool to a #[tool_set]",
+            ]);
+        }
         if !handled {
             fail(&[
                 "Step '", step.info.type_name, "' of flow '", self.flow, "' exposes tool '", tool.text,

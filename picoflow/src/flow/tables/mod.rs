@@ -4,7 +4,10 @@
 pub(crate) mod check;
 mod const_panic;
 mod erased;
+mod form;
+mod listing;
 mod state;
+mod target;
 mod tool;
 
 use std::any::{Any, TypeId};
@@ -13,11 +16,15 @@ use serde::de::DeserializeOwned;
 
 pub use erased::{Chat, Decision, Logic};
 pub(crate) use erased::{ChatHooks, DecisionHooks, FlowHooks, LogicHooks, SharedHooks};
-pub use state::DynState;
-pub use state::{Field, StateInfo, StateType, StepState, downcast, downcast_mut};
+pub use form::{Filler, FormInfo};
+pub(crate) use form::FormHooks;
+pub use listing::{Listing, StepSet, StepSetDef, StepVisitor, as_state, as_step};
+pub use target::{Differ, Edge, Functions, Named, NotAStep, Target};
+pub use state::{DynState, Field, InputInfo, StateInfo, StateType, StepState, downcast, downcast_mut};
 pub use tool::{Calls, Method, MethodRole, PlainData, Returned, ToolFuture};
 pub(crate) use tool::{Handler, NeedsApproval};
 
+use super::form::{Form, FormStep};
 use crate::error::Error;
 use crate::hook::Hook;
 use crate::json;
@@ -54,7 +61,7 @@ impl HookSet {
         Self(set)
     }
 
-    pub(crate) fn has(self, hook: Hook) -> bool {
+    pub(crate) const fn has(self, hook: Hook) -> bool {
         self.0 & 1 << hook as u32 != 0
     }
 }
@@ -70,40 +77,9 @@ pub struct ImplInfo {
 
 impl ImplInfo {
     pub(crate) fn all_targets(&self) -> impl Iterator<Item = &'static Target> + use<> {
-        self.targets
-            .iter()
-            .chain(self.methods.iter().flat_map(|method| method.targets))
+        let of_tools = self.methods.iter().flat_map(|method| method.targets);
+        (self.targets.iter().chain(of_tools)).filter(|target| target.edge != Edge::Foreign)
     }
-}
-
-/// A step that an impl names.
-#[derive(Clone, Copy)]
-pub struct Target {
-    pub(crate) key: u64,
-    pub(crate) id: &'static str,
-    pub(crate) edge: Edge,
-    /// A function, because steps that route to each other would otherwise be a cycle of constants.
-    pub(crate) def: fn() -> &'static StepDef,
-}
-
-impl Target {
-    pub const fn new<S: RegisteredStep>(edge: Edge) -> Self {
-        Self {
-            key: S::INFO.key,
-            id: S::INFO.id.text,
-            edge,
-            def: || S::DEF,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Edge {
-    Go,
-    Child,
-    Start,
-    /// Its state or its model is read or set.
-    Use,
 }
 
 #[derive(Clone, Copy)]
@@ -113,6 +89,7 @@ pub struct StepDef {
     pub state: StateType,
     pub body: ImplInfo,
     pub kind: Kind,
+    pub form: Option<&'static FormInfo>,
 }
 
 #[derive(Clone, Copy)]
@@ -120,7 +97,13 @@ pub enum Kind {
     Chat(&'static dyn ChatHooks),
     Logic(&'static dyn LogicHooks),
     Decision(&'static dyn DecisionHooks),
+    /// A `#[state]`, which never runs.
+    State,
 }
+
+struct NoHooks;
+
+impl SharedHooks for NoHooks {}
 
 impl StepDef {
     pub const fn new<S: StepState>(kind: Kind, body: ImplInfo) -> Self {
@@ -130,7 +113,24 @@ impl StepDef {
             state: StateType::of::<S>(),
             body,
             kind,
+            form: None,
         }
+    }
+
+    pub const fn of_form<S: FormStep>(hooks: &'static Filler<S>, body: ImplInfo) -> Self {
+        Self {
+            form: Some(<S::Form as Form>::INFO),
+            ..Self::new::<S>(Kind::Chat(hooks), body)
+        }
+    }
+
+    pub const fn of_state<S: StepState>() -> Self {
+        let body = ImplInfo {
+            methods: &[],
+            targets: &[],
+            hooks: HookSet::of(&[]),
+        };
+        Self::new::<S>(Kind::State, body)
     }
 
     pub(crate) fn id(&self) -> &'static str {
@@ -149,6 +149,7 @@ impl StepDef {
             Kind::Chat(hooks) => hooks,
             Kind::Logic(hooks) => hooks,
             Kind::Decision(hooks) => hooks,
+            Kind::State => &NoHooks,
         }
     }
 
@@ -170,7 +171,22 @@ pub struct FlowInfo {
     pub id: &'static str,
     pub aliases: &'static [&'static str],
     pub version: u32,
-    pub steps: &'static [&'static StepDef],
+    pub listing: Listing,
+    pub sets: &'static [&'static StepSetDef],
+}
+
+impl FlowInfo {
+    /// Its own steps, then those of its sets, and then each state once.
+    pub(crate) fn all_steps(&self) -> Vec<StepDef> {
+        let listings = || std::iter::once(self.listing).chain(self.sets.iter().map(|set| set.listing));
+        let mut all: Vec<_> = listings().flat_map(|listing| listing.steps).map(|step| **step).collect();
+        for state in listings().flat_map(|listing| listing.states) {
+            if all.iter().all(|listed| listed.state.id != state.state.id) {
+                all.push(**state);
+            }
+        }
+        all
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -199,7 +215,8 @@ pub struct Discovered(pub &'static FlowDef);
 
 inventory::collect!(Discovered);
 
-/// A step whose impl has [`#[step]`](macro@crate::step), which implements this.
+/// A step whose impl has [`#[step]`](macro@crate::step), or a [`#[state]`](macro@crate::state). Those
+/// implement this.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no `#[step]` impl",
     note = "put `#[step]` on the struct, and also on its `impl Step`, `impl LogicStep` or `impl DecisionStep`"
@@ -209,6 +226,14 @@ pub trait RegisteredStep: StepState {
     type Returns: DeserializeOwned + Send + 'static;
     #[doc(hidden)]
     const DEF: &'static StepDef;
+    #[doc(hidden)]
+    fn visit_form(_: &mut impl StepVisitor) {}
+    #[doc(hidden)]
+    fn visit(visitor: &mut impl StepVisitor) {
+        visitor.visit::<Self>();
+        Self::visit_input(visitor);
+        Self::visit_form(visitor);
+    }
 }
 
 #[diagnostic::on_unimplemented(
@@ -230,11 +255,6 @@ pub trait FlowSteps: Send + Sync + 'static {
 
     #[doc(hidden)]
     fn visit_steps(visitor: &mut impl StepVisitor);
-}
-
-/// Meets each step's type. It costs nothing to compile until something uses it.
-pub trait StepVisitor {
-    fn visit<S: StepState>(&mut self);
 }
 
 /// A flow whose impl has [`#[flow]`](macro@crate::flow), which implements this.
@@ -271,9 +291,9 @@ pub(crate) fn parse_output<T: DeserializeOwned + 'static>(
         .and_then(Option::take)
     {
         Some(text) => Ok(text),
-        None => json::decode(
+        None => json::as_models(|| json::decode(
             &text.unwrap_or_default(),
             format_args!("The result of '{child}'"),
-        ),
+        )),
     }
 }

@@ -7,11 +7,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use super::{Name, ToolSetDef};
+use super::{Name, StepVisitor, ToolSetDef};
 use crate::error::BoxError;
 use crate::json;
 
-/// A struct with [`#[step]`](macro@crate::step), which implements this. Its fields are durable state.
+/// A struct with [`#[step]`](macro@crate::step) or [`#[state]`](macro@crate::state), which implement this.
+/// Its fields are durable state.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a step",
     note = "put `#[step]` on the struct"
@@ -24,6 +25,8 @@ pub trait StepState:
     /// Apart from `INFO`, since a set's tools may route to the step that includes it.
     #[doc(hidden)]
     const INCLUDES: &'static [&'static ToolSetDef];
+    #[doc(hidden)]
+    fn visit_input(_: &mut impl StepVisitor) {}
 }
 
 pub struct StateInfo {
@@ -35,6 +38,22 @@ pub struct StateInfo {
     pub use_tools: &'static [Name],
     pub mcp_tools: &'static [&'static str],
     pub fields: &'static [Field],
+    pub is_step: bool,
+    pub input: Option<InputInfo>,
+}
+
+pub struct InputInfo {
+    pub(crate) type_name: &'static str,
+    pub(crate) check: fn(&str) -> Result<(), BoxError>,
+}
+
+impl InputInfo {
+    pub const fn of<T: DeserializeOwned>(type_name: &'static str) -> Self {
+        Self {
+            type_name,
+            check: |json| json::from_str::<T>(json).map(drop),
+        }
+    }
 }
 
 type Reducer = fn(total: &mut dyn Any, before: &dyn Any, after: &dyn Any) -> serde_json::Result<()>;

@@ -36,6 +36,7 @@ pub enum MethodRole {
     Defines {
         description: &'static str,
         needs_approval: Option<NeedsApproval>,
+        is_everywhere: bool,
     },
     Handles,
     Group,

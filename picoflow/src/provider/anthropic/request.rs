@@ -41,6 +41,10 @@ impl Api for Messages {
         )
     }
 
+    fn marks_cache(&self) -> bool {
+        true
+    }
+
     fn route(&self, base: &mut Url, _: &Outgoing<'_>) {
         let has_version = base.path().trim_end_matches('/').ends_with("/v1");
         end_path_with(
@@ -101,8 +105,24 @@ impl Api for Messages {
             drop_stale_thinking(&mut body);
         }
         body.0.insert("stream".into(), outgoing.streams.into());
-        body.end_with("messages", outgoing.turns.iter().map(message).collect())
+        let mut messages: Vec<_> = outgoing.turns.iter().map(message).collect();
+        if let Some(context) = outgoing.context {
+            add_context(&mut messages, context, body.0.shift_remove("cache_control"));
+        }
+        body.end_with("messages", messages)
     }
+}
+
+/// The top-level cache mark would fall on the context, which no later request repeats. So it moves
+/// to the last block of the history.
+fn add_context(messages: &mut [Value], context: &str, cache_mark: Option<Value>) {
+    let Some(Value::Array(blocks)) = messages.last_mut().map(|last| &mut last["content"]) else {
+        return;
+    };
+    if let Some((last, mark)) = blocks.last_mut().zip(cache_mark) {
+        last["cache_control"] = mark;
+    }
+    blocks.push(json!({ "type": "text", "text": context }));
 }
 
 /// The top-level cache mark follows the history. This one lets other sessions share the tools and

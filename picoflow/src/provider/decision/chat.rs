@@ -16,6 +16,21 @@ use crate::provider::{
 pub(crate) struct ChatDecider(pub Arc<dyn DynProvider>);
 
 impl DecisionRequest {
+    /// What `on_request` is given: the model, the instructions and the messages to judge.
+    pub(crate) fn to_editable(&self) -> ModelRequest {
+        ModelRequest {
+            prompt: self.prompt.clone(),
+            messages: Arc::new(self.input.clone()),
+            ..self.to_chat()
+        }
+    }
+
+    pub(crate) fn adopt(&mut self, edited: ModelRequest) {
+        self.model = edited.model;
+        self.prompt = edited.prompt;
+        self.input = Arc::unwrap_or_clone(edited.messages);
+    }
+
     /// As a chat model is asked it, and as a trace keeps it.
     pub(crate) fn to_chat(&self) -> ModelRequest {
         ModelRequest {
@@ -23,6 +38,7 @@ impl DecisionRequest {
             origin: self.origin.clone(),
             prompt: prompt(self),
             messages: Arc::new(vec![material(self)]),
+            has_added: false,
             tools: Arc::default(),
             output: Some(self.schema.clone()),
             answer_bytes: self.answer_bytes,

@@ -4,6 +4,8 @@
 //! The user begins, and the two sides take turns. A later message never changes an answered turn,
 //! which keeps the prompt cache.
 
+use std::borrow::Cow;
+
 use super::kept::{Author, Kept};
 use super::said::{Said, said};
 use super::speech::{Call, Piece, Speech, speech};
@@ -21,7 +23,7 @@ pub enum Turn<'a> {
     User(Vec<Said<'a>>),
     Assistant(Speech<'a>),
     /// Of the calls in the turn before, in their order.
-    Results(Vec<(Call<'a>, &'a str)>),
+    Results(Vec<(Call<'a>, Cow<'a, str>)>),
 }
 
 /// With no `author`, stored reasoning is left out.
@@ -30,7 +32,7 @@ pub(super) fn turns<'a>(
     request: &'a ModelRequest,
     author: Option<Author<'_>>,
 ) -> Result<Vec<Turn<'a>>, ProviderError> {
-    let messages = request.messages();
+    let messages = request.history();
     let unanswered = messages
         .iter()
         .rposition(|message| message.role() != Role::User)
@@ -58,6 +60,9 @@ pub(super) fn turns<'a>(
         }
     }
     turns.await_answer();
+    if let Some(added) = request.added().filter(|_| !api.marks_cache()) {
+        turns.add_context(added.text());
+    }
     Ok(turns.0)
 }
 
@@ -117,7 +122,7 @@ impl<'a> Turns<'a> {
     /// A result that answers no call is left out, since every server would refuse it.
     fn add_result(&mut self, result: &'a Message) {
         if let Some(Turn::Assistant(speech)) = self.0.last() {
-            let open: Vec<_> = speech.calls().map(|call| (call.clone(), "")).collect();
+            let open: Vec<_> = speech.calls().map(|call| (call.clone(), "".into())).collect();
             self.0
                 .extend((!open.is_empty()).then_some(Turn::Results(open)));
         }
@@ -126,7 +131,16 @@ impl<'a> Turns<'a> {
                 .iter_mut()
                 .find(|(call, _)| Some(call.stored_id) == result.call_id())
         {
-            *text = result.text();
+            *text = result.text().into();
+        }
+    }
+
+    /// After a result it joins that result, since a user's turn there would end the model's exchange.
+    fn add_context(&mut self, context: &'a str) {
+        if let Some(Turn::Results(results)) = self.0.last_mut() && let Some((_, last)) = results.last_mut() {
+            last.to_mut().extend([BETWEEN_MESSAGES, context]);
+        } else {
+            self.add_user(vec![Said::Text(context.into())]);
         }
     }
 

@@ -61,6 +61,11 @@ pub(super) trait Api: Sync {
     /// Whether a file that is not text can be sent.
     fn takes_file(&self, media_type: &str) -> bool;
 
+    /// Whether a request says where its cached part ends, which added context must follow.
+    fn marks_cache(&self) -> bool {
+        false
+    }
+
     /// Makes the base URL that of this request.
     fn route(&self, base: &mut Url, outgoing: &Outgoing<'_>);
 

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::kept::Author;
 use super::{Api, Piece, Speech, Turn, history};
-use crate::data::{Model, ToolCall};
+use crate::data::{Message, Model, ToolCall};
 use crate::json;
 use crate::provider::{ModelRequest, ModelResponse, ProviderError};
 use crate::schema::{WRAPPED, wrap};
@@ -47,6 +47,8 @@ pub struct Outgoing<'a> {
     pub tools: Vec<Tool<'a>>,
     pub output: Output,
     pub turns: Vec<Turn<'a>>,
+    /// Added context, for an API that [marks its cache](Api::marks_cache). Others have it in `turns`.
+    pub context: Option<&'a str>,
     pub streams: bool,
     is_output_wrapped: bool,
 }
@@ -89,6 +91,7 @@ impl<'a> Outgoing<'a> {
             tools: tools.collect(),
             output: Output::Text,
             turns: history::turns(api, request, author)?,
+            context: request.added().filter(|_| api.marks_cache()).map(Message::text),
             streams,
             is_output_wrapped: false,
         };

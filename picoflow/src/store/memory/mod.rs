@@ -1,5 +1,6 @@
 mod leases;
 mod shelves;
+mod tallies;
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -11,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::{
     Filter, Leases, Page, Pending, Search, SessionRecord, SessionSummary, Shelves, Store,
-    StoreError, load_whole,
+    StoreError, Tallies, load_whole,
 };
 use crate::data::SessionId;
 use crate::error::ErrorCode;
@@ -29,6 +30,7 @@ pub struct MemoryStore(Arc<Mutex<Tables>>);
 struct Tables {
     sessions: HashMap<SessionId, Row>,
     origins: HashMap<String, SessionId>,
+    tallies: HashMap<String, tallies::Count>,
 }
 
 struct Row {
@@ -136,6 +138,10 @@ impl Store for MemoryStore {
     }
 
     fn shelves(&self) -> Option<&dyn Shelves> {
+        Some(self)
+    }
+
+    fn tallies(&self) -> Option<&dyn Tallies> {
         Some(self)
     }
 

@@ -15,6 +15,9 @@ const HAS_LEASES: &str = "SELECT EXISTS (SELECT FROM pg_attribute \
 const HAS_ROWS: &str = "SELECT to_regclass('picoflow_rows') IS NOT NULL";
 const MAY_USE_ROWS: &str = "SELECT bool_and(has_table_privilege('picoflow_rows', action)) \
     FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) action";
+const HAS_TALLIES: &str = "SELECT to_regclass('picoflow_tallies') IS NOT NULL";
+const MAY_USE_TALLIES: &str = "SELECT bool_and(has_table_privilege('picoflow_tallies', action)) \
+     FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE']) action";
 const HAS_KINDS: &str = "SELECT EXISTS (SELECT FROM pg_index \
     WHERE indexrelid = to_regclass('picoflow_sessions_kind') AND indisvalid)";
 /// Saves wait while an index is built, so a larger table is left to its owner.
@@ -28,6 +31,7 @@ pub(super) struct Additions {
     pub leases: bool,
     pub rows: bool,
     pub kinds: bool,
+    pub tallies: bool,
 }
 
 /// It asks before it alters, so that a role that may not alter tables can use existing ones.
@@ -48,11 +52,13 @@ pub(super) async fn migrate(client: &mut Client) -> Result<Additions, BoxError> 
     let leases = ask(&transaction, HAS_LEASES).await? || add_leases(&mut transaction).await?;
     let rows = add_rows(&mut transaction).await?;
     let kinds = rows && add_kinds(&mut transaction).await?;
+    let tallies = add_tallies(&mut transaction).await?;
     transaction.commit().await?;
     Ok(Additions {
         leases,
         rows,
         kinds,
+        tallies,
     })
 }
 
@@ -76,6 +82,14 @@ async fn add_rows(transaction: &mut Transaction<'_>) -> Result<bool, BoxError> {
         "BYTEA",
     );
     try_to_alter(transaction, &[schema::ADD_FAILURE, &table].concat(), loss).await
+}
+
+async fn add_tallies(transaction: &mut Transaction<'_>) -> Result<bool, BoxError> {
+    if ask(transaction, HAS_TALLIES).await? {
+        return ask(transaction, MAY_USE_TALLIES).await;
+    }
+    let loss = "picoflow_tallies could not be added, so there can be no budget for an owner";
+    try_to_alter(transaction, schema::ADD_TALLIES, loss).await
 }
 
 async fn add_kinds(transaction: &mut Transaction<'_>) -> Result<bool, BoxError> {

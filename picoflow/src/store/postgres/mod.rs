@@ -3,6 +3,7 @@ mod migration;
 mod pool;
 mod settings;
 mod shelves;
+mod tallies;
 mod tls;
 
 use std::fmt;
@@ -16,7 +17,7 @@ use uuid::Uuid;
 use super::sql::{self, Clock, Kinds, Listed, Listing, Statement, Tables, schema};
 use super::{
     Filter, Lease, Leases, Page, Pending, Search, SessionRecord, SessionSummary, Shelves, Store,
-    StoreError, load_whole,
+    StoreError, Tallies, load_whole,
 };
 use crate::data::SessionId;
 use crate::error::{BoxError, Error, ErrorCode};
@@ -34,6 +35,7 @@ pub struct PostgresStore {
     pool: Pool,
     tables: Tables,
     has_leases: bool,
+    has_tallies: bool,
 }
 
 impl PostgresStore {
@@ -65,6 +67,7 @@ impl PostgresStore {
                 kinds: additions.kinds.then_some(Kinds::Postgres),
             },
             has_leases: additions.leases,
+            has_tallies: additions.tallies,
         })
     }
 
@@ -179,6 +182,10 @@ impl Store for PostgresStore {
 
     fn shelves(&self) -> Option<&dyn Shelves> {
         self.tables.has_rows.then_some(self)
+    }
+
+    fn tallies(&self) -> Option<&dyn Tallies> {
+        self.has_tallies.then_some(self)
     }
 
     fn search(&self) -> Option<&dyn Search> {

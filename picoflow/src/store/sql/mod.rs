@@ -4,6 +4,7 @@ mod listing;
 mod rows;
 pub(super) mod schema;
 mod statement;
+mod tallies;
 
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};

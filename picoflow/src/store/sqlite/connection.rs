@@ -55,6 +55,7 @@ fn migrate(connection: &mut Connection) -> Result<(), BoxError> {
     let version = transaction.query_one(schema::READ_VERSION, [], |row| row.get(0))?;
     transaction.execute_batch(&schema::migration(version, "TEXT", "BLOB")?)?;
     transaction.execute_batch(schema::ADD_OWNER_INDEX)?;
+    transaction.execute_batch(schema::ADD_TALLIES)?;
     if !transaction.column_exists(None, "picoflow_sessions", "lease_until")? {
         transaction.execute_batch(schema::ADD_LEASES)?;
     }

@@ -1,5 +1,6 @@
 mod connection;
 mod shelves;
+mod tallies;
 mod worker;
 
 use std::path::Path;
@@ -11,7 +12,7 @@ use rusqlite::{Connection, Row};
 use super::sql::{self, Clock, Kinds, Listed, Listing, Statement, Tables};
 use super::{
     Filter, Lease, Leases, Page, Pending, Search, SessionRecord, SessionSummary, Shelves, Store,
-    StoreError, load_whole,
+    StoreError, Tallies, load_whole,
 };
 use crate::data::SessionId;
 use crate::error::{BoxError, Error, ErrorCode};
@@ -187,6 +188,10 @@ impl Store for SqliteStore {
     }
 
     fn shelves(&self) -> Option<&dyn Shelves> {
+        Some(self)
+    }
+
+    fn tallies(&self) -> Option<&dyn Tallies> {
         Some(self)
     }
 

@@ -29,24 +29,24 @@ function curve(points) {
 /** @param {Flow} flow @returns {void} */
 export function draw(flow) {
   const graph = new Graph({ multigraph: true }).setGraph({ nodesep: 28, ranksep: 28, marginx: 6, marginy: 6 });
-  const anyStep = flow.edges.some((edge) => edge.from === null) ? [{ id: ANY_STEP, kind: "flow hook", initial: false }] : [];
+  const anyStep = flow.edges.some((edge) => edge.from === null) ? [{ id: ANY_STEP, kind: "the flow", initial: false, input: undefined }] : [];
   const steps = [...flow.steps, ...anyStep];
   for (const { id } of steps) graph.setNode(id, { width: Math.max(104, id.length * 8 + 28), height: NODE_HEIGHT });
   for (const { from, to, kind } of flow.edges) graph.setEdge(from ?? ANY_STEP, to, {}, kind);
   layout(graph);
 
-  const edges = graph.edges().map((edge) => shape("path", { class: `edge ${edge.name}`, d: curve(graph.edge(edge).points), "marker-end": "url(#arrow)" }));
-  const nodes = steps.map(({ id, kind, initial }) => {
+  const edges = graph.edges().map((edge) => shape("path", { class: `edge ${edge.name}`, d: curve(graph.edge(edge).points), "marker-end": "url(#arrow)", "marker-start": edge.name === "detour" ? "url(#arrow)" : "none" }));
+  const nodes = steps.map(({ id, kind, initial, input }) => {
     const { x, y, width } = graph.node(id);
     return shape(
       "g",
       { class: "node", "data-step": id, transform: `translate(${x} ${y})` },
       shape("rect", { x: -width / 2, y: -NODE_HEIGHT / 2, width, height: NODE_HEIGHT, rx: 9 }),
       shape("text", { y: -6 }, id),
-      shape("text", { y: 9, class: "kind" }, initial ? `${kind} · start` : kind),
+      shape("text", { y: 9, class: "kind" }, [kind, initial && "start", input && "input"].filter(Boolean).join(" · ")),
     );
   });
-  const arrow = shape("marker", { id: "arrow", refX: 6, refY: 3, markerWidth: 6, markerHeight: 6, orient: "auto" }, shape("path", { d: "M0,0 L6,3 L0,6z" }));
+  const arrow = shape("marker", { id: "arrow", refX: 6, refY: 3, markerWidth: 6, markerHeight: 6, orient: "auto-start-reverse" }, shape("path", { d: "M0,0 L6,3 L0,6z" }));
   const { width, height } = graph.graph();
   frame.replaceChildren(shape("svg", { width, height, viewBox: `0 0 ${width} ${height}`, role: "img" }, arrow, ...edges, ...nodes));
   light();

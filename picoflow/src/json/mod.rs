@@ -1,11 +1,16 @@
 //! JSON conversions whose errors name the value and the field.
 
+mod authorship;
+
 use std::fmt::{self, Display};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
+
+pub(crate) use authorship::as_models;
+pub use authorship::refuse_models;
 
 use crate::error::{BoxError, Error, ErrorCode};
 
@@ -107,12 +112,20 @@ pub(crate) fn drop_zero_fractions(value: &mut Value) {
 
 /// Converts what a model wrote, or says in words for that model which field is wrong.
 pub(crate) fn from_value<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
-    T::deserialize(value)
-        .or_else(|_| serde_path_to_error::deserialize(value))
-        .map_err(|problem| match problem.path().iter().next() {
-            Some(_) => format!("`{}`: {}", problem.path(), problem.inner()),
-            None => problem.inner().to_string(),
-        })
+    from_value_located(value).map_err(|misfit| explain(&misfit))
+}
+
+pub(crate) type Misfit = serde_path_to_error::Error<serde_json::Error>;
+
+pub(crate) fn from_value_located<T: DeserializeOwned>(value: &Value) -> Result<T, Misfit> {
+    as_models(|| T::deserialize(value).or_else(|_| serde_path_to_error::deserialize(value)))
+}
+
+pub(crate) fn explain(misfit: &Misfit) -> String {
+    match misfit.path().iter().next() {
+        Some(_) => format!("`{}`: {}", misfit.path(), misfit.inner()),
+        None => misfit.inner().to_string(),
+    }
 }
 
 /// A string as it is, and any other value as JSON.

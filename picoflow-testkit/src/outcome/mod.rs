@@ -1,3 +1,5 @@
+mod conversation;
+
 use std::fmt::{self, Debug};
 use std::panic::Location;
 use std::sync::atomic::AtomicBool;
@@ -232,6 +234,9 @@ impl Outcome {
             Hook::OnLlmError,
             Hook::OnLlmBlocked,
             Hook::OnDecisionError,
+            // No flow of an earlier release reaches these two.
+            Hook::OnReturn,
+            Hook::OnComplete,
         ];
         let name = |event: &Event| match event {
             Event::HookFired { owner, hook, .. } if COMPARED.contains(hook) => {
@@ -286,6 +291,9 @@ impl fmt::Display for Outcome {
                     .try_for_each(|message| writeln!(f, "  {message}"))?;
             }
             writeln!(f, "current step: {}", session.current_step())?;
+            for step in session.suspended_steps() {
+                writeln!(f, "suspended: {step}")?;
+            }
         }
         match &self.result {
             Some(Ok(reply)) => write!(f, "reply: {:?}", reply.text()),

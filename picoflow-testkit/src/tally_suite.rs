@@ -1,0 +1,35 @@
+//! The contract of [`Tallies`](picoflow::store::Tallies).
+
+use futures_util::future::join_all;
+use picoflow::store::Store;
+
+use crate::store_suite::new_id;
+
+/// Panics unless `store` has [`Tallies`](picoflow::store::Tallies) that keep to their contract. It
+/// leaves three keys behind.
+pub async fn check_tallies(store: &impl Store) {
+    let tallies = store.tallies().expect("the store has tallies");
+    let count = async |key: &str, period| tallies.count(key, period).await.expect("a count is read");
+    let add = async |key: &str, period, amount| tallies.add(key, period, amount).await.expect("a count is written");
+    let [key, large, busy] = [(); 3].map(|()| new_id().to_string());
+
+    assert_eq!(count(&key, 7).await, 0, "a new key counts 0");
+    assert_eq!(add(&key, 7, 5).await, 5, "`add` returns the sum");
+    assert_eq!(add(&key, 7, 3).await, 8, "`add` returns the sum");
+    assert_eq!(count(&key, 7).await, 8, "`count` gives what was added");
+    assert_eq!(count(&large, 7).await, 0, "each key has its own count");
+
+    assert_eq!(count(&key, 8).await, 0, "a later period starts at 0");
+    assert_eq!(count(&key, 7).await, 8, "`count` changes nothing");
+    assert_eq!(add(&key, 8, 1).await, 1, "a later period starts at 0");
+    assert_eq!(add(&key, 7, 1).await, 2, "a replica whose clock is behind adds to the later period");
+    assert_eq!(count(&key, 8).await, 2, "the key keeps the later period");
+
+    add(&large, u32::MAX, u32::MAX).await;
+    let sum = add(&large, u32::MAX, u32::MAX).await;
+    assert_eq!(sum, 2 * u64::from(u32::MAX), "a count has 64 bits");
+
+    let mut sums = join_all((0..20).map(|_| add(&busy, 1, 1))).await;
+    sums.sort_unstable();
+    assert_eq!(sums, Vec::from_iter(1..=20), "`add` is atomic");
+}

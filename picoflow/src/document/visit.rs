@@ -1,0 +1,72 @@
+//! What a step has from when it is entered until it is left. A detour keeps it.
+
+use std::ops::Not;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use crate::data::ContentType;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Visit {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content_type: Option<ContentType>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "even_null")]
+    pub input: Option<Arc<RawValue>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub form: Option<Box<Filling>>,
+}
+
+/// A form, as far as it has come.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Filling {
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub values: Map<String, Value>,
+    /// What code has filled in, which the next pass checks.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub offered: Map<String, Value>,
+    /// The user was shown exactly these values, to confirm them.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub was_shown: bool,
+}
+
+/// A step that waits for a detour to end.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Suspended {
+    pub step: String,
+    #[serde(default, skip_serializing_if = "Visit::is_plain")]
+    pub visit: Visit,
+}
+
+impl Visit {
+    pub fn with_input(input: Option<Arc<RawValue>>) -> Self {
+        Self {
+            input,
+            ..Self::default()
+        }
+    }
+
+    pub fn filling(&mut self) -> &mut Filling {
+        self.form.get_or_insert_default()
+    }
+
+    pub(super) fn is_plain(&self) -> bool {
+        self.prompt.is_none() && self.content_type.is_none() && !self.needs_format_2()
+    }
+
+    pub(super) fn needs_format_2(&self) -> bool {
+        self.input.is_some() || self.form.is_some()
+    }
+}
+
+/// An input of `None` or `()` is an input all the same.
+fn even_null<'de, D: serde::Deserializer<'de>>(json: D) -> Result<Option<Arc<RawValue>>, D::Error> {
+    Deserialize::deserialize(json).map(Some)
+}

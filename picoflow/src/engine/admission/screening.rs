@@ -1,0 +1,77 @@
+//! Lets a turn's input into its session. Nothing before this may keep the message, or a hash of it.
+
+use std::pin::pin;
+
+use super::Request;
+use crate::data::{Message, digest};
+use crate::document::{Arrival, Receipt};
+use crate::engine::lease::Hold;
+use crate::engine::{boundary, input};
+use crate::error::Error;
+use crate::flow::cx::Cx;
+use crate::flow::middleware::Point;
+use crate::journaling::Opening;
+use crate::runner::Consent;
+use crate::runner::lifecycle::Input;
+use crate::runner::middleware::{self, Stop};
+
+/// A turn's input, as far as the middleware has let it come.
+pub(super) struct Screened {
+    message: Option<Message>,
+    consent: Option<Consent>,
+    pub stop: Option<Stop>,
+}
+
+impl Request<'_> {
+    pub(super) fn has_screens(&self) -> bool {
+        self.plan.middleware.has(Point::Input)
+    }
+
+    pub(super) async fn screen(&self, cx: &mut Cx, hold: &Hold<'_>) -> Result<Screened, Error> {
+        let mut message = self.turn.message.clone();
+        let mut consent = self.turn.consent.clone();
+        let mut stop = None;
+        if self.has_screens() {
+            let screening = middleware::on_input(cx, &mut message, &mut consent);
+            stop = Box::pin(async { hold.during(pin!(screening)).await }).await;
+            self.note_digest(message.as_ref(), consent.as_ref())?;
+        }
+        Ok(Screened { message, consent, stop })
+    }
+
+    pub(super) fn note_digest(&self, message: Option<&Message>, consent: Option<&Consent>) -> Result<(), Error> {
+        if self.turn.request_id.is_some() {
+            *self.digest.lock() = Some(input::digest(message, consent)?);
+        }
+        Ok(())
+    }
+
+    /// Begins the turn, and makes sure of the step that takes it. If this fails, nothing is stored.
+    pub(super) fn admit(&self, cx: &mut Cx, screened: Screened, is_stored: bool) -> Result<Input, Error> {
+        let Screened { message, consent, stop } = screened;
+        let content = match stop {
+            Some(_) => Some(Receipt::REFUSED.into()),
+            None => self.digest.lock().clone(),
+        };
+        let receipt = self.turn.request_id.clone().zip(content);
+        let receipt = receipt.map(|(id, content)| Receipt::new(id, content));
+        let message = message.filter(|_| stop.is_none());
+        cx.session.ledger().begin_turn(|| Opening {
+            message: message.as_ref(),
+            is_refused: stop.is_some() && self.turn.message.is_some(),
+            author: self.turn.author.as_deref().or(self.turn.owner.as_deref()),
+            request: (receipt.as_ref()).map(|receipt| digest(&[&receipt.id, &receipt.digest])),
+            is_stored,
+        });
+        if let Some(message) = message {
+            cx.turn.user_message.get_or_init(|| message);
+        }
+        if stop.is_none() {
+            if let Some(Arrival::Choose) = cx.session.progress.arrival() {
+                boundary::choose_initial_step(cx)?;
+            }
+            self.plan.admit_stored(&cx.session.progress, cx.session_id())?;
+        }
+        Ok(Input { consent, receipt, is_stored, stop })
+    }
+}

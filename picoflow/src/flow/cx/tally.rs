@@ -1,0 +1,46 @@
+//! Counts that outlast a session.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use super::Cx;
+use crate::data::digest;
+use crate::error::Error;
+use crate::store::AnyStore;
+
+/// A count that all sessions and replicas share, from [`Cx::tally`].
+#[derive(Clone, Debug)]
+pub struct Tally {
+    store: AnyStore,
+    key: String,
+    period: u32,
+}
+
+impl Cx {
+    /// The count named `key`, which starts again at 0 after each `period` since 1970: a day's at
+    /// midnight UTC. Use it for a limit that a new session must not reset, such as on wrong codes.
+    ///
+    /// It is written at once, and no failure or rewind takes that back. The store keeps only a hash
+    /// of the key, and needs [`Tallies`](crate::store::Tallies), as the built-in ones have.
+    pub fn tally(&self, key: &str, period: Duration) -> Tally {
+        let seconds = period.as_secs().max(1);
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        Tally {
+            store: self.turn.runtime.store.clone(),
+            key: digest(&[key, &seconds.to_string()]),
+            period: u32::try_from(now / seconds).unwrap_or(u32::MAX),
+        }
+    }
+}
+
+impl Tally {
+    /// The count in this period.
+    pub async fn count(&self) -> Result<u64, Error> {
+        Ok(self.store.needed_tallies()?.count(&self.key, self.period).await?)
+    }
+
+    /// Adds to the count atomically, and returns the sum.
+    pub async fn add(&self, amount: u32) -> Result<u64, Error> {
+        let tallies = self.store.needed_tallies()?;
+        Ok(tallies.add(&self.key, self.period, amount).await?)
+    }
+}

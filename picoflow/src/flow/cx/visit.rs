@@ -1,0 +1,52 @@
+//! What a step has until it is left: its input and its form.
+
+use super::Cx;
+use crate::document::Visit;
+use crate::error::Error;
+use crate::flow::form::{self, DraftOf, FormStep};
+use crate::flow::input::{TakesInput, input_of};
+use crate::flow::tables::StepState;
+
+impl Cx {
+    /// The input that step `S` was reached with. `S` must be executing, current or suspended.
+    pub fn input<S: TakesInput>(&self) -> Result<S::Input, Error> {
+        input_of::<S>(self.visit_of::<S>())
+    }
+
+    /// The values that form step `S` has so far. A nested struct is there once it is whole.
+    pub fn draft<S: FormStep>(&self) -> Result<DraftOf<S>, Error> {
+        self.turn.plan.draft::<S>(self.visit_of::<S>())
+    }
+
+    /// Fills in the values that `draft` has: from `on_enter` to start from known ones, or from a tool.
+    /// Before the step's next pass they are checked as a model's are. One that fails is left out,
+    /// with a warning.
+    pub fn fill<S: FormStep>(&mut self, draft: DraftOf<S>) -> Result<(), Error> {
+        form::offer::<S>(self.visit_of_mut::<S>(), &draft)
+    }
+
+    /// Empties the form of step `S`, to take another without leaving the step.
+    pub fn clear_form<S: FormStep>(&mut self) -> Result<(), Error> {
+        self.visit_of_mut::<S>().ok_or_else(form::not_open::<S>)?.form = None;
+        Ok(())
+    }
+
+    /// The ids of the steps that wait for a [detour](crate::detour) to end, outermost first.
+    pub fn suspended_steps(&self) -> impl Iterator<Item = &str> {
+        (self.session.progress.suspended().iter()).map(|waiting| &*waiting.step)
+    }
+
+    fn visit_of<S: StepState>(&self) -> Option<&Visit> {
+        match S::INFO.id.text {
+            step if step == self.step_id() => Some(self.visit()),
+            step => self.session.progress.visit_of(step),
+        }
+    }
+
+    fn visit_of_mut<S: StepState>(&mut self) -> Option<&mut Visit> {
+        match S::INFO.id.text {
+            step if step == self.step_id() => Some(self.visit_mut()),
+            step => self.session.progress.visit_of_mut(step),
+        }
+    }
+}

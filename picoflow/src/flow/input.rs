@@ -1,0 +1,63 @@
+//! Steps that can be reached only with a value, and values that no model can write.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::tables::StepState;
+use crate::document::Visit;
+use crate::error::{Error, ErrorCode};
+use crate::json;
+
+/// A step with `#[step(input = T)]`, which implements this. It can be reached only with a `T`, and
+/// has that until it is left.
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// #[step(input = u32)]
+/// struct Track;
+///
+/// #[step]
+/// impl Step for Track {
+///     fn prompt(&self, cx: &Cx) -> Result<String> {
+///         Ok(format!("Say where order {} is.", cx.input::<Self>()?))
+///     }
+/// }
+///
+/// let route = go_with::<Track>(1001);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` takes no input",
+    note = "write `#[step(input = YourType)]` on its struct, or use the form without `_with`"
+)]
+pub trait TakesInput: StepState {
+    /// What the step must be given.
+    type Input: Storable;
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a step's input, which is stored in the session",
+    note = "put `#[data]` or `#[proof]` on your type"
+)]
+pub trait Storable: Serialize + DeserializeOwned + Send + Sync + 'static {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Storable for T {}
+
+/// A struct with [`#[proof]`](macro@crate::proof), which implements this.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a proof",
+    note = "put `#[proof]` on the struct"
+)]
+pub trait Proof: Serialize + DeserializeOwned {
+    #[doc(hidden)]
+    const ID: &'static str;
+}
+
+pub(crate) fn input_of<S: TakesInput>(visit: Option<&Visit>) -> Result<S::Input, Error> {
+    let step = S::INFO.id.text;
+    let input = visit.and_then(|visit| visit.input.as_ref()).ok_or_else(|| {
+        let message = format!("Step '{step}' has its input only while it runs or is suspended");
+        Error::new(ErrorCode::InputMissing, message)
+    })?;
+    json::decode(input.get(), format_args!("The input of '{step}'"))
+}

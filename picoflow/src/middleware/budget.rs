@@ -1,0 +1,91 @@
+use std::time::Duration;
+
+use super::Setup;
+use crate::provider::ModelRequest;
+use crate::{Cx, Error, Middleware, Model, Result, Tally, Usage};
+
+/// Refuses model calls once a session, or an owner, has used its tokens. The turn then fails with
+/// [`ErrorCode::Refused`](crate::ErrorCode::Refused).
+///
+/// Tokens are input and output together. They are known only after a call, so the calls that are under
+/// way at the limit go past it.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let day = Duration::from_secs(86_400);
+/// let budget = picoflow::middleware::Budget::new().per_session(50_000).per_owner(200_000, day);
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Budget {
+    session: Option<u64>,
+    owner: Option<(u64, Duration)>,
+    name: String,
+}
+
+impl Budget {
+    /// One with no limits.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Limits each session's [usage](Cx::usage).
+    pub fn per_session(mut self, tokens: u64) -> Self {
+        self.session = Some(tokens);
+        self
+    }
+
+    /// Limits all sessions of an [owner](crate::Turn::owner) together, in each `period`. It is a
+    /// [tally](Cx::tally), which replicas share and a deleted session does not lower. A session with no
+    /// owner has no such limit.
+    pub fn per_owner(mut self, tokens: u64, period: Duration) -> Self {
+        self.owner = Some((tokens, period));
+        self
+    }
+
+    /// Counts an owner's tokens apart from other budgets of the same period. Without that they share one
+    /// count, which suits different flows, and counts a call twice if both see it.
+    pub fn named(mut self, name: impl Into<String>) -> Self {
+        self.name = name.into();
+        self
+    }
+
+    fn tally(&self, cx: &Cx) -> Option<(Tally, u64)> {
+        let (limit, period) = self.owner?;
+        let key = format!("tokens {:?} {:?}", self.name, cx.owner()?);
+        Some((cx.tally(&key, period), limit))
+    }
+}
+
+fn tokens(usage: Usage) -> u64 {
+    usage.input_tokens().saturating_add(usage.output_tokens())
+}
+
+impl Middleware for Budget {
+    async fn on_request(&self, cx: &mut Cx, _: &mut ModelRequest) -> Result<()> {
+        if self.session.is_some_and(|limit| tokens(cx.usage()) >= limit) {
+            return Err(Error::refused("This conversation has used up its token budget").into());
+        }
+        if let Some((tally, limit)) = self.tally(cx)
+            && tally.count().await? >= limit
+        {
+            return Err(Error::refused("This account has used up its token budget for now").into());
+        }
+        Ok(())
+    }
+
+    async fn on_usage(&self, cx: &mut Cx, _: &Model, usage: Usage) -> Result<()> {
+        if let Some((tally, _)) = self.tally(cx) {
+            tally.add(tokens(usage).try_into().unwrap_or(u32::MAX)).await?;
+        }
+        Ok(())
+    }
+
+    fn validate(&self, setup: &Setup<'_>) -> Result<()> {
+        if self.owner.is_some() {
+            setup.require_tallies()?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,61 @@
+//! Finds card numbers as people type and paste them.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+const LENGTHS: Range<usize> = 13..20;
+
+/// Groups of digits, with up to three spaces or dashes, or one full stop, between them.
+static RUN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"[0-9]+(?:(?:[\s\p{Pd}]{1,3}|\.)[0-9]+)*").expect("the pattern is valid")
+});
+static GROUP: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9]+").expect("the pattern is valid"));
+
+pub(super) fn replace(text: &str, replacement: &str) -> String {
+    let in_run = |run: &regex::Captures<'_>| {
+        let run = &run[0];
+        let mut kept = String::new();
+        let mut end = 0;
+        for card in cards_in(run) {
+            kept.extend([&run[end..card.start], replacement]);
+            end = card.end;
+        }
+        kept + &run[end..]
+    };
+    RUN.replace_all(text, in_run).into()
+}
+
+/// An order number or an expiry date may stand in the same run, so each stretch of groups is tried.
+/// Those that overlap are joined, since either could be the card.
+fn cards_in(run: &str) -> Vec<Range<usize>> {
+    let groups: Vec<_> = GROUP.find_iter(run).collect();
+    let mut cards: Vec<Range<usize>> = Vec::new();
+    for (first, start) in groups.iter().enumerate() {
+        let mut digits = String::new();
+        for group in &groups[first..] {
+            if digits.len() + group.len() >= LENGTHS.end {
+                break;
+            }
+            digits += group.as_str();
+            if LENGTHS.contains(&digits.len()) && passes_luhn(&digits) {
+                match cards.last_mut() {
+                    Some(last) if last.end > start.start() => last.end = last.end.max(group.end()),
+                    _ => cards.push(start.start()..group.end()),
+                }
+            }
+        }
+    }
+    cards
+}
+
+fn passes_luhn(digits: &str) -> bool {
+    const DOUBLED: [u32; 10] = [0, 2, 4, 6, 8, 1, 3, 5, 7, 9];
+    let values = digits.bytes().rev().map(|digit| digit - b'0').enumerate();
+    let weighted = values.map(|(place, digit)| match place % 2 {
+        0 => u32::from(digit),
+        _ => DOUBLED[usize::from(digit)],
+    });
+    weighted.sum::<u32>() % 10 == 0
+}

@@ -1,0 +1,152 @@
+//! What a detour's first step is told, and the way back.
+
+use std::sync::Arc;
+
+use super::routing::{self, Leg, Source};
+use super::{Outcome, calls, hooks, lifecycle, middleware, transition};
+use crate::data::Message;
+use crate::error::Error;
+use crate::event::{Event, TransitionKind};
+use crate::flow::cx::{Cx, Frame};
+use crate::flow::plan::StepPlan;
+use crate::flow::route::{Route, stay};
+use crate::hook::Hook;
+
+/// The result of the call that took the detour. If that is still the newest when the step resumes, how
+/// the detour ended replaces it.
+pub(super) const SUSPENDED: &str = "Another step takes over for now.";
+
+/// The turn has its reply already.
+pub(super) struct Replied<'a> {
+    pub reply: &'a str,
+    /// For the memory of the step that is left, unless that has it.
+    pub said: Option<Message>,
+}
+
+/// A copy of the user's message, since the suspended step is not done with it.
+pub(super) fn opening(cx: &Cx, target: usize) -> Option<Message> {
+    let message = cx.frame.incoming.as_ref().or(cx.user_message())?;
+    let namespace = &cx.step().namespace;
+    let is_shared = cx.turn.plan.steps[target].namespace == *namespace;
+    let last_said = cx.session.progress.history(namespace).and_then(|history| history.last_said());
+    (!is_shared || last_said != Some(message)).then(|| message.clone())
+}
+
+/// Leaves the executing step, resumes a suspended one, and follows the route of its `on_return`.
+///
+/// It fails as a transition does: after `on_exit`, the origin is current again and is owed `on_enter`.
+pub(super) async fn come_back(cx: &mut Cx, leg: Leg<'_>, replied: Option<Replied<'_>>) -> Outcome {
+    let origin = cx.frame.step;
+    transition::leave(cx).await?;
+    let undo = cx.savepoint();
+    let outcome = resume(cx, leg, replied).await;
+    if outcome.is_err() {
+        cx.frame = Frame::new(origin, 1);
+    }
+    cx.keep_if_ok(Some(undo), outcome)
+}
+
+async fn resume(cx: &mut Cx, leg: Leg<'_>, mut replied: Option<Replied<'_>>) -> Outcome {
+    let plan = Arc::clone(&cx.turn.plan);
+    let origin = &plan.steps[cx.frame.step];
+    let Leg { course, mut extras, source } = leg;
+    if let Some(said) = replied.as_mut().and_then(|replied| replied.said.take()) {
+        cx.history().push(said);
+    }
+    let given = extras.message.take();
+    let unanswered = routing::unanswered(cx).filter(|_| given.is_none());
+    unanswered.iter().for_each(|message| cx.history().remove(message));
+
+    transition::drop_suspended(cx, course.keeps).await?;
+    cx.session.progress.resume();
+    cx.take_up_cursor()?;
+    cx.record_activation();
+    transition::apply(cx, std::mem::take(&mut extras.edits))?;
+    let ending = ending(origin, source, extras.feedback.as_deref());
+    routing::settle(cx, origin, extras, source, calls::DONE);
+    let from = origin.def.id();
+    cx.emit(|| Event::Transition { from, to: cx.step_id(), kind: TransitionKind::Back });
+
+    let has_seen_it = cx.step().namespace == origin.namespace;
+    match replied {
+        Some(Replied { reply, .. }) => {
+            if !has_seen_it {
+                tell_exchange(cx, &ending, reply).await?;
+            }
+            lifecycle::hand_over(cx, given);
+            return_after_reply(cx, from, reply).await.map(|()| None)
+        }
+        None => {
+            let said = cx.user_message().cloned();
+            // A step with no model may have taken the detour in this same turn.
+            let waiting = said.clone().filter(|said| cx.history().withdraw(said));
+            if !has_seen_it && !cx.history().replace_last_result(SUSPENDED, &ending) {
+                cx.remember(format!("[{ending}]"));
+            }
+            carry_on(cx, from, given.or(unanswered).or(waiting)).await
+        }
+    }
+}
+
+fn ending(origin: &StepPlan, source: Source<'_>, feedback: Option<&str>) -> String {
+    let mut ending = format!("The detour has ended, in step '{}'", origin.def.id());
+    if let Source::Tool([call, ..]) = source {
+        ending += &format!(" with {}", call.name());
+    }
+    match feedback.filter(|feedback| !feedback.trim().is_empty()) {
+        Some(feedback) => format!("{ending}. {feedback}"),
+        None => ending + ".",
+    }
+}
+
+/// The user's message, unless the resumed step has had it.
+fn news(cx: &mut Cx) -> Option<Message> {
+    let said = cx.user_message().cloned();
+    said.filter(|said| cx.history().last_said() != Some(said))
+}
+
+async fn tell_exchange(cx: &mut Cx, ending: &str, reply: &str) -> Result<(), Error> {
+    cx.history().replace_last_result(SUSPENDED, ending);
+    let question = news(cx);
+    let question = middleware::on_handed(cx, question).await?;
+    // The question has been answered, so a refusal only keeps it from this step.
+    cx.frame.refusal = None;
+    question.into_iter().for_each(|question| cx.remember(question));
+    cx.remember(Message::assistant(reply));
+    Ok(())
+}
+
+async fn on_return(cx: &mut Cx, from: &'static str) -> Result<Route, Error> {
+    let shared = cx.step().def.shared_hooks();
+    let route = hooks::call_if_overridden(cx, Hook::OnReturn, |state, cx| shared.on_return(state, cx, from));
+    Ok(route.await?.unwrap_or_else(|| stay("")))
+}
+
+async fn return_after_reply(cx: &mut Cx, from: &'static str, reply: &str) -> Result<(), Error> {
+    let route = on_return(cx, from).await?;
+    let (mut leg, ending) = Leg::admit(cx, route, Source::Hook)?;
+    if ending.is_some() {
+        // It was for a reply that is not sent.
+        leg.extras.content_type = None;
+    }
+    Box::pin(routing::move_after_reply(cx, leg, reply, None)).await?;
+    match ending {
+        Some(ending) if ending.finishes => cx.complete(),
+        _ => Ok(()),
+    }
+}
+
+/// `open` is a message that no step has answered, which also travels on if `on_return` moves.
+async fn carry_on(cx: &mut Cx, from: &'static str, open: Option<Message>) -> Outcome {
+    let is_open = open.is_some();
+    let open = middleware::on_handed(cx, open).await?;
+    lifecycle::hand_over(cx, open);
+    let route = on_return(cx, from).await?;
+    let (leg, ending) = Leg::admit(cx, route, Source::Hook)?;
+    if !is_open && !leg.course.moves() {
+        let news = news(cx);
+        let news = middleware::on_handed(cx, news).await?;
+        lifecycle::hand_over(cx, news);
+    }
+    Box::pin(routing::travel(cx, leg, ending)).await
+}

@@ -1,0 +1,162 @@
+//! A form step's own tool: takes values, and completes the form.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::hooks;
+use crate::data::ToolCall;
+use crate::error::{Error, ErrorCode};
+use crate::flow::cx::Cx;
+use crate::flow::directions::Movement;
+use crate::flow::plan::{FormPlan, Update};
+use crate::flow::route::{Route, stay};
+use crate::flow::step::Verdict;
+use crate::hook::Hook;
+use crate::schema::fields::Values;
+
+/// Handles the form's calls of one response.
+pub(super) async fn update(cx: &mut Cx, call: &ToolCall, arguments: Vec<Value>) -> Result<Route, Error> {
+    let plan = Arc::clone(&cx.turn.plan);
+    let form = plan.steps[cx.frame.step].form.as_ref().expect("only a form step has this tool");
+    let mut update = Update::of(form.recall(cx.visit()));
+    for arguments in arguments {
+        if let Value::Object(arguments) = arguments {
+            form.apply(&mut update, arguments);
+        }
+    }
+    check_fields(cx, form, &mut update).await?;
+    keep(cx, &update);
+    let missing = form.fields.gaps(&update.values).required;
+    // After a refused correction, the old value is not what the user wants.
+    if update.problems.is_empty() && missing.is_empty() {
+        let has_agreed = update.is_confirmed && cx.user_message().is_some();
+        return conclude(cx, form, &update.values, has_agreed).await;
+    }
+    let report = report(&update, &missing);
+    if update.values == update.before {
+        cx.frame.invalid_calls.note(call, &report);
+    }
+    Ok(stay(report))
+}
+
+/// Checks what code has filled in. If that completes the form, it gives the route.
+pub(super) async fn take_offered(cx: &mut Cx, form: &FormPlan) -> Result<Option<Route>, Error> {
+    let offered = cx.visit().form.as_ref().map(|filling| &filling.offered);
+    let Some(offered) = offered.filter(|offered| !offered.is_empty()).cloned() else {
+        return Ok(None);
+    };
+    let mut update = Update::of(form.recall(cx.visit()));
+    form.fill(&mut update, offered);
+    check_fields(cx, form, &mut update).await?;
+    keep(cx, &update);
+    cx.visit_mut().filling().offered.clear();
+    for problem in &update.problems {
+        cx.warn(format!("A value that was filled in is left out: {problem}"));
+    }
+    if !update.problems.is_empty() || !form.fields.gaps(&update.values).required.is_empty() {
+        return Ok(None);
+    }
+    conclude(cx, form, &update.values, false).await.map(Some)
+}
+
+fn keep(cx: &mut Cx, update: &Update) {
+    let filling = cx.visit_mut().filling();
+    filling.was_shown &= filling.values == update.values && update.problems.is_empty();
+    filling.values.clone_from(&update.values);
+}
+
+/// Runs `check_field` on each field that is whole and has changed.
+async fn check_fields(cx: &Cx, form: &FormPlan, update: &mut Update) -> Result<(), Error> {
+    if !hooks::overrides(cx, Hook::CheckField) {
+        return Ok(());
+    }
+    let before = form.fields.whole_fields(&update.before);
+    // A refusal changes the draft that the others were judged by, so they are judged again.
+    'again: loop {
+        let all = form.fields.whole_fields(&update.values);
+        for (name, value) in all.iter().filter(|(name, value)| before.get(*name) != Some(value)) {
+            let check = form.hooks.check_field(cx.own_state(), cx, json!({ name: value }), all.clone().into());
+            let reason = match hooks::consult(cx, Hook::CheckField, check).await? {
+                Verdict::Accept => continue,
+                Verdict::Revise(reason) => reason,
+                Verdict::Reject(_) => "the value cannot be used".into(),
+            };
+            update.problems.push(format!("`{name}`: {}", reason.trim_end_matches('.')));
+            update.undo(std::slice::from_ref(name));
+            continue 'again;
+        }
+        return Ok(());
+    }
+}
+
+async fn conclude(cx: &mut Cx, form: &FormPlan, values: &Values, has_agreed: bool) -> Result<Route, Error> {
+    let whole = Value::from(form.fields.whole_fields(values));
+    let is_confirmed = has_agreed && cx.visit_mut().filling().was_shown;
+    if !is_confirmed && hooks::overrides(cx, Hook::Confirmation) {
+        let ask = form.hooks.confirmation(cx.own_state(), cx, whole.clone());
+        if let Some(question) = hooks::consult(cx, Hook::Confirmation, ask).await? {
+            return show(cx, question);
+        }
+    }
+    let hooks = form.hooks;
+    let route = hooks::call(cx, Hook::OnComplete, |state, cx| hooks.on_complete(state, cx, whole)).await?;
+    // One agreement is good for one completion.
+    if let Some(filling) = &mut cx.visit_mut().form {
+        filling.was_shown = false;
+    }
+    Ok(route)
+}
+
+fn show(cx: &Cx, mut question: Route) -> Result<Route, Error> {
+    let waits = question.0.ending.as_ref().is_some_and(|ending| !ending.finishes);
+    if !waits || !matches!(question.0.movement, Movement::Stay) {
+        let step = cx.step_id();
+        let message = format!("`confirmation` of '{step}' must return a `direct` reply that does not move");
+        return Err(Error::new(ErrorCode::InvalidRoute, message));
+    }
+    question.0.extras.shows_form = true;
+    Ok(question)
+}
+
+/// The call's result, when the form is not complete.
+fn report(update: &Update, missing: &[String]) -> String {
+    let changed = update.values != update.before;
+    let mut report = match &update.problems[..] {
+        [] if changed => "Saved.".to_owned(),
+        [] => "Nothing new was given.".to_owned(),
+        problems if changed => format!("Not saved: {}. The rest is saved.", problems.join("; ")),
+        problems => format!("Not saved: {}.", problems.join("; ")),
+    };
+    if !update.problems.is_empty() {
+        report += " Send it again if the mistake is yours, and otherwise tell the user.";
+    }
+    if !missing.is_empty() {
+        report += &format!(" Ask the user for: {}.", missing.join(", "));
+    }
+    report
+}
+
+/// What each pass tells the model.
+pub(super) fn progress(cx: &Cx, form: &FormPlan) -> String {
+    let values = form.recall(cx.visit());
+    let gaps = form.fields.gaps(&values);
+    let tool = form.spec.name();
+    let mut lines = vec![format!("Saved so far: {}", Value::from(values))];
+    if !gaps.required.is_empty() {
+        lines.push(format!("Missing: {}", gaps.required.join(", ")));
+    }
+    if !gaps.optional.is_empty() {
+        lines.push(format!("Optional: {}", gaps.optional.join(", ")));
+    }
+    let was_shown = cx.visit().form.as_ref().is_some_and(|filling| filling.was_shown);
+    lines.push(if was_shown {
+        let confirmed = &form.confirmed;
+        format!("The user was asked to confirm. If they agree, call {tool} with `{confirmed}`: true. If they correct something, call it with that.")
+    } else if gaps.required.is_empty() {
+        format!("Call {tool} with any correction, or with no arguments if the user wants to go on as it is.")
+    } else {
+        format!("If the user has just given or corrected a value, call {tool} with it. Otherwise ask for what is missing. Never make a value up.")
+    });
+    lines.join("\n")
+}

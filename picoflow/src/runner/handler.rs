@@ -1,0 +1,83 @@
+//! Runs one handler: its time limit, span and trace, and what the middleware makes of its result.
+
+use std::future::ready;
+
+use serde_json::Value;
+use tokio::time::Instant;
+use tracing::Instrument;
+
+use super::{calls, form, hooks, middleware};
+use crate::data::ToolCall;
+use crate::error::Error;
+use crate::flow::cx::{Cx, Site};
+use crate::flow::middleware::Point;
+use crate::flow::plan::Implementation;
+use crate::flow::route::{Route, stay};
+use crate::flow::tables::Calls;
+use crate::journaling::Fact;
+use crate::telemetry;
+
+pub(super) async fn invoke(
+    cx: &mut Cx,
+    implementation: &Implementation,
+    batch: &[ToolCall],
+    mut arguments: Vec<(&str, Value)>,
+) -> Result<Route, Error> {
+    let call = &batch[0];
+    let site = Site::Tool(&call.name);
+    let span = telemetry::tool(call);
+    let limited = cx.interrupts.with_timeout(cx.limits().tool_timeout);
+    let outer = std::mem::replace(&mut cx.interrupts, limited);
+    let started = cx.traces().then(Instant::now);
+    let mut refusal = None;
+    let route = match implementation {
+        Implementation::Method(handler, owner) => {
+            let run = hooks::run(cx, site, *owner, |state, cx| {
+                // A type can refuse what its schema allows, as a date does.
+                handler(state, cx, Calls(&arguments)).unwrap_or_else(|problem| {
+                    let told = refusal.insert(calls::invalid(&call.name, &problem));
+                    Box::pin(ready(Ok(stay(told.clone()))))
+                })
+            });
+            run.instrument(span.clone()).await
+        }
+        Implementation::External(handler) => {
+            let pending = handler(arguments.swap_remove(0).1);
+            let run = hooks::run(cx, site, None, |_, _| {
+                Box::pin(async { Ok(stay(pending.await?)) })
+            });
+            Box::pin(run).instrument(span.clone()).await
+        }
+        Implementation::Form => {
+            let arguments = arguments.into_iter().map(|(_, values)| values).collect();
+            Box::pin(form::update(cx, call, arguments)).instrument(span.clone()).await
+        }
+    };
+    let route = match route {
+        Ok(route) if middleware::sees(cx, Point::Result) => Box::pin(pass_result(cx, batch, route)).await,
+        route => route,
+    };
+    cx.interrupts = outer;
+    cx.trace(|| Fact::ToolRan {
+        tool: call.name.clone(),
+        call_id: call.id.clone(),
+        elapsed: started.map(|started| started.elapsed()).unwrap_or_default(),
+        error: route.as_ref().err().map(Error::to_string),
+    });
+    if let Some(told) = refusal {
+        cx.frame.invalid_calls.note(call, &told);
+    }
+    if cx.turn.runtime.traces_content {
+        let result = route
+            .as_ref()
+            .ok()
+            .and_then(|route| route.0.extras.feedback.as_deref());
+        telemetry::content::record_call(&span, call, result);
+    }
+    route.inspect_err(|error| telemetry::record_error(&span, error.code()))
+}
+
+async fn pass_result(cx: &mut Cx, batch: &[ToolCall], mut route: Route) -> Result<Route, Error> {
+    let result = route.0.extras.feedback.take().unwrap_or_default();
+    Ok(route.with_tool_feedback(middleware::on_result(cx, batch, result).await?))
+}
