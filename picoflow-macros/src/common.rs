@@ -24,10 +24,17 @@ pub fn expand(
         .into()
 }
 
-pub fn expand_struct(attribute: &str, item: proc_macro::TokenStream, of_struct: impl FnOnce(ItemStruct) -> Result<TokenStream>) -> proc_macro::TokenStream {
+pub fn expand_struct(
+    attribute: &str,
+    item: proc_macro::TokenStream,
+    of_struct: impl FnOnce(ItemStruct) -> Result<TokenStream>,
+) -> proc_macro::TokenStream {
     expand(item, |item| match item {
         Item::Struct(item) => of_struct(item),
-        other => Err(Error::new_spanned(other, format!("#[{attribute}] goes on a struct"))),
+        other => Err(Error::new_spanned(
+            other,
+            format!("#[{attribute}] goes on a struct"),
+        )),
     })
 }
 
@@ -66,7 +73,10 @@ pub fn respan(path: TokenStream, span: Span) -> TokenStream {
 
 /// A type as the user wrote it, for messages.
 pub fn type_text(ty: &impl ToTokens) -> String {
-    ty.to_token_stream().to_string().replace(' ', "").replace(',', ", ")
+    ty.to_token_stream()
+        .to_string()
+        .replace(' ', "")
+        .replace(',', ", ")
 }
 
 /// Collects errors, so that a macro can report all of them and still emit its impls.

@@ -9,10 +9,7 @@ use crate::common::{Errors, cfgs, doc_comment, no_generics, no_options, private,
 use crate::derives;
 
 fn data_derives(attributes: &[Attribute]) -> TokenStream {
-    derives::prefix(&derives::missing(
-        &derives::DATA,
-        attributes,
-    ))
+    derives::prefix(&derives::missing(&derives::DATA, attributes))
 }
 
 pub fn expand_data(options: TokenStream, item: Item) -> Result<TokenStream> {

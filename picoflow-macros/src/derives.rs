@@ -49,7 +49,9 @@ pub fn has_serde_option(attributes: &[Attribute], option: &str) -> bool {
 }
 
 pub fn serde_options(attributes: &[Attribute]) -> impl Iterator<Item = Meta> {
-    let serde = attributes.iter().filter(|attribute| attribute.path().is_ident("serde"));
+    let serde = attributes
+        .iter()
+        .filter(|attribute| attribute.path().is_ident("serde"));
     serde.flat_map(options_of).flatten()
 }
 

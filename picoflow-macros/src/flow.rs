@@ -41,7 +41,10 @@ pub fn expand_struct(options: TokenStream, mut item: ItemStruct) -> Result<Token
                 &option,
                 option.value()?.parse::<LitInt>()?.base10_parse()?,
             )?,
-            _ => return Err(option.error("expected `steps`, `state`, `include`, `id`, `aliases` or `version`")),
+            _ => {
+                return Err(option
+                    .error("expected `steps`, `state`, `include`, `id`, `aliases` or `version`"));
+            }
         }
         Ok(())
     });
@@ -58,7 +61,9 @@ pub fn expand_struct(options: TokenStream, mut item: ItemStruct) -> Result<Token
         let visitor = quote!(_visitor);
         quote_spanned!(set.span()=> #(#cfgs)* <#set as #private::StepSet>::visit_steps(#visitor);)
     });
-    let sets = sets.iter().map(|Listed(cfgs, set)| quote_spanned!(set.span()=> #(#cfgs)* <#set as #private::StepSet>::DEF));
+    let sets = sets.iter().map(
+        |Listed(cfgs, set)| quote_spanned!(set.span()=> #(#cfgs)* <#set as #private::StepSet>::DEF),
+    );
     let check = is_parsed.then(
         || quote_spanned!(flow.span()=> const _: () = #private::check_flow::<{ #private::table_size(FLOW) }>(FLOW);),
     );

@@ -26,7 +26,8 @@ const CHAT: &[&str] = &[
     "async fn on_llm_blocked(&mut self, cx: &mut Cx, refusal: &Refusal) -> Result<Fallback>",
 ];
 
-const REQUEST: &[&str] = &["async fn on_request(&self, cx: &Cx, request: &mut ModelRequest) -> Result<()>"];
+const REQUEST: &[&str] =
+    &["async fn on_request(&self, cx: &Cx, request: &mut ModelRequest) -> Result<()>"];
 
 const FORM: &[&str] = &[
     "async fn on_complete(&mut self, cx: &mut Cx, form: Self::Form) -> Result<Route>",

@@ -49,7 +49,8 @@ impl ImplBlock {
         block.take_hooks();
         if block.trait_name().as_deref() != Some("Flow") {
             for option in block.tools.iter().filter_map(Tool::everywhere) {
-                let message = "only the flow can offer a tool everywhere. Move it to the `impl Flow`";
+                let message =
+                    "only the flow can offer a tool everywhere. Move it to the `impl Flow`";
                 block.errors.add(option, message);
             }
         }

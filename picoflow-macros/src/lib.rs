@@ -155,7 +155,9 @@ pub fn questions(options: TokenStream, item: TokenStream) -> TokenStream {
 /// It is stored as a [`#[step]`](macro@step) struct is, and takes that one's `id`, `aliases` and `manual`.
 #[proc_macro_attribute]
 pub fn state(options: TokenStream, item: TokenStream) -> TokenStream {
-    common::expand_struct("state", item, |item| Ok(step_struct::expand(options.into(), item, Holder::State)))
+    common::expand_struct("state", item, |item| {
+        Ok(step_struct::expand(options.into(), item, Holder::State))
+    })
 }
 
 /// Marks a unit struct as a group of `steps(..)` and `state(..)`, which a flow in any crate can `include`.
@@ -163,7 +165,9 @@ pub fn state(options: TokenStream, item: TokenStream) -> TokenStream {
 /// A flow gets each step once, and a state from any number of its sets.
 #[proc_macro_attribute]
 pub fn step_set(options: TokenStream, item: TokenStream) -> TokenStream {
-    common::expand_struct("step_set", item, |item| listing::expand_set(options.into(), item))
+    common::expand_struct("step_set", item, |item| {
+        listing::expand_set(options.into(), item)
+    })
 }
 
 /// Marks a struct that only your code can make, to show that a customer was verified or has agreed.

@@ -67,7 +67,10 @@ pub fn expand_set(options: TokenStream, item: ItemStruct) -> Result<TokenStream>
     no_generics(&item.generics, "a step set")?;
     let mut errors = Errors::default();
     if !matches!(item.fields, Fields::Unit) {
-        errors.add(&item.fields, "a step set is a unit struct: keep what its steps share in a #[state]");
+        errors.add(
+            &item.fields,
+            "a step set is a unit struct: keep what its steps share in a #[state]",
+        );
     }
     let mut listing = Listing::default();
     let parser = syn::meta::parser(|option| match listing.parse(&option)? {

@@ -13,10 +13,12 @@ pub fn expand(options: TokenStream, item: ItemStruct) -> Result<TokenStream> {
     let mut errors = check(&item);
     let mut id = None;
     let mut aliases = Vec::<LitStr>::new();
-    let parser = syn::meta::parser(|option| match option.path.get_ident().map(Ident::to_string).as_deref() {
-        Some("id") => set_once(&mut id, &option, stored_name(&option)?),
-        Some("aliases") => list(&option).map(|more| aliases.extend(more)),
-        _ => Err(option.error("expected `id` or `aliases`")),
+    let parser = syn::meta::parser(|option| {
+        match option.path.get_ident().map(Ident::to_string).as_deref() {
+            Some("id") => set_once(&mut id, &option, stored_name(&option)?),
+            Some("aliases") => list(&option).map(|more| aliases.extend(more)),
+            _ => Err(option.error("expected `id` or `aliases`")),
+        }
     });
     errors.keep(parser.parse2(options));
 
@@ -24,7 +26,10 @@ pub fn expand(options: TokenStream, item: ItemStruct) -> Result<TokenStream> {
     let private = private();
     let proof = &item.ident;
     let id = id.unwrap_or_else(|| text_of(proof));
-    let checks = item.fields.iter().map(|field| derives::check("is_state", &field.ty, &field.attrs));
+    let checks = item
+        .fields
+        .iter()
+        .map(|field| derives::check("is_state", &field.ty, &field.attrs));
     let mut supplied = derives::missing(&["Clone", "Debug"], &item.attrs);
     supplied.extend(["Serialize", "Deserialize"]);
     let prefix = derives::prefix(&supplied);
@@ -93,10 +98,22 @@ fn check(item: &ItemStruct) -> Errors {
     let mut errors = Errors::default();
     if item.fields.is_empty() {
         let name = &item.ident;
-        errors.add(name, format!("anyone could make a proof that has no private field. Write `struct {name}(());`"));
+        errors.add(
+            name,
+            format!(
+                "anyone could make a proof that has no private field. Write `struct {name}(());`"
+            ),
+        );
     }
-    for field in item.fields.iter().filter(|field| matches!(field.vis, Visibility::Public(_))) {
-        errors.add(&field.vis, "anyone could set a proof's `pub` field. Make it private, and give it a getter");
+    for field in item
+        .fields
+        .iter()
+        .filter(|field| matches!(field.vis, Visibility::Public(_)))
+    {
+        errors.add(
+            &field.vis,
+            "anyone could set a proof's `pub` field. Make it private, and give it a getter",
+        );
     }
     if derives::missing(&["Default"], &item.attrs).is_empty() {
         errors.add(&item.ident, "anyone could make a proof that derives `Default`. Remove that, and store an `Option` of it");

@@ -90,7 +90,10 @@ pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
                 }
             },
         ),
-        _ => (quote!(new::<#step>(#private::Kind::#kind(#hooks), #info)), quote!()),
+        _ => (
+            quote!(new::<#step>(#private::Kind::#kind(#hooks), #info)),
+            quote!(),
+        ),
     };
     Ok(quote! {
         const _: () = { #checks };

@@ -43,7 +43,9 @@ impl Options {
                 Some("id") => set_once(&mut self.id, &option, stored_name(&option)?)?,
                 Some("aliases") => self.aliases.extend(list(&option)?),
                 Some("manual") => self.manual.extend(list(&option)?),
-                _ if holder == Holder::State => return Err(option.error("expected `id`, `aliases` or `manual`")),
+                _ if holder == Holder::State => {
+                    return Err(option.error("expected `id`, `aliases` or `manual`"));
+                }
                 Some("memory") => set_once(&mut self.memory, &option, stored_name(&option)?)?,
                 Some("use_tools") => self.use_tools.extend(list(&option)?),
                 Some("mcp_tools") => self.mcp_tools.extend(list(&option)?),
@@ -86,7 +88,9 @@ pub fn expand(tokens: TokenStream, mut item: ItemStruct, holder: Holder) -> Toke
     }
     let ident = item.ident.clone();
     let attributes = item.fields.iter().flat_map(|field| &field.attrs);
-    for reducer in attributes.filter(|attribute| holder == Holder::State && attribute.path().is_ident("reduce")) {
+    for reducer in attributes
+        .filter(|attribute| holder == Holder::State && attribute.path().is_ident("reduce"))
+    {
         errors.add(reducer, "a branch publishes only its own step, so a #[state] has no reducer. Put the field in that step");
     }
     let fields: Vec<_> = item
@@ -139,12 +143,21 @@ pub fn expand(tokens: TokenStream, mut item: ItemStruct, holder: Holder) -> Toke
         .iter()
         .map(|set| quote_spanned!(set.span()=> <#set as #private::ToolSet>::DEF));
     let is_step = holder == Holder::Step;
-    let Input { info: input, visit, implementation } = options.input.as_ref().map_or_else(Input::none, |input| Input::of(&ident, input));
-    let registration = (!is_step).then(|| quote! {
-        #[automatically_derived]
-        impl #runtime::RegisteredStep for #ident {
-            type Returns = ::std::string::String;
-            const DEF: &'static #private::StepDef = &#private::StepDef::of_state::<Self>();
+    let Input {
+        info: input,
+        visit,
+        implementation,
+    } = options
+        .input
+        .as_ref()
+        .map_or_else(Input::none, |input| Input::of(&ident, input));
+    let registration = (!is_step).then(|| {
+        quote! {
+            #[automatically_derived]
+            impl #runtime::RegisteredStep for #ident {
+                type Returns = ::std::string::String;
+                const DEF: &'static #private::StepDef = &#private::StepDef::of_state::<Self>();
+            }
         }
     });
     quote! {
@@ -192,7 +205,11 @@ struct Input {
 
 impl Input {
     fn none() -> Self {
-        Self { info: quote!(None), visit: quote!(), implementation: quote!() }
+        Self {
+            info: quote!(None),
+            visit: quote!(),
+            implementation: quote!(),
+        }
     }
 
     fn of(step: &Ident, input: &Type) -> Self {

@@ -78,31 +78,55 @@ enum Callee<'a> {
 }
 
 impl Finder<'_> {
-    fn call(&mut self, callee: Callee<'_>, function: &Ident, arguments: &AngleBracketedGenericArguments) {
+    fn call(
+        &mut self,
+        callee: Callee<'_>,
+        function: &Ident,
+        arguments: &AngleBracketedGenericArguments,
+    ) {
         let Some((edge, certainty)) = self.meaning(&callee, function) else {
             return;
         };
-        let (Some(GenericArgument::Type(step @ Type::Path(path))), 1) = (arguments.args.first(), arguments.args.len()) else {
+        let (Some(GenericArgument::Type(step @ Type::Path(path))), 1) =
+            (arguments.args.first(), arguments.args.len())
+        else {
             return;
         };
-        let starts_with = |path: &Path, names: &[Ident]| path.segments.first().is_some_and(|first| names.contains(&first.ident));
+        let starts_with = |path: &Path, names: &[Ident]| {
+            path.segments
+                .first()
+                .is_some_and(|first| names.contains(&first.ident))
+        };
         // A step is not generic, and one that is declared in the method cannot be listed.
-        let is_no_step = starts_with(&path.path, &self.locals) || path.path.segments.iter().any(|segment| !segment.arguments.is_none());
+        let is_no_step = starts_with(&path.path, &self.locals)
+            || path
+                .path
+                .segments
+                .iter()
+                .any(|segment| !segment.arguments.is_none());
         if starts_with(&path.path, &self.generics) || certainty != Certainty::ByName && is_no_step {
             return;
         }
-        let step = if path.path.is_ident("Self") { self.owner } else { step };
+        let step = if path.path.is_ident("Self") {
+            self.owner
+        } else {
+            step
+        };
         let runtime = runtime();
         let private = respan(private(), step.span());
         let edge = format_ident!("{edge}");
         let target = match (certainty, callee) {
-            (Certainty::ByName, _) => quote_spanned!(step.span()=> #private::Target::new::<#step>(#private::Edge::#edge)),
+            (Certainty::ByName, _) => {
+                quote_spanned!(step.span()=> #private::Target::new::<#step>(#private::Edge::#edge))
+            }
             (Certainty::ByInput, _) => quote! {{
                 #[allow(unused_imports)]
                 use #private::NotAStep as _;
                 #private::Target::with_input(<#private::Named<#step>>::WITH_INPUT, #private::Edge::#edge)
             }},
-            (Certainty::ByIdentity, Callee::Bare(called)) if !starts_with(called, &self.locals) && !starts_with(called, &self.generics) => {
+            (Certainty::ByIdentity, Callee::Bare(called))
+                if !starts_with(called, &self.locals) && !starts_with(called, &self.generics) =>
+            {
                 let probe = quote!(#private::Functions(#called, #runtime::detour::<_>).whose(#runtime::detour::<#runtime::EndSession>));
                 let target = quote_spanned!(step.span()=> #private::Target::detour(<#private::Named<#step>>::STEP, &|| #probe));
                 quote! {{
@@ -114,7 +138,8 @@ impl Finder<'_> {
             (Certainty::ByIdentity, _) => return,
         };
         let cfgs = &self.cfgs;
-        let scoped = (self.imports.iter().rev()).fold(target, |inner, imports| quote!({ #imports #inner }));
+        let scoped =
+            (self.imports.iter().rev()).fold(target, |inner, imports| quote!({ #imports #inner }));
         self.found.extend(quote!(#(#cfgs)* #scoped,));
     }
 
@@ -129,7 +154,8 @@ impl Finder<'_> {
     /// The variant of the runtime's `Edge` that a call of this name would be.
     fn meaning(&self, callee: &Callee<'_>, function: &Ident) -> Option<(&'static str, Certainty)> {
         // Other types have methods of those names.
-        let is_on_cx = matches!(callee, Callee::Method(Some(receiver)) if Some(*receiver) == self.cx);
+        let is_on_cx =
+            matches!(callee, Callee::Method(Some(receiver)) if Some(*receiver) == self.cx);
         Some(match &*function.to_string() {
             "go" | "and_go" => ("Go", Certainty::ByName),
             "run_step" | "branch" => ("Child", Certainty::ByName),
@@ -205,7 +231,9 @@ fn path_ending(tokens: &[TokenTree], last: usize) -> Option<Path> {
 }
 
 fn declared(statement: &Stmt) -> Option<Ident> {
-    let Stmt::Item(item) = statement else { return None };
+    let Stmt::Item(item) = statement else {
+        return None;
+    };
     Some(match item {
         Item::Const(item) => item.ident.clone(),
         Item::Enum(item) => item.ident.clone(),

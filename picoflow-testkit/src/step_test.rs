@@ -6,7 +6,10 @@ use parking_lot::Mutex;
 use picoflow::__private::testing::{Isolated, to_text, with_fallback_provider};
 use picoflow::provider::{ModelRequest, ModelResponse, Provider, ProviderError, TextSink};
 use picoflow::store::Store;
-use picoflow::{ApprovalId, Engine, EngineBuilder, Form, FormStep, Message, RegisteredStep, SessionId, TakesInput, Turn};
+use picoflow::{
+    ApprovalId, Engine, EngineBuilder, Form, FormStep, Message, RegisteredStep, SessionId,
+    TakesInput, Turn,
+};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -90,7 +93,9 @@ impl StepTest {
     /// [suspended](Self::suspended).
     #[track_caller]
     pub fn input<S: RegisteredStep + TakesInput>(mut self, input: S::Input) -> Self {
-        self.flow.seed_input(S::DEF, &input).expect("the input can be set");
+        self.flow
+            .seed_input(S::DEF, &input)
+            .expect("the input can be set");
         self
     }
 

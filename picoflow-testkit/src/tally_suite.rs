@@ -9,8 +9,14 @@ use crate::store_suite::new_id;
 /// leaves three keys behind.
 pub async fn check_tallies(store: &impl Store) {
     let tallies = store.tallies().expect("the store has tallies");
-    let count = async |key: &str, period| tallies.count(key, period).await.expect("a count is read");
-    let add = async |key: &str, period, amount| tallies.add(key, period, amount).await.expect("a count is written");
+    let count =
+        async |key: &str, period| tallies.count(key, period).await.expect("a count is read");
+    let add = async |key: &str, period, amount| {
+        tallies
+            .add(key, period, amount)
+            .await
+            .expect("a count is written")
+    };
     let [key, large, busy] = [(); 3].map(|()| new_id().to_string());
 
     assert_eq!(count(&key, 7).await, 0, "a new key counts 0");
@@ -22,7 +28,11 @@ pub async fn check_tallies(store: &impl Store) {
     assert_eq!(count(&key, 8).await, 0, "a later period starts at 0");
     assert_eq!(count(&key, 7).await, 8, "`count` changes nothing");
     assert_eq!(add(&key, 8, 1).await, 1, "a later period starts at 0");
-    assert_eq!(add(&key, 7, 1).await, 2, "a replica whose clock is behind adds to the later period");
+    assert_eq!(
+        add(&key, 7, 1).await,
+        2,
+        "a replica whose clock is behind adds to the later period"
+    );
     assert_eq!(count(&key, 8).await, 2, "the key keeps the later period");
 
     add(&large, u32::MAX, u32::MAX).await;

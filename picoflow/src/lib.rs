@@ -286,7 +286,9 @@ pub use flow::recovery::{
     DecisionError, DecisionErrorKind, Fallback, LlmError, LlmErrorKind, Recovery, Refusal, Retry,
 };
 pub use flow::restore::{Restore, StoredSession};
-pub use flow::route::{Route, back, detour, detour_with, direct, finish, go, go_named, go_with, stay};
+pub use flow::route::{
+    Route, back, detour, detour_with, direct, finish, go, go_named, go_with, stay,
+};
 pub use flow::step::{IntoPrompt, LogicStep, Start, Step, Streaming, Verdict};
 pub use flow::tables::{FlowSteps, RegisteredFlow, RegisteredStep, StepState};
 pub use hook::Hook;
@@ -315,10 +317,11 @@ pub mod prelude {
     #[doc(no_inline)]
     pub use crate::{
         AfterError, CallPolicy, ContentType, Cx, DecisionError, DecisionPolicy, DecisionStep,
-        EndSession, Engine, Fallback, Flow, FlowConfig, InitialStep, LlmError, LogicStep, Message,
-        Model, Parallel, Probability, Recovery, Refusal, Restore, Result, Retention, Retry, Route,
-        RunSteps, Score, Start, Step, StoredSession, Streaming, Turn, Verdict, branch, data,
-        direct, finish, flow, go, go_named, questions, start_at, stay, step, tool, tool_set, tools,
-FormStep, Middleware, back, branch_with, detour, detour_with, form, go_with, proof, start_with, state, step_set,
+        EndSession, Engine, Fallback, Flow, FlowConfig, FormStep, InitialStep, LlmError, LogicStep,
+        Message, Middleware, Model, Parallel, Probability, Recovery, Refusal, Restore, Result,
+        Retention, Retry, Route, RunSteps, Score, Start, Step, StoredSession, Streaming, Turn,
+        Verdict, back, branch, branch_with, data, detour, detour_with, direct, finish, flow, form,
+        go, go_named, go_with, proof, questions, start_at, start_with, state, stay, step, step_set,
+        tool, tool_set, tools,
     };
 }

@@ -95,7 +95,7 @@ inPlayground("markup from users and models stays text", "intake", async (page) =
 });
 
 inPlayground("a stored session is reopened, and its approval is answered by keyboard", "support", async (page) => {
-  await say(page, "I was charged twice", "Refund order 1001");
+  await say(page, "I was charged twice", "guest@example.com, 1234", "Refund order 1001");
   await page.goto(url);
   await idle(page);
   await page.getByRole("button", { name: "support · Resolve" }).press("Enter");

@@ -39,7 +39,7 @@ impl std::io::Write for Log {
 }
 
 /// Each event, and each span that closed, with its fields and its parents'.
-async fn logged(work: impl Future<Output = ()>) -> String {
+pub async fn logged(work: impl Future<Output = ()>) -> String {
     let log = Log::default();
     let writer = log.clone();
     let subscriber = tracing_subscriber::fmt()

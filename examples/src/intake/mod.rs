@@ -1,25 +1,15 @@
-//! A clinic's intake: three facts, each validated. It shows an initial step that is chosen from the
-//! context, and a group handler.
-//!
-//! Each question is a `direct` reply. That saves a model call, and a model that has a tool to save
-//! with, and no answer yet, may make one up.
+//! A clinic's intake, as a form. The patient gives the facts in any order, and can correct them.
 
-mod address;
-mod birth_date;
 mod greet;
-mod name;
+mod register;
+mod upgrade;
 
 use picoflow::prelude::*;
 
-pub use address::AskAddress;
-pub use birth_date::AskBirthDate;
 pub use greet::Greet;
-pub use name::AskName;
+pub use register::{Patient, PatientDraft, Register};
 
-const DATE_QUESTION: &str = "What is your date of birth?";
-const ADDRESS_QUESTION: &str = "What is your home address?";
-
-#[flow(id = "intake", steps(Greet, AskName, AskBirthDate, AskAddress))]
+#[flow(id = "intake", version = 2, steps(Greet, Register))]
 pub struct Intake;
 
 #[flow]
@@ -28,35 +18,7 @@ impl Flow for Intake {
         Model::new("openai", "gpt-6-luna").with_temperature(0.0)
     }
 
-    fn initial_step(&self, cx: &Cx) -> Result<InitialStep> {
-        Ok(match (cx.user_message(), known_name(cx)?) {
-            (None, _) => start_at::<Greet>(),
-            (Some(_), None) => start_at::<AskName>(),
-            (Some(_), Some(_)) => start_at::<AskBirthDate>(),
-        })
+    fn restore(&self, session: &mut StoredSession) -> Result<Restore> {
+        upgrade::from_version_1(session).map(|()| Restore::Resume)
     }
-}
-
-#[data]
-struct Context {
-    config: Option<Patient>,
-}
-
-#[data]
-struct Patient {
-    name: Option<String>,
-}
-
-/// The patient's name, from this conversation or from the page that started it.
-fn known_name(cx: &Cx) -> Result<Option<String>> {
-    let from_page = cx
-        .context::<Context>()?
-        .config
-        .and_then(|patient| patient.name);
-    Ok(cx
-        .state::<AskName>()?
-        .name
-        .clone()
-        .or(from_page)
-        .filter(|name| !name.trim().is_empty()))
 }

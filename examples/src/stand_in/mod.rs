@@ -28,9 +28,9 @@ impl Provider for StandIn {
                     .collect::<Vec<_>>()
                     .join("\n"),
             ),
-            "AskName" | "AskBirthDate" | "AskAddress" => intake::answer(&heard),
+            "Register" => intake::answer(&heard),
             "Explore" | "Present" | "Compare" | "Book" => hotel::answer(&heard),
-            "Triage" | "CheckSource" | "Resolve" => support::answer(&heard),
+            "Triage" | "AskCode" | "CheckSource" | "Resolve" | "Faq" => support::answer(&heard),
             "Extract" => invoice::answer(&heard),
             _ => says("Thank you, and goodbye."),
         };
@@ -47,7 +47,7 @@ struct Heard<'a>(&'a ModelRequest);
 impl Heard<'_> {
     fn last(&self, role: Role) -> Option<&str> {
         self.0
-            .messages()
+            .history()
             .last()
             .filter(|last| last.role() == role)
             .map(Message::text)
@@ -62,6 +62,14 @@ impl Heard<'_> {
 
     fn tool_result(&self) -> Option<&str> {
         self.last(Role::Tool)
+    }
+
+    /// The rest of the line of added context that begins with `label`.
+    fn context_line(&self, label: &str) -> &str {
+        let mut lines = self.0.added_context().unwrap_or_default().lines();
+        lines
+            .find_map(|line| line.strip_prefix(label))
+            .unwrap_or_default()
     }
 
     fn mentions(&self, stems: &[&str]) -> bool {

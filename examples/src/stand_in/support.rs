@@ -25,11 +25,22 @@ pub(super) fn answer(heard: &Heard) -> ModelResponse {
             says(json!({ "topic": topic, "urgency": urgency, "wants_refund": f64::from(wants_refund) }).to_string())
         }
         ("CheckSource", _) => says(records.join(" ")),
+        ("Faq", _) => says(match heard.context_line("- ") {
+            "" => "I don't know that.",
+            passage => passage,
+        }),
+        _ if heard.text().ends_with('?')
+            && !heard.mentions(&["charg"])
+            && order(heard).is_none() =>
+        {
+            calls("ask_question", json!({}))
+        }
+        ("AskCode", result) => verify(heard, result),
         (_, Some(result)) if result.starts_with("Not run") => {
             says("That refund was not approved. Is there anything else?")
         }
         (_, Some(result)) => says(format!("{result} Is there anything else?")),
-        _ if let Some((order, cents)) = order(heard) => {
+        _ if let Some((order, cents)) = order(heard).or_else(|| interrupted_order(heard)) => {
             calls("refund", json!({ "order": order, "cents": cents }))
         }
         _ if !wants_refund
@@ -46,8 +57,36 @@ pub(super) fn answer(heard: &Heard) -> ModelResponse {
     }
 }
 
+fn verify(heard: &Heard, result: Option<&str>) -> ModelResponse {
+    let words = words::split(heard.text());
+    let email = words.iter().find(|word| word.contains('@'));
+    let code = words.iter().find(|word| word.parse::<u32>().is_ok());
+    match (result, email.zip(code)) {
+        (Some(result), _) => says(result),
+        (_, Some((email, code))) => calls("check_code", json!({ "email": email, "code": code })),
+        _ if heard.mentions(&["skip", "cannot", "can't"]) => calls("give_up", json!({})),
+        _ => says(
+            "First I must know who you are. What are your email address and code? (Try guest@example.com, 1234.)",
+        ),
+    }
+}
+
+/// The refund that a detour to verify the customer came between.
+fn interrupted_order(heard: &Heard) -> Option<(u32, u32)> {
+    match heard.0.history() {
+        [.., call, _, note, _] if note.text().contains("is verified") => {
+            order_in(&call.calls().first()?.arguments().replace(':', " "))
+        }
+        _ => None,
+    }
+}
+
 fn order(heard: &Heard) -> Option<(u32, u32)> {
-    words::split(heard.text())
+    order_in(heard.text())
+}
+
+fn order_in(text: &str) -> Option<(u32, u32)> {
+    words::split(text)
         .iter()
         .filter_map(|word| word.parse().ok())
         .find_map(|order| Some((order, Billing::default().price_in_cents(order)?)))

@@ -3,6 +3,8 @@ use std::sync::Mutex;
 
 use picoflow::data;
 
+use super::Verified;
+
 #[data]
 #[derive(Copy, Default)]
 pub enum Source {
@@ -36,8 +38,14 @@ impl Billing {
             .find_map(|(number, cents)| (number == order).then_some(cents))
     }
 
-    /// Pays out, unless this key already has, and returns the cents paid under it.
-    pub async fn refund(&self, idempotency_key: &str, cents: u32) -> Result<u32, String> {
+    /// Pays out, unless this key already has, and returns the cents paid under it. Its signature asks for the
+    /// proof, so no caller can forget to verify.
+    pub async fn refund(
+        &self,
+        _customer: &Verified,
+        idempotency_key: &str,
+        cents: u32,
+    ) -> Result<u32, String> {
         Ok(*self
             .refunds
             .lock()

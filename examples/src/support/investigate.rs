@@ -1,17 +1,19 @@
 use picoflow::prelude::*;
 
-use super::{CheckSource, Resolve, Source};
+use super::{CheckSource, Resolve, Source, Verified};
 
-#[step]
+/// Reads the customer's records, so nothing can reach it before they are verified.
+#[step(input = Verified)]
 pub struct Investigate;
 
 #[step]
 impl LogicStep for Investigate {
     async fn run(&mut self, cx: &mut Cx) -> Result<Route> {
-        let ticket = cx.user_message().map_or("", Message::text);
+        let said = cx.messages().last().map_or("", Message::text);
+        let ticket = format!("{} writes: {said}", cx.input::<Self>()?.email());
         let branches = [Source::Orders, Source::Payments, Source::Outages].map(|source| {
             branch::<CheckSource>(format!("{source:?}"))
-                .message(ticket)
+                .message(&ticket)
                 .input(move |step| step.source = source)
         });
         self.run_steps(cx, Parallel::keep_successes().branches(branches))

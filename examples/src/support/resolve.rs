@@ -1,6 +1,6 @@
 use picoflow::prelude::*;
 
-use super::{Billing, CheckSource, Triage};
+use super::{AskCode, Billing, CheckSource, Customer, Triage};
 
 #[step]
 pub struct Resolve {
@@ -34,6 +34,11 @@ impl Step for Resolve {
         order: u32,
         #[schemars(range(min = 1))] cents: u32,
     ) -> Result<Route> {
+        let Some(customer) = &cx.state::<Customer>()?.verified else {
+            return Ok(detour::<AskCode>().with_tool_feedback(
+                "Not refunded yet. Call it again once the customer is verified.",
+            ));
+        };
         let billing = cx.service::<Billing>()?;
         if self.refunded_orders.contains(&order)
             || billing
@@ -45,7 +50,9 @@ impl Step for Resolve {
             ));
         }
         let pay = async |effect: picoflow::Effect| {
-            Ok(billing.refund(effect.idempotency_key(), cents).await?)
+            Ok(billing
+                .refund(customer, effect.idempotency_key(), cents)
+                .await?)
         };
         let paid = cx.once(&format!("refund order {order}"), pay).await?;
         self.refunded_orders.push(order);

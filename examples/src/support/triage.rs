@@ -1,6 +1,6 @@
 use picoflow::prelude::*;
 
-use super::{Investigate, Resolve};
+use super::{AskCode, Customer, Investigate, Resolve};
 
 #[data]
 #[derive(Copy, PartialEq)]
@@ -28,6 +28,8 @@ pub struct Ticket {
 pub struct Triage {
     pub topic: Option<Topic>,
     pub is_urgent: bool,
+    /// What the customer wrote, for after they are verified.
+    pub ticket: String,
 }
 
 #[step]
@@ -38,20 +40,30 @@ impl DecisionStep for Triage {
         "Sort a ticket for the support desk of an online shop."
     }
 
-    fn on_decision(&mut self, _cx: &mut Cx, ticket: Ticket) -> Result<Route> {
+    fn on_decision(&mut self, cx: &mut Cx, ticket: Ticket) -> Result<Route> {
         self.topic = Some(ticket.topic);
         self.is_urgent = ticket.urgency.get() >= 4;
         let needs_records = ticket.topic != Topic::Other || ticket.wants_refund.get() > 0.5;
+        self.ticket = cx.user_message().map_or("", Message::text).into();
         Ok(if needs_records {
-            go::<Investigate>()
+            detour::<AskCode>()
         } else {
             go::<Resolve>()
         })
     }
 
+    fn on_return(&mut self, cx: &mut Cx, _from: &str) -> Result<Route> {
+        let next = match cx.state::<Customer>()?.verified.clone() {
+            Some(customer) => go_with::<Investigate>(customer),
+            None => go::<Resolve>(),
+        };
+        Ok(next.with_message(&self.ticket))
+    }
+
     /// Looking at the records is never wrong, only slower.
     fn on_decision_error(&mut self, cx: &mut Cx, error: &DecisionError) -> Result<Fallback> {
         cx.warn(format!("The ticket was not sorted: {:?}", error.kind()));
-        Ok(go::<Investigate>().into())
+        self.ticket = cx.user_message().map_or("", Message::text).into();
+        Ok(detour::<AskCode>().into())
     }
 }

@@ -74,15 +74,15 @@ fn a_chat_carries_on_after_a_restart_and_can_be_inspected() {
     );
     assert_contains(
         &terminal.run(&["sessions"], ""),
-        "completed  intake/AskAddress",
+        "completed  intake/Register",
     );
-    assert_contains(&terminal.run(&["show", id], ""), r#""date": "1990-12-10""#);
+    assert_contains(&terminal.run(&["show", id], ""), r#""born": "1990-12-10""#);
     let transcript = terminal.run(&["transcript", id], "");
     assert_contains(&transcript, "Z  user: My name is Ada Lovelace\n");
     assert!(!transcript.contains("called"), "{transcript}");
     assert_contains(
         &terminal.run(&["transcript", id, "--trace"], ""),
-        "[AskName] AskName -> ",
+        "[Register] called update_patient",
     );
 }
 
@@ -103,7 +103,7 @@ fn an_approval_waits_through_a_restart() {
     let terminal = Terminal::new();
     let first = terminal.run(
         &["support"],
-        "I was charged twice\nRefund 1001\n/deny too much\nRefund 1001\n",
+        "I was charged twice\nguest@example.com 1234\nRefund 1001\n/deny too much\nRefund 1001\n",
     );
     assert_contains(&first, "That refund was not approved");
     assert_contains(
@@ -146,7 +146,7 @@ fn a_wrong_key_is_one_line_and_the_session_resumes() {
     );
     assert_eq!(
         errors,
-        "error: Model openai/small failed in step 'AskName': HTTP 401: Bad key\n"
+        "error: Model openai/small failed in step 'Register': HTTP 401: Bad key\n"
     );
     assert_contains(
         &terminal.run(&["--session", session_in(&output)], "I'm Ada Lovelace"),

@@ -1,78 +1,64 @@
 use picoflow_examples::intake::*;
 use picoflow_testkit::{Conversation, MockModel, StepTest, json};
 
+use crate::version_1;
+
+const UPDATE: &str = "update_patient";
+
 #[tokio::test]
-async fn a_name_needs_two_words() {
-    let mut test = StepTest::new(AskName::default());
-    test.call("save_name", json!({ "name": "Ada" }))
+async fn each_value_is_checked_and_the_valid_ones_are_kept() {
+    let mut test = StepTest::new(Register::default());
+    test.call(UPDATE, json!({ "name": "Ada", "born": "1990-12-10" }))
         .await
-        .assert_stayed("a first and a last name");
-    test.call("save_name", json!({ "name": "Ada Lovelace" }))
-        .await
-        .assert_at::<AskBirthDate>();
+        .assert_stayed("a first and a last name")
+        .assert_draft::<Register>(json!({ "born": "1990-12-10" }));
+    for (values, problem) in [
+        (json!({ "born": "1990-13-45" }), "`born`"),
+        (json!({ "born": "2990-01-01" }), "nobody alive"),
+        (json!({ "address": "Leeds" }), "house number"),
+    ] {
+        test.call(UPDATE, values)
+            .await
+            .assert_stayed(problem)
+            .assert_draft::<Register>(json!({ "born": "1990-12-10" }));
+    }
 }
 
 #[tokio::test]
-async fn a_date_must_be_real_and_past() {
-    let mut test = StepTest::new(AskBirthDate::default());
-    test.call("save_birth_date", json!({ "date": "1990-13-45" }))
-        .await
-        .assert_stayed("`date`");
-    test.call("save_birth_date", json!({ "date": "2990-01-01" }))
-        .await
-        .assert_stayed("Nobody alive");
-}
-
-#[tokio::test]
-async fn a_name_and_a_date_together_skip_a_step() {
-    let calls = [
-        ("save_birth_date", json!({ "date": "1990-12-10" })),
-        ("save_name", json!({ "name": "Ada Lovelace" })),
-    ];
-    let outcome = StepTest::new(AskName::default()).call_together(calls).await;
-    assert_eq!(
-        outcome
-            .assert_at::<AskAddress>()
-            .state::<AskBirthDate>()
-            .date
-            .unwrap()
-            .year(),
-        1990
-    );
-}
-
-#[tokio::test]
-async fn a_known_patient_starts_at_the_date() {
-    let model = MockModel::new().calls("save_birth_date", json!({ "date": "1990-12-10" }));
-    let model = model.calls("save_address", json!({ "address": "1 Mill Lane, Leeds" }));
+async fn a_patient_whom_the_page_knows_gives_the_rest_and_corrects_it() {
+    let model = MockModel::new()
+        .calls(UPDATE, json!({ "born": "1990-10-12" }))
+        .says("And your address?")
+        .calls(
+            UPDATE,
+            json!({ "born": "1990-12-10", "address": "1 Mill Lane, Leeds" }),
+        );
     let mut chat = Conversation::new::<Intake>(model)
         .context(&json!({ "config": { "name": "Ada Lovelace" } }));
-    chat.say("10 December 1990").await.assert_at::<AskAddress>();
-    chat.say("1 Mill Lane, Leeds")
+    chat.open()
+        .await
+        .assert_reply_contains("Welcome")
+        .assert_at::<Register>();
+    chat.say("10/12/1990")
+        .await
+        .assert_context_contains("Missing: address");
+    chat.say("1 Mill Lane, Leeds. I meant December")
         .await
         .assert_reply_contains("Ada Lovelace, born 1990-12-10")
         .assert_completed();
 }
 
 #[tokio::test]
-async fn the_model_is_not_called_before_the_patient_answers() {
-    let mut chat = Conversation::new::<Intake>(
-        MockModel::new().calls("save_name", json!({ "name": "Ada Lovelace" })),
-    );
-    chat.open()
-        .await
-        .assert_reply_contains("your full name?")
-        .assert_at::<AskName>();
-    chat.say("Ada Lovelace")
-        .await
-        .assert_reply("What is your date of birth?")
-        .assert_at::<AskBirthDate>();
-
-    let mut known = Conversation::new::<Intake>(MockModel::new())
-        .context(&json!({ "config": { "name": "Ada King" } }));
-    known
-        .open()
-        .await
-        .assert_reply("Welcome, Ada King. What is your date of birth?")
-        .assert_at::<AskBirthDate>();
+async fn sessions_of_version_1_carry_on_from_each_step() {
+    let rest = ["Ada Lovelace", "10 December 1990", "1 Mill Lane, Leeds"];
+    for (name, answered) in [
+        ("at_name", 0),
+        ("at_date", 1),
+        ("known_at_date", 1),
+        ("at_address", 2),
+    ] {
+        let replies = version_1::carry_on(name, &rest[answered..]).await;
+        let registered = "Thank you. You are registered as Ada Lovelace, born 1990-12-10, of 1 Mill Lane, Leeds.";
+        assert_eq!(replies.last().unwrap(), registered, "{name}");
+    }
 }

@@ -3,6 +3,7 @@ mod hotel;
 mod intake;
 mod invoice;
 mod support;
+mod version_1;
 
 use picoflow_examples::{
     hotel::HotelBooking, intake::Intake, invoice::InvoiceReader, support::Support,

@@ -4,7 +4,10 @@ use heck::ToUpperCamelCase;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
-use syn::{Attribute, Error, ExprPath, GenericArgument, Ident, LitStr, Meta, PathArguments, Result, Type, Visibility, parse_quote};
+use syn::{
+    Attribute, Error, ExprPath, GenericArgument, Ident, LitStr, Meta, PathArguments, Result, Type,
+    Visibility, parse_quote,
+};
 
 use crate::common::{cfgs, private};
 use crate::derives;
@@ -45,10 +48,16 @@ impl<'a> Field<'a> {
                     parsed.write = Some(parse_quote!(#module::serialize));
                 }
                 Some("flatten") => {
-                    return Err(Error::new_spanned(option, "a form's field cannot be flattened. A nested struct is filled a value at a time as it is"));
+                    return Err(Error::new_spanned(
+                        option,
+                        "a form's field cannot be flattened. A nested struct is filled a value at a time as it is",
+                    ));
                 }
                 Some("skip" | "skip_deserializing") => {
-                    return Err(Error::new_spanned(option, "every field of a form is the user's to give. Keep this one in the step"));
+                    return Err(Error::new_spanned(
+                        option,
+                        "every field of a form is the user's to give. Keep this one in the step",
+                    ));
                 }
                 _ => {}
             }
@@ -75,7 +84,14 @@ impl<'a> Field<'a> {
 
     /// The field of the draft.
     pub fn member(&self) -> TokenStream {
-        let Self { ident, visibility, ty, cfgs, names, .. } = self;
+        let Self {
+            ident,
+            visibility,
+            ty,
+            cfgs,
+            names,
+            ..
+        } = self;
         let doc = self.doc();
         let path = |verb| format!("{}::{}", self.draft, self.adapter(verb));
         let read = self.read.iter().map(|_| path("read"));
@@ -138,9 +154,17 @@ fn path_in(option: &Meta) -> Result<ExprPath> {
 
 fn inside_option(ty: &Type) -> Option<&Type> {
     let Type::Path(path) = ty else { return None };
-    let last = path.path.segments.last().filter(|last| last.ident == "Option")?;
+    let last = path
+        .path
+        .segments
+        .last()
+        .filter(|last| last.ident == "Option")?;
     match &last.arguments {
-        PathArguments::AngleBracketed(inner) if let Some(GenericArgument::Type(inner)) = inner.args.first() => Some(inner),
+        PathArguments::AngleBracketed(inner)
+            if let Some(GenericArgument::Type(inner)) = inner.args.first() =>
+        {
+            Some(inner)
+        }
         _ => None,
     }
 }

@@ -16,17 +16,28 @@ pub fn expand(options: TokenStream, item: ItemStruct) -> Result<TokenStream> {
     no_generics(&item.generics, "a form")?;
     let form = &item.ident;
     if !matches!(item.fields, Fields::Named(_)) || item.fields.is_empty() {
-        return Err(Error::new_spanned(form, "a form is a struct with at least one named field"));
+        return Err(Error::new_spanned(
+            form,
+            "a form is a struct with at least one named field",
+        ));
     }
     let mut errors = Errors::default();
     let type_name = text_of(form);
     let chosen = errors.keep(tool_name(options)).flatten();
-    let tool = chosen.unwrap_or_else(|| LitStr::new(&format!("update_{}", type_name.value().to_snake_case()), form.span()));
+    let tool = chosen.unwrap_or_else(|| {
+        LitStr::new(
+            &format!("update_{}", type_name.value().to_snake_case()),
+            form.span(),
+        )
+    });
     errors.keep(tool::check_name(&tool));
 
     let draft = format_ident!("{form}Draft");
     let choice = format_ident!("{form}Field");
-    let fields = item.fields.iter().filter_map(|field| errors.keep(Field::parse(field, &draft)));
+    let fields = item
+        .fields
+        .iter()
+        .filter_map(|field| errors.keep(Field::parse(field, &draft)));
     let fields: Vec<_> = fields.collect();
     let members = fields.iter().map(Field::member);
     let adapters = fields.iter().map(Field::adapters);
@@ -38,7 +49,8 @@ pub fn expand(options: TokenStream, item: ItemStruct) -> Result<TokenStream> {
     let visibility = &item.vis;
     let data = derives::prefix(&derives::missing(&derives::DATA, &item.attrs));
     let draft_derives = derives::prefix(&["Clone", "Debug", "Default", "Serialize", "Deserialize"]);
-    let renames = derives::serde_options(&item.attrs).filter(|option| option.path().is_ident("rename_all"));
+    let renames =
+        derives::serde_options(&item.attrs).filter(|option| option.path().is_ident("rename_all"));
     let draft_doc = format!("The values of a [`{form}`] that are known so far.");
     let choice_doc = format!("One field of a [`{form}`], with its value.");
     let key = type_key(&type_name.value());

@@ -9,11 +9,14 @@ use crate::common::Errors;
 
 pub fn check_name(name: &LitStr) -> Result<()> {
     let text = name.value();
-    let is_allowed = |character: char| character.is_ascii_alphanumeric() || matches!(character, '_' | '-');
+    let is_allowed =
+        |character: char| character.is_ascii_alphanumeric() || matches!(character, '_' | '-');
     if (1..=64).contains(&text.len()) && text.chars().all(is_allowed) {
         return Ok(());
     }
-    let message = format!("providers refuse the tool name '{text}': use 1 to 64 of A-Z, a-z, 0-9, `_` and `-`");
+    let message = format!(
+        "providers refuse the tool name '{text}': use 1 to 64 of A-Z, a-z, 0-9, `_` and `-`"
+    );
     Err(Error::new(name.span(), message))
 }
 
@@ -32,7 +35,9 @@ pub(super) fn check(tool: &Tool) -> Result<()> {
         .any(|parameter| parameter.kind == ParameterKind::Whole);
     match tool.role {
         Role::Handles | Role::Group if tool.method.is_none() => fail("a handler needs a body"),
-        _ if tool.everywhere().is_some() && tool.method.is_none() => fail("a tool that is offered everywhere needs a body"),
+        _ if tool.everywhere().is_some() && tool.method.is_none() => {
+            fail("a tool that is offered everywhere needs a body")
+        }
         Role::Group if arguments != tool.names.len() => {
             fail("a group handler takes one `Vec` for each listed tool, in the same order")
         }

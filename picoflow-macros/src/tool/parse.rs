@@ -142,7 +142,11 @@ fn single(
                 }
                 Some("approval") => set_once(&mut approval, &option, parse_quote!(true))?,
                 Some("everywhere") => set_once(&mut everywhere, &option, option.path.clone())?,
-                _ => return Err(option.error("expected `name`, `handles`, `approval` or `everywhere`")),
+                _ => {
+                    return Err(
+                        option.error("expected `name`, `handles`, `approval` or `everywhere`")
+                    );
+                }
             }
             Ok(())
         })?;

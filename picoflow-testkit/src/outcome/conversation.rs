@@ -56,10 +56,15 @@ impl Outcome {
     /// progress is such context.
     #[track_caller]
     pub fn assert_context_contains(&self, part: &str) -> &Self {
-        let context = self.checked().events.iter().rev().find_map(|event| match event {
-            Event::ModelCalled { context, .. } => context.as_deref(),
-            _ => None,
-        });
+        let context = self
+            .checked()
+            .events
+            .iter()
+            .rev()
+            .find_map(|event| match event {
+                Event::ModelCalled { context, .. } => context.as_deref(),
+                _ => None,
+            });
         let Some(context) = context else {
             self.fail("no request of the turn had added context")
         };
@@ -73,7 +78,10 @@ impl Outcome {
         let seen = format!("{stored}{:?}{:?}", self.events, self.result);
         // As JSON and `Debug` write it.
         let spellings = [json!(secret).to_string(), format!("{secret:?}")];
-        if spellings.iter().any(|quoted| seen.contains(&quoted[1..quoted.len() - 1])) {
+        if spellings
+            .iter()
+            .any(|quoted| seen.contains(&quoted[1..quoted.len() - 1]))
+        {
             self.fail(format_args!("{secret:?} was not redacted"));
         }
         self

@@ -52,7 +52,8 @@ pub(super) fn problems(old: &Snapshot, new: &Snapshot, has_restore: bool) -> Vec
             continue;
         };
         let follows_alias = before.memory == before.id && after.memory == after.id;
-        if before.memory != after.memory && !follows_alias && !before.is_shared && !after.is_shared {
+        if before.memory != after.memory && !follows_alias && !before.is_shared && !after.is_shared
+        {
             let id = &after.id;
             let memory = &before.memory;
             problems.push(format!(
@@ -78,16 +79,22 @@ fn compare_visits(before: &StepSnapshot, after: &StepSnapshot, changes: &mut Vec
         return;
     }
     if after.is_shared {
-        return changes.push(format!("'{id}' is now a #[state], and sessions may be at it. Keep it a step"));
+        return changes.push(format!(
+            "'{id}' is now a #[state], and sessions may be at it. Keep it a step"
+        ));
     }
     match (&before.input, &after.input) {
         (Some(old), Some(new)) => compare(&format!("{id}'s input"), old, new, changes),
-        (None, Some(_)) => changes.push(format!("Step '{id}' now takes an input, which sessions at it lack. Take that away")),
+        (None, Some(_)) => changes.push(format!(
+            "Step '{id}' now takes an input, which sessions at it lack. Take that away"
+        )),
         (_, None) => {}
     }
     match (&before.form, &after.form) {
         (Some(old), Some(new)) => compare(&format!("{id}'s form"), old, new, changes),
-        (Some(_), None) => changes.push(format!("Step '{id}' has lost its form, and its values would be lost. Keep it a FormStep")),
+        (Some(_), None) => changes.push(format!(
+            "Step '{id}' has lost its form, and its values would be lost. Keep it a FormStep"
+        )),
         (None, _) => {}
     }
 }

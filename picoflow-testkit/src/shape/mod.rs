@@ -72,7 +72,9 @@ impl StepVisitor for Steps {
         }
         self.0.push(StepSnapshot {
             id: id.into(),
-            aliases: (S::INFO.aliases.iter()).map(|alias| alias.text.into()).collect(),
+            aliases: (S::INFO.aliases.iter())
+                .map(|alias| alias.text.into())
+                .collect(),
             memory: String::new(),
             is_shared: !S::INFO.is_step,
             state: trace::shape_of::<S>(),

@@ -19,7 +19,10 @@ pub(super) async fn capture(journal: &Journal, session: SessionId) -> Result<Tra
     for entries in entries.chunk_by(|one, next| one.turn() == next.turn()) {
         // A refused message is not kept, so it cannot be sent again.
         let was_let_in = *entries[0].fact() != Fact::Refused;
-        if let Some(turn) = entries[0].turn().filter(|turn| was_let_in && Some(*turn) > hole) {
+        if let Some(turn) = entries[0]
+            .turn()
+            .filter(|turn| was_let_in && Some(*turn) > hole)
+        {
             for entries in entries.split_inclusive(is_ending) {
                 turns.push(attempt(journal, turn, entries).await?);
             }

@@ -23,8 +23,8 @@ pub use model::Model;
 pub(crate) use packed::PackedMessage;
 pub use records::{Diagnostic, SequenceEntry, Status};
 pub(crate) use records::{Timestamp, millis};
-pub(crate) use reply::{Answer, Beside, decode_data};
 pub use reply::Reply;
+pub(crate) use reply::{Answer, Beside, decode_data};
 pub use usage::Usage;
 
 pub use crate::id::{ApprovalId, SessionId};

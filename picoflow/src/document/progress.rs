@@ -105,7 +105,9 @@ impl Progress {
 
     /// How many steps are suspended below `step`, if that is suspended.
     pub fn depth_of(&self, step: &str) -> Option<usize> {
-        self.suspended.iter().position(|waiting| waiting.step == step)
+        self.suspended
+            .iter()
+            .position(|waiting| waiting.step == step)
     }
 
     /// Puts the current step on the stack. Move the cursor next.

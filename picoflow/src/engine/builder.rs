@@ -221,9 +221,16 @@ impl EngineBuilder {
             )?;
         }
 
-        let store = self.store.unwrap_or_else(|| AnyStore::new(MemoryStore::new()));
+        let store = self
+            .store
+            .unwrap_or_else(|| AnyStore::new(MemoryStore::new()));
         let mut flows = BTreeMap::new();
-        for FlowEntry { def, steps, mut config } in self.flows {
+        for FlowEntry {
+            def,
+            steps,
+            mut config,
+        } in self.flows
+        {
             config.middleware = self.middleware.around(&config.middleware);
             let plan = Arc::new(Plan::build(def, &steps, config, &self.external_tools)?);
             plan.validate(&self.providers, &store)?;

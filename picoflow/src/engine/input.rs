@@ -52,9 +52,11 @@ pub(super) fn check(turn: &Turn, context: Option<&RawValue>, limit: usize) -> Re
 }
 
 /// Sessions store it, so what goes into it must never change.
-pub(super) fn digest(message: Option<&Message>, consent: Option<&Consent>) -> Result<String, Error> {
-    let consent = consent
-        .map(|consent| (consent.approval, &consent.denial));
+pub(super) fn digest(
+    message: Option<&Message>,
+    consent: Option<&Consent>,
+) -> Result<String, Error> {
+    let consent = consent.map(|consent| (consent.approval, &consent.denial));
     Ok(data::digest(&[json::encode(
         &(message, consent),
         "The turn",

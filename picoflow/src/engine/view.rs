@@ -7,10 +7,10 @@ use serde::de::DeserializeOwned;
 use crate::data::{Approval, Diagnostic, Message, SequenceEntry, SessionId, Status, Usage};
 use crate::document::Document;
 use crate::error::Error;
+use crate::flow::directions::StepRef;
 use crate::flow::form::{DraftOf, FormStep, not_open};
 use crate::flow::input::{TakesInput, input_of};
 use crate::flow::plan::Plan;
-use crate::flow::directions::StepRef;
 use crate::flow::tables::StepState;
 use crate::json;
 

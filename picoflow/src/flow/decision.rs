@@ -1,11 +1,11 @@
 use serde::Serialize;
 
 use super::cx::Cx;
+use super::hooks::{request_hook, shared_hooks};
 use super::policy::DecisionPolicy;
 use super::questions::Questions;
 use super::recovery::{DecisionError, Fallback};
 use super::route::Route;
-use super::hooks::{request_hook, shared_hooks};
 use super::step::IntoPrompt;
 use super::tables::StepState;
 use crate::data::Message;

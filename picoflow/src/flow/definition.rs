@@ -1,10 +1,10 @@
 use super::config::FlowConfig;
 use super::cx::Cx;
+use super::directions::Destination;
+use super::input::TakesInput;
 use super::policy::{CallPolicy, DecisionPolicy};
 use super::recovery::{DecisionError, Fallback, LlmError, Recovery, Refusal, Retry};
 use super::restore::{Restore, StoredSession};
-use super::directions::Destination;
-use super::input::TakesInput;
 use super::tables::{FlowSteps, StepState};
 use crate::data::Model;
 use crate::error::{Error, Result};

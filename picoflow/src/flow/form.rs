@@ -119,9 +119,17 @@ pub trait FormStep: StepState {
 pub(crate) type DraftOf<S> = <<S as FormStep>::Form as Form>::Draft;
 
 /// Leaves the values of `draft` for the step's next pass to check.
-pub(crate) fn offer<S: FormStep>(visit: Option<&mut Visit>, draft: &DraftOf<S>) -> Result<(), Error> {
-    let values: serde_json::Map<_, _> = json::decode(json::encode(draft, "The draft")?.get(), "The draft")?;
-    visit.ok_or_else(not_open::<S>)?.filling().offered.extend(values);
+pub(crate) fn offer<S: FormStep>(
+    visit: Option<&mut Visit>,
+    draft: &DraftOf<S>,
+) -> Result<(), Error> {
+    let values: serde_json::Map<_, _> =
+        json::decode(json::encode(draft, "The draft")?.get(), "The draft")?;
+    visit
+        .ok_or_else(not_open::<S>)?
+        .filling()
+        .offered
+        .extend(values);
     Ok(())
 }
 

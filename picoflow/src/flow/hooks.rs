@@ -42,7 +42,11 @@ macro_rules! shared_hooks {
 
         /// Runs when a [`detour`](crate::detour) that this step took comes back, from step `from`. By
         /// default the step carries on with the turn. Rebuild `#[serde(skip)]` fields here too.
-        fn on_return(&mut self, cx: &mut Cx, from: &str) -> impl Future<Output = Result<Route>> + Send {
+        fn on_return(
+            &mut self,
+            cx: &mut Cx,
+            from: &str,
+        ) -> impl Future<Output = Result<Route>> + Send {
             async { Ok($crate::stay("")) }
         }
 
@@ -100,7 +104,11 @@ macro_rules! chat_hooks {
 
         /// Judges each answer of the model, before any of its tool calls run. A rejected answer is not
         /// stored, and uses one attempt.
-        fn check_response(&self, cx: &Cx, response: &$crate::provider::ModelResponse) -> Result<$crate::Verdict> {
+        fn check_response(
+            &self,
+            cx: &Cx,
+            response: &$crate::provider::ModelResponse,
+        ) -> Result<$crate::Verdict> {
             Ok($crate::Verdict::Accept)
         }
 

@@ -55,9 +55,11 @@ pub trait Proof: Serialize + DeserializeOwned {
 
 pub(crate) fn input_of<S: TakesInput>(visit: Option<&Visit>) -> Result<S::Input, Error> {
     let step = S::INFO.id.text;
-    let input = visit.and_then(|visit| visit.input.as_ref()).ok_or_else(|| {
-        let message = format!("Step '{step}' has its input only while it runs or is suspended");
-        Error::new(ErrorCode::InputMissing, message)
-    })?;
+    let input = visit
+        .and_then(|visit| visit.input.as_ref())
+        .ok_or_else(|| {
+            let message = format!("Step '{step}' has its input only while it runs or is suspended");
+            Error::new(ErrorCode::InputMissing, message)
+        })?;
     json::decode(input.get(), format_args!("The input of '{step}'"))
 }

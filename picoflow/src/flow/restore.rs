@@ -84,7 +84,8 @@ impl StoredSession {
     pub fn set_input<S: TakesInput>(&mut self, input: S::Input) -> Result<(), Error> {
         let step = S::INFO.id.text;
         let visit = self.0.progress.visit_of_mut(step).ok_or_else(|| {
-            let message = format!("Step '{step}' is neither current nor suspended. Move the session first");
+            let message =
+                format!("Step '{step}' is neither current nor suspended. Move the session first");
             Error::new(ErrorCode::InvalidData, message)
         })?;
         visit.input = Some(json::encode(&input, format_args!("The input of '{step}'"))?.into());

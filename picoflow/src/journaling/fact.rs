@@ -212,7 +212,7 @@ impl Fact {
                 let transition = Self::Transition {
                     from: from.into(),
                     to: to.into(),
-kind,
+                    kind,
                 };
                 (from, transition)
             }
@@ -252,7 +252,11 @@ impl fmt::Display for Fact {
                 names.try_for_each(|name| write!(f, " [{name}]"))
             }
             Self::Refused => write!(f, "a message was refused"),
-            Self::Replied { text, data: Some(data), .. } => write!(f, "assistant: {text} {data}"),
+            Self::Replied {
+                text,
+                data: Some(data),
+                ..
+            } => write!(f, "assistant: {text} {data}"),
             Self::Remarked { text } | Self::Replied { text, .. } => write!(f, "assistant: {text}"),
             Self::Answered { consent, .. } => match consent {
                 Consent::Approved => write!(f, "approved"),

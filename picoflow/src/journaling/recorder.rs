@@ -139,7 +139,13 @@ impl Recorder {
             // Middleware may already have traced a model call.
             let notes = &mut self.unsaved.notes;
             let at = notes.first().map_or_else(Timestamp::now, |noted| noted.at);
-            notes.insert(0, Noted { at, ..Noted::now(first, None) });
+            notes.insert(
+                0,
+                Noted {
+                    at,
+                    ..Noted::now(first, None)
+                },
+            );
         }
         self.turn = Some(Turn {
             id: resumed.map(|open| TurnId(open.turn)),

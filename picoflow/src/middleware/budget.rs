@@ -64,7 +64,10 @@ fn tokens(usage: Usage) -> u64 {
 
 impl Middleware for Budget {
     async fn on_request(&self, cx: &mut Cx, _: &mut ModelRequest) -> Result<()> {
-        if self.session.is_some_and(|limit| tokens(cx.usage()) >= limit) {
+        if self
+            .session
+            .is_some_and(|limit| tokens(cx.usage()) >= limit)
+        {
             return Err(Error::refused("This conversation has used up its token budget").into());
         }
         if let Some((tally, limit)) = self.tally(cx)
@@ -77,7 +80,9 @@ impl Middleware for Budget {
 
     async fn on_usage(&self, cx: &mut Cx, _: &Model, usage: Usage) -> Result<()> {
         if let Some((tally, _)) = self.tally(cx) {
-            tally.add(tokens(usage).try_into().unwrap_or(u32::MAX)).await?;
+            tally
+                .add(tokens(usage).try_into().unwrap_or(u32::MAX))
+                .await?;
         }
         Ok(())
     }

@@ -11,7 +11,8 @@ const LENGTHS: Range<usize> = 13..20;
 static RUN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"[0-9]+(?:(?:[\s\p{Pd}]{1,3}|\.)[0-9]+)*").expect("the pattern is valid")
 });
-static GROUP: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9]+").expect("the pattern is valid"));
+static GROUP: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("[0-9]+").expect("the pattern is valid"));
 
 pub(super) fn replace(text: &str, replacement: &str) -> String {
     let in_run = |run: &regex::Captures<'_>| {

@@ -67,7 +67,9 @@ impl<Side> Guard<Side> {
             model,
             rule,
             refusal: REFUSAL.into(),
-            policy: CallPolicy::new().attempts(2).timeout(Duration::from_secs(20)),
+            policy: CallPolicy::new()
+                .attempts(2)
+                .timeout(Duration::from_secs(20)),
             fails_open: false,
             side: PhantomData,
         }
@@ -137,7 +139,9 @@ fn verdict_in(text: &str) -> Option<Verdict> {
 
 impl Middleware for Guard<OnInput> {
     async fn on_input(&self, cx: &mut Cx, message: Message) -> Result<Input> {
-        let material = message.clone().with_text(json!({ "message": message.text() }).to_string());
+        let material = message
+            .clone()
+            .with_text(json!({ "message": message.text() }).to_string());
         Ok(match self.allows(cx, "a user's message", material).await? {
             true => Input::Pass(message),
             false => Input::Refuse(self.refusal.clone()),
@@ -156,7 +160,10 @@ impl Middleware for Guard<OnReply> {
             "reply": reply.text(),
             "data": reply.data::<Value>()?,
         });
-        if !self.allows(cx, "an assistant's reply", material.to_string().into()).await? {
+        if !self
+            .allows(cx, "an assistant's reply", material.to_string().into())
+            .await?
+        {
             reply.refuse(&self.refusal);
         }
         Ok(())

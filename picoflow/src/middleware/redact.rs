@@ -36,7 +36,8 @@ impl Redact {
     /// Replaces each match of a [regular expression](https://docs.rs/regex/1/regex/#syntax) with
     /// exactly `replacement`. One that is invalid fails when the engine is built.
     pub fn pattern(mut self, pattern: &str, replacement: impl Into<String>) -> Self {
-        self.rules.push(Rule::Pattern(Regex::new(pattern), replacement.into()));
+        self.rules
+            .push(Rule::Pattern(Regex::new(pattern), replacement.into()));
         self
     }
 
@@ -61,11 +62,15 @@ impl Redact {
     }
 
     fn rewrite(&self, text: &str) -> String {
-        self.rules.iter().fold(text.to_owned(), |text, rule| match rule {
-            Rule::CardNumbers => cards::replace(&text, "[card number]"),
-            Rule::Pattern(Ok(pattern), replacement) => pattern.replace_all(&text, NoExpand(replacement)).into(),
-            Rule::Pattern(Err(_), _) => text,
-        })
+        self.rules
+            .iter()
+            .fold(text.to_owned(), |text, rule| match rule {
+                Rule::CardNumbers => cards::replace(&text, "[card number]"),
+                Rule::Pattern(Ok(pattern), replacement) => {
+                    pattern.replace_all(&text, NoExpand(replacement)).into()
+                }
+                Rule::Pattern(Err(_), _) => text,
+            })
     }
 }
 
@@ -74,8 +79,16 @@ impl Middleware for Redact {
         self.check()?;
         // UTF-16 with no byte order mark is valid UTF-8, with a NUL beside each digit.
         let is_unreadable = |text: Result<&str, _>| text.map_or(true, |text| text.contains('\0'));
-        if message.attachments().iter().filter_map(|file| file.text()).any(is_unreadable) {
-            return Err(Error::refused("A text file is not in UTF-8. Save it as UTF-8, and send it again").into());
+        if message
+            .attachments()
+            .iter()
+            .filter_map(|file| file.text())
+            .any(is_unreadable)
+        {
+            return Err(Error::refused(
+                "A text file is not in UTF-8. Save it as UTF-8, and send it again",
+            )
+            .into());
         }
         Ok(Input::Pass(message.map_text(|text| self.rewrite(text))))
     }

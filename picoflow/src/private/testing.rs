@@ -20,8 +20,8 @@ use crate::schema::Schema;
 use crate::store::split::Layout;
 use crate::store::{RowChange, SessionRecord, SessionSummary};
 use crate::{
-    Cx, EngineBuilder, Error, Flow, FlowSteps, Model, RegisteredFlow, RegisteredStep, Result, Route, SessionId,
-    direct, json,
+    Cx, EngineBuilder, Error, Flow, FlowSteps, Model, RegisteredFlow, RegisteredStep, Result,
+    Route, SessionId, direct, json,
 };
 
 /// Has `provider` answer under every name that the engine was not given.
@@ -38,7 +38,9 @@ pub fn with_fallback_provider(
 pub fn namespaces<F: RegisteredFlow>() -> HashMap<&'static str, String> {
     let config = F::DEF.hooks.config();
     let namespace = |step: &StepDef| step.namespace(config.steps.get(&step.state.id)).to_owned();
-    (F::INFO.all_steps().iter()).map(|step| (step.id(), namespace(step))).collect()
+    (F::INFO.all_steps().iter())
+        .map(|step| (step.id(), namespace(step)))
+        .collect()
 }
 
 /// Whether flow `F` has a `restore` hook of its own.
@@ -88,7 +90,10 @@ impl FlowSteps for StepTest {
         id: Isolated::FLOW,
         aliases: &[],
         version: 1,
-        listing: Listing { steps: &[], states: &[] },
+        listing: Listing {
+            steps: &[],
+            states: &[],
+        },
         sets: &[],
     };
 
@@ -127,7 +132,11 @@ impl Isolated {
             self.steps.push(StepDef {
                 includes: &[],
                 body: ImplInfo::default(),
-                kind: if step.info.is_step { Kind::Logic(&StandIn) } else { Kind::State },
+                kind: if step.info.is_step {
+                    Kind::Logic(&StandIn)
+                } else {
+                    Kind::State
+                },
                 form: None,
                 ..*step
             });
@@ -142,7 +151,11 @@ impl Isolated {
     }
 
     /// For the step under test, or one that is suspended.
-    pub fn seed_input(&mut self, step: &StepDef, input: &impl serde::Serialize) -> Result<(), Error> {
+    pub fn seed_input(
+        &mut self,
+        step: &StepDef,
+        input: &impl serde::Serialize,
+    ) -> Result<(), Error> {
         self.visit(step)?.input = Some(json::encode(input, "The input")?.into());
         Ok(())
     }
@@ -155,7 +168,11 @@ impl Isolated {
 
     fn visit(&mut self, step: &StepDef) -> Result<&mut Visit, Error> {
         let id = step.id();
-        let problem = || Error::config(format!("Step '{id}' is neither the one under test nor suspended"));
+        let problem = || {
+            Error::config(format!(
+                "Step '{id}' is neither the one under test nor suspended"
+            ))
+        };
         self.progress.visit_of_mut(id).ok_or_else(problem)
     }
 

@@ -12,7 +12,8 @@ use crate::json;
 use crate::limits::Limits;
 use crate::schema::Schema;
 
-const CONTEXT_HEADING: &str = "[For your next answer. The user did not write this, and cannot see it.]\n";
+const CONTEXT_HEADING: &str =
+    "[For your next answer. The user did not write this, and cannot see it.]\n";
 
 /// Everything that a model is given for one call, and whose call it is. Its `Display` is a readable
 /// transcript.

@@ -25,8 +25,9 @@ impl Asking for Attempts {
     type Answer = ModelResponse;
 
     async fn ask(&mut self, cx: &mut Cx) -> Asked<ModelResponse> {
-        let streams =
-            self.request.output.is_none() && self.chat.streaming(cx.own_state()) == Streaming::Live && !middleware::sees(cx, Point::Reply);
+        let streams = self.request.output.is_none()
+            && self.chat.streaming(cx.own_state()) == Streaming::Live
+            && !middleware::sees(cx, Point::Reply);
         let mut attempts = 0;
         loop {
             attempts += 1;
@@ -71,7 +72,8 @@ impl Asking for Attempts {
                 LlmErrorKind::Empty | LlmErrorKind::Rejected(_) | LlmErrorKind::Truncated
                     if has_attempts =>
                 {
-                    self.request.edit_history(|history| history.extend(feedback));
+                    self.request
+                        .edit_history(|history| history.extend(feedback));
                 }
                 _ => return Ok(Err(Failure::Chat(self.chat, error))),
             }

@@ -90,11 +90,7 @@ fn prepare(cx: &mut Cx, chat: &'static dyn ChatHooks) -> Result<Attempts, Error>
     };
     let tools = if !exposed.is_empty() && hooks::reach(cx, Hook::Offers) {
         let is_offered = |tool: &&ToolSpec| chat.offers(cx.own_state(), cx, tool.name());
-        exposed
-            .iter()
-            .filter(is_offered)
-            .cloned()
-            .collect()
+        exposed.iter().filter(is_offered).cloned().collect()
     } else {
         Arc::clone(exposed)
     };
@@ -121,9 +117,18 @@ fn prepare(cx: &mut Cx, chat: &'static dyn ChatHooks) -> Result<Attempts, Error>
     })
 }
 
-async fn on_request(cx: &Cx, chat: &dyn ChatHooks, request: &mut ModelRequest) -> Result<(), Error> {
+async fn on_request(
+    cx: &Cx,
+    chat: &dyn ChatHooks,
+    request: &mut ModelRequest,
+) -> Result<(), Error> {
     let model = request.model.clone();
-    hooks::consult(cx, Hook::OnRequest, chat.on_request(cx.own_state(), cx, request)).await?;
+    hooks::consult(
+        cx,
+        Hook::OnRequest,
+        chat.on_request(cx.own_state(), cx, request),
+    )
+    .await?;
     cx.serve_if_changed(request, &model);
     Ok(())
 }

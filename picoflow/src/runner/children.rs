@@ -13,9 +13,9 @@ use crate::document::Visit;
 use crate::error::Error;
 use crate::event::Event;
 use crate::flow::cx::{Cx, Frame, Interrupts, Site};
-use crate::flow::parallel::{BranchResult, Parallel};
 use crate::flow::directions::Destination;
 use crate::flow::input::TakesInput;
+use crate::flow::parallel::{BranchResult, Parallel};
 use crate::flow::plan::Admitted;
 use crate::flow::tables::{Caller, DynState, RegisteredStep, parse_output};
 use crate::limits::within;
@@ -43,7 +43,12 @@ pub trait RunSteps: Caller {
         input: S::Input,
         message: impl Into<Message>,
     ) -> impl Future<Output = Result<S::Returns, Error>> + Send {
-        run_one::<S>(cx, self.snapshot(), Destination::with::<S>(input), message.into())
+        run_one::<S>(
+            cx,
+            self.snapshot(),
+            Destination::with::<S>(input),
+            message.into(),
+        )
     }
 
     /// Runs branches concurrently, and returns their results in request order.
@@ -70,7 +75,12 @@ pub trait RunSteps: Caller {
 
 impl<T: Caller> RunSteps for T {}
 
-async fn run_one<S: RegisteredStep>(cx: &mut Cx, caller: Option<Arc<dyn DynState>>, child: Destination, message: Message) -> Result<S::Returns, Error> {
+async fn run_one<S: RegisteredStep>(
+    cx: &mut Cx,
+    caller: Option<Arc<dyn DynState>>,
+    child: Destination,
+    message: Message,
+) -> Result<S::Returns, Error> {
     let child = cx.turn.plan.admit(&child)?;
     let text = run_child(Excursion::begin(cx, caller)?.cx, child, message).await?;
     parse_output(text, S::INFO.id.text)

@@ -32,14 +32,22 @@ impl Course {
     }
 }
 
-pub(super) fn admit(cx: &mut Cx, directions: &mut Directions, source: Source<'_>) -> Result<Course, Error> {
+pub(super) fn admit(
+    cx: &mut Cx,
+    directions: &mut Directions,
+    source: Source<'_>,
+) -> Result<Course, Error> {
     if cx.is_child() {
         check_child(cx, directions)?;
     }
     let course = plot(cx, directions)?;
     if let Source::Tool(_) = source {
         let result_bytes = directions.extras.feedback.as_ref().map_or(0, String::len);
-        within(result_bytes, cx.limits().tool_result_bytes, "tool_result_bytes")?;
+        within(
+            result_bytes,
+            cx.limits().tool_result_bytes,
+            "tool_result_bytes",
+        )?;
     }
     // A logic step that stays calls no model, so nothing else would bound it.
     if course.moves() || matches!(source, Source::Hook) && directions.ending.is_none() {
@@ -68,7 +76,11 @@ fn check_child(cx: &Cx, directions: &Directions) -> Result<(), Error> {
 fn plot(cx: &Cx, directions: &mut Directions) -> Result<Course, Error> {
     let plan = &cx.turn.plan;
     let depth = cx.session.progress.suspended().len();
-    let mut keeps = if directions.extras.drops_detours { 0 } else { depth };
+    let mut keeps = if directions.extras.drops_detours {
+        0
+    } else {
+        depth
+    };
     let depth_of = |to: &Admitted| cx.session.progress.depth_of(plan.steps[to.step].def.id());
     let way = match &directions.movement {
         Movement::Stay => Way::Stay(None),
@@ -84,7 +96,10 @@ fn plot(cx: &Cx, directions: &mut Directions) -> Result<Course, Error> {
             let to = plan.admit(to)?;
             if to.step == cx.frame.step || depth_of(&to).is_some_and(|depth| depth < keeps) {
                 decline_detour(cx, directions, plan.steps[to.step].def.id())?;
-                return Ok(Course { way: Way::Stay(None), keeps: depth });
+                return Ok(Course {
+                    way: Way::Stay(None),
+                    keeps: depth,
+                });
             }
             within(keeps + 1, cx.limits().detours, "detours")?;
             Way::Detour(to)
@@ -110,7 +125,9 @@ fn decline_detour(cx: &Cx, directions: &mut Directions, target: &str) -> Result<
     let has_model = matches!(cx.step().def.kind, Kind::Chat(_));
     if !has_model && directions.ending.is_none() {
         let problem = "which is current or suspended already";
-        return Err(invalid(format!("Step '{step}' takes a detour to '{target}', {problem}")));
+        return Err(invalid(format!(
+            "Step '{step}' takes a detour to '{target}', {problem}"
+        )));
     }
     let advice = match target == step {
         true => "that is what you are doing now. Carry on with it yourself",

@@ -28,7 +28,12 @@ pub(super) async fn pass(cx: &mut Cx, decision: &'static dyn DecisionHooks) -> O
     let mut attempts = prepare(cx, decision)?;
     if hooks::overrides(cx, Hook::OnRequest) {
         let mut request = attempts.request.to_editable();
-        hooks::consult(cx, Hook::OnRequest, decision.on_request(cx.own_state(), cx, &mut request)).await?;
+        hooks::consult(
+            cx,
+            Hook::OnRequest,
+            decision.on_request(cx.own_state(), cx, &mut request),
+        )
+        .await?;
         cx.serve_if_changed(&mut request, &attempts.request.model);
         attempts.request.adopt(request);
     }

@@ -28,7 +28,11 @@ pub(super) fn opening(cx: &Cx, target: usize) -> Option<Message> {
     let message = cx.frame.incoming.as_ref().or(cx.user_message())?;
     let namespace = &cx.step().namespace;
     let is_shared = cx.turn.plan.steps[target].namespace == *namespace;
-    let last_said = cx.session.progress.history(namespace).and_then(|history| history.last_said());
+    let last_said = cx
+        .session
+        .progress
+        .history(namespace)
+        .and_then(|history| history.last_said());
     (!is_shared || last_said != Some(message)).then(|| message.clone())
 }
 
@@ -49,13 +53,19 @@ pub(super) async fn come_back(cx: &mut Cx, leg: Leg<'_>, replied: Option<Replied
 async fn resume(cx: &mut Cx, leg: Leg<'_>, mut replied: Option<Replied<'_>>) -> Outcome {
     let plan = Arc::clone(&cx.turn.plan);
     let origin = &plan.steps[cx.frame.step];
-    let Leg { course, mut extras, source } = leg;
+    let Leg {
+        course,
+        mut extras,
+        source,
+    } = leg;
     if let Some(said) = replied.as_mut().and_then(|replied| replied.said.take()) {
         cx.history().push(said);
     }
     let given = extras.message.take();
     let unanswered = routing::unanswered(cx).filter(|_| given.is_none());
-    unanswered.iter().for_each(|message| cx.history().remove(message));
+    unanswered
+        .iter()
+        .for_each(|message| cx.history().remove(message));
 
     transition::drop_suspended(cx, course.keeps).await?;
     cx.session.progress.resume();
@@ -65,7 +75,11 @@ async fn resume(cx: &mut Cx, leg: Leg<'_>, mut replied: Option<Replied<'_>>) -> 
     let ending = ending(origin, source, extras.feedback.as_deref());
     routing::settle(cx, origin, extras, source, calls::DONE);
     let from = origin.def.id();
-    cx.emit(|| Event::Transition { from, to: cx.step_id(), kind: TransitionKind::Back });
+    cx.emit(|| Event::Transition {
+        from,
+        to: cx.step_id(),
+        kind: TransitionKind::Back,
+    });
 
     let has_seen_it = cx.step().namespace == origin.namespace;
     match replied {
@@ -111,14 +125,18 @@ async fn tell_exchange(cx: &mut Cx, ending: &str, reply: &str) -> Result<(), Err
     let question = middleware::on_handed(cx, question).await?;
     // The question has been answered, so a refusal only keeps it from this step.
     cx.frame.refusal = None;
-    question.into_iter().for_each(|question| cx.remember(question));
+    question
+        .into_iter()
+        .for_each(|question| cx.remember(question));
     cx.remember(Message::assistant(reply));
     Ok(())
 }
 
 async fn on_return(cx: &mut Cx, from: &'static str) -> Result<Route, Error> {
     let shared = cx.step().def.shared_hooks();
-    let route = hooks::call_if_overridden(cx, Hook::OnReturn, |state, cx| shared.on_return(state, cx, from));
+    let route = hooks::call_if_overridden(cx, Hook::OnReturn, |state, cx| {
+        shared.on_return(state, cx, from)
+    });
     Ok(route.await?.unwrap_or_else(|| stay("")))
 }
 

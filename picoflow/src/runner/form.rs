@@ -16,9 +16,16 @@ use crate::hook::Hook;
 use crate::schema::fields::Values;
 
 /// Handles the form's calls of one response.
-pub(super) async fn update(cx: &mut Cx, call: &ToolCall, arguments: Vec<Value>) -> Result<Route, Error> {
+pub(super) async fn update(
+    cx: &mut Cx,
+    call: &ToolCall,
+    arguments: Vec<Value>,
+) -> Result<Route, Error> {
     let plan = Arc::clone(&cx.turn.plan);
-    let form = plan.steps[cx.frame.step].form.as_ref().expect("only a form step has this tool");
+    let form = plan.steps[cx.frame.step]
+        .form
+        .as_ref()
+        .expect("only a form step has this tool");
     let mut update = Update::of(form.recall(cx.visit()));
     for arguments in arguments {
         if let Value::Object(arguments) = arguments {
@@ -75,14 +82,24 @@ async fn check_fields(cx: &Cx, form: &FormPlan, update: &mut Update) -> Result<(
     // A refusal changes the draft that the others were judged by, so they are judged again.
     'again: loop {
         let all = form.fields.whole_fields(&update.values);
-        for (name, value) in all.iter().filter(|(name, value)| before.get(*name) != Some(value)) {
-            let check = form.hooks.check_field(cx.own_state(), cx, json!({ name: value }), all.clone().into());
+        for (name, value) in all
+            .iter()
+            .filter(|(name, value)| before.get(*name) != Some(value))
+        {
+            let check = form.hooks.check_field(
+                cx.own_state(),
+                cx,
+                json!({ name: value }),
+                all.clone().into(),
+            );
             let reason = match hooks::consult(cx, Hook::CheckField, check).await? {
                 Verdict::Accept => continue,
                 Verdict::Revise(reason) => reason,
                 Verdict::Reject(_) => "the value cannot be used".into(),
             };
-            update.problems.push(format!("`{name}`: {}", reason.trim_end_matches('.')));
+            update
+                .problems
+                .push(format!("`{name}`: {}", reason.trim_end_matches('.')));
             update.undo(std::slice::from_ref(name));
             continue 'again;
         }
@@ -90,7 +107,12 @@ async fn check_fields(cx: &Cx, form: &FormPlan, update: &mut Update) -> Result<(
     }
 }
 
-async fn conclude(cx: &mut Cx, form: &FormPlan, values: &Values, has_agreed: bool) -> Result<Route, Error> {
+async fn conclude(
+    cx: &mut Cx,
+    form: &FormPlan,
+    values: &Values,
+    has_agreed: bool,
+) -> Result<Route, Error> {
     let whole = Value::from(form.fields.whole_fields(values));
     let is_confirmed = has_agreed && cx.visit_mut().filling().was_shown;
     if !is_confirmed && hooks::overrides(cx, Hook::Confirmation) {
@@ -100,7 +122,10 @@ async fn conclude(cx: &mut Cx, form: &FormPlan, values: &Values, has_agreed: boo
         }
     }
     let hooks = form.hooks;
-    let route = hooks::call(cx, Hook::OnComplete, |state, cx| hooks.on_complete(state, cx, whole)).await?;
+    let route = hooks::call(cx, Hook::OnComplete, |state, cx| {
+        hooks.on_complete(state, cx, whole)
+    })
+    .await?;
     // One agreement is good for one completion.
     if let Some(filling) = &mut cx.visit_mut().form {
         filling.was_shown = false;
@@ -109,10 +134,15 @@ async fn conclude(cx: &mut Cx, form: &FormPlan, values: &Values, has_agreed: boo
 }
 
 fn show(cx: &Cx, mut question: Route) -> Result<Route, Error> {
-    let waits = question.0.ending.as_ref().is_some_and(|ending| !ending.finishes);
+    let waits = question
+        .0
+        .ending
+        .as_ref()
+        .is_some_and(|ending| !ending.finishes);
     if !waits || !matches!(question.0.movement, Movement::Stay) {
         let step = cx.step_id();
-        let message = format!("`confirmation` of '{step}' must return a `direct` reply that does not move");
+        let message =
+            format!("`confirmation` of '{step}' must return a `direct` reply that does not move");
         return Err(Error::new(ErrorCode::InvalidRoute, message));
     }
     question.0.extras.shows_form = true;
@@ -149,7 +179,11 @@ pub(super) fn progress(cx: &Cx, form: &FormPlan) -> String {
     if !gaps.optional.is_empty() {
         lines.push(format!("Optional: {}", gaps.optional.join(", ")));
     }
-    let was_shown = cx.visit().form.as_ref().is_some_and(|filling| filling.was_shown);
+    let was_shown = cx
+        .visit()
+        .form
+        .as_ref()
+        .is_some_and(|filling| filling.was_shown);
     lines.push(if was_shown {
         let confirmed = &form.confirmed;
         format!("The user was asked to confirm. If they agree, call {tool} with `{confirmed}`: true. If they correct something, call it with that.")

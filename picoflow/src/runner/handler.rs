@@ -50,11 +50,15 @@ pub(super) async fn invoke(
         }
         Implementation::Form => {
             let arguments = arguments.into_iter().map(|(_, values)| values).collect();
-            Box::pin(form::update(cx, call, arguments)).instrument(span.clone()).await
+            Box::pin(form::update(cx, call, arguments))
+                .instrument(span.clone())
+                .await
         }
     };
     let route = match route {
-        Ok(route) if middleware::sees(cx, Point::Result) => Box::pin(pass_result(cx, batch, route)).await,
+        Ok(route) if middleware::sees(cx, Point::Result) => {
+            Box::pin(pass_result(cx, batch, route)).await
+        }
         route => route,
     };
     cx.interrupts = outer;

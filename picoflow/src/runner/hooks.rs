@@ -45,7 +45,11 @@ pub(super) fn query<T>(
 }
 
 /// Awaits a hook of the executing step that takes `&self`.
-pub(super) async fn consult<T>(cx: &Cx, hook: Hook, work: BoxFuture<'_, Result<T>>) -> Result<T, Error> {
+pub(super) async fn consult<T>(
+    cx: &Cx,
+    hook: Hook,
+    work: BoxFuture<'_, Result<T>>,
+) -> Result<T, Error> {
     reach(cx, hook);
     let site = Site::Hook(cx.step_id(), hook);
     let returned = cx.interrupts.run(site, work).await?;

@@ -90,7 +90,9 @@ fn admit(cx: &mut Cx, branches: &[BranchRequest]) -> Result<Vec<Admitted>, Error
             ));
         }
         let child = cx.turn.plan.admit(&branch.destination)?;
-        cx.states.ensure_idle(&cx.turn.plan, child.step).map(|()| child)
+        cx.states
+            .ensure_idle(&cx.turn.plan, child.step)
+            .map(|()| child)
     };
     branches.iter().map(admit).collect()
 }

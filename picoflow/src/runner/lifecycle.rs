@@ -29,7 +29,9 @@ pub(crate) fn choose_initial_step(cx: &mut Cx) -> Result<(), Error> {
     if hooks::reach_flow(cx, Hook::InitialStep) {
         let site = Site::Hook(plan.id(), Hook::InitialStep);
         let choice = plan.def.hooks.initial_step(cx);
-        chosen = choice.map_err(|error| error.into_error(ErrorCode::HookFailed, site))?.0;
+        chosen = choice
+            .map_err(|error| error.into_error(ErrorCode::HookFailed, site))?
+            .0;
     }
     // The default is checked too, since the first step listed may take an input.
     let first = || StepRef::Type(plan.steps[0].def.state.id, plan.steps[0].def.info).into();

@@ -27,11 +27,18 @@ async fn run<T>(
     start: impl for<'a> FnOnce(Arc<dyn DynMiddleware>, &'a mut Cx) -> BoxFuture<'a, Result<T>>,
 ) -> Result<T, Error> {
     let site = Site::Middleware(layer.name, point);
-    Box::pin(hooks::run(cx, site, None, |_, cx| start(Arc::clone(&layer.methods), cx))).await
+    Box::pin(hooks::run(cx, site, None, |_, cx| {
+        start(Arc::clone(&layer.methods), cx)
+    }))
+    .await
 }
 
 /// Runs the engine's and the flow's `on_input`. After a stop, `message` is as far as it got.
-pub(crate) async fn on_input(cx: &mut Cx, message: &mut Option<Message>, consent: &mut Option<Consent>) -> Option<Stop> {
+pub(crate) async fn on_input(
+    cx: &mut Cx,
+    message: &mut Option<Message>,
+    consent: &mut Option<Consent>,
+) -> Option<Stop> {
     let plan = Arc::clone(&cx.turn.plan);
     let denial = consent.as_mut().and_then(|consent| consent.denial.as_mut());
     if let Some(reason) = denial {
@@ -47,7 +54,10 @@ pub(crate) async fn on_input(cx: &mut Cx, message: &mut Option<Message>, consent
 }
 
 /// Runs the executing step's own `on_input`. A refusal is left in the frame, for the next pass.
-pub(super) async fn on_handed(cx: &mut Cx, mut message: Option<Message>) -> Result<Option<Message>, Error> {
+pub(super) async fn on_handed(
+    cx: &mut Cx,
+    mut message: Option<Message>,
+) -> Result<Option<Message>, Error> {
     cx.frame.refusal = None;
     if !cx.step().config.middleware.has(Point::Input) {
         return Ok(message);
@@ -103,13 +113,19 @@ pub(super) fn sees_requests(cx: &Cx) -> bool {
     sees(cx, Point::Request) && !cx.frame.is_at_model_call
 }
 
-pub(super) async fn on_request(cx: &mut Cx, mut request: ModelRequest) -> Result<ModelRequest, Error> {
+pub(super) async fn on_request(
+    cx: &mut Cx,
+    mut request: ModelRequest,
+) -> Result<ModelRequest, Error> {
     let plan = Arc::clone(&cx.turn.plan);
     let model = request.model.clone();
     let chain = &plan.steps[cx.frame.step].middleware;
     let cx = AtModelCall::begin(cx);
     for layer in chain.at(Point::Request) {
-        request = run(cx.0, layer, Point::Request, |layer, cx| layer.request(cx, request)).await?;
+        request = run(cx.0, layer, Point::Request, |layer, cx| {
+            layer.request(cx, request)
+        })
+        .await?;
     }
     cx.0.serve_if_changed(&mut request, &model);
     Ok(request)
@@ -124,7 +140,10 @@ pub(super) async fn on_usage(cx: &mut Cx, model: &Model, usage: Usage) -> Result
     let cx = AtModelCall::begin(cx);
     for layer in chain.at(Point::Usage).rev() {
         let model = model.clone();
-        run(cx.0, layer, Point::Usage, |layer, cx| layer.usage(cx, model, usage)).await?;
+        run(cx.0, layer, Point::Usage, |layer, cx| {
+            layer.usage(cx, model, usage)
+        })
+        .await?;
     }
     Ok(())
 }
@@ -143,14 +162,25 @@ pub(super) async fn on_call(cx: &mut Cx, mut call: ToolCall) -> Result<Call, Err
 }
 
 /// A group has one result, which passes once for each of its tools.
-pub(super) async fn on_result(cx: &mut Cx, batch: &[ToolCall], mut result: String) -> Result<String, Error> {
+pub(super) async fn on_result(
+    cx: &mut Cx,
+    batch: &[ToolCall],
+    mut result: String,
+) -> Result<String, Error> {
     let plan = Arc::clone(&cx.turn.plan);
-    let is_first = |(index, call): &(usize, &ToolCall)| batch[..*index].iter().all(|earlier| earlier.name != call.name);
+    let is_first = |(index, call): &(usize, &ToolCall)| {
+        batch[..*index]
+            .iter()
+            .all(|earlier| earlier.name != call.name)
+    };
     let calls: Vec<_> = batch.iter().enumerate().filter(is_first).collect();
     for layer in plan.steps[cx.frame.step].middleware.at(Point::Result).rev() {
         for (_, call) in &calls {
             let call = ToolCall::clone(call);
-            result = run(cx, layer, Point::Result, |layer, cx| layer.result(cx, call, result)).await?;
+            result = run(cx, layer, Point::Result, |layer, cx| {
+                layer.result(cx, call, result)
+            })
+            .await?;
         }
     }
     Ok(result)

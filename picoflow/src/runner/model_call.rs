@@ -94,7 +94,9 @@ pub(super) async fn complete(
 
 /// Boxed, so that a call with no middleware has no room to keep for it.
 async fn edit(cx: &mut Cx, request: &ModelRequest) -> Result<Box<ModelRequest>, Error> {
-    middleware::on_request(cx, request.clone()).await.map(Box::new)
+    middleware::on_request(cx, request.clone())
+        .await
+        .map(Box::new)
 }
 
 pub(super) async fn decide(

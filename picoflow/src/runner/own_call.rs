@@ -12,7 +12,11 @@ impl Cx {
     /// towards the session's usage and the turn's limits, passes the middleware, and is traced.
     ///
     /// `policy` goes over the flow's. Only a provider's retryable errors are tried again.
-    pub async fn call_model(&mut self, mut request: ModelRequest, policy: CallPolicy) -> Result<ModelResponse, Error> {
+    pub async fn call_model(
+        &mut self,
+        mut request: ModelRequest,
+        policy: CallPolicy,
+    ) -> Result<ModelResponse, Error> {
         let budget = self.turn.plan.budget(policy)?;
         request.model = self.turn.runtime.providers.serving(request.model);
         request.origin = self.origin();

@@ -33,17 +33,30 @@ pub(super) struct Leg<'a> {
 }
 
 impl<'a> Leg<'a> {
-    pub fn admit(cx: &mut Cx, route: Route, source: Source<'a>) -> Result<(Self, Option<Ending>), Error> {
+    pub fn admit(
+        cx: &mut Cx,
+        route: Route,
+        source: Source<'a>,
+    ) -> Result<(Self, Option<Ending>), Error> {
         let mut directions = *route.0;
         let course = course::admit(cx, &mut directions, source)?;
-        let Directions { ending, mut extras, .. } = directions;
+        let Directions {
+            ending, mut extras, ..
+        } = directions;
         if ending.as_ref().is_some_and(|ending| ending.finishes) {
             cx.check_may_complete()?;
         }
         if !matches!(source, Source::Tool(_)) && !matches!(course.way, Way::Back) {
             extras.message = extras.message.or(extras.feedback.take().map(Message::user));
         }
-        Ok((Self { course, extras, source }, ending))
+        Ok((
+            Self {
+                course,
+                extras,
+                source,
+            },
+            ending,
+        ))
     }
 }
 
@@ -60,12 +73,24 @@ pub(super) async fn follow(cx: &mut Cx, route: Route, source: Source<'_>) -> Out
 /// As [`follow`], with no save.
 pub(super) async fn travel(cx: &mut Cx, mut leg: Leg<'_>, ending: Option<Ending>) -> Outcome {
     let data = leg.extras.data.take().transpose()?;
-    let Some(Ending { reply: text, finishes }) = ending else {
+    let Some(Ending {
+        reply: text,
+        finishes,
+    }) = ending
+    else {
         return carry_on(cx, leg, data).await;
     };
     // Before the move, since the reply is the origin's.
-    let content_type = leg.extras.content_type.take().or_else(|| step_content_type(cx));
-    let reply = PendingReply::new(text, content_type.unwrap_or_default(), data.or_else(|| cx.gathered_data()));
+    let content_type = leg
+        .extras
+        .content_type
+        .take()
+        .or_else(|| step_content_type(cx));
+    let reply = PendingReply::new(
+        text,
+        content_type.unwrap_or_default(),
+        data.or_else(|| cx.gathered_data()),
+    );
     let reply = middleware::on_reply(cx, reply).await?;
     let said = match leg.source {
         Source::Answer(said) => said.clone().with_text(&reply.text),
@@ -104,7 +129,11 @@ async fn carry_on(cx: &mut Cx, mut leg: Leg<'_>, data: Option<Value>) -> Outcome
             message.or(unanswered)
         }
         Way::Detour(to) => {
-            let message = leg.extras.message.take().or_else(|| detours::opening(cx, to.step));
+            let message = leg
+                .extras
+                .message
+                .take()
+                .or_else(|| detours::opening(cx, to.step));
             arrive(cx, leg, None).await?;
             message
         }
@@ -123,17 +152,27 @@ pub(super) fn unanswered(cx: &mut Cx) -> Option<Message> {
 }
 
 /// Gives `reply` to the memory of each step on the way. The origin's gets `said`, unless it has it.
-pub(super) async fn move_after_reply(cx: &mut Cx, mut leg: Leg<'_>, reply: &str, said: Option<Message>) -> Result<(), Error> {
+pub(super) async fn move_after_reply(
+    cx: &mut Cx,
+    mut leg: Leg<'_>,
+    reply: &str,
+    said: Option<Message>,
+) -> Result<(), Error> {
     if let Way::Back = leg.course.way {
         let replied = detours::Replied { reply, said };
-        return Box::pin(detours::come_back(cx, leg, Some(replied))).await.map(drop);
+        return Box::pin(detours::come_back(cx, leg, Some(replied)))
+            .await
+            .map(drop);
     }
     let plan = Arc::clone(&cx.turn.plan);
     let origin = &plan.steps[cx.frame.step];
     let message = leg.extras.message.take();
     arrive(cx, leg, None).await?;
     if let Some(said) = said {
-        cx.session.progress.history_mut(&origin.namespace).push(said);
+        cx.session
+            .progress
+            .history_mut(&origin.namespace)
+            .push(said);
     }
     if cx.step().namespace != origin.namespace {
         cx.remember(Message::assistant(reply));
@@ -146,9 +185,17 @@ pub(super) async fn move_after_reply(cx: &mut Cx, mut leg: Leg<'_>, reply: &str,
 async fn arrive(cx: &mut Cx, leg: Leg<'_>, crossing: Option<&Message>) -> Result<(), Error> {
     let plan = Arc::clone(&cx.turn.plan);
     let origin = &plan.steps[cx.frame.step];
-    let Leg { course: Course { way, keeps }, mut extras, source } = leg;
+    let Leg {
+        course: Course { way, keeps },
+        mut extras,
+        source,
+    } = leg;
     let edits = std::mem::take(&mut extras.edits);
-    let result = if let Way::Detour(_) = way { detours::SUSPENDED } else { calls::DONE };
+    let result = if let Way::Detour(_) = way {
+        detours::SUSPENDED
+    } else {
+        calls::DONE
+    };
     match way {
         Way::Go(to) => Box::pin(transition::go(cx, to, keeps, crossing, edits)).await?,
         Way::Detour(to) => Box::pin(transition::detour(cx, to, keeps, edits)).await?,
@@ -160,13 +207,26 @@ async fn arrive(cx: &mut Cx, leg: Leg<'_>, crossing: Option<&Message>) -> Result
 }
 
 /// Call it last, so that the model is never told of a move that then failed.
-pub(super) fn settle(cx: &mut Cx, origin: &StepPlan, extras: Extras, source: Source<'_>, default_result: &str) {
+pub(super) fn settle(
+    cx: &mut Cx,
+    origin: &StepPlan,
+    extras: Extras,
+    source: Source<'_>,
+    default_result: &str,
+) {
     let visit = cx.visit_mut();
     visit.prompt = extras.prompt.or(visit.prompt.take());
     visit.content_type = extras.content_type.or(visit.content_type.take());
     if let Source::Tool(answered) = source {
-        let result = extras.feedback.filter(|feedback| !feedback.trim().is_empty());
-        calls::answer(cx, origin, answered, result.as_deref().unwrap_or(default_result));
+        let result = extras
+            .feedback
+            .filter(|feedback| !feedback.trim().is_empty());
+        calls::answer(
+            cx,
+            origin,
+            answered,
+            result.as_deref().unwrap_or(default_result),
+        );
     }
 }
 
@@ -176,4 +236,3 @@ pub(super) fn step_content_type(cx: &Cx) -> Option<ContentType> {
         .clone()
         .or_else(|| cx.step().def.shared_hooks().content_type(cx.own_state()))
 }
-

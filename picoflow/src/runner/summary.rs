@@ -113,22 +113,22 @@ async fn summarise(
     let request = blank.with_prompt(PROMPT).with_messages([text.into()]);
     let budget = cx.turn.plan.budget(CallPolicy::new())?;
     let response = match model_call::complete(cx, &request, budget, false).await {
-        Err(error) if error.code() == ErrorCode::Refused => return Ok(Err(Problem::Other(error.to_string()))),
+        Err(error) if error.code() == ErrorCode::Refused => {
+            return Ok(Err(Problem::Other(error.to_string())));
+        }
         attempt => attempt?,
     };
-    Ok(
-        match response {
-            Err(error) if error.kind() == ProviderErrorKind::ContextOverflow => {
-                Err(Problem::TooLong(error.to_string()))
-            }
-            Err(error) => Err(Problem::Other(error.to_string())),
-            Ok(response) if response.finish_reason() != FinishReason::Complete => {
-                Err(Problem::Other("it was refused or cut short".into()))
-            }
-            Ok(response) if response.text.trim().is_empty() => {
-                Err(Problem::Other("it was empty".into()))
-            }
-            Ok(response) => Ok(response.text),
-        },
-    )
+    Ok(match response {
+        Err(error) if error.kind() == ProviderErrorKind::ContextOverflow => {
+            Err(Problem::TooLong(error.to_string()))
+        }
+        Err(error) => Err(Problem::Other(error.to_string())),
+        Ok(response) if response.finish_reason() != FinishReason::Complete => {
+            Err(Problem::Other("it was refused or cut short".into()))
+        }
+        Ok(response) if response.text.trim().is_empty() => {
+            Err(Problem::Other("it was empty".into()))
+        }
+        Ok(response) => Ok(response.text),
+    })
 }

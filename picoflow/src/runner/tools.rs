@@ -78,7 +78,9 @@ impl<'a> Round<'a> {
 
             let mut also_waiting = Vec::new();
             for (later, arguments) in rest {
-                if waits && let Some(later) = Box::pin(self.if_it_waits(cx, later, arguments)).await? {
+                if waits
+                    && let Some(later) = Box::pin(self.if_it_waits(cx, later, arguments)).await?
+                {
                     also_waiting.push(later);
                 } else {
                     let step = self.step.def.id();
@@ -98,25 +100,46 @@ impl<'a> Round<'a> {
     }
 
     /// The call as a person would be asked about it, if it needs approval.
-    async fn if_it_waits(&self, cx: &mut Cx, call: &ToolCall, arguments: Arguments) -> Result<Option<ToolCall>, Error> {
-        let needs_approval = |call, arguments| self.check(call, arguments).is_ok_and(|(_, needs)| needs);
+    async fn if_it_waits(
+        &self,
+        cx: &mut Cx,
+        call: &ToolCall,
+        arguments: Arguments,
+    ) -> Result<Option<ToolCall>, Error> {
+        let needs_approval =
+            |call, arguments| self.check(call, arguments).is_ok_and(|(_, needs)| needs);
         if !middleware::sees(cx, Point::Call) || arguments.is_err() {
             return Ok(needs_approval(call, arguments).then(|| call.clone()));
         }
-        if self.binding(&call.name).is_none_or(|binding| binding.needs_approval.is_none()) {
+        if self
+            .binding(&call.name)
+            .is_none_or(|binding| binding.needs_approval.is_none())
+        {
             return Ok(None);
         }
         let Call::Pass(mut call) = middleware::on_call(cx, call.clone()).await? else {
             return Ok(None);
         };
         let arguments = calls::parse(&mut call);
-        Ok(self.check(&call, arguments).is_ok_and(|(_, needs)| needs).then_some(call))
+        Ok(self
+            .check(&call, arguments)
+            .is_ok_and(|(_, needs)| needs)
+            .then_some(call))
     }
 
     /// The calls as the middleware leaves them. If it refuses one, it answers them all.
-    async fn screen(&self, cx: &mut Cx, batch: &[ToolCall], arguments: &mut [Arguments]) -> Result<Option<Vec<ToolCall>>, Error> {
+    async fn screen(
+        &self,
+        cx: &mut Cx,
+        batch: &[ToolCall],
+        arguments: &mut [Arguments],
+    ) -> Result<Option<Vec<ToolCall>>, Error> {
         let mut passed = batch.to_vec();
-        for (index, arguments) in arguments.iter_mut().enumerate().filter(|(_, arguments)| arguments.is_ok()) {
+        for (index, arguments) in arguments
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, arguments)| arguments.is_ok())
+        {
             match middleware::on_call(cx, batch[index].clone()).await? {
                 // What runs must be what the person was shown.
                 Call::Pass(_) if self.is_approved => {}
@@ -203,17 +226,11 @@ impl<'a> Round<'a> {
         batch
             .iter()
             .for_each(|call| cx.history().set_result(&call.id, calls::UNFINISHED));
-        let outcome = match invoke(
-            cx,
-            group.unwrap_or(&first.implementation),
-            batch,
-            arguments,
-        )
-        .await
-        {
-            Ok(route) => routing::follow(cx, route, Source::Tool(batch)).await,
-            Err(error) => Err(error),
-        };
+        let outcome =
+            match invoke(cx, group.unwrap_or(&first.implementation), batch, arguments).await {
+                Ok(route) => routing::follow(cx, route, Source::Tool(batch)).await,
+                Err(error) => Err(error),
+            };
         match outcome {
             Ok(None) if cx.frame.step == origin => Ok(Continue(())),
             Ok(answer) => Ok(Break(answer)),
@@ -262,4 +279,3 @@ impl<'a> Round<'a> {
         calls::refuse(cx, self.step, &batch[0], &result);
     }
 }
-

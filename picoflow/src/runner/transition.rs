@@ -19,20 +19,38 @@ use crate::hook::Hook;
 ///
 /// If `on_exit` fails, nothing has happened. If anything later fails, the origin is current again,
 /// and is owed its own `on_enter`.
-pub(super) async fn go(cx: &mut Cx, to: Admitted, keeps: usize, crossing: Option<&Message>, edits: Vec<StateEdit>) -> Result<(), Error> {
+pub(super) async fn go(
+    cx: &mut Cx,
+    to: Admitted,
+    keeps: usize,
+    crossing: Option<&Message>,
+    edits: Vec<StateEdit>,
+) -> Result<(), Error> {
     leave(cx).await?;
     enter(cx, TransitionKind::Go, to, keeps, crossing, edits).await
 }
 
 /// Suspends the executing step. If anything fails, nothing has happened.
-pub(super) async fn detour(cx: &mut Cx, to: Admitted, keeps: usize, edits: Vec<StateEdit>) -> Result<(), Error> {
+pub(super) async fn detour(
+    cx: &mut Cx,
+    to: Admitted,
+    keeps: usize,
+    edits: Vec<StateEdit>,
+) -> Result<(), Error> {
     enter(cx, TransitionKind::Detour, to, keeps, None, edits).await
 }
 
-pub(super) async fn stay(cx: &mut Cx, input: Option<Arc<RawValue>>, keeps: usize, edits: Vec<StateEdit>) -> Result<(), Error> {
+pub(super) async fn stay(
+    cx: &mut Cx,
+    input: Option<Arc<RawValue>>,
+    keeps: usize,
+    edits: Vec<StateEdit>,
+) -> Result<(), Error> {
     if cx.session.progress.suspended().len() > keeps {
         let undo = cx.savepoint();
-        let dropped = Box::pin(drop_suspended(cx, keeps)).await.and_then(|()| apply(cx, edits));
+        let dropped = Box::pin(drop_suspended(cx, keeps))
+            .await
+            .and_then(|()| apply(cx, edits));
         cx.keep_if_ok(Some(undo), dropped)?;
     } else {
         apply(cx, edits)?;
@@ -55,9 +73,20 @@ pub(super) async fn leave(cx: &mut Cx) -> Result<(), Error> {
     Ok(())
 }
 
-async fn enter(cx: &mut Cx, kind: TransitionKind, to: Admitted, keeps: usize, crossing: Option<&Message>, edits: Vec<StateEdit>) -> Result<(), Error> {
+async fn enter(
+    cx: &mut Cx,
+    kind: TransitionKind,
+    to: Admitted,
+    keeps: usize,
+    crossing: Option<&Message>,
+    edits: Vec<StateEdit>,
+) -> Result<(), Error> {
     let drops = cx.session.progress.suspended().len() > keeps;
-    let has_hook = cx.turn.plan.steps[to.step].def.body.hooks.has(Hook::OnEnter);
+    let has_hook = cx.turn.plan.steps[to.step]
+        .def
+        .body
+        .hooks
+        .has(Hook::OnEnter);
     let undo = (drops || has_hook || !edits.is_empty()).then(|| cx.savepoint());
     if drops && let Err(error) = Box::pin(drop_suspended(cx, keeps)).await {
         return cx.keep_if_ok(undo, Err(error));

@@ -26,7 +26,8 @@ pub(crate) struct Gaps {
 impl Fields {
     pub fn new(whole: Value, owner: impl std::fmt::Display) -> Result<Self, Error> {
         if members(&whole).is_none() {
-            let message = format!("The schema of {owner} must be that of a struct with named fields");
+            let message =
+                format!("The schema of {owner} must be that of a struct with named fields");
             return Err(Error::config(message));
         }
         let mut partial = whole.clone();
@@ -54,9 +55,14 @@ impl Fields {
         let mut problems = Vec::new();
         for (path, value) in leaves {
             let alone = (path.iter().rev()).fold(value, |inner, name| json!({ name: inner }));
-            let alone = self.partial.mend(&alone, Mend::NullsAndQuotes).unwrap_or(alone);
+            let alone = self
+                .partial
+                .mend(&alone, Mend::NullsAndQuotes)
+                .unwrap_or(alone);
             match (self.partial.check(&alone), alone.as_object()) {
-                (Ok(()), Some(alone)) if let Some(value) = get(alone, &path) => set(values, &path, Some(value.clone())),
+                (Ok(()), Some(alone)) if let Some(value) = get(alone, &path) => {
+                    set(values, &path, Some(value.clone()))
+                }
                 (Ok(()), _) => {}
                 (Err(problem), _) => problems.push(problem),
             }
@@ -75,7 +81,11 @@ impl Fields {
         let mut whole = values.clone();
         add_required_structs(&self.whole, &mut whole);
         let missing = self.gaps(values).required;
-        whole.retain(|name, _| missing.iter().all(|path| path.split('.').next() != Some(name)));
+        whole.retain(|name, _| {
+            missing
+                .iter()
+                .all(|path| path.split('.').next() != Some(name))
+        });
         whole
     }
 
@@ -92,7 +102,8 @@ impl Fields {
 
 pub(crate) fn get<'a>(values: &'a Values, path: &[String]) -> Option<&'a Value> {
     let (first, rest) = path.split_first()?;
-    rest.iter().try_fold(values.get(first)?, |value, name| value.get(name))
+    rest.iter()
+        .try_fold(values.get(first)?, |value, name| value.get(name))
 }
 
 /// With `None` it removes the value, and any struct that this leaves empty.
@@ -101,7 +112,11 @@ pub(crate) fn set(values: &mut Values, path: &[String], value: Option<Value>) {
         [] => return,
         [_] => value,
         [name, rest @ ..] => {
-            let mut inner = values.get(name).and_then(Value::as_object).cloned().unwrap_or_default();
+            let mut inner = values
+                .get(name)
+                .and_then(Value::as_object)
+                .cloned()
+                .unwrap_or_default();
             set(&mut inner, rest, value);
             (!inner.is_empty()).then(|| inner.into())
         }
@@ -128,7 +143,10 @@ fn require_nothing(schema: &mut Value) {
     {
         object.shift_remove("required");
         let inner = object.get_mut("properties").and_then(Value::as_object_mut);
-        inner.into_iter().flat_map(Map::values_mut).for_each(require_nothing);
+        inner
+            .into_iter()
+            .flat_map(Map::values_mut)
+            .for_each(require_nothing);
     }
 }
 
@@ -136,16 +154,27 @@ fn paths_in(schema: &Value) -> Vec<String> {
     let mut paths = Vec::new();
     for (name, member) in members(schema).into_iter().flatten() {
         paths.push(name.clone());
-        paths.extend(paths_in(member).iter().map(|inner| format!("{name}.{inner}")));
+        paths.extend(
+            paths_in(member)
+                .iter()
+                .map(|inner| format!("{name}.{inner}")),
+        );
     }
     paths
 }
 
-fn collect_leaves(schema: &Value, above: &[String], given: Values, leaves: &mut Vec<(Vec<String>, Value)>) {
+fn collect_leaves(
+    schema: &Value,
+    above: &[String],
+    given: Values,
+    leaves: &mut Vec<(Vec<String>, Value)>,
+) {
     for (name, value) in given {
         // A model that is told of `address.town` may write just that.
         let (name, value) = match name.split_once('.') {
-            Some((outer, inner)) if schema["properties"].get(&name).is_none() => (outer.into(), json!({ inner: value })),
+            Some((outer, inner)) if schema["properties"].get(&name).is_none() => {
+                (outer.into(), json!({ inner: value }))
+            }
             _ => (name, value),
         };
         let member = &schema["properties"][&name];
@@ -154,7 +183,9 @@ fn collect_leaves(schema: &Value, above: &[String], given: Values, leaves: &mut 
         match value {
             Value::Null => {}
             Value::String(text) if text.trim().is_empty() => {}
-            Value::String(text) if is_struct && let Ok(Value::Object(inner)) = json::from_model(&text) => {
+            Value::String(text)
+                if is_struct && let Ok(Value::Object(inner)) = json::from_model(&text) =>
+            {
                 collect_leaves(member, &path, inner, leaves);
             }
             Value::Object(inner) if is_struct => collect_leaves(member, &path, inner, leaves),

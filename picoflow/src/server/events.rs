@@ -98,8 +98,15 @@ fn encode(event: Event, audience: Audience) -> Option<sse::Event> {
             "toolResult",
             json!({ "step": step, "call": Call::from(&call), "result": result }),
         ),
-        Event::Transition { from, to, kind: TransitionKind::Go } => frame("transition", json!({ "from": from, "to": to })),
-        Event::Transition { from, to, kind } => frame("transition", json!({ "from": from, "to": to, "kind": kind })),
+        Event::Transition {
+            from,
+            to,
+            kind: TransitionKind::Go,
+        } => frame("transition", json!({ "from": from, "to": to })),
+        Event::Transition { from, to, kind } => frame(
+            "transition",
+            json!({ "from": from, "to": to, "kind": kind }),
+        ),
         Event::ChildStarted { step, branch } => {
             frame("childStarted", json!({ "step": step, "branch": branch }))
         }
@@ -132,8 +139,8 @@ fn encode(event: Event, audience: Audience) -> Option<sse::Event> {
             let error = error.as_ref().map(ToString::to_string);
             let mut call = json!({ "step": step, "model": model, "prompt": prompt, "tools": tools, "usage": usage, "milliseconds": milliseconds, "error": error });
             if let Some(context) = context {
- call["context"] = context.into();
- }
+                call["context"] = context.into();
+            }
             frame("modelCall", call)
         }
     })

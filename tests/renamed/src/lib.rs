@@ -113,3 +113,6 @@ impl pf::Flow for PostOffice {
         pf::Model::new("mock", "main")
     }
 }
+
+/// A step set, for flows of other crates.
+pub mod identity;

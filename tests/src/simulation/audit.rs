@@ -7,6 +7,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::Instant;
 
+use super::screen::SECRET;
+
 /// A turn whose reply reached its client.
 pub struct Acknowledged {
     pub request: Option<String>,
@@ -61,8 +63,19 @@ struct Answer {
 struct Progress {
     current_step: String,
     arrival: Option<Value>,
+    #[serde(default)]
+    visit: Value,
+    #[serde(default)]
+    suspended: Vec<Suspended>,
     steps: Vec<StoredStep>,
     memory: BTreeMap<String, History>,
+}
+
+#[derive(Deserialize)]
+struct Suspended {
+    step: String,
+    #[serde(default)]
+    visit: Value,
 }
 
 #[derive(Deserialize)]
@@ -149,12 +162,20 @@ impl Audit {
         }
     }
 
+    pub fn check_redacted(&mut self, text: &str) {
+        self.demand(
+            !text.contains(SECRET),
+            "redacted text got past the middleware",
+        );
+    }
+
     pub fn saved(&mut self, id: SessionId, whole: &str) {
         if *self.session.get_or_insert(id) != id {
             // A delete frees the origin, so a first save that was slow may still insert its own session.
             return self.demand(self.is_deleted, "one first request stored two sessions");
         }
         let document: Document = serde_json::from_str(whole).unwrap();
+        self.check_redacted(whole);
         self.saves.push(whole.into());
         for history in document.flow.memory.values() {
             self.check_history(&history.messages);
@@ -184,12 +205,24 @@ impl Audit {
     }
 
     fn check_visits(&mut self, progress: &Progress) {
+        let suspended = progress
+            .suspended
+            .iter()
+            .map(|waiting| (&waiting.step, &waiting.visit));
+        let mut visits = suspended.chain([(&progress.current_step, &progress.visit)]);
+        let has_input = visits.all(|(step, visit)| step != "Safe" || visit.get("input").is_some());
+        self.demand(has_input, "a step was saved without its input");
         let is_owed_entry = progress.arrival.as_ref().is_some_and(Value::is_string);
-        for name in ["Desk", "Till", "Sort"] {
+        for name in ["Desk", "Till", "Sort", "Aside", "Safe", "Fill"] {
             let stored = progress.steps.iter().find(|step| step.name == name);
             let Visits { enters, exits } = stored.and_then(|step| step.state).unwrap_or_default();
-            let is_open = name == progress.current_step && !is_owed_entry;
-            if enters != exits + u32::from(is_open) {
+            let is_current = name == progress.current_step && !is_owed_entry;
+            let waiting = progress
+                .suspended
+                .iter()
+                .filter(|waiting| waiting.step == name);
+            let open = u32::from(is_current) + waiting.count() as u32;
+            if enters != exits + open || open > 1 {
                 self.fail(format!(
                     "{name} has {enters} enters and {exits} exits, at {}",
                     progress.current_step

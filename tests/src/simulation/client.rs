@@ -6,10 +6,11 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::audit::Acknowledged;
 use super::replica::Replica;
+use super::screen::{REFUSAL, SECRET};
 use super::world::World;
 
 /// What a message can ask for. [`super::flow`] and [`super::model`] act on these words.
-const WISHES: [&str; 14] = [
+const WISHES: [&str; 27] = [
     "chat",
     "pay",
     "pay",
@@ -24,6 +25,19 @@ const WISHES: [&str; 14] = [
     "vile",
     "enormous",
     "file",
+    "aside",
+    "aside",
+    "safe",
+    "sneak",
+    "form",
+    "form",
+    "fill",
+    "fill",
+    "fill",
+    "back",
+    "answer",
+    "drop",
+    "banned",
 ];
 const TRIES: usize = 3;
 
@@ -54,7 +68,8 @@ impl Client<'_> {
         }
         let id = format!("{}.{number}", self.name);
         let text = format!("{id} {}", self.world.pick(&WISHES));
-        let mut message = Message::user(&text);
+        let secret = if self.world.is_screened { SECRET } else { "" };
+        let mut message = Message::user(format!("{text}{secret}"));
         if text.ends_with("file") {
             message = message.with_attachment(Attachment::new("audio/wav", [0].as_slice()));
         }
@@ -71,7 +86,7 @@ impl Client<'_> {
         {
             let answer = match self.world.below(5) {
                 0 => return,
-                1 => turn.clone().deny(approval, "No"),
+                1 => turn.clone().deny(approval, format!("No{secret}")),
                 _ => turn.clone().approve(approval),
             };
             reply = self
@@ -97,7 +112,7 @@ impl Client<'_> {
             if let Some(Ok(reply)) = self.send(turn.clone()).await {
                 let turn = Acknowledged {
                     request,
-                    text,
+                    text: text.filter(|_| reply.text() != REFUSAL),
                     reply: reply.text().into(),
                     sent,
                     answered: Instant::now(),

@@ -41,8 +41,8 @@ async fn pay(cx: &Cx, order: &str) -> Result<()> {
 
 /// Declares a step that counts its visits.
 macro_rules! counted {
-    ($name:ident($memory:literal): $kind:ident { $($member:tt)* }) => {
-        #[step(memory = $memory)]
+    ($name:ident($($option:tt)*): $kind:ident { $($member:tt)* }) => {
+        #[step($($option)*)]
         struct $name {
             enters: u32,
             exits: u32,
@@ -60,12 +60,22 @@ macro_rules! counted {
                 stumble(cx, "on_exit").await
             }
 
+            async fn on_return(&mut self, cx: &mut Cx, _from: &str) -> Result<Route> {
+                stumble(cx, "on_return").await?;
+                Ok(match cx.service::<World>()?.below(6) {
+                    0 => go::<Till>(),
+                    1 if cx.suspended_steps().count() > 0 => back(),
+                    2 => direct("Welcome back"),
+                    _ => stay(""),
+                })
+            }
+
             $($member)*
         }
     };
 }
 
-counted!(Desk("shared"): Step {
+counted!(Desk(memory = "shared"): Step {
     fn prompt(&self, _cx: &Cx) -> &str {
         "Serve."
     }
@@ -81,6 +91,13 @@ counted!(Desk("shared"): Step {
         match &*wish {
             "till" => return Ok(go::<Till>()),
             "sort" => return Ok(go::<Sort>()),
+            "aside" => return Ok(detour::<Aside>().with_data(&order)),
+            "safe" => return Ok(detour_with::<Safe>(Pass(()))),
+            "sneak" => return Ok(go_named("Safe")),
+            "form" => return Ok(direct("Size?").and(detour::<Fill>())),
+            "back" => return Ok(back()),
+            "answer" => return Ok(direct(format!("About {order}")).with_data(&order).and_back()),
+            "drop" => return Ok(stay("Dropped").drop_detours()),
             "leak" => return Ok(stay("something vile")),
             "child" => return Ok(stay(self.run_step::<Aide>(cx, "Help").await?)),
             "impatient" => {
@@ -94,7 +111,7 @@ counted!(Desk("shared"): Step {
     }
 });
 
-counted!(Till("shared"): LogicStep {
+counted!(Till(memory = "shared"): LogicStep {
     async fn run(&mut self, cx: &mut Cx) -> Result<Route> {
         stumble(cx, "run").await?;
         Ok(match cx.service::<World>()?.below(5) {
@@ -113,7 +130,7 @@ struct Progress {
     is_done: Probability,
 }
 
-counted!(Sort("sort"): DecisionStep {
+counted!(Sort(memory = "sort"): DecisionStep {
     type Answers = Progress;
 
     fn prompt(&self, _cx: &Cx) -> &str {
@@ -123,6 +140,63 @@ counted!(Sort("sort"): DecisionStep {
     async fn on_decision(&mut self, cx: &mut Cx, progress: Progress) -> Result<Route> {
         stumble(cx, "on_decision").await?;
         Ok(if progress.is_done.get() > 0.5 { direct("Sorted") } else { direct("Go on").and_go::<Desk>() })
+    }
+});
+
+counted!(Aside(memory = "shared", use_tools("act")): Step {
+    fn prompt(&self, _cx: &Cx) -> &str {
+        "Digress."
+    }
+
+    async fn on_request(&self, cx: &Cx, request: &mut ModelRequest) -> Result<()> {
+        request.add_context("A passage.");
+        stumble(cx, "on_request").await
+    }
+});
+
+#[proof]
+struct Pass(());
+
+counted!(Safe(input = Pass, use_tools("act")): Step {
+    fn prompt(&self, cx: &Cx) -> &str {
+        if let (Err(_), Ok(world)) = (cx.input::<Self>(), cx.service::<World>()) {
+            world.audit().fail("a step ran without its input".into());
+        }
+        "Guard."
+    }
+});
+
+#[form]
+struct Parcel {
+    #[schemars(range(max = 5))]
+    size: u8,
+    weight: u8,
+}
+
+counted!(Fill(use_tools("act")): FormStep {
+    type Form = Parcel;
+
+    fn prompt(&self, _cx: &Cx) -> &str {
+        "Fill."
+    }
+
+    async fn check_field(&self, cx: &Cx, field: &ParcelField, _: &ParcelDraft) -> Result<Verdict> {
+        stumble(cx, "check_field").await?;
+        Ok(match field {
+            ParcelField::Weight(6..) => Verdict::Revise("too heavy".into()),
+            _ => Verdict::Accept,
+        })
+    }
+
+    fn confirmation(&self, _cx: &Cx, parcel: &Parcel) -> Result<Option<Route>> {
+        Ok((parcel.size > 2).then(|| direct("Sure?")))
+    }
+
+    async fn on_complete(&mut self, cx: &mut Cx, parcel: Parcel) -> Result<Route> {
+        let is_valid = parcel.size <= 5 && parcel.weight <= 5;
+        cx.service::<World>()?.audit().demand(is_valid, "a form was completed with a refused value");
+        stumble(cx, "on_complete").await?;
+        Ok(direct("Filled").and_go::<Desk>())
     }
 });
 
@@ -136,12 +210,16 @@ impl Step for Aide {
     }
 }
 
-#[flow(steps(Desk, Till, Sort, Aide))]
+#[flow(steps(Desk, Till, Sort, Aside, Safe, Fill, Aide))]
 pub struct Simulated;
 
 #[flow]
 impl Flow for Simulated {
     fn model(&self) -> Model {
         Model::new("strict", "strict")
+    }
+
+    fn configure(&self, config: &mut FlowConfig) {
+        config.show_remarks();
     }
 }

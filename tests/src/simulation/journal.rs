@@ -63,9 +63,10 @@ fn turns_in(entries: &[Entry]) -> Vec<TurnId> {
 
 async fn check_entries(world: &World, journal: &Journal) -> Result<()> {
     let entries = journal.entries().await?;
+    world.audit().check_redacted(&format!("{entries:?}"));
     if world.storage != Storage::Mixed {
         let transcript = journal.clone().transcript().entries().await?;
-        check_transcript(&world.audit(), &transcript)?;
+        check_transcript(&world.audit(), &transcript, &turns_in(&entries))?;
         if world.has_leases && !world.has_faults {
             check_nothing_else_is_told(&world.audit(), &transcript)?;
         }
@@ -78,7 +79,7 @@ async fn check_entries(world: &World, journal: &Journal) -> Result<()> {
 }
 
 /// Each acknowledged turn is there once, with its reply, and in an order that its client could see.
-fn check_transcript(audit: &Audit, transcript: &[Entry]) -> Result<()> {
+fn check_transcript(audit: &Audit, transcript: &[Entry], all_turns: &[TurnId]) -> Result<()> {
     let turns = Vec::from_iter(transcript.chunk_by(|one, next| one.turn() == next.turn()));
     let said = |turn: &[Entry]| match turn[0].fact() {
         Fact::Said { text, .. } => Some(text.clone()),
@@ -89,12 +90,16 @@ fn check_transcript(audit: &Audit, transcript: &[Entry]) -> Result<()> {
         _ => None,
     };
     let is_message = |entry: &&Entry| matches!(entry.fact(), Fact::Said { .. });
+    // After another turn, even one that showed nothing, a failed request's message stands again.
+    let is_doubled = |one: &[Entry], next: &[Entry]| {
+        let is_between =
+            |turn: &TurnId| one[0].turn() < Some(*turn) && Some(*turn) < next[0].turn();
+        said(one).is_some() && said(one) == said(next) && !all_turns.iter().any(is_between)
+    };
     if turns
         .iter()
         .any(|turn| turn.iter().filter(is_message).count() > 1)
-        || turns
-            .windows(2)
-            .any(|pair| said(pair[0]).is_some() && said(pair[0]) == said(pair[1]))
+        || turns.windows(2).any(|pair| is_doubled(pair[0], pair[1]))
     {
         return Err("a repeated request has a second copy in the transcript".into());
     }
@@ -187,7 +192,7 @@ fn check_state(world: &World, turn: TurnId, rebuilt: &Session) -> Result<()> {
         .last()
         .map(|mut save| save["flow"].take())
     else {
-        let is_new = rebuilt["arrival"] == "start" && rebuilt["memory"] == serde_json::json!({});
+        let is_new = rebuilt["arrival"] == "choose" && rebuilt["memory"] == serde_json::json!({});
         return Ok(is_new
             .then_some(())
             .ok_or("the first turn did not begin with a new session")?);

@@ -8,6 +8,7 @@ mod flow;
 mod journal;
 mod model;
 mod replica;
+mod screen;
 mod store;
 mod world;
 

@@ -16,8 +16,9 @@ impl Provider for StrictModel {
         request: &ModelRequest,
         _: TextSink<'_>,
     ) -> Result<ModelResponse, ProviderError> {
-        let messages = request.messages();
-        self.0.audit().check_history(messages);
+        let messages = request.history();
+        self.0.audit().check_history(request.messages());
+        self.0.audit().check_redacted(&request.to_string());
         self.0.audit().requests.insert(request.to_string());
         self.0.lag().await;
         if self.0.befalls("the model is down") {
@@ -66,10 +67,19 @@ impl Provider for StrictModel {
                 .map(Message::text)
                 .and_then(|text| text.split_once(' '))
             {
+                Some(_) if request.step() == "Fill" && self.0.below(3) > 0 => {
+                    let value = || (self.0.below(4) > 0).then(|| self.0.below(8));
+                    let values = json!({ "size": value(), "weight": value(), "confirmed": true });
+                    ModelResponse::new("Noting").with_call(ToolCall::new(
+                        "",
+                        "update_parcel",
+                        values.to_string(),
+                    ))
+                }
                 Some((order, "twice")) => ModelResponse::default()
                     .with_call(act(format!("{order}a"), "guarded"))
                     .with_call(act(format!("{order}b"), "guarded")),
-                Some((order, wish)) if wish != "chat" => {
+                Some((order, wish)) if wish != "chat" && !order.starts_with('[') => {
                     ModelResponse::default().with_call(act(order.into(), wish))
                 }
                 _ => ModelResponse::new(format!("Answer {}", self.0.below(1_000_000))),

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::flow::Simulated;
 use super::model::StrictModel;
+use super::screen::Screen;
 use super::store::Connection;
 use super::world::{Storage, World};
 
@@ -41,6 +42,10 @@ impl Process {
             })
             .limits(Limits::default().row_bytes(world.row_bytes))
             .service(world.clone());
+        let engine = match world.is_screened {
+            true => engine.middleware(Screen(world.clone())),
+            false => engine,
+        };
         let level = match world.storage {
             Storage::Whole | Storage::Split => None,
             Storage::Journal(level) => Some(level),

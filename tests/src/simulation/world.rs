@@ -16,6 +16,7 @@ pub struct World {
     pub has_faults: bool,
     pub has_leases: bool,
     pub discards_failed_writes: bool,
+    pub is_screened: bool,
     pub storage: Storage,
     pub row_bytes: usize,
     began: Instant,
@@ -47,6 +48,7 @@ impl World {
             has_faults: fault_percent > 0,
             has_leases: random.u32(..3) > 0,
             discards_failed_writes: random.bool(),
+            is_screened: random.bool(),
             storage: [
                 Storage::Whole,
                 Storage::Split,

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use picoflow::prelude::*;
 use picoflow::store::{MemoryStore, PostgresStore, SqliteStore, Store, open};
 use picoflow_testkit::{
-    Conversation, MockModel, check_leases, check_search, check_shelves, check_store,
+    Conversation, MockModel, check_leases, check_search, check_shelves, check_store, check_tallies,
 };
 
 use super::Scratch;
@@ -22,6 +22,7 @@ async fn conforms(url: &str) {
     check_store(&store).await;
     check_shelves(&store).await;
     check_search(&store).await;
+    check_tallies(&store).await;
 
     let text = " nul \0, \\u0000, 'quotes\", \r\n, e\u{301}, 👩‍👩‍👧, \u{202e}, \u{ffff} ";
     let mut chat = Conversation::new::<Diary>(MockModel::new().says(text))

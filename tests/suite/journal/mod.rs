@@ -50,7 +50,7 @@ macro_rules! on_each_store {
         }
     )+};
 }
-use on_each_store;
+pub(crate) use on_each_store;
 
 #[step]
 struct Desk {

@@ -158,14 +158,18 @@ impl<'a> Request<'a> {
         let earlier = self.earlier(&document).cloned();
         let is_stored = earlier.is_some();
         // With middleware, the content can be compared only once that has run.
-        if let Some(earlier) = earlier.as_ref().filter(|_| !self.has_screens()) && let Some(answer) = self.repeat(earlier, found, None)? {
+        if let Some(earlier) = earlier.as_ref().filter(|_| !self.has_screens())
+            && let Some(answer) = self.repeat(earlier, found, None)?
+        {
             self.announce(id);
             return Ok(Some(Reply::new(id, answer)));
         }
         let recorder = self.recorder(&document, baseline)?;
         // The unfinished turn may be the one that completed the session.
-        let is_repeatable = |earlier: &Receipt| document.status == Status::Completed || !earlier.is_open();
-        let takes_turn = document.status == Status::Running || earlier.as_ref().is_some_and(is_repeatable);
+        let is_repeatable =
+            |earlier: &Receipt| document.status == Status::Completed || !earlier.is_open();
+        let takes_turn =
+            document.status == Status::Running || earlier.as_ref().is_some_and(is_repeatable);
         let restored = match takes_turn {
             true => {
                 hold.during(pin!(stored::restore(document, self.plan, &self.interrupts)))
@@ -175,8 +179,12 @@ impl<'a> Request<'a> {
         };
         document = match restored {
             Some(document) => document,
-            None if earlier.as_ref().is_some_and(|earlier| earlier.reply.is_some()) => {
-                let message = "The request was answered, and the flow has since rejected its session";
+            None if earlier
+                .as_ref()
+                .is_some_and(|earlier| earlier.reply.is_some()) =>
+            {
+                let message =
+                    "The request was answered, and the flow has since rejected its session";
                 return Err(Error::new(ErrorCode::SessionGone, message));
             }
             // In a new session, its finished effects would run again.
@@ -196,7 +204,9 @@ impl<'a> Request<'a> {
 
         let mut cx = self.open(self.ledger(Loaded { document, layout }, recorder, hold))?;
         let screened = self.screen(&mut cx, hold).await?;
-        if let Some(earlier) = &earlier && let Some(answer) = self.repeat(earlier, found, screened.stop.as_ref())? {
+        if let Some(earlier) = &earlier
+            && let Some(answer) = self.repeat(earlier, found, screened.stop.as_ref())?
+        {
             self.announce(id);
             return Ok(Some(Reply::new(id, answer)));
         }
@@ -218,7 +228,11 @@ impl<'a> Request<'a> {
         }
     }
 
-    fn recorder(&self, document: &Document, known: Option<Baseline>) -> Result<Option<Recorder>, Error> {
+    fn recorder(
+        &self,
+        document: &Document,
+        known: Option<Baseline>,
+    ) -> Result<Option<Recorder>, Error> {
         let open = |level| Recorder::open(level, document, known).map_err(Document::unwritable);
         self.core.runtime.journal.map(open).transpose()
     }

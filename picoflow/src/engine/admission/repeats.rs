@@ -14,7 +14,12 @@ impl Request<'_> {
     }
 
     /// The stored reply, or `None` if the earlier attempt is there to be finished.
-    pub(super) fn repeat(&self, earlier: &Receipt, found: Found, stop: Option<&Stop>) -> Result<Option<Answer>, Error> {
+    pub(super) fn repeat(
+        &self,
+        earlier: &Receipt,
+        found: Found,
+        stop: Option<&Stop>,
+    ) -> Result<Option<Answer>, Error> {
         // Nothing is kept of a refused message, so only a stranger is held to its content.
         let may_be_same = found == Found::ById || matches!(stop, Some(Stop::Refused(_)));
         let is_same = self.digest.lock().as_ref() == Some(&earlier.digest)
@@ -34,12 +39,16 @@ impl Request<'_> {
         self.turn.request_id.as_ref()?;
         let stored = self.load(id).await.ok()??;
         let earlier = self.earlier(&stored.loaded.document)?;
-        Some(Reply::new(id, self.repeat(earlier, Found::ByOrigin, None).ok()??))
+        Some(Reply::new(
+            id,
+            self.repeat(earlier, Found::ByOrigin, None).ok()??,
+        ))
     }
 }
 
 pub(super) fn abandoned(why: &str) -> Error {
-    let message = format!("The request did not finish, and {why}. Part of it may have taken effect");
+    let message =
+        format!("The request did not finish, and {why}. Part of it may have taken effect");
     Error::new(ErrorCode::RequestAbandoned, message)
 }
 

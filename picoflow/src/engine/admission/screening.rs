@@ -36,10 +36,18 @@ impl Request<'_> {
             stop = Box::pin(async { hold.during(pin!(screening)).await }).await;
             self.note_digest(message.as_ref(), consent.as_ref())?;
         }
-        Ok(Screened { message, consent, stop })
+        Ok(Screened {
+            message,
+            consent,
+            stop,
+        })
     }
 
-    pub(super) fn note_digest(&self, message: Option<&Message>, consent: Option<&Consent>) -> Result<(), Error> {
+    pub(super) fn note_digest(
+        &self,
+        message: Option<&Message>,
+        consent: Option<&Consent>,
+    ) -> Result<(), Error> {
         if self.turn.request_id.is_some() {
             *self.digest.lock() = Some(input::digest(message, consent)?);
         }
@@ -47,8 +55,17 @@ impl Request<'_> {
     }
 
     /// Begins the turn, and makes sure of the step that takes it. If this fails, nothing is stored.
-    pub(super) fn admit(&self, cx: &mut Cx, screened: Screened, is_stored: bool) -> Result<Input, Error> {
-        let Screened { message, consent, stop } = screened;
+    pub(super) fn admit(
+        &self,
+        cx: &mut Cx,
+        screened: Screened,
+        is_stored: bool,
+    ) -> Result<Input, Error> {
+        let Screened {
+            message,
+            consent,
+            stop,
+        } = screened;
         let content = match stop {
             Some(_) => Some(Receipt::REFUSED.into()),
             None => self.digest.lock().clone(),
@@ -70,8 +87,14 @@ impl Request<'_> {
             if let Some(Arrival::Choose) = cx.session.progress.arrival() {
                 boundary::choose_initial_step(cx)?;
             }
-            self.plan.admit_stored(&cx.session.progress, cx.session_id())?;
+            self.plan
+                .admit_stored(&cx.session.progress, cx.session_id())?;
         }
-        Ok(Input { consent, receipt, is_stored, stop })
+        Ok(Input {
+            consent,
+            receipt,
+            is_stored,
+            stop,
+        })
     }
 }

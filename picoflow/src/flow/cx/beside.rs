@@ -34,8 +34,15 @@ impl Cx {
     pub(crate) fn remark(&mut self, text: String) {
         self.emit(|| Event::Remark(text.clone()));
         let remarked = || Fact::Remarked { text: text.clone() };
-        self.session.ledger().journal(|recorder| recorder.note(remarked()));
-        self.session.progress.beside.get_or_insert_default().remarks.push(text);
+        self.session
+            .ledger()
+            .journal(|recorder| recorder.note(remarked()));
+        self.session
+            .progress
+            .beside
+            .get_or_insert_default()
+            .remarks
+            .push(text);
     }
 
     pub(crate) fn take_beside(&mut self) -> Option<Box<Beside>> {

@@ -35,7 +35,11 @@ impl Cx {
 impl Tally {
     /// The count in this period.
     pub async fn count(&self) -> Result<u64, Error> {
-        Ok(self.store.needed_tallies()?.count(&self.key, self.period).await?)
+        Ok(self
+            .store
+            .needed_tallies()?
+            .count(&self.key, self.period)
+            .await?)
     }
 
     /// Adds to the count atomically, and returns the sum.

@@ -27,7 +27,9 @@ impl Cx {
 
     /// Empties the form of step `S`, to take another without leaving the step.
     pub fn clear_form<S: FormStep>(&mut self) -> Result<(), Error> {
-        self.visit_of_mut::<S>().ok_or_else(form::not_open::<S>)?.form = None;
+        self.visit_of_mut::<S>()
+            .ok_or_else(form::not_open::<S>)?
+            .form = None;
         Ok(())
     }
 

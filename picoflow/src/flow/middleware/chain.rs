@@ -56,9 +56,11 @@ impl Layer {
         let points = [
             is_written(M::on_input).then_some(Point::Input),
             is_written(M::on_request).then_some(Point::Request),
-            is_written(|own: &'static M, cx, (model, usage)| own.on_usage(cx, model, usage)).then_some(Point::Usage),
+            is_written(|own: &'static M, cx, (model, usage)| own.on_usage(cx, model, usage))
+                .then_some(Point::Usage),
             is_written(M::on_call).then_some(Point::Call),
-            is_written(|own: &'static M, cx, (call, text)| own.on_result(cx, call, text)).then_some(Point::Result),
+            is_written(|own: &'static M, cx, (call, text)| own.on_result(cx, call, text))
+                .then_some(Point::Result),
             is_written(M::on_reply).then_some(Point::Reply),
         ];
         let path = type_name::<M>().trim_end_matches('>');
@@ -71,7 +73,9 @@ impl Layer {
 }
 
 /// Whether a method is not the trait's default. Its future borrows, and so has no `TypeId`.
-fn is_written<M: 'static, A, T, F>(_method: impl FnOnce(&'static M, &'static mut Cx, A) -> F) -> bool
+fn is_written<M: 'static, A, T, F>(
+    _method: impl FnOnce(&'static M, &'static mut Cx, A) -> F,
+) -> bool
 where
     F: Future<Output = Result<T>>,
 {
@@ -121,8 +125,16 @@ impl<M: Middleware> DynMiddleware for M {
         Box::pin(async move { M::on_input(&self, cx, message).await })
     }
 
-    fn request(self: Arc<Self>, cx: &mut Cx, mut request: ModelRequest) -> Pending<'_, ModelRequest> {
-        Box::pin(async move { M::on_request(&self, cx, &mut request).await.map(|()| request) })
+    fn request(
+        self: Arc<Self>,
+        cx: &mut Cx,
+        mut request: ModelRequest,
+    ) -> Pending<'_, ModelRequest> {
+        Box::pin(async move {
+            M::on_request(&self, cx, &mut request)
+                .await
+                .map(|()| request)
+        })
     }
 
     fn usage(self: Arc<Self>, cx: &mut Cx, model: Model, usage: Usage) -> Pending<'_, ()> {

@@ -46,7 +46,11 @@ pub trait Middleware: Send + Sync + 'static {
     /// On an engine or a flow it runs before anything is stored, and only its result is. It also runs
     /// on a repeated request, and must then change the message in the same way. On a step it gets each
     /// message that the step is handed, and changes only what that step remembers.
-    fn on_input(&self, cx: &mut Cx, message: Message) -> impl Future<Output = Result<Input>> + Send {
+    fn on_input(
+        &self,
+        cx: &mut Cx,
+        message: Message,
+    ) -> impl Future<Output = Result<Input>> + Send {
         Unchanged::with(Input::Pass(message))
     }
 
@@ -140,15 +144,28 @@ impl<T> Future for Unchanged<T> {
 }
 
 impl<M: Middleware> Middleware for Arc<M> {
-    fn on_input(&self, cx: &mut Cx, message: Message) -> impl Future<Output = Result<Input>> + Send {
+    fn on_input(
+        &self,
+        cx: &mut Cx,
+        message: Message,
+    ) -> impl Future<Output = Result<Input>> + Send {
         M::on_input(self, cx, message)
     }
 
-    fn on_request(&self, cx: &mut Cx, request: &mut ModelRequest) -> impl Future<Output = Result<()>> + Send {
+    fn on_request(
+        &self,
+        cx: &mut Cx,
+        request: &mut ModelRequest,
+    ) -> impl Future<Output = Result<()>> + Send {
         M::on_request(self, cx, request)
     }
 
-    fn on_usage(&self, cx: &mut Cx, model: &Model, usage: Usage) -> impl Future<Output = Result<()>> + Send {
+    fn on_usage(
+        &self,
+        cx: &mut Cx,
+        model: &Model,
+        usage: Usage,
+    ) -> impl Future<Output = Result<()>> + Send {
         M::on_usage(self, cx, model, usage)
     }
 
@@ -156,11 +173,20 @@ impl<M: Middleware> Middleware for Arc<M> {
         M::on_call(self, cx, call)
     }
 
-    fn on_result(&self, cx: &mut Cx, call: &ToolCall, result: String) -> impl Future<Output = Result<String>> + Send {
+    fn on_result(
+        &self,
+        cx: &mut Cx,
+        call: &ToolCall,
+        result: String,
+    ) -> impl Future<Output = Result<String>> + Send {
         M::on_result(self, cx, call, result)
     }
 
-    fn on_reply(&self, cx: &mut Cx, reply: &mut PendingReply) -> impl Future<Output = Result<()>> + Send {
+    fn on_reply(
+        &self,
+        cx: &mut Cx,
+        reply: &mut PendingReply,
+    ) -> impl Future<Output = Result<()>> + Send {
         M::on_reply(self, cx, reply)
     }
 

@@ -34,7 +34,9 @@ impl Plan {
             Error::new(ErrorCode::InputMissing, message)
         })?;
         // One that does not decode again, such as a NaN, would strand the session.
-        let checked = given.map_err(Into::into).and_then(|json| (wanted.check)(json.get()).map(|()| json));
+        let checked = given
+            .map_err(Into::into)
+            .and_then(|json| (wanted.check)(json.get()).map(|()| json));
         let input = checked.map_err(|cause| {
             let what = format_args!("The input of step '{id}' cannot be stored");
             Error::caused_by(ErrorCode::InvalidData, what, cause)
@@ -54,7 +56,9 @@ impl Plan {
             };
             let problem = match visit.input.as_ref().map(|json| (wanted.check)(json.get())) {
                 Some(Ok(())) => continue,
-                Some(Err(cause)) => format!("with an input that is no `{}` ({cause})", wanted.type_name),
+                Some(Err(cause)) => {
+                    format!("with an input that is no `{}` ({cause})", wanted.type_name)
+                }
                 None => format!("without its input, a `{}`", wanted.type_name),
             };
             let remedy = "In `restore`, call set_input or move the session";

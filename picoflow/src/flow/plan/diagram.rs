@@ -86,7 +86,8 @@ pub enum EdgeKind {
 
 impl Plan {
     pub fn diagram(&self) -> Diagram {
-        let (steps, states): (Vec<_>, Vec<_>) = self.steps.iter().partition(|step| step.def.info.is_step);
+        let (steps, states): (Vec<_>, Vec<_>) =
+            self.steps.iter().partition(|step| step.def.info.is_step);
         let mut edges = Vec::new();
         let mut add = |from: Option<&'static str>, target: &Target| {
             let kind = match target.edge {
@@ -116,7 +117,15 @@ impl Plan {
                 .for_each(|target| add(Some(step.def.id()), target));
         }
         let everywhere = (self.def.body.methods.iter())
-            .filter(|method| matches!(method.role, MethodRole::Defines { is_everywhere: true, .. }))
+            .filter(|method| {
+                matches!(
+                    method.role,
+                    MethodRole::Defines {
+                        is_everywhere: true,
+                        ..
+                    }
+                )
+            })
             .flat_map(|method| method.targets);
         (self.def.body.targets.iter().chain(everywhere)).for_each(|target| add(None, target));
         Diagram {
@@ -163,4 +172,3 @@ impl Plan {
             .flat_map(|method| method.targets)
     }
 }
-

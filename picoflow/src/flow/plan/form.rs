@@ -34,7 +34,11 @@ pub(crate) struct Update {
 }
 
 impl FormPlan {
-    pub fn new(info: &FormInfo, hooks: &'static dyn FormHooks, may_confirm: bool) -> Result<Self, Error> {
+    pub fn new(
+        info: &FormInfo,
+        hooks: &'static dyn FormHooks,
+        may_confirm: bool,
+    ) -> Result<Self, Error> {
         let fields = Fields::new(hooks.schema(), format_args!("form '{}'", info.type_name))?;
         let paths = fields.paths();
         let free_name = |wanted: &str| {
@@ -73,7 +77,8 @@ impl FormPlan {
         let stored = visit.form.iter().flat_map(|filling| &filling.values);
         for (name, value) in stored {
             let field = json!({ name: value });
-            let renamed = (!self.fields.partial().fits(&field)).then(|| self.hooks.respell(&field).ok());
+            let renamed =
+                (!self.fields.partial().fits(&field)).then(|| self.hooks.respell(&field).ok());
             if let Value::Object(field) = renamed.flatten().unwrap_or(field) {
                 self.fields.merge(&mut update.values, field);
             }
@@ -91,9 +96,18 @@ impl FormPlan {
             path => vec![path],
         };
         for path in cleared.iter().filter(|path| !path.is_null() && *path != "") {
-            match path.as_str().filter(|path| self.fields.paths().iter().any(|known| known == path)) {
-                Some(path) => fields::set(&mut update.values, &Vec::from_iter(path.split('.').map(Into::into)), None),
-                None => update.problems.push(format!("`{}`: {path} is not a field", self.clear)),
+            match path
+                .as_str()
+                .filter(|path| self.fields.paths().iter().any(|known| known == path))
+            {
+                Some(path) => fields::set(
+                    &mut update.values,
+                    &Vec::from_iter(path.split('.').map(Into::into)),
+                    None,
+                ),
+                None => update
+                    .problems
+                    .push(format!("`{}`: {path} is not a field", self.clear)),
             }
         }
         self.fill(update, arguments);
@@ -107,8 +121,13 @@ impl FormPlan {
 
     /// A type can refuse what its schema allows, as a date does.
     fn undo_misfits(&self, update: &mut Update) {
-        while let Err(misfit) = self.hooks.respell(&self.fields.whole_fields(&update.values).into()) {
-            let path = self.fields.value_along(misfit.path().iter().map(ToString::to_string));
+        while let Err(misfit) = self
+            .hooks
+            .respell(&self.fields.whole_fields(&update.values).into())
+        {
+            let path = self
+                .fields
+                .value_along(misfit.path().iter().map(ToString::to_string));
             update.problems.push(json::explain(&misfit));
             if !update.undo(&path) {
                 return;

@@ -7,7 +7,11 @@ impl Diagram {
     /// detours, and a box holds each step set.
     pub fn to_mermaid(&self) -> String {
         let mut lines = vec!["flowchart TD".to_owned(), "start((start))".to_owned()];
-        for (number, steps) in self.steps.chunk_by(|one, next| one.set == next.set).enumerate() {
+        for (number, steps) in self
+            .steps
+            .chunk_by(|one, next| one.set == next.set)
+            .enumerate()
+        {
             let set = steps[0].set;
             lines.extend(set.map(|set| format!("subgraph g{number}[\"{}\"]", escape(set))));
             lines.extend(steps.iter().map(|step| self.declare(step)));
@@ -24,7 +28,9 @@ impl Diagram {
             lines.push(format!("start --> {}", self.node(step.id)));
         }
         for edge in &self.edges {
-            let from = edge.from.map_or_else(|| "any([\"any step\"])".to_owned(), |step| self.node(step));
+            let from = edge
+                .from
+                .map_or_else(|| "any([\"any step\"])".to_owned(), |step| self.node(step));
             let arrow = match edge.kind {
                 EdgeKind::Transition => "-->",
                 EdgeKind::Child => "-.->",
@@ -50,8 +56,16 @@ impl Diagram {
         };
         let mut label = vec![escape(step.id)];
         label.extend(step.input.map(|input| format!("needs {}", escape(input))));
-        label.extend(step.middleware.iter().map(|name| format!("behind {}", escape(name))));
-        format!("{}{open}\"{}\"{close}", self.node(step.id), label.join("<br>"))
+        label.extend(
+            step.middleware
+                .iter()
+                .map(|name| format!("behind {}", escape(name))),
+        );
+        format!(
+            "{}{open}\"{}\"{close}",
+            self.node(step.id),
+            label.join("<br>")
+        )
     }
 }
 

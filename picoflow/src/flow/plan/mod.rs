@@ -12,22 +12,22 @@ mod toolbox;
 use std::any::TypeId;
 use std::collections::{BTreeMap, HashMap};
 
-pub use diagram::{Diagram, DiagramEdge, DiagramStep, EdgeKind, StepKind};
 pub(crate) use admission::Admitted;
+pub use diagram::{Diagram, DiagramEdge, DiagramStep, EdgeKind, StepKind};
 pub(crate) use form::{FormPlan, Update};
 pub(crate) use output::OutputShape;
 pub(crate) use toolbox::{Binding, ExternalTool, ExternalTools, Implementation, Registry, Toolbox};
 
 use super::config::{FlowConfig, Retention, StepConfig};
 use super::cx::Providers;
+use super::directions::StepRef;
 use super::middleware::{Chain, Setup};
 use super::policy::{Budget, CallPolicy, DecisionPolicy};
-use super::directions::StepRef;
 use super::tables::{ChatHooks, DecisionHooks, DynState, FlowDef, Kind, StepDef};
 use crate::data::{Model, SessionId};
 use crate::error::{Error, ErrorCode};
-use crate::provider::Question;
 use crate::hook::Hook;
+use crate::provider::Question;
 use crate::schema::Schema;
 use crate::store::AnyStore;
 
@@ -116,7 +116,11 @@ impl Plan {
         let of_steps = self.steps.iter().flat_map(|step| &step.config.middleware.0);
         for layer in self.middleware.0.iter().chain(of_steps) {
             let middleware = layer.name;
-            let checked = layer.methods.check(&Setup { providers, store, middleware });
+            let checked = layer.methods.check(&Setup {
+                providers,
+                store,
+                middleware,
+            });
             let what = format_args!("The setup of middleware `{middleware}`");
             checked.map_err(|error| error.into_error(ErrorCode::InvalidConfig, what))?;
         }
@@ -190,7 +194,9 @@ impl Plan {
 
     /// A step that a stored session is at, or has suspended.
     pub fn find_stored(&self, step: &str, session: SessionId) -> Result<usize, Error> {
-        let found = self.find_name(step).filter(|index| self.steps[*index].def.info.is_step);
+        let found = self
+            .find_name(step)
+            .filter(|index| self.steps[*index].def.info.is_step);
         found.ok_or_else(|| {
             let remedy = "Add an alias, or move it in `restore`";
             let message = format!(
@@ -255,7 +261,12 @@ impl Plan {
 }
 
 impl StepPlan {
-    fn build(def: StepDef, mut tools: Toolbox, config: StepConfig, outer: &Chain) -> Result<Self, Error> {
+    fn build(
+        def: StepDef,
+        mut tools: Toolbox,
+        config: StepConfig,
+        outer: &Chain,
+    ) -> Result<Self, Error> {
         let unused = match def.kind {
             Kind::State if !config.is_plain() => Some("setting"),
             Kind::Logic(_) if config.model.is_some() => Some("model"),
@@ -285,7 +296,10 @@ impl StepPlan {
                     .transpose()?;
                 if let Some((info, hooks)) = def.form.zip(hooks.form()) {
                     let may_confirm = def.body.hooks.has(Hook::Confirmation);
-                    tools.add_form(info, &form.insert(FormPlan::new(info, hooks, may_confirm)?).spec);
+                    tools.add_form(
+                        info,
+                        &form.insert(FormPlan::new(info, hooks, may_confirm)?).spec,
+                    );
                 }
             }
             Kind::Decision(hooks) => {

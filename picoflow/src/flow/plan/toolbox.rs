@@ -194,7 +194,9 @@ impl Registry {
 
     fn duplicate(&self, tool: &str, first: &str, second: &str) -> Error {
         let flow = self.flow;
-        Error::config(format!("Duplicate tool '{tool}' registered in flow '{flow}': {first} and {second} both define it"))
+        Error::config(format!(
+            "Duplicate tool '{tool}' registered in flow '{flow}': {first} and {second} both define it"
+        ))
     }
 
     fn definition(&self, tool: &str, step: &StepDef) -> Result<&Definition, Error> {
@@ -247,7 +249,10 @@ impl Registry {
             );
         }
 
-        let everywhere = self.everywhere.iter().filter(|_| matches!(step.kind, Kind::Chat(_)));
+        let everywhere = self
+            .everywhere
+            .iter()
+            .filter(|_| matches!(step.kind, Kind::Chat(_)));
         let mut bindings: Vec<Binding> = Vec::new();
         for &tool in exposed.iter().chain(everywhere) {
             if bindings.iter().any(|binding| binding.spec.name() == tool) {
@@ -270,7 +275,9 @@ impl Registry {
                 && steps[owner].info.input.is_some()
             {
                 let (step, owner) = (step.info.type_name, steps[owner].info.type_name);
-                let message = format!("Step '{step}' exposes tool '{tool}', which would run step '{owner}' without its input");
+                let message = format!(
+                    "Step '{step}' exposes tool '{tool}', which would run step '{owner}' without its input"
+                );
                 return Err(Error::config(message));
             }
             bindings.push(Binding {
@@ -282,7 +289,9 @@ impl Registry {
         let specs = || bindings.iter().map(|binding| binding.spec.clone());
         Ok(Toolbox {
             specs: specs().collect(),
-            own_specs: specs().filter(|spec| exposed.contains(&spec.name())).collect(),
+            own_specs: specs()
+                .filter(|spec| exposed.contains(&spec.name()))
+                .collect(),
             bindings,
             groups,
         })

@@ -24,7 +24,10 @@ macro_rules! each_listing {
         while index <= info.sets.len() {
             let ($listing, $lister) = match index {
                 0 => (&info.listing, Owner::new("flow", info.id, info.key)),
-                _ => (&info.sets[index - 1].listing, Owner::new("step set", info.sets[index - 1].name, index as u64)),
+                _ => (
+                    &info.sets[index - 1].listing,
+                    Owner::new("step set", info.sets[index - 1].name, index as u64),
+                ),
             };
             index += 1;
             $body
@@ -197,7 +200,10 @@ impl<const SIZE: usize> Table<SIZE> {
     /// State is there to be shared, so several sets may list it.
     #[track_caller]
     const fn add_state(&mut self, state: &StepDef, lister: Owner) {
-        if self.insert(Space::Type, state.info.key, lister, Handler::Absent).is_none() {
+        if self
+            .insert(Space::Type, state.info.key, lister, Handler::Absent)
+            .is_none()
+        {
             self.add_ids(state);
         }
     }

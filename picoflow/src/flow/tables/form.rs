@@ -30,11 +30,27 @@ pub trait FormHooks: Sync {
     fn respell(&self, fields: &Value) -> Result<Value, Misfit>;
 
     /// `field` is an object with one property.
-    fn check_field<'a>(&self, step: &'a dyn Any, cx: &'a Cx, field: Value, all: Value) -> Pending<'a, Verdict>;
+    fn check_field<'a>(
+        &self,
+        step: &'a dyn Any,
+        cx: &'a Cx,
+        field: Value,
+        all: Value,
+    ) -> Pending<'a, Verdict>;
 
-    fn confirmation<'a>(&self, step: &'a dyn Any, cx: &'a Cx, form: Value) -> Pending<'a, Option<Route>>;
+    fn confirmation<'a>(
+        &self,
+        step: &'a dyn Any,
+        cx: &'a Cx,
+        form: Value,
+    ) -> Pending<'a, Option<Route>>;
 
-    fn on_complete<'a>(&self, step: &'a mut dyn Any, cx: &'a mut Cx, form: Value) -> Pending<'a, Route>;
+    fn on_complete<'a>(
+        &self,
+        step: &'a mut dyn Any,
+        cx: &'a mut Cx,
+        form: Value,
+    ) -> Pending<'a, Route>;
 }
 
 impl<S: FormStep> FormHooks for Filler<S> {
@@ -47,7 +63,13 @@ impl<S: FormStep> FormHooks for Filler<S> {
         serde_path_to_error::serialize(&draft, serde_json::value::Serializer)
     }
 
-    fn check_field<'a>(&self, step: &'a dyn Any, cx: &'a Cx, field: Value, all: Value) -> Pending<'a, Verdict> {
+    fn check_field<'a>(
+        &self,
+        step: &'a dyn Any,
+        cx: &'a Cx,
+        field: Value,
+        all: Value,
+    ) -> Pending<'a, Verdict> {
         let step = downcast(step);
         Box::pin(async move {
             let draft = json::from_value(&all)?;
@@ -58,7 +80,12 @@ impl<S: FormStep> FormHooks for Filler<S> {
         })
     }
 
-    fn confirmation<'a>(&self, step: &'a dyn Any, cx: &'a Cx, form: Value) -> Pending<'a, Option<Route>> {
+    fn confirmation<'a>(
+        &self,
+        step: &'a dyn Any,
+        cx: &'a Cx,
+        form: Value,
+    ) -> Pending<'a, Option<Route>> {
         let step = downcast(step);
         Box::pin(async move {
             let form = json::from_value(&form)?;
@@ -66,7 +93,12 @@ impl<S: FormStep> FormHooks for Filler<S> {
         })
     }
 
-    fn on_complete<'a>(&self, step: &'a mut dyn Any, cx: &'a mut Cx, form: Value) -> Pending<'a, Route> {
+    fn on_complete<'a>(
+        &self,
+        step: &'a mut dyn Any,
+        cx: &'a mut Cx,
+        form: Value,
+    ) -> Pending<'a, Route> {
         let step = downcast_mut(step);
         Box::pin(async move {
             let form = json::from_value(&form)?;

@@ -16,11 +16,13 @@ use serde::de::DeserializeOwned;
 
 pub use erased::{Chat, Decision, Logic};
 pub(crate) use erased::{ChatHooks, DecisionHooks, FlowHooks, LogicHooks, SharedHooks};
-pub use form::{Filler, FormInfo};
 pub(crate) use form::FormHooks;
+pub use form::{Filler, FormInfo};
 pub use listing::{Listing, StepSet, StepSetDef, StepVisitor, as_state, as_step};
+pub use state::{
+    DynState, Field, InputInfo, StateInfo, StateType, StepState, downcast, downcast_mut,
+};
 pub use target::{Differ, Edge, Functions, Named, NotAStep, Target};
-pub use state::{DynState, Field, InputInfo, StateInfo, StateType, StepState, downcast, downcast_mut};
 pub use tool::{Calls, Method, MethodRole, PlainData, Returned, ToolFuture};
 pub(crate) use tool::{Handler, NeedsApproval};
 
@@ -178,8 +180,12 @@ pub struct FlowInfo {
 impl FlowInfo {
     /// Its own steps, then those of its sets, and then each state once.
     pub(crate) fn all_steps(&self) -> Vec<StepDef> {
-        let listings = || std::iter::once(self.listing).chain(self.sets.iter().map(|set| set.listing));
-        let mut all: Vec<_> = listings().flat_map(|listing| listing.steps).map(|step| **step).collect();
+        let listings =
+            || std::iter::once(self.listing).chain(self.sets.iter().map(|set| set.listing));
+        let mut all: Vec<_> = listings()
+            .flat_map(|listing| listing.steps)
+            .map(|step| **step)
+            .collect();
         for state in listings().flat_map(|listing| listing.states) {
             if all.iter().all(|listed| listed.state.id != state.state.id) {
                 all.push(**state);
@@ -291,9 +297,11 @@ pub(crate) fn parse_output<T: DeserializeOwned + 'static>(
         .and_then(Option::take)
     {
         Some(text) => Ok(text),
-        None => json::as_models(|| json::decode(
-            &text.unwrap_or_default(),
-            format_args!("The result of '{child}'"),
-        )),
+        None => json::as_models(|| {
+            json::decode(
+                &text.unwrap_or_default(),
+                format_args!("The result of '{child}'"),
+            )
+        }),
     }
 }

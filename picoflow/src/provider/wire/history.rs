@@ -122,7 +122,10 @@ impl<'a> Turns<'a> {
     /// A result that answers no call is left out, since every server would refuse it.
     fn add_result(&mut self, result: &'a Message) {
         if let Some(Turn::Assistant(speech)) = self.0.last() {
-            let open: Vec<_> = speech.calls().map(|call| (call.clone(), "".into())).collect();
+            let open: Vec<_> = speech
+                .calls()
+                .map(|call| (call.clone(), "".into()))
+                .collect();
             self.0
                 .extend((!open.is_empty()).then_some(Turn::Results(open)));
         }
@@ -137,7 +140,9 @@ impl<'a> Turns<'a> {
 
     /// After a result it joins that result, since a user's turn there would end the model's exchange.
     fn add_context(&mut self, context: &'a str) {
-        if let Some(Turn::Results(results)) = self.0.last_mut() && let Some((_, last)) = results.last_mut() {
+        if let Some(Turn::Results(results)) = self.0.last_mut()
+            && let Some((_, last)) = results.last_mut()
+        {
             last.to_mut().extend([BETWEEN_MESSAGES, context]);
         } else {
             self.add_user(vec![Said::Text(context.into())]);

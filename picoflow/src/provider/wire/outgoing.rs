@@ -91,7 +91,10 @@ impl<'a> Outgoing<'a> {
             tools: tools.collect(),
             output: Output::Text,
             turns: history::turns(api, request, author)?,
-            context: request.added().filter(|_| api.marks_cache()).map(Message::text),
+            context: request
+                .added()
+                .filter(|_| api.marks_cache())
+                .map(Message::text),
             streams,
             is_output_wrapped: false,
         };

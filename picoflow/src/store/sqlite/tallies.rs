@@ -9,13 +9,16 @@ use crate::store::{Pending, Tallies};
 impl Tallies for SqliteStore {
     fn count<'a>(&'a self, key: &'a str, period: u32) -> Pending<'a, u64> {
         let key = key.to_owned();
-        let count = move |connection: &Connection| Ok(total(connection, &Statement::tally(&key, period))?);
+        let count =
+            move |connection: &Connection| Ok(total(connection, &Statement::tally(&key, period))?);
         Box::pin(self.worker.read(count))
     }
 
     fn add<'a>(&'a self, key: &'a str, period: u32, amount: u32) -> Pending<'a, u64> {
         let key = key.to_owned();
-        let add = move |connection: &Connection| total(connection, &Statement::add_to_tally(&key, period, amount));
+        let add = move |connection: &Connection| {
+            total(connection, &Statement::add_to_tally(&key, period, amount))
+        };
         // The turn's own save follows, and syncs this too.
         Box::pin(self.worker.write(Durability::Unsynced, add))
     }

@@ -29,7 +29,12 @@ pub trait ChatHooks: SharedHooks {
         None
     }
 
-    fn on_request<'a>(&self, step: &'a dyn Any, cx: &'a Cx, request: &'a mut ModelRequest) -> Pending<'a, ()>;
+    fn on_request<'a>(
+        &self,
+        step: &'a dyn Any,
+        cx: &'a Cx,
+        request: &'a mut ModelRequest,
+    ) -> Pending<'a, ()>;
     fn prompt(&self, step: &dyn Any, cx: &Cx) -> Result<String>;
     fn model(&self, step: &dyn Any) -> Option<Model>;
     fn call_policy(&self, step: &dyn Any) -> CallPolicy;
@@ -60,7 +65,12 @@ pub trait ChatHooks: SharedHooks {
 /// What chat steps and form steps have in common.
 macro_rules! erase_chat_hooks {
     () => {
-        fn on_request<'a>(&self, step: &'a dyn Any, cx: &'a Cx, request: &'a mut ModelRequest) -> Pending<'a, ()> {
+        fn on_request<'a>(
+            &self,
+            step: &'a dyn Any,
+            cx: &'a Cx,
+            request: &'a mut ModelRequest,
+        ) -> Pending<'a, ()> {
             Box::pin(S::on_request(downcast(step), cx, request))
         }
 
@@ -84,7 +94,12 @@ macro_rules! erase_chat_hooks {
             S::streaming(downcast(step))
         }
 
-        fn check_response(&self, step: &dyn Any, cx: &Cx, response: &ModelResponse) -> Result<Verdict> {
+        fn check_response(
+            &self,
+            step: &dyn Any,
+            cx: &Cx,
+            response: &ModelResponse,
+        ) -> Result<Verdict> {
             S::check_response(downcast(step), cx, response)
         }
 
@@ -95,9 +110,9 @@ macro_rules! erase_chat_hooks {
             text: String,
         ) -> Pending<'a, Route> {
             let step = downcast_mut(step);
-            Box::pin(async move {
-                S::on_response(step, cx, parse_output(text, S::INFO.id.text)?).await
-            })
+            Box::pin(
+                async move { S::on_response(step, cx, parse_output(text, S::INFO.id.text)?).await },
+            )
         }
 
         fn should_retry_llm_error(&self, step: &dyn Any, cx: &Cx, error: &LlmError) -> Retry {

@@ -59,7 +59,12 @@ pub trait SharedHooks: Sync {
         Box::pin(async { Ok(message) })
     }
 
-    fn on_return<'a>(&self, _: &'a mut dyn Any, _: &'a mut Cx, _: &'static str) -> Pending<'a, Route> {
+    fn on_return<'a>(
+        &self,
+        _: &'a mut dyn Any,
+        _: &'a mut Cx,
+        _: &'static str,
+    ) -> Pending<'a, Route> {
         Box::pin(async { Ok(stay("")) })
     }
 
@@ -130,7 +135,12 @@ impl<S: LogicStep> LogicHooks for Logic<S> {
 
 pub trait DecisionHooks: SharedHooks {
     fn answers_schema(&self) -> Value;
-    fn on_request<'a>(&self, step: &'a dyn Any, cx: &'a Cx, request: &'a mut ModelRequest) -> Pending<'a, ()>;
+    fn on_request<'a>(
+        &self,
+        step: &'a dyn Any,
+        cx: &'a Cx,
+        request: &'a mut ModelRequest,
+    ) -> Pending<'a, ()>;
     fn prompt(&self, step: &dyn Any, cx: &Cx) -> Result<String>;
     fn questions(&self, step: &dyn Any, cx: &Cx, questions: &mut [Question]) -> Result<()>;
     fn facts(&self, step: &dyn Any, cx: &Cx) -> Result<Value>;
@@ -159,7 +169,12 @@ impl<S: DecisionStep> DecisionHooks for Decision<S> {
         S::prompt(downcast(step), cx).into_prompt()
     }
 
-    fn on_request<'a>(&self, step: &'a dyn Any, cx: &'a Cx, request: &'a mut ModelRequest) -> Pending<'a, ()> {
+    fn on_request<'a>(
+        &self,
+        step: &'a dyn Any,
+        cx: &'a Cx,
+        request: &'a mut ModelRequest,
+    ) -> Pending<'a, ()> {
         Box::pin(S::on_request(downcast(step), cx, request))
     }
 
@@ -199,4 +214,3 @@ impl<S: DecisionStep> DecisionHooks for Decision<S> {
         Box::pin(async move { S::on_decision_error(step, cx, &error).await })
     }
 }
-

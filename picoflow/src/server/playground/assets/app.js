@@ -80,6 +80,7 @@ async function send(request, shown) {
       composer.reset();
     }
     if (event.type === "text" || event.type === "discard") chat.fill(bubble, (text = event.type === "text" ? text + event.text : ""));
+    if (event.type === "remark") bubble.before(chat.say("assistant", event.text));
     if (event.type === "transition") diagram.light(event.to);
     if (event.type === "error") chat.say("error", event.message);
     if (event.type === "reply") {

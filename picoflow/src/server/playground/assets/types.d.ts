@@ -2,7 +2,7 @@
 
 export interface Flow {
   id: string;
-  steps: { id: string; kind: string; memory: string; initial: boolean }[];
+  steps: { id: string; kind: string; memory: string; initial: boolean; input?: string }[];
   edges: { from: string | null; to: string; kind: "transition" | "child" }[];
 }
 
@@ -44,6 +44,7 @@ export interface Envelope { message: string; contentType: string; code?: string;
 export type TurnEvent =
   | { type: "started"; session: string }
   | { type: "text"; text: string }
+  | { type: "remark"; text: string }
   | { type: "discard" }
   | ({ type: "reply" | "error" } & Envelope)
   | { type: "toolCall"; call: SentCall }

@@ -1,0 +1,42 @@
+use picoflow::prelude::*;
+
+#[proof]
+struct Verified(());
+
+#[step(input = Verified)]
+struct Order;
+
+#[step]
+impl Step for Order {
+    fn prompt(&self, _cx: &Cx) -> &str {
+        "Serve."
+    }
+
+    /// Act.
+    #[tool]
+    fn refund(&self) -> Route {
+        direct("Refunded")
+    }
+}
+
+#[step(use_tools("refund"))]
+struct Menu;
+
+#[step]
+impl Step for Menu {
+    fn prompt(&self, _cx: &Cx) -> &str {
+        "Serve."
+    }
+}
+
+#[flow(steps(Menu, Order))]
+struct Shop;
+
+#[flow]
+impl Flow for Shop {
+    fn model(&self) -> Model {
+        Model::new("openai", "gpt-6-luna")
+    }
+}
+
+fn main() {}

@@ -1,0 +1,40 @@
+use picoflow::prelude::*;
+
+#[proof]
+struct Verified(());
+
+#[step(input = Verified)]
+struct Order;
+
+#[step]
+impl Step for Order {
+    fn prompt(&self, _cx: &Cx) -> &str {
+        "Serve."
+    }
+}
+
+#[step]
+struct Menu;
+
+#[step]
+impl Step for Menu {
+    fn prompt(&self, _cx: &Cx) -> &str {
+        "Serve."
+    }
+}
+
+#[flow(steps(Menu, Order))]
+struct Shop;
+
+#[flow]
+impl Flow for Shop {
+    fn model(&self) -> Model {
+        Model::new("openai", "gpt-6-luna")
+    }
+
+    fn initial_step(&self, _cx: &Cx) -> Result<InitialStep> {
+        Ok(start_at::<Order>())
+    }
+}
+
+fn main() {}

@@ -1,0 +1,11 @@
+use picoflow::prelude::*;
+
+#[proof]
+struct Verified(());
+
+#[form]
+struct Delivery {
+    who: Verified,
+}
+
+fn main() {}
