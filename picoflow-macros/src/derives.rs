@@ -62,6 +62,20 @@ fn options_of(attribute: &Attribute) -> syn::Result<Punctuated<Meta, Token![,]>>
 /// A statement that asserts a field's bounds with a message of ours, ahead of the derives' many.
 /// A field is left to the derives if an attribute may lift those bounds, or its type names `Self`.
 pub fn check(function: &str, ty: &Type, attributes: &[Attribute]) -> Option<TokenStream> {
+    check_with(function, ty, attributes, None)
+}
+
+/// As [`check`], for what a model writes. The compiler infers whether that is data or holds a proof.
+pub fn check_written(function: &str, ty: &Type, attributes: &[Attribute]) -> Option<TokenStream> {
+    check_with(function, ty, attributes, Some(quote!(, _)))
+}
+
+fn check_with(
+    function: &str,
+    ty: &Type,
+    attributes: &[Attribute],
+    inferred: Option<TokenStream>,
+) -> Option<TokenStream> {
     let is_plain = |attribute: &Attribute| {
         let keeps_bounds =
             |option: &Meta| KEEP_BOUNDS.iter().any(|name| option.path().is_ident(name));
@@ -75,7 +89,7 @@ pub fn check(function: &str, ty: &Type, attributes: &[Attribute]) -> Option<Toke
     let cfgs = cfgs(attributes);
     let names_self = ty.to_token_stream().to_string().contains("Self");
     (attributes.iter().all(is_plain) && !names_self)
-        .then(|| quote_spanned!(ty.span()=> #(#cfgs)* #private::#function::<#ty>();))
+        .then(|| quote_spanned!(ty.span()=> #(#cfgs)* #private::#function::<#ty #inferred>();))
 }
 
 /// `#[derive(..)]` of `traits`, with the attributes that tell those derives where their crates are.

@@ -76,7 +76,7 @@ pub fn expand(options: TokenStream, item: ItemStruct) -> Result<TokenStream> {
                 }
             }
 
-            impl #private::schemars::JsonSchema for #proof where for<'never> #proof: #private::NotAProof {
+            impl #private::schemars::JsonSchema for #proof where for<'never> #private::AModel: #private::MayWrite<#proof> {
                 fn schema_name() -> ::std::borrow::Cow<'static, str> {
                     #id.into()
                 }
@@ -85,6 +85,8 @@ pub fn expand(options: TokenStream, item: ItemStruct) -> Result<TokenStream> {
                     false.into()
                 }
             }
+
+            impl #private::HoldsProof for #proof {}
 
             impl #runtime::Proof for #proof {
                 const ID: &'static str = #id;

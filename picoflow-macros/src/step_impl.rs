@@ -31,7 +31,7 @@ pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
             }
             let checks = block.item.items.iter().filter_map(|member| match member {
                 ImplItem::Type(output) if is_output(member) => {
-                    derives::check("is_output", &output.ty, &output.attrs)
+                    derives::check_written("is_output", &output.ty, &output.attrs)
                 }
                 _ => None,
             });
@@ -86,7 +86,7 @@ pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
             quote!(of_form::<#step>(#hooks, #info)),
             quote! {
                 fn visit_form(visitor: &mut impl #private::StepVisitor) {
-                    visitor.visit_form::<<Self as #runtime::FormStep>::Form>();
+                    visitor.visit_form::<Self>();
                 }
             },
         ),

@@ -216,13 +216,12 @@ impl Input {
         let runtime = runtime();
         let private = private();
         let name = type_text(input);
-        // By its associated type, so that a type which cannot be stored is reported only once.
-        let stored = quote!(<Self as #runtime::TakesInput>::Input);
+        // By the step, so that a type which cannot be stored is reported only once.
         Self {
-            info: quote!(Some(#private::InputInfo::of::<#stored>(#name))),
+            info: quote!(Some(#private::InputInfo::of::<Self>(#name))),
             visit: quote! {
                 fn visit_input(visitor: &mut impl #private::StepVisitor) {
-                    visitor.visit_input::<#stored>();
+                    visitor.visit_input::<Self>();
                 }
             },
             implementation: quote! {

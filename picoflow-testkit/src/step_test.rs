@@ -3,6 +3,7 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use picoflow::__private::Storable;
 use picoflow::__private::testing::{Isolated, to_text, with_fallback_provider};
 use picoflow::provider::{ModelRequest, ModelResponse, Provider, ProviderError, TextSink};
 use picoflow::store::Store;
@@ -94,7 +95,7 @@ impl StepTest {
     #[track_caller]
     pub fn input<S: RegisteredStep + TakesInput>(mut self, input: S::Input) -> Self {
         self.flow
-            .seed_input(S::DEF, &input)
+            .seed_input(S::DEF, input.as_serde())
             .expect("the input can be set");
         self
     }

@@ -96,7 +96,7 @@ async fn activity_is_reported_and_a_childs_or_held_text_is_not_streamed() {
         "call consult({})",
         r#"ChildStarted { step: "Aside", branch: None }"#,
         r#"ChildFinished { step: "Aside", branch: None, succeeded: true }"#,
-        r#"Transition { from: "Live", to: "Held" }"#,
+        r#"Transition { from: "Live", to: "Held", kind: Go }"#,
         "result Whispered",
         "All at once",
         "reply All at once",

@@ -294,7 +294,7 @@ fn on_sigterm_serve_finishes_a_running_request_and_outwaits_no_stalled_client() 
     socket.write_all(body.as_bytes()).unwrap();
     assert_contains(
         &std::io::read_to_string(socket).unwrap(),
-        "What is your full name?",
+        "I need your full name",
     );
     assert!(server.wait().unwrap().success());
 }

@@ -89,7 +89,9 @@ fn arguments(tool: &Tool, calls: &Ident) -> Arguments {
         _ if matches!(tool.role, Role::Group) => {
             for (Parameter { ident, ty, .. }, name) in parameters.iter().zip(&tool.names) {
                 let item = quote_spanned!(ty.span()=> <#ty as #private::GroupParameter>::Arguments);
-                definition.extend(quote_spanned!(ty.span()=> #private::is_argument::<#item>();));
+                definition.extend(
+                    quote_spanned!(ty.span()=> #private::is_argument::<#item, #private::AsData>();),
+                );
                 schemas.push(quote_spanned!(ty.span()=> #private::schema_of::<#item>));
                 bindings.extend(quote_spanned!(ty.span()=> let #ident: #ty = #calls.all(#name)?;));
             }
@@ -102,7 +104,8 @@ fn arguments(tool: &Tool, calls: &Ident) -> Arguments {
                 ..
             },
         ] => {
-            definition = quote_spanned!(ty.span()=> #private::is_argument::<#ty>(););
+            definition =
+                quote_spanned!(ty.span()=> #private::is_argument::<#ty, #private::AsData>(););
             schemas.push(quote_spanned!(ty.span()=> #private::schema_of::<#ty>));
             bindings = quote_spanned!(ty.span()=> let #ident: #ty = #calls.one()?;);
         }
@@ -126,7 +129,7 @@ fn arguments(tool: &Tool, calls: &Ident) -> Arguments {
             );
             let checks = parameters
                 .iter()
-                .map(|each| derives::check("is_argument", &each.ty, &each.attributes));
+                .map(|each| derives::check_written("is_argument", &each.ty, &each.attributes));
             definition = quote!(#(#checks)* #derives #[allow(dead_code)] struct __Arguments { #(#fields),* });
             schemas.push(quote!(#private::schema_of::<__Arguments>));
             bindings = quote!(let __Arguments { #(#patterns),* } = #calls.one()?;);

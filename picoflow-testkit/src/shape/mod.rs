@@ -7,10 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::{fs, io};
 
-use picoflow::__private::StepVisitor;
 use picoflow::__private::testing::{namespaces, restores};
-use picoflow::{Form, RegisteredFlow, RegisteredStep};
-use serde::de::DeserializeOwned;
+use picoflow::__private::{StepVisitor, StoredInput};
+use picoflow::{Form, FormStep, RegisteredFlow, RegisteredStep, TakesInput};
 use serde::{Deserialize, Serialize};
 
 /// What stored sessions depend on.
@@ -83,15 +82,15 @@ impl StepVisitor for Steps {
         });
     }
 
-    fn visit_input<T: DeserializeOwned>(&mut self) {
+    fn visit_input<S: TakesInput>(&mut self) {
         if let Some(step) = self.0.last_mut() {
-            step.input = Some(trace::shape_of::<T>());
+            step.input = Some(trace::shape_of::<StoredInput<S>>());
         }
     }
 
-    fn visit_form<F: Form>(&mut self) {
+    fn visit_form<S: FormStep>(&mut self) {
         if let Some(step) = self.0.last_mut() {
-            step.form = Some(trace::shape_of::<F::Draft>());
+            step.form = Some(trace::shape_of::<<S::Form as Form>::Draft>());
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::input::TakesInput;
+use super::input::{Storable, TakesInput};
 use super::tables::{DynState, StateInfo, StepState, downcast_mut};
 use crate::data::{ContentType, Message};
 use crate::error::Error;
@@ -101,7 +101,7 @@ impl Destination {
     }
 
     pub fn with<S: TakesInput>(input: S::Input) -> Self {
-        let json = serde_json::value::to_raw_value(&input);
+        let json = serde_json::value::to_raw_value(input.as_serde());
         Self {
             step: StepRef::of::<S>(),
             input: Some(json.map(Arc::from).map_err(|cause| cause.to_string())),

@@ -38,10 +38,31 @@ pub trait TakesInput: StepState {
     message = "`{Self}` cannot be a step's input, which is stored in the session",
     note = "put `#[data]` or `#[proof]` on your type"
 )]
-pub trait Storable: Serialize + DeserializeOwned + Send + Sync + 'static {}
+#[doc(hidden)]
+pub trait Storable: Send + Sync + 'static {
+    /// The type itself. As supertraits, each of serde's would be an error of its own.
+    type Serde: Serialize + DeserializeOwned;
+
+    fn as_serde(&self) -> &Self::Serde;
+
+    fn from_serde(value: Self::Serde) -> Self;
+}
 
 #[diagnostic::do_not_recommend]
-impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Storable for T {}
+impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Storable for T {
+    type Serde = T;
+
+    fn as_serde(&self) -> &T {
+        self
+    }
+
+    fn from_serde(value: T) -> T {
+        value
+    }
+}
+
+#[doc(hidden)]
+pub type StoredInput<S> = <<S as TakesInput>::Input as Storable>::Serde;
 
 /// A struct with [`#[proof]`](macro@crate::proof), which implements this.
 #[diagnostic::on_unimplemented(
@@ -61,5 +82,5 @@ pub(crate) fn input_of<S: TakesInput>(visit: Option<&Visit>) -> Result<S::Input,
             let message = format!("Step '{step}' has its input only while it runs or is suspended");
             Error::new(ErrorCode::InputMissing, message)
         })?;
-    json::decode(input.get(), format_args!("The input of '{step}'"))
+    json::decode(input.get(), format_args!("The input of '{step}'")).map(Storable::from_serde)
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::form::{self, DraftOf, FormStep};
-use super::input::{TakesInput, input_of};
+use super::input::{Storable, TakesInput, input_of};
 use crate::data::SessionId;
 use crate::document::{Context, Document};
 use crate::error::{Error, ErrorCode};
@@ -88,7 +88,8 @@ impl StoredSession {
                 format!("Step '{step}' is neither current nor suspended. Move the session first");
             Error::new(ErrorCode::InvalidData, message)
         })?;
-        visit.input = Some(json::encode(&input, format_args!("The input of '{step}'"))?.into());
+        visit.input =
+            Some(json::encode(input.as_serde(), format_args!("The input of '{step}'"))?.into());
         Ok(())
     }
 

@@ -6,6 +6,7 @@ pub mod testing;
 pub use bounds::*;
 pub use {inventory, schemars, serde, serde_json};
 
+pub use crate::flow::input::{Storable, StoredInput};
 pub use crate::flow::questions::AnswerKind;
 pub use crate::flow::tables::check::{check_flow, table_size};
 pub use crate::flow::tables::*;

@@ -91,6 +91,9 @@ async fn resume(cx: &mut Cx, leg: Leg<'_>, mut replied: Option<Replied<'_>>) -> 
             return_after_reply(cx, from, reply).await.map(|()| None)
         }
         None => {
+            // The detour's copy of a message that the resumed step still has.
+            let unanswered =
+                unanswered.filter(|open| has_seen_it || cx.history().last_said() != Some(open));
             let said = cx.user_message().cloned();
             // A step with no model may have taken the detour in this same turn.
             let waiting = said.clone().filter(|said| cx.history().withdraw(said));

@@ -2,7 +2,8 @@
 
 use super::const_panic::fail;
 use super::{RegisteredStep, StepDef};
-use crate::flow::form::Form;
+use crate::flow::form::FormStep;
+use crate::flow::input::TakesInput;
 
 #[derive(Clone, Copy, Default)]
 pub struct Listing {
@@ -31,10 +32,10 @@ pub trait StepVisitor {
     fn visit<S: RegisteredStep>(&mut self);
 
     /// Of the step that was visited last.
-    fn visit_input<T: serde::de::DeserializeOwned>(&mut self);
+    fn visit_input<S: TakesInput>(&mut self);
 
     /// Of the step that was visited last.
-    fn visit_form<F: Form>(&mut self);
+    fn visit_form<S: FormStep>(&mut self);
 }
 
 #[track_caller]

@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::{Name, StepVisitor, ToolSetDef};
 use crate::error::BoxError;
+use crate::flow::input::{StoredInput, TakesInput};
 use crate::json;
 
 /// A struct with [`#[step]`](macro@crate::step) or [`#[state]`](macro@crate::state), which implement this.
@@ -48,10 +49,10 @@ pub struct InputInfo {
 }
 
 impl InputInfo {
-    pub const fn of<T: DeserializeOwned>(type_name: &'static str) -> Self {
+    pub const fn of<S: TakesInput>(type_name: &'static str) -> Self {
         Self {
             type_name,
-            check: |json| json::from_str::<T>(json).map(drop),
+            check: |json| json::from_str::<StoredInput<S>>(json).map(drop),
         }
     }
 }
