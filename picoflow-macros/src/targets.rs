@@ -61,12 +61,12 @@ struct Finder<'a> {
 /// How a call is known to be picoflow's. A program for the first release may have its own function
 /// of any name that came later.
 #[derive(Clone, Copy, PartialEq)]
-enum Certainty {
-    ByName,
+enum KnownBy {
+    Name,
     /// Its type is a step with an input.
-    ByInput,
+    Input,
     /// The compiler compares the function with ours.
-    ByIdentity,
+    Identity,
 }
 
 enum Callee<'a> {
@@ -84,7 +84,7 @@ impl Finder<'_> {
         function: &Ident,
         arguments: &AngleBracketedGenericArguments,
     ) {
-        let Some((edge, certainty)) = self.meaning(&callee, function) else {
+        let Some((edge, known_by)) = self.meaning(&callee, function) else {
             return;
         };
         let (Some(GenericArgument::Type(step @ Type::Path(path))), 1) =
@@ -104,7 +104,7 @@ impl Finder<'_> {
                 .segments
                 .iter()
                 .any(|segment| !segment.arguments.is_none());
-        if starts_with(&path.path, &self.generics) || certainty != Certainty::ByName && is_no_step {
+        if starts_with(&path.path, &self.generics) || known_by != KnownBy::Name && is_no_step {
             return;
         }
         let step = if path.path.is_ident("Self") {
@@ -115,16 +115,16 @@ impl Finder<'_> {
         let runtime = runtime();
         let private = respan(private(), step.span());
         let edge = format_ident!("{edge}");
-        let target = match (certainty, callee) {
-            (Certainty::ByName, _) => {
+        let target = match (known_by, callee) {
+            (KnownBy::Name, _) => {
                 quote_spanned!(step.span()=> #private::Target::new::<#step>(#private::Edge::#edge))
             }
-            (Certainty::ByInput, _) => quote! {{
+            (KnownBy::Input, _) => quote! {{
                 #[allow(unused_imports)]
                 use #private::NotAStep as _;
                 #private::Target::with_input(<#private::Named<#step>>::WITH_INPUT, #private::Edge::#edge)
             }},
-            (Certainty::ByIdentity, Callee::Bare(called))
+            (KnownBy::Identity, Callee::Bare(called))
                 if !starts_with(called, &self.locals) && !starts_with(called, &self.generics) =>
             {
                 let probe = quote!(#private::Functions(#called, #runtime::detour::<_>).whose(#runtime::detour::<#runtime::EndSession>));
@@ -135,7 +135,7 @@ impl Finder<'_> {
                     #target
                 }}
             }
-            (Certainty::ByIdentity, _) => return,
+            (KnownBy::Identity, _) => return,
         };
         let cfgs = &self.cfgs;
         let scoped =
@@ -152,21 +152,21 @@ impl Finder<'_> {
     }
 
     /// The variant of the runtime's `Edge` that a call of this name would be.
-    fn meaning(&self, callee: &Callee<'_>, function: &Ident) -> Option<(&'static str, Certainty)> {
+    fn meaning(&self, callee: &Callee<'_>, function: &Ident) -> Option<(&'static str, KnownBy)> {
         // Other types have methods of those names.
         let is_on_cx =
             matches!(callee, Callee::Method(Some(receiver)) if Some(*receiver) == self.cx);
         Some(match &*function.to_string() {
-            "go" | "and_go" => ("Go", Certainty::ByName),
-            "run_step" | "branch" => ("Child", Certainty::ByName),
-            "start_at" => ("Start", Certainty::ByName),
-            "state" | "state_mut" | "set_model" if is_on_cx => ("Use", Certainty::ByName),
-            "go_with" => ("Go", Certainty::ByInput),
-            "detour_with" => ("Detour", Certainty::ByInput),
-            "run_step_with" | "branch_with" => ("Child", Certainty::ByInput),
-            "start_with" => ("Start", Certainty::ByInput),
-            "input" if is_on_cx => ("Use", Certainty::ByInput),
-            "detour" => ("Detour", Certainty::ByIdentity),
+            "go" | "and_go" => ("Go", KnownBy::Name),
+            "run_step" | "branch" => ("Child", KnownBy::Name),
+            "start_at" => ("Start", KnownBy::Name),
+            "state" | "state_mut" | "set_model" if is_on_cx => ("Use", KnownBy::Name),
+            "go_with" => ("Go", KnownBy::Input),
+            "detour_with" => ("Detour", KnownBy::Input),
+            "run_step_with" | "branch_with" => ("Child", KnownBy::Input),
+            "start_with" => ("Start", KnownBy::Input),
+            "input" if is_on_cx => ("Use", KnownBy::Input),
+            "detour" => ("Detour", KnownBy::Identity),
             _ => return None,
         })
     }

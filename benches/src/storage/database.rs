@@ -10,6 +10,7 @@ pub struct Database {
     kind: Kind,
 }
 
+#[expect(clippy::large_enum_variant, reason = "there is one of these at a time")]
 enum Kind {
     Sqlite {
         sql: rusqlite::Connection,

@@ -139,6 +139,12 @@ impl<'a> Field<'a> {
         quote!(#(#cfgs)* #[doc = #doc] #variant(#ty))
     }
 
+    /// The draft's field, with the value that `form` has.
+    pub fn known(&self) -> TokenStream {
+        let Self { ident, cfgs, .. } = self;
+        quote!(#(#cfgs)* #ident: ::core::convert::From::from(form.#ident))
+    }
+
     /// The statement that moves it from `draft` to `fields`.
     pub fn take(&self, choice: &Ident) -> TokenStream {
         let Self { ident, cfgs, .. } = self;

@@ -42,6 +42,7 @@ pub fn expand(options: TokenStream, item: ItemStruct) -> Result<TokenStream> {
     let members = fields.iter().map(Field::member);
     let adapters = fields.iter().map(Field::adapters);
     let variants = fields.iter().map(Field::variant);
+    let known = fields.iter().map(Field::known);
     let takes = fields.iter().map(|field| field.take(&choice));
 
     let runtime = runtime();
@@ -66,6 +67,13 @@ pub fn expand(options: TokenStream, item: ItemStruct) -> Result<TokenStream> {
         #visibility struct #draft { #(#members),* }
 
         impl #draft { #(#adapters)* }
+
+        #[automatically_derived]
+        impl ::core::convert::From<#form> for #draft {
+            fn from(form: #form) -> Self {
+                Self { #(#known),* }
+            }
+        }
 
         #[doc = #choice_doc]
         #[derive(::core::clone::Clone, ::core::fmt::Debug)]

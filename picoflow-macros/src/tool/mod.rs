@@ -25,7 +25,7 @@ pub struct Tool {
 enum Role {
     Defines {
         description: TokenStream,
-        approval: Option<Expr>,
+        approval: Option<Box<Expr>>,
         everywhere: Option<Path>,
     },
     Handles,

@@ -130,7 +130,7 @@ fn single(
 ) -> Result<(Role, Vec<LitStr>)> {
     let mut name = None;
     let mut handles = None;
-    let mut approval = None::<Expr>;
+    let mut approval = None::<Box<Expr>>;
     let mut everywhere = None;
     if !matches!(marker.meta, Meta::Path(_)) {
         marker.parse_nested_meta(|option| {

@@ -25,7 +25,7 @@ pub(crate) use list::{List, Mark, Positions};
 pub(crate) use places::{Item, Packed, Place, Visitor, files_of};
 pub(crate) use progress::{Arrival, Progress, StoredStep};
 pub(crate) use receipt::Receipt;
-pub(crate) use visit::{Suspended, Visit};
+pub(crate) use visit::{Completion, Suspended, Visit};
 
 use crate::data::{Diagnostic, SessionId, Status, Timestamp, Usage};
 use crate::error::BoxError;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
+use uuid::Uuid;
 
 use crate::data::ContentType;
 
@@ -35,6 +36,25 @@ pub(crate) struct Filling {
     /// The user was shown exactly these values, to confirm them.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub was_shown: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub completion: Option<Completion>,
+}
+
+/// One completion of a form. Attempts at it share the key, until one succeeds and a value then changes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Completion {
+    pub key: Uuid,
+    pub is_done: bool,
+}
+
+impl Completion {
+    pub fn new() -> Self {
+        Self {
+            key: Uuid::new_v4(),
+            is_done: false,
+        }
+    }
 }
 
 /// A step that waits for a detour to end.

@@ -14,7 +14,27 @@ static RUN: LazyLock<Regex> = LazyLock::new(|| {
 static GROUP: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("[0-9]+").expect("the pattern is valid"));
 
+/// Two dates side by side have 16 digits.
+static DATE: LazyLock<Regex> = LazyLock::new(|| {
+    let (year, part) = ("(?:19|20)[0-9]{2}", "[0-3]?[0-9]");
+    Regex::new(&format!(
+        r"\b(?:{year}[-.]{part}[-.]{part}|{part}[-.]{part}[-.]{year})\b"
+    ))
+    .expect("the pattern is valid")
+});
+
 pub(super) fn replace(text: &str, replacement: &str) -> String {
+    let mut kept = String::new();
+    let mut end = 0;
+    for date in DATE.find_iter(text) {
+        kept += &replace_between_dates(&text[end..date.start()], replacement);
+        kept += date.as_str();
+        end = date.end();
+    }
+    kept + &replace_between_dates(&text[end..], replacement)
+}
+
+fn replace_between_dates(text: &str, replacement: &str) -> String {
     let in_run = |run: &regex::Captures<'_>| {
         let run = &run[0];
         let mut kept = String::new();

@@ -71,7 +71,7 @@ pub enum AModel {}
 #[diagnostic::on_unimplemented(
     message = "`{P}` is a proof, which a model must not be able to write",
     label = "a model would write this",
-    note = "take what the user gives, check it in your own code, and make the proof there"
+    note = "take what the user gives, check it in your own code, and make the proof there. To store it beside other values, use a tuple or a #[state]"
 )]
 pub trait MayWrite<P> {}
 

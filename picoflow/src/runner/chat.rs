@@ -20,10 +20,8 @@ const START: &str = "Start";
 
 pub(super) async fn pass(cx: &mut Cx, turn: &TurnScope, chat: &'static dyn ChatHooks) -> Outcome {
     let step = &turn.plan.steps[cx.frame.step];
-    if let Some(form) = &step.form
-        && let Some(route) = Box::pin(form::take_offered(cx, form)).await?
-    {
-        return Box::pin(routing::follow(cx, route, Source::Hook)).await;
+    if let Some(form) = &step.form {
+        Box::pin(form::take_offered(cx, form)).await?;
     }
     let mut attempts = prepare(cx, chat)?;
     if hooks::overrides(cx, Hook::OnRequest) {

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::hooks;
 use crate::data::ToolCall;
+use crate::document::Completion;
 use crate::error::{Error, ErrorCode};
 use crate::flow::cx::Cx;
 use crate::flow::directions::Movement;
@@ -33,6 +34,7 @@ pub(super) async fn update(
         }
     }
     check_fields(cx, form, &mut update).await?;
+    check_together(cx, form, &mut update).await?;
     keep(cx, &update);
     let missing = form.fields.gaps(&update.values).required;
     // After a refused correction, the old value is not what the user wants.
@@ -47,11 +49,11 @@ pub(super) async fn update(
     Ok(stay(report))
 }
 
-/// Checks what code has filled in. If that completes the form, it gives the route.
-pub(super) async fn take_offered(cx: &mut Cx, form: &FormPlan) -> Result<Option<Route>, Error> {
+/// Checks what code has filled in. That completes no form, since the user may have something to add.
+pub(super) async fn take_offered(cx: &mut Cx, form: &FormPlan) -> Result<(), Error> {
     let offered = cx.visit().form.as_ref().map(|filling| &filling.offered);
     let Some(offered) = offered.filter(|offered| !offered.is_empty()).cloned() else {
-        return Ok(None);
+        return Ok(());
     };
     let mut update = Update::of(form.recall(cx.visit()));
     form.fill(&mut update, offered);
@@ -61,15 +63,15 @@ pub(super) async fn take_offered(cx: &mut Cx, form: &FormPlan) -> Result<Option<
     for problem in &update.problems {
         cx.warn(format!("A value that was filled in is left out: {problem}"));
     }
-    if !update.problems.is_empty() || !form.fields.gaps(&update.values).required.is_empty() {
-        return Ok(None);
-    }
-    conclude(cx, form, &update.values, false).await.map(Some)
+    Ok(())
 }
 
 fn keep(cx: &mut Cx, update: &Update) {
     let filling = cx.visit_mut().filling();
     filling.was_shown &= filling.values == update.values && update.problems.is_empty();
+    if filling.values != update.values {
+        filling.completion.take_if(|completion| completion.is_done);
+    }
     filling.values.clone_from(&update.values);
 }
 
@@ -86,25 +88,60 @@ async fn check_fields(cx: &Cx, form: &FormPlan, update: &mut Update) -> Result<(
             .iter()
             .filter(|(name, value)| before.get(*name) != Some(value))
         {
-            let check = form.hooks.check_field(
-                cx.own_state(),
-                cx,
-                json!({ name: value }),
-                all.clone().into(),
-            );
-            let reason = match hooks::consult(cx, Hook::CheckField, check).await? {
-                Verdict::Accept => continue,
-                Verdict::Revise(reason) => reason,
-                Verdict::Reject(_) => "the value cannot be used".into(),
+            let Some(reason) = objection(cx, form, name, value, &all).await? else {
+                continue;
             };
-            update
-                .problems
-                .push(format!("`{name}`: {}", reason.trim_end_matches('.')));
+            update.problems.push(format!("`{name}`: {reason}"));
             update.undo(std::slice::from_ref(name));
             continue 'again;
         }
         return Ok(());
     }
+}
+
+/// Before the form completes, judges its older values again: a new one may have made them wrong.
+async fn check_together(cx: &Cx, form: &FormPlan, update: &mut Update) -> Result<(), Error> {
+    if !hooks::overrides(cx, Hook::CheckField)
+        || !update.problems.is_empty()
+        || !form.fields.gaps(&update.values).required.is_empty()
+    {
+        return Ok(());
+    }
+    let before = form.fields.whole_fields(&update.before);
+    let all = form.fields.whole_fields(&update.values);
+    for (name, value) in all
+        .iter()
+        .filter(|(name, value)| before.get(*name) == Some(value))
+    {
+        if let Some(reason) = objection(cx, form, name, value, &all).await? {
+            update.problems.push(format!(
+                "`{name}`, whose earlier value no longer fits: {reason}"
+            ));
+            update.values.shift_remove(name);
+            break;
+        }
+    }
+    Ok(())
+}
+
+async fn objection(
+    cx: &Cx,
+    form: &FormPlan,
+    name: &str,
+    value: &Value,
+    all: &Values,
+) -> Result<Option<String>, Error> {
+    let check = form.hooks.check_field(
+        cx.own_state(),
+        cx,
+        json!({ name: value }),
+        all.clone().into(),
+    );
+    Ok(match hooks::consult(cx, Hook::CheckField, check).await? {
+        Verdict::Accept => None,
+        Verdict::Revise(reason) => Some(reason.trim_end_matches('.').into()),
+        Verdict::Reject(_) => Some("the value cannot be used".into()),
+    })
 }
 
 async fn conclude(
@@ -121,6 +158,10 @@ async fn conclude(
             return show(cx, question);
         }
     }
+    cx.visit_mut()
+        .filling()
+        .completion
+        .get_or_insert_with(Completion::new);
     let hooks = form.hooks;
     let route = hooks::call(cx, Hook::OnComplete, |state, cx| {
         hooks.on_complete(state, cx, whole)
@@ -129,6 +170,10 @@ async fn conclude(
     // One agreement is good for one completion.
     if let Some(filling) = &mut cx.visit_mut().form {
         filling.was_shown = false;
+        filling
+            .completion
+            .iter_mut()
+            .for_each(|completion| completion.is_done = true);
     }
     Ok(route)
 }

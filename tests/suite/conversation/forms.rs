@@ -39,6 +39,7 @@ struct Rental {
 struct Rent {
     confirms: bool,
     done: Vec<Rental>,
+    keys: Vec<String>,
 }
 
 #[step]
@@ -64,6 +65,9 @@ impl FormStep for Rent {
             RentalField::FirstDay(_) | RentalField::LastDay(_) if is_backwards => {
                 Verdict::Revise("it ends before it begins".into())
             }
+            RentalField::Payment(Payment::Cash) if draft.last_day == Some(30) => {
+                Verdict::Revise("a long rental is not paid in cash".into())
+            }
             RentalField::Note(note) if note == "fail" => return Err("the checker is down".into()),
             _ => Verdict::Accept,
         })
@@ -75,6 +79,10 @@ impl FormStep for Rent {
     }
 
     fn on_complete(&mut self, cx: &mut Cx, rental: Rental) -> Result<Route> {
+        self.keys.push(cx.form_key()?);
+        if rental.note.as_deref() == Some("down") {
+            return Err("the fleet is down".into());
+        }
         let wants_another = rental.extras == ["another"];
         self.done.push(rental);
         if wants_another {
@@ -368,7 +376,7 @@ async fn a_question_that_a_guard_kept_from_the_user_cannot_be_answered() {
 }
 
 #[tokio::test]
-async fn known_values_are_checked_and_can_complete_the_form() {
+async fn known_values_are_checked_and_only_the_model_completes_the_form() {
     let model = MockModel::new().says("When?");
     let partly = chat::<Cars>(&model)
         .context(&json!({ "firstDay": 13, "payment": "cash" }))
@@ -379,20 +387,55 @@ async fn known_values_are_checked_and_can_complete_the_form() {
         texts(partly.session().warnings())[0],
         "`firstDay`: We are closed",
     );
-    chat::<Cars>(&MockModel::new())
-        .context(&all())
-        .open()
-        .await
-        .assert_reply("Booked");
+    let stored: Rental = serde_json::from_value(all()).unwrap();
+    let model = MockModel::new().calls(UPDATE, json!({ "lastDay": 9 }));
+    let edited = chat::<Cars>(&model)
+        .context(&RentalDraft::from(stored))
+        .say("Until the 9th")
+        .await;
+    assert_eq!(edited.state::<Rent>().done[0].last_day, 9);
 
-    let model = MockModel::new().calls("use_home", json!({}));
+    let model = MockModel::new()
+        .calls("use_home", json!({}))
+        .calls(UPDATE, json!({}));
     let rest = json!({ "firstDay": 1, "lastDay": 3, "payment": "cash" });
     chat::<Cars>(&model)
         .context(&rest)
         .say("Home")
         .await
-        .assert_reply("Booked")
-        .assert_tool_result_contains("Some(1)");
+        .assert_reply("Booked");
+    assert_contains(&model.requests()[1].to_string(), "From day Some(1)");
+}
+
+#[tokio::test]
+async fn an_older_value_that_a_new_one_makes_wrong_is_asked_for_again() {
+    let mut test = rent();
+    test.call(UPDATE, json!({ "firstDay": 1, "payment": "cash" }))
+        .await;
+    test.call(UPDATE, json!({ "lastDay": 30, "address": home() }))
+        .await
+        .assert_stayed("`payment`, whose earlier value no longer fits")
+        .assert_stayed("Ask the user for: payment")
+        .assert_context_contains(r#""lastDay":30"#);
+}
+
+#[tokio::test]
+async fn attempts_at_one_completion_share_a_key_and_the_next_has_another() {
+    let mut test = rent();
+    let mut values = all();
+    values["note"] = "down".into();
+    test.call(UPDATE, values)
+        .await
+        .assert_error(ErrorCode::HookFailed, "the fleet is down");
+    test.call(UPDATE, json!({ "note": "reworded" })).await;
+    test.call(UPDATE, json!({})).await;
+    let keys = test
+        .call(UPDATE, json!({ "lastDay": 4 }))
+        .await
+        .state::<Rent>()
+        .keys;
+    assert_eq!([&keys[1], &keys[2]], [&keys[0]; 2]);
+    assert_ne!(keys[3], keys[0]);
 }
 
 #[tokio::test]

@@ -133,6 +133,8 @@ fn a_card_number_is_found_however_it_is_written() {
         ("4111.1111.1111.1111", "X"),
         ("4111 1111\r\n1111 1111", "X"),
         ("3782 822463 10005", "X"),
+        ("2027-02-01 2027-02-05", "2027-02-01 2027-02-05"),
+        ("2027-02-01 4111-1111-1111-1111", "2027-02-01 X"),
         ("card4111111111111111exp", "cardXexp"),
         ("4111 1111 1111 1111 12/28", "X 12/28"),
         ("order 1002 4111111111111111", "order 1002 X"),
@@ -148,6 +150,14 @@ fn a_card_number_is_found_however_it_is_written() {
             redact().apply(text).unwrap(),
             expected.replace('X', "[card number]")
         );
+    }
+}
+
+#[test]
+fn no_pair_of_dates_is_taken_for_a_card() {
+    for day in 1..=28 {
+        let text = format!("2027-02-01 - 2027-02-{day:02}, or 01.03.2027-{day:02}.03.2027");
+        assert_eq!(redact().apply(&text).unwrap(), text);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::Cx;
 use crate::document::Visit;
-use crate::error::Error;
+use crate::error::{Error, ErrorCode};
 use crate::flow::form::{self, DraftOf, FormStep};
 use crate::flow::input::{TakesInput, input_of};
 use crate::flow::tables::StepState;
@@ -20,9 +20,26 @@ impl Cx {
 
     /// Fills in the values that `draft` has: from `on_enter` to start from known ones, or from a tool.
     /// Before the step's next pass they are checked as a model's are. One that fails is left out,
-    /// with a warning.
+    /// with a warning. Only the model completes the form.
     pub fn fill<S: FormStep>(&mut self, draft: DraftOf<S>) -> Result<(), Error> {
         form::offer::<S>(self.visit_of_mut::<S>(), &draft)
+    }
+
+    /// In `on_complete`, a key for [`once`](Self::once). A retry of this completion gets the same one,
+    /// and the next form another.
+    pub fn form_key(&self) -> Result<String, Error> {
+        let completion = self
+            .visit()
+            .form
+            .as_ref()
+            .and_then(|filling| filling.completion.as_ref());
+        let too_early = || {
+            Error::new(
+                ErrorCode::InvalidData,
+                "A form has its key only in `on_complete`",
+            )
+        };
+        Ok(format!("form {}", completion.ok_or_else(too_early)?.key))
     }
 
     /// Empties the form of step `S`, to take another without leaving the step.

@@ -63,13 +63,20 @@ impl Layer {
                 .then_some(Point::Result),
             is_written(M::on_reply).then_some(Point::Reply),
         ];
-        let path = type_name::<M>().trim_end_matches('>');
         Self {
-            name: path.rsplit([':', '<']).next().unwrap_or(path),
+            name: short_name(type_name::<M>()),
             methods: Arc::new(middleware),
             points: points.into_iter().flatten().collect(),
         }
     }
+}
+
+/// Without its module, its parameters, or an `Arc` around it.
+fn short_name(path: &'static str) -> &'static str {
+    let mut names = path
+        .split(['<', '>'])
+        .filter_map(|part| part.rsplit(':').next());
+    names.find(|name| *name != "Arc").unwrap_or(path)
 }
 
 /// Whether a method is not the trait's default. Its future borrows, and so has no `TypeId`.

@@ -281,7 +281,7 @@ impl<const SIZE: usize> Table<SIZE> {
                 fail(&[
                     "Flow '", self.flow, "' does not list ", kind, " '", target.info.id.text, "', which ", owner.kind, " '", owner.name,
                     match target.edge { Edge::Use => "' uses", Edge::Detour => "' takes a detour to", _ => "' goes to or runs" },
-                    ". Add it to #[flow(", list, "(..))]",
+                    ". Add it to #[flow(", list, "(..))]", if target.info.is_step { "" } else { ", or include the step set that has it" },
                 ]);
             }
         });
