@@ -235,7 +235,7 @@ pub(super) fn progress(cx: &Cx, form: &FormPlan) -> String {
     } else if gaps.required.is_empty() {
         format!("Call {tool} with any correction, or with no arguments if the user wants to go on as it is.")
     } else {
-        format!("If the user has just given or corrected a value, call {tool} with it. Otherwise ask for what is missing. Never make a value up.")
+        format!("Call the {tool} tool with the values in the user's last message. If it has none, or they are saved, ask for what is missing. Never make a value up.")
     });
     lines.join("\n")
 }
