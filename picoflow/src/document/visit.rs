@@ -46,6 +46,8 @@ pub(crate) struct Filling {
 pub(crate) struct Completion {
     pub key: Uuid,
     pub is_done: bool,
+    /// A value has changed since an attempt that failed.
+    pub was_corrected: bool,
 }
 
 impl Completion {
@@ -53,7 +55,13 @@ impl Completion {
         Self {
             key: Uuid::new_v4(),
             is_done: false,
+            was_corrected: false,
         }
+    }
+
+    pub fn succeed(&mut self) {
+        self.is_done = true;
+        self.was_corrected = false;
     }
 }
 

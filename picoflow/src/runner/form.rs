@@ -1,5 +1,6 @@
 //! A form step's own tool: takes values, and completes the form.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -36,10 +37,14 @@ pub(super) async fn update(
     check_fields(cx, form, &mut update).await?;
     check_together(cx, form, &mut update).await?;
     keep(cx, &update);
+    // `keep` has forgotten the question if anything changed, so this is a bare no.
+    if update.confirmed == Some(false) && take(&mut cx.visit_mut().filling().was_shown) {
+        return Ok(stay("The user has not agreed. Ask what should change."));
+    }
     let missing = form.fields.gaps(&update.values).required;
     // After a refused correction, the old value is not what the user wants.
     if update.problems.is_empty() && missing.is_empty() {
-        let has_agreed = update.is_confirmed && cx.user_message().is_some();
+        let has_agreed = update.confirmed == Some(true) && cx.user_message().is_some();
         return conclude(cx, form, &update.values, has_agreed).await;
     }
     let report = report(&update, &missing);
@@ -71,6 +76,9 @@ fn keep(cx: &mut Cx, update: &Update) {
     filling.was_shown &= filling.values == update.values && update.problems.is_empty();
     if filling.values != update.values {
         filling.completion.take_if(|completion| completion.is_done);
+    }
+    if let Some(failed) = &mut filling.completion {
+        failed.was_corrected |= update.before != update.values;
     }
     filling.values.clone_from(&update.values);
 }
@@ -162,6 +170,9 @@ async fn conclude(
         .filling()
         .completion
         .get_or_insert_with(Completion::new);
+    if cx.form_was_corrected() {
+        cx.warn("The form was corrected after a failed completion, whose effect may have the earlier values");
+    }
     let hooks = form.hooks;
     let route = hooks::call(cx, Hook::OnComplete, |state, cx| {
         hooks.on_complete(state, cx, whole)
@@ -170,10 +181,7 @@ async fn conclude(
     // One agreement is good for one completion.
     if let Some(filling) = &mut cx.visit_mut().form {
         filling.was_shown = false;
-        filling
-            .completion
-            .iter_mut()
-            .for_each(|completion| completion.is_done = true);
+        filling.completion.iter_mut().for_each(Completion::succeed);
     }
     Ok(route)
 }
@@ -231,7 +239,7 @@ pub(super) fn progress(cx: &Cx, form: &FormPlan) -> String {
         .is_some_and(|filling| filling.was_shown);
     lines.push(if was_shown {
         let confirmed = &form.confirmed;
-        format!("The user was asked to confirm. If they agree, call {tool} with `{confirmed}`: true. If they correct something, call it with that.")
+        format!("The user was asked to confirm. If they agree, call {tool} with `{confirmed}`: true. If they correct something, call it with that. If they only refuse, ask what should change.")
     } else if gaps.required.is_empty() {
         format!("Call {tool} with any correction, or with no arguments if the user wants to go on as it is.")
     } else {

@@ -138,6 +138,10 @@ fn is_required(schema: &Value, name: &str) -> bool {
 }
 
 fn require_nothing(schema: &mut Value) {
+    // A field that is left out keeps its value, which a default would deny.
+    if let Some(object) = schema.as_object_mut() {
+        object.shift_remove("default");
+    }
     if members(schema).is_some()
         && let Some(object) = schema.as_object_mut()
     {

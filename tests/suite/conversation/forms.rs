@@ -40,6 +40,7 @@ struct Rent {
     confirms: bool,
     done: Vec<Rental>,
     keys: Vec<String>,
+    corrected: Vec<bool>,
 }
 
 #[step]
@@ -80,6 +81,7 @@ impl FormStep for Rent {
 
     fn on_complete(&mut self, cx: &mut Cx, rental: Rental) -> Result<Route> {
         self.keys.push(cx.form_key()?);
+        self.corrected.push(cx.form_was_corrected());
         if rental.note.as_deref() == Some("down") {
             return Err("the fleet is down".into());
         }
@@ -153,12 +155,9 @@ async fn everything_at_once_completes_the_form_with_no_further_model_call() {
     assert_eq!(rental.payment, Payment::Voucher { code: "X".into() });
     assert!(rental.note.is_none() && rental.billing.is_none());
     outcome.assert_offers(&[UPDATE, "use_home", "ask"]);
-    assert!(
-        !model.requests()[0].tools()[0]
-            .parameters()
-            .to_string()
-            .contains(r#""required":["street""#)
-    );
+    let schema = model.requests()[0].tools()[0].parameters().to_string();
+    assert!(!schema.contains(r#""required":["street""#));
+    assert!(!schema.contains(r#""default""#));
 }
 
 #[tokio::test]
@@ -350,6 +349,20 @@ async fn only_the_values_that_were_shown_can_be_confirmed() {
     assert!(!document(&done).to_string().contains("wasShown"));
 }
 
+#[tokio::test]
+async fn a_bare_no_lets_the_model_ask_what_is_wrong() {
+    let model = MockModel::new()
+        .calls(UPDATE, json!({ "confirmed": false }))
+        .says("What should change?")
+        .calls(UPDATE, json!({ "confirmed": true }))
+        .calls(UPDATE, json!({ "lastDay": 5, "confirmed": false }));
+    let mut test = confirming().model(model);
+    test.call(UPDATE, all()).await.assert_reply("Until 3?");
+    test.say("No").await.assert_reply("What should change?");
+    test.say("Yes").await.assert_reply("Until 3?");
+    test.say("No, the fifth").await.assert_reply("Until 5?");
+}
+
 struct Censor;
 
 impl Middleware for Censor {
@@ -404,7 +417,7 @@ async fn known_values_are_checked_and_only_the_model_completes_the_form() {
         .say("Home")
         .await
         .assert_reply("Booked");
-    assert_contains(&model.requests()[1].to_string(), "From day Some(1)");
+    assert_contains(model.requests()[1].to_string(), "From day Some(1)");
 }
 
 #[tokio::test]
@@ -436,6 +449,29 @@ async fn attempts_at_one_completion_share_a_key_and_the_next_has_another() {
         .keys;
     assert_eq!([&keys[1], &keys[2]], [&keys[0]; 2]);
     assert_ne!(keys[3], keys[0]);
+}
+
+#[tokio::test]
+async fn on_complete_learns_of_a_correction_after_a_failed_attempt() {
+    let mut test = rent();
+    let mut values = all();
+    values["note"] = "down".into();
+    for _ in 0..2 {
+        test.call(UPDATE, values.clone())
+            .await
+            .assert_error(ErrorCode::HookFailed, "the fleet is down");
+    }
+    let corrected = test.call(UPDATE, json!({ "note": "up" })).await;
+    assert_contains(
+        document(&corrected).to_string(),
+        "may have the earlier values",
+    );
+    test.call(UPDATE, json!({})).await;
+    let next = test.call(UPDATE, json!({ "lastDay": 4 })).await;
+    assert_eq!(
+        next.state::<Rent>().corrected,
+        [false, false, true, false, false]
+    );
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 //! What a step has until it is left: its input and its form.
 
 use super::Cx;
-use crate::document::Visit;
+use crate::document::{Completion, Visit};
 use crate::error::{Error, ErrorCode};
 use crate::flow::form::{self, DraftOf, FormStep};
 use crate::flow::input::{TakesInput, input_of};
@@ -28,18 +28,23 @@ impl Cx {
     /// In `on_complete`, a key for [`once`](Self::once). A retry of this completion gets the same one,
     /// and the next form another.
     pub fn form_key(&self) -> Result<String, Error> {
-        let completion = self
-            .visit()
-            .form
-            .as_ref()
-            .and_then(|filling| filling.completion.as_ref());
         let too_early = || {
             Error::new(
                 ErrorCode::InvalidData,
                 "A form has its key only in `on_complete`",
             )
         };
-        Ok(format!("form {}", completion.ok_or_else(too_early)?.key))
+        Ok(format!(
+            "form {}",
+            self.completion().ok_or_else(too_early)?.key
+        ))
+    }
+
+    /// In `on_complete`, whether a value has changed since an attempt that failed. That attempt had the
+    /// same [`form_key`](Self::form_key), so its effect may stand with the earlier values: amend it.
+    pub fn form_was_corrected(&self) -> bool {
+        self.completion()
+            .is_some_and(|completion| completion.was_corrected)
     }
 
     /// Empties the form of step `S`, to take another without leaving the step.
@@ -53,6 +58,10 @@ impl Cx {
     /// The ids of the steps that wait for a [detour](crate::detour) to end, outermost first.
     pub fn suspended_steps(&self) -> impl Iterator<Item = &str> {
         (self.session.progress.suspended().iter()).map(|waiting| &*waiting.step)
+    }
+
+    fn completion(&self) -> Option<&Completion> {
+        self.visit().form.as_ref()?.completion.as_ref()
     }
 
     fn visit_of<S: StepState>(&self) -> Option<&Visit> {

@@ -30,7 +30,8 @@ pub(crate) struct Update {
     pub values: Values,
     /// Why each value that was not taken was not, in words for the model.
     pub problems: Vec<String>,
-    pub is_confirmed: bool,
+    /// The user's answer to the confirmation, if the model reported one.
+    pub confirmed: Option<bool>,
 }
 
 impl FormPlan {
@@ -89,8 +90,12 @@ impl FormPlan {
 
     /// Applies one call's arguments.
     pub fn apply(&self, update: &mut Update, mut arguments: Values) {
-        let confirmed = arguments.shift_remove(&self.confirmed).unwrap_or_default();
-        update.is_confirmed |= confirmed == true || confirmed == "true";
+        let confirmed = match arguments.shift_remove(&self.confirmed) {
+            Some(Value::Bool(answer)) => Some(answer),
+            Some(Value::String(answer)) => answer.parse().ok(),
+            _ => None,
+        };
+        update.confirmed = update.confirmed.max(confirmed);
         let cleared = match arguments.shift_remove(&self.clear).unwrap_or_default() {
             Value::Array(paths) => paths,
             path => vec![path],
@@ -142,7 +147,7 @@ impl Update {
             before: values.clone(),
             values,
             problems: Vec::new(),
-            is_confirmed: false,
+            confirmed: None,
         }
     }
 
