@@ -6,7 +6,7 @@ use super::attempts::{self, Attempts};
 use super::recovery::{Failure, recover};
 use super::routing::{self, Source};
 use super::tools::Round;
-use super::{Outcome, calls, form, hooks, middleware, relief};
+use super::{Outcome, calls, form, form_progress, hooks, middleware, relief};
 use crate::data::{ContentType, Model};
 use crate::error::Error;
 use crate::flow::cx::{Cx, InvalidCalls, TurnScope};
@@ -28,7 +28,7 @@ pub(super) async fn pass(cx: &mut Cx, turn: &TurnScope, chat: &'static dyn ChatH
         Box::pin(on_request(cx, chat, &mut attempts.request)).await?;
     }
     if let Some(form) = &step.form {
-        attempts.request.add_context(form::progress(cx, form));
+        form_progress::add(cx, form, &mut attempts.request);
     }
     let model = attempts.request.model.clone();
     let offered = Arc::clone(&attempts.request.tools);

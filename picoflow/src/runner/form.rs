@@ -9,7 +9,7 @@ use super::hooks;
 use crate::data::ToolCall;
 use crate::document::Completion;
 use crate::error::{Error, ErrorCode};
-use crate::flow::cx::Cx;
+use crate::flow::cx::{Cx, FormCall};
 use crate::flow::directions::Movement;
 use crate::flow::plan::{FormPlan, Update};
 use crate::flow::route::{Route, stay};
@@ -37,6 +37,7 @@ pub(super) async fn update(
     check_fields(cx, form, &mut update).await?;
     check_together(cx, form, &mut update).await?;
     keep(cx, &update);
+    cx.frame.form_call = Some(FormCall::Answered);
     // `keep` has forgotten the question if anything changed, so this is a bare no.
     if update.confirmed == Some(false) && take(&mut cx.visit_mut().filling().was_shown) {
         return Ok(stay("The user has not agreed. Ask what should change."));
@@ -46,6 +47,9 @@ pub(super) async fn update(
     if update.problems.is_empty() && missing.is_empty() {
         let has_agreed = update.confirmed == Some(true) && cx.user_message().is_some();
         return conclude(cx, form, &update.values, has_agreed).await;
+    }
+    if update.problems.is_empty() {
+        cx.frame.form_call = Some(FormCall::LeftGaps);
     }
     let report = report(&update, &missing);
     if update.values == update.before {
@@ -218,32 +222,4 @@ fn report(update: &Update, missing: &[String]) -> String {
         report += &format!(" Ask the user for: {}.", missing.join(", "));
     }
     report
-}
-
-/// What each pass tells the model.
-pub(super) fn progress(cx: &Cx, form: &FormPlan) -> String {
-    let values = form.recall(cx.visit());
-    let gaps = form.fields.gaps(&values);
-    let tool = form.spec.name();
-    let mut lines = vec![format!("Saved so far: {}", Value::from(values))];
-    if !gaps.required.is_empty() {
-        lines.push(format!("Missing: {}", gaps.required.join(", ")));
-    }
-    if !gaps.optional.is_empty() {
-        lines.push(format!("Optional: {}", gaps.optional.join(", ")));
-    }
-    let was_shown = cx
-        .visit()
-        .form
-        .as_ref()
-        .is_some_and(|filling| filling.was_shown);
-    lines.push(if was_shown {
-        let confirmed = &form.confirmed;
-        format!("The user was asked to confirm. If they agree, call {tool} with `{confirmed}`: true. If they correct something, call it with that. If they only refuse, ask what should change.")
-    } else if gaps.required.is_empty() {
-        format!("Call {tool} with any correction, or with no arguments if the user wants to go on as it is.")
-    } else {
-        format!("Call the {tool} tool with the values in the user's last message. If it has none, or they are saved, ask for what is missing. Never make a value up.")
-    });
-    lines.join("\n")
 }

@@ -10,6 +10,7 @@ mod course;
 mod decision;
 mod detours;
 mod form;
+mod form_progress;
 mod handler;
 mod hooks;
 mod join;

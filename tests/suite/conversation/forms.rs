@@ -295,17 +295,23 @@ async fn values_are_judged_together_and_only_when_they_change() {
 
 #[tokio::test]
 async fn a_refused_correction_does_not_complete_the_form_with_the_old_value() {
-    let mut test = rent().draft::<Rent>(RentalDraft {
-        last_day: Some(3),
-        ..Default::default()
-    });
     let mut values = all();
     values["lastDay"] = 40.into();
-    test.call(UPDATE, values)
+    let model = MockModel::new()
+        .calls(UPDATE, json!({ "lastDay": 3 }))
+        .says("And the rest?")
+        .calls(UPDATE, values)
+        .says("There is no day 40")
+        .calls(UPDATE, json!({}));
+    let mut chat = chat::<Cars>(&model);
+    chat.say("Until the 3rd").await;
+    chat.say("The rest, and until the 40th")
         .await
-        .assert_stayed("Not saved")
-        .assert_context_contains("with no arguments");
-    test.call(UPDATE, json!({})).await.assert_reply("Booked");
+        .assert_tool_result_contains("Not saved");
+    chat.say("Leave it, then")
+        .await
+        .assert_context_contains("with no arguments")
+        .assert_reply("Booked");
 }
 
 #[tokio::test]
@@ -472,6 +478,32 @@ async fn on_complete_learns_of_a_correction_after_a_failed_attempt() {
         next.state::<Rent>().corrected,
         [false, false, true, false, false]
     );
+}
+
+#[tokio::test]
+async fn the_model_is_not_told_to_call_the_form_straight_after_it_did() {
+    let model = MockModel::new()
+        .calls(UPDATE, json!({ "firstDay": "soon" }))
+        .calls(UPDATE, json!({ "firstDay": 1 }))
+        .says("Until?")
+        .says("Until?");
+    let mut chat = chat::<Cars>(&model);
+    chat.say("From \"day\"\none").await;
+    chat.say("long ".repeat(101)).await;
+    let requests = model.requests();
+    let last_lines: Vec<_> = requests
+        .iter()
+        .map(|request| request.added_context().unwrap().lines().last().unwrap())
+        .collect();
+    assert_eq!(
+        last_lines[..3],
+        [
+            r#"The user's last message: "From \"day\"\none""#,
+            "Do as the tool's result says.",
+            "Ask the user for what is missing.",
+        ]
+    );
+    assert_contains(last_lines[3], "Call the update_rental tool");
 }
 
 #[tokio::test]

@@ -25,6 +25,16 @@ pub(crate) struct Frame {
     pub is_at_model_call: bool,
     pub alternate: Option<Model>,
     pub invalid_calls: InvalidCalls,
+    /// The model's last response called the form's tool.
+    pub form_call: Option<FormCall>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum FormCall {
+    /// Every value was taken, and more are needed.
+    LeftGaps,
+    /// Its result has a refusal, or the step's own words.
+    Answered,
 }
 
 impl Frame {

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 pub use effect::Effect;
-pub(crate) use frame::{Frame, Site, Spent};
+pub(crate) use frame::{FormCall, Frame, Site, Spent};
 pub(crate) use interrupts::Interrupts;
 pub(crate) use invalid_calls::InvalidCalls;
 pub(crate) use runtime::{Providers, Runtime, TurnScope};
