@@ -122,13 +122,18 @@ pub(super) async fn recover(cx: &mut Cx, failure: Failure) -> Outcome {
             return Ok(None);
         }
         Ok(Some(Recovery::Route(route))) => {
+            let mut redacted = None;
             match cause {
-                Some(cause) if route.replies() => refused::redact(cx, cause),
+                Some(cause) if route.replies() => redacted = refused::redact(cx, cause),
                 // A route that carries on may yet get an answer to the refused input.
                 Some(_) => refused::note(cx),
                 None => {}
             }
-            return routing::follow(cx, route, Source::Hook).await;
+            let outcome = routing::follow(cx, route, Source::Hook).await;
+            if let (Err(_), Some(redacted)) = (&outcome, redacted) {
+                refused::withdraw_redacted(cx, &redacted);
+            }
+            return outcome;
         }
         Ok(_) => failure.into_error(cx.step_id()),
         Err(hook_failed) => hook_failed,

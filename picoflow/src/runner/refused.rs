@@ -36,10 +36,13 @@ pub(super) fn note(cx: &mut Cx) {
 
 /// For a turn that fails. If its message is gone, so is its receipt, and a repeat adds it again.
 pub(super) fn withdraw(cx: &mut Cx, cause: Cause) {
-    let Some(withdrawn) = remove(cx, cause).filter(|_| !cx.is_child()) else {
-        return;
-    };
-    let Some(sent) = cx.user_message() else {
+    if let Some(withdrawn) = remove(cx, cause) {
+        drop_receipt(cx, &withdrawn);
+    }
+}
+
+fn drop_receipt(cx: &mut Cx, withdrawn: &Message) {
+    let Some(sent) = cx.user_message().filter(|_| !cx.is_child()) else {
         return;
     };
     // `on_crossing` may have rewritten what was sent.
@@ -49,16 +52,20 @@ pub(super) fn withdraw(cx: &mut Cx, cause: Cause) {
             .rfind(|said| said.role() == Role::User)
             == Some(sent)
     };
-    if *sent == withdrawn || !cx.session.progress.namespaces().any(is_last_said) {
+    if sent == withdrawn || !cx.session.progress.namespaces().any(is_last_said) {
         cx.session.ledger().drop_open_receipt();
     }
 }
 
 /// For a turn that a recovery hook answers. A note stands in for the message, so that the reply follows something.
-pub(super) fn redact(cx: &mut Cx, cause: Cause) {
-    if remove(cx, cause).is_some() {
-        cx.remember(MESSAGE);
-    }
+pub(super) fn redact(cx: &mut Cx, cause: Cause) -> Option<Message> {
+    remove(cx, cause).inspect(|_| cx.remember(MESSAGE))
+}
+
+/// The hook's reply failed too. A repeat of the request must bring the message, and not answer the note.
+pub(super) fn withdraw_redacted(cx: &mut Cx, redacted: &Message) {
+    cx.history().withdraw(&Message::user(MESSAGE));
+    drop_receipt(cx, redacted);
 }
 
 /// Returns the step's incoming message, if that was removed.

@@ -83,6 +83,10 @@ chat_step!(Front {
         Ok(())
     }
 
+    fn on_llm_blocked(&mut self, _cx: &mut Cx, _: &Refusal) -> Result<Fallback> {
+        Ok(direct("Not that").into())
+    }
+
     /// Echo.
     #[tool(approval = text.starts_with("pay"))]
     async fn echo(&self, cx: &mut Cx, text: String) -> Result<Route> {
@@ -379,6 +383,30 @@ async fn middleware_that_fails_lets_nothing_in() {
     }
     assert_eq!(visitor.say("Hi").await, "Welcome");
     assert_eq!(last_request(&model), ["user: Hi"]);
+}
+
+#[tokio::test]
+async fn a_repeat_brings_its_blocked_message_again_if_the_recovery_reply_failed() {
+    struct Down;
+
+    impl Middleware for Down {
+        async fn on_reply(&self, _cx: &mut Cx, reply: &mut PendingReply) -> Result<()> {
+            match reply.text() {
+                "Not that" => Err("down".into()),
+                _ => Ok(()),
+            }
+        }
+    }
+
+    let model = MockModel::new().says("Hello").refuses("No").says("Fine");
+    let mut visitor = Visitor::behind(&model, Down);
+    visitor.say("Hi").await;
+    let request = |turn: Turn| turn.message("Doubtful").request_id("one");
+    let failure = visitor.send(request).await.unwrap_err();
+    assert_eq!(failure.code(), ErrorCode::HookFailed);
+    assert_eq!(visitor.send(request).await.unwrap().text(), "Fine");
+    let requests = model.requests();
+    assert_eq!(requests[2].messages(), requests[1].messages());
 }
 
 #[tokio::test]
