@@ -82,10 +82,6 @@ impl History {
         !calls.is_empty()
     }
 
-    pub fn last_said(&self) -> Option<&Message> {
-        (self.messages.iter()).rfind(|message| message.role() == Role::User)
-    }
-
     pub fn has_call(&self, call_id: &str) -> bool {
         self.messages
             .iter()

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::routing::{self, Leg, Source};
 use super::{Outcome, calls, hooks, lifecycle, middleware, transition};
-use crate::data::Message;
+use crate::data::{Message, Role};
 use crate::error::Error;
 use crate::event::{Event, TransitionKind};
 use crate::flow::cx::{Cx, Frame};
@@ -15,6 +15,8 @@ use crate::hook::Hook;
 /// The result of the call that took the detour. If that is still the newest when the step resumes, how
 /// the detour ended replaces it.
 pub(super) const SUSPENDED: &str = "Another step takes over for now.";
+
+const ENDED: &str = "The detour has ended, in step";
 
 /// The turn has its reply already.
 pub(super) struct Replied<'a> {
@@ -28,12 +30,20 @@ pub(super) fn opening(cx: &Cx, target: usize) -> Option<Message> {
     let message = cx.frame.incoming.as_ref().or(cx.user_message())?;
     let namespace = &cx.step().namespace;
     let is_shared = cx.turn.plan.steps[target].namespace == *namespace;
-    let last_said = cx
-        .session
-        .progress
-        .history(namespace)
-        .and_then(|history| history.last_said());
-    (!is_shared || last_said != Some(message)).then(|| message.clone())
+    (!is_shared || !has_had(cx, message)).then(|| message.clone())
+}
+
+/// Whether the executing step's memory has the message, with nothing said since but that detours ended.
+fn has_had(cx: &Cx, message: &Message) -> bool {
+    let is_ending = |said: &Message| {
+        let note = said.text().strip_prefix('[');
+        note.is_some_and(|note| note.starts_with(ENDED))
+    };
+    let mut said = cx
+        .messages()
+        .iter()
+        .filter(|said| said.role() == Role::User);
+    said.rfind(|said| !is_ending(said)) == Some(message)
 }
 
 /// Leaves the executing step, resumes a suspended one, and follows the route of its `on_return`.
@@ -92,8 +102,7 @@ async fn resume(cx: &mut Cx, leg: Leg<'_>, mut replied: Option<Replied<'_>>) -> 
         }
         None => {
             // The detour's copy of a message that the resumed step still has.
-            let unanswered =
-                unanswered.filter(|open| has_seen_it || cx.history().last_said() != Some(open));
+            let unanswered = unanswered.filter(|open| has_seen_it || !has_had(cx, open));
             let said = cx.user_message().cloned();
             // A step with no model may have taken the detour in this same turn.
             let waiting = said.clone().filter(|said| cx.history().withdraw(said));
@@ -106,7 +115,7 @@ async fn resume(cx: &mut Cx, leg: Leg<'_>, mut replied: Option<Replied<'_>>) -> 
 }
 
 fn ending(origin: &StepPlan, source: Source<'_>, feedback: Option<&str>) -> String {
-    let mut ending = format!("The detour has ended, in step '{}'", origin.def.id());
+    let mut ending = format!("{ENDED} '{}'", origin.def.id());
     if let Source::Tool([call, ..]) = source {
         ending += &format!(" with {}", call.name());
     }
@@ -117,9 +126,9 @@ fn ending(origin: &StepPlan, source: Source<'_>, feedback: Option<&str>) -> Stri
 }
 
 /// The user's message, unless the resumed step has had it.
-fn news(cx: &mut Cx) -> Option<Message> {
-    let said = cx.user_message().cloned();
-    said.filter(|said| cx.history().last_said() != Some(said))
+fn news(cx: &Cx) -> Option<Message> {
+    let said = cx.user_message();
+    said.filter(|said| !has_had(cx, said)).cloned()
 }
 
 async fn tell_exchange(cx: &mut Cx, ending: &str, reply: &str) -> Result<(), Error> {

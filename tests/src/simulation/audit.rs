@@ -281,7 +281,8 @@ impl Audit {
                 said == text || earlier().any(|earlier| earlier.text.as_deref() == Some(said))
             }) {
                 return Err(format!(
-                    "the acknowledged message '{text}' is stored twice, or out of order"
+                    "the acknowledged message '{text}' is stored twice, or out of order: {:?}",
+                    history.said().collect::<Vec<_>>()
                 ));
             }
         }

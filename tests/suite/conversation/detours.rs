@@ -448,6 +448,35 @@ async fn the_stack_survives_a_summary_of_a_shared_memory() {
 }
 
 #[tokio::test]
+async fn a_message_that_comes_back_to_its_own_memory_is_not_repeated() {
+    let model = MockModel::new()
+        .takes("detour B")
+        .takes("detour C")
+        .says("Code?")
+        .takes_then("back", "back")
+        .says("Done");
+    let share = |config: &mut FlowConfig| {
+        config.step::<A>().memory("shared");
+        config.step::<C>().memory("shared");
+    };
+    let engine = Engine::builder()
+        .provider("mock", model.clone())
+        .service(Log::default())
+        .flow_with::<Desk>(share)
+        .build()
+        .unwrap();
+    let first = engine.run(Turn::new("Desk").message("Order")).await;
+    let turn = Turn::new("Desk").session(first.unwrap().session());
+    assert_eq!(
+        engine.run(turn.message("1234")).await.unwrap().text(),
+        "Done"
+    );
+    let seen = last_request(&model);
+    let copies = seen.iter().filter(|line| line.contains("1234")).count();
+    assert_eq!(copies, 1, "{seen:?}");
+}
+
+#[tokio::test]
 async fn a_step_test_can_begin_in_a_detour() {
     let mut test = StepTest::new(Returner).suspended::<C>();
     test.call("done", json!({}))
