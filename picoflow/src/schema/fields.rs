@@ -138,13 +138,13 @@ fn is_required(schema: &Value, name: &str) -> bool {
 }
 
 fn require_nothing(schema: &mut Value) {
+    let has_members = members(schema).is_some();
+    let Some(object) = schema.as_object_mut() else {
+        return;
+    };
     // A field that is left out keeps its value, which a default would deny.
-    if let Some(object) = schema.as_object_mut() {
-        object.shift_remove("default");
-    }
-    if members(schema).is_some()
-        && let Some(object) = schema.as_object_mut()
-    {
+    object.shift_remove("default");
+    if has_members {
         object.shift_remove("required");
         let inner = object.get_mut("properties").and_then(Value::as_object_mut);
         inner
