@@ -5,7 +5,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
 use syn::meta::ParseNestedMeta;
-use syn::parse::Parse;
+use syn::parse::{Parse, Parser};
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Error, Generics, Ident, Item, ItemStruct, LitStr, Meta, Result, Token};
 
@@ -145,6 +145,29 @@ pub fn stored_name(option: &ParseNestedMeta) -> Result<LitStr> {
         ));
     }
     Ok(name)
+}
+
+/// The options `id` and `aliases`, of a type that has no others.
+pub struct StoredId {
+    pub id: LitStr,
+    pub aliases: Vec<LitStr>,
+}
+
+impl StoredId {
+    pub fn parse(options: TokenStream, type_name: &Ident, errors: &mut Errors) -> Self {
+        let mut id = None;
+        let mut aliases = Vec::new();
+        let parser = syn::meta::parser(|option| {
+            match option.path.get_ident().map(Ident::to_string).as_deref() {
+                Some("id") => set_once(&mut id, &option, stored_name(&option)?),
+                Some("aliases") => list(&option).map(|more: Vec<LitStr>| aliases.extend(more)),
+                _ => Err(option.error("expected `id` or `aliases`")),
+            }
+        });
+        errors.keep(parser.parse2(options));
+        let id = id.unwrap_or_else(|| text_of(type_name));
+        Self { id, aliases }
+    }
 }
 
 pub fn text_of(ident: &Ident) -> LitStr {

@@ -114,6 +114,7 @@ pub fn expand_impl(options: TokenStream, item: ItemImpl) -> Result<TokenStream> 
             "a flow only defines tools. Put this handler in a step or a #[tool_set]",
         );
     }
+    let visit_signals = crate::handler::visits(&block.handlers);
     let info = block.info(Receiver::Unit);
     Ok(quote! {
         #block
@@ -121,6 +122,7 @@ pub fn expand_impl(options: TokenStream, item: ItemImpl) -> Result<TokenStream> 
         #[automatically_derived]
         impl #runtime::RegisteredFlow for #flow {
             const DEF: &'static #private::FlowDef = &#private::FlowDef::new(&Self, #info);
+            #visit_signals
         }
     })
 }

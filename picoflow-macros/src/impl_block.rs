@@ -2,9 +2,10 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
-use syn::{ImplItem, ImplItemFn, ItemImpl, parse_quote};
+use syn::{Ident, ImplItem, ImplItemFn, ItemImpl, Type, parse_quote};
 
 use crate::common::{Errors, cfgs, private, runtime};
+use crate::handler::Handler;
 use crate::hooks::Hook;
 use crate::targets;
 use crate::tool::{self, Tool};
@@ -16,10 +17,22 @@ pub enum Receiver {
     Unit,
 }
 
+impl Receiver {
+    /// A statement that makes the glue's `state` the method's `self`.
+    pub fn bind(self, state: &Ident, owner: &Type) -> TokenStream {
+        let private = private();
+        match self {
+            Self::State => quote!(let #state = #private::downcast_mut::<#owner>(#state);),
+            Self::Unit => quote!(let #state = &#owner {};),
+        }
+    }
+}
+
 pub struct ImplBlock {
-    /// The impl without its tools.
+    /// The impl without its tools and handlers.
     pub item: ItemImpl,
     pub tools: Vec<Tool>,
+    pub handlers: Vec<Handler>,
     pub errors: Errors,
     /// The `Hook` expressions of those that the impl overrides.
     hooks: Vec<TokenStream>,
@@ -30,6 +43,13 @@ pub struct ImplBlock {
 impl ImplBlock {
     pub fn parse(mut item: ItemImpl) -> Self {
         let mut errors = Errors::default();
+        let mut handlers = Vec::new();
+        item.items.retain(|member| {
+            let handler = Handler::parse(member);
+            handler
+                .map(|handler| handlers.extend(errors.keep(handler)))
+                .is_none()
+        });
         let mut tools = Vec::new();
         item.items.retain(|member| match tool::parse(member) {
             Some(tool) => {
@@ -42,6 +62,7 @@ impl ImplBlock {
         let mut block = Self {
             item,
             tools,
+            handlers,
             errors,
             hooks: Vec::new(),
             strays: Vec::new(),
@@ -122,14 +143,28 @@ impl ImplBlock {
             .tools
             .iter()
             .map(|tool| tool::expand(tool, owner, receiver));
-        let targets = self.methods().map(|method| targets::find(method, owner));
+        let handlers = (self.handlers.iter()).map(|handler| handler.expand(owner, receiver));
+        let of_handlers = self.handlers.iter().map(|handler| &handler.method);
+        let found: Vec<_> = (self.methods().chain(of_handlers))
+            .map(|method| targets::find(method, owner))
+            .collect();
+        let targets = found.iter().map(|found| &found.targets);
+        let of_tools = self.tools.iter().filter_map(|tool| tool.method.as_ref());
+        let scheduled = (found.iter().map(|found| found.scheduled.clone()))
+            .chain(of_tools.map(|method| targets::find(method, owner).scheduled));
         quote! {
-            #private::ImplInfo { methods: &[#(#methods),*], targets: &[#(#targets)*], hooks: #private::HookSet::of(&[#(#hooks),*]) }
+            #private::ImplInfo {
+                methods: &[#(#methods),*],
+                targets: &[#(#targets)*],
+                handlers: &[#(#handlers),*],
+                scheduled: &[#(#scheduled)*],
+                hooks: #private::HookSet::of(&[#(#hooks),*]),
+            }
         }
     }
 }
 
-/// The errors, the impl, and an inherent impl with the tools.
+/// The errors, the impl, and an inherent impl with the tools and handlers.
 impl ToTokens for ImplBlock {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         let mut item = self.item.clone();
@@ -144,7 +179,8 @@ impl ToTokens for ImplBlock {
             .iter()
             .filter(|attribute| attribute.path().is_ident("allow"));
         let owner = &item.self_ty;
-        let methods = self.tools.iter().filter_map(|tool| tool.method.as_ref());
+        let tools = self.tools.iter().filter_map(|tool| tool.method.as_ref());
+        let methods = tools.chain(self.handlers.iter().map(|handler| &handler.method));
         tokens.extend(quote!(#errors #item #(#lints)* impl #owner { #(#methods)* #(#strays)* }));
     }
 }

@@ -9,10 +9,12 @@ mod data;
 mod derives;
 mod flow;
 mod form;
+mod handler;
 mod hooks;
 mod impl_block;
 mod listing;
 mod proof;
+mod signal;
 mod step_impl;
 mod step_struct;
 mod targets;
@@ -102,6 +104,8 @@ pub fn flow(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `everywhere` | In a flow: every chat and form step offers it, except as a child or once the session is completed |
 /// | `approval` | Each call waits for a person |
 /// | `approval = cents > 5000` | A call waits for a person if the expression over its arguments is true |
+/// | `staff_approval`, `staff_approval = cents > 5000` | The same for staff, while the conversation goes on. The customer cannot give it. |
+/// | `expires = DAY` | How long a call waits for staff at most: a constant `Duration` |
 #[proc_macro_attribute]
 pub fn tool(_options: TokenStream, item: TokenStream) -> TokenStream {
     common::misplaced("tool", item)
@@ -196,4 +200,27 @@ pub fn proof(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn form(options: TokenStream, item: TokenStream) -> TokenStream {
     common::expand_struct("form", item, |item| form::expand(options.into(), item))
+}
+
+/// Marks a struct or enum that can reach a session from outside, or from a timer.
+///
+/// It derives `Clone`, `Debug` and serde's traits, except those that a `#[derive]` below it lists.
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `id = "Name"` | The name that it is stored and sent under. The default is the type's. |
+/// | `aliases("Old")` | Earlier ids, which stored sessions and senders may still use |
+#[proc_macro_attribute]
+pub fn signal(options: TokenStream, item: TokenStream) -> TokenStream {
+    common::expand(item, |item| signal::expand(options.into(), item))
+}
+
+/// Makes a method of a `#[step]`, `#[flow]` or `#[tool_set]` impl the handler of the
+/// [`#[signal]`](macro@signal) that is its parameter. It can take a `&Cx` or `&mut Cx` too.
+///
+/// The method is `fn` or `async fn`. It returns a `Route`, an `Option` of one, nothing, or a `Result`
+/// of any of these. With no route, the session goes on as if nothing had come.
+#[proc_macro_attribute]
+pub fn on_signal(_options: TokenStream, item: TokenStream) -> TokenStream {
+    common::misplaced("on_signal", item)
 }

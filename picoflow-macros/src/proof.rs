@@ -2,30 +2,19 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::parse::Parser;
-use syn::{Ident, ItemStruct, LitStr, Result, Visibility};
+use syn::{ItemStruct, Result, Visibility};
 
-use crate::common::{Errors, list, no_generics, private, runtime, set_once, stored_name, text_of};
+use crate::common::{Errors, StoredId, no_generics, private, runtime};
 use crate::derives;
 
 pub fn expand(options: TokenStream, item: ItemStruct) -> Result<TokenStream> {
     no_generics(&item.generics, "a proof")?;
     let mut errors = check(&item);
-    let mut id = None;
-    let mut aliases = Vec::<LitStr>::new();
-    let parser = syn::meta::parser(|option| {
-        match option.path.get_ident().map(Ident::to_string).as_deref() {
-            Some("id") => set_once(&mut id, &option, stored_name(&option)?),
-            Some("aliases") => list(&option).map(|more| aliases.extend(more)),
-            _ => Err(option.error("expected `id` or `aliases`")),
-        }
-    });
-    errors.keep(parser.parse2(options));
+    let StoredId { id, aliases } = StoredId::parse(options, &item.ident, &mut errors);
 
     let runtime = runtime();
     let private = private();
     let proof = &item.ident;
-    let id = id.unwrap_or_else(|| text_of(proof));
     let checks = item
         .fields
         .iter()

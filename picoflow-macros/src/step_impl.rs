@@ -6,8 +6,8 @@ use syn::spanned::Spanned;
 use syn::{Error, ImplItem, ItemImpl, Result, parse_quote};
 
 use crate::common::{no_generics, no_options, private, runtime};
-use crate::derives;
 use crate::impl_block::{ImplBlock, Receiver};
+use crate::{derives, handler};
 
 pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
     no_generics(&item.generics, "a step")?;
@@ -79,6 +79,7 @@ pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
                 .collect());
         }
     };
+    let visit_signals = handler::visits(&block.handlers);
     let info = block.info(Receiver::State);
     let hooks = quote!(&#private::#kind::<#step>(::core::marker::PhantomData));
     let (def, visit_form) = match block.trait_name().as_deref() {
@@ -104,6 +105,7 @@ pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
             type Returns = #returns;
             const DEF: &'static #private::StepDef = &#private::StepDef::#def;
             #visit_form
+            #visit_signals
         }
     })
 }

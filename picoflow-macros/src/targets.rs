@@ -11,8 +11,15 @@ use syn::{
 
 use crate::common::{cfgs, is_path_to, private, respan, runtime};
 
-/// `Target` expressions, each followed by a comma.
-pub fn find(method: &ImplItemFn, owner: &Type) -> TokenStream {
+/// Expressions, each followed by a comma.
+#[derive(Default)]
+pub struct Found {
+    pub targets: TokenStream,
+    /// The signals of `cx.schedule::<X>`.
+    pub scheduled: TokenStream,
+}
+
+pub fn find(method: &ImplItemFn, owner: &Type) -> Found {
     let generics = method
         .sig
         .generics
@@ -28,7 +35,7 @@ pub fn find(method: &ImplItemFn, owner: &Type) -> TokenStream {
         locals: Vec::new(),
         cfgs,
         imports: Vec::new(),
-        found: TokenStream::new(),
+        found: Found::default(),
     };
     finder.visit_block(&method.block);
     finder.found
@@ -55,7 +62,7 @@ struct Finder<'a> {
     locals: Vec<Ident>,
     cfgs: Vec<Attribute>,
     imports: Vec<TokenStream>,
-    found: TokenStream,
+    found: Found,
 }
 
 /// How a call is known to be picoflow's. A program for the first release may have its own function
@@ -67,6 +74,8 @@ enum KnownBy {
     Input,
     /// The compiler compares the function with ours.
     Identity,
+    /// It is a method of the context, and names a signal.
+    Signal,
 }
 
 enum Callee<'a> {
@@ -136,11 +145,18 @@ impl Finder<'_> {
                 }}
             }
             (KnownBy::Identity, _) => return,
+            (KnownBy::Signal, _) => {
+                quote_spanned!(step.span()=> <#step as #runtime::signals::Signal>::INFO)
+            }
         };
         let cfgs = &self.cfgs;
         let scoped =
             (self.imports.iter().rev()).fold(target, |inner, imports| quote!({ #imports #inner }));
-        self.found.extend(quote!(#(#cfgs)* #scoped,));
+        let found = match known_by {
+            KnownBy::Signal => &mut self.found.scheduled,
+            _ => &mut self.found.targets,
+        };
+        found.extend(quote!(#(#cfgs)* #scoped,));
     }
 
     fn path(&mut self, callee: Callee<'_>, path: &Path) {
@@ -166,6 +182,7 @@ impl Finder<'_> {
             "run_step_with" | "branch_with" => ("Child", KnownBy::Input),
             "start_with" => ("Start", KnownBy::Input),
             "input" if is_on_cx => ("Use", KnownBy::Input),
+            "schedule" | "schedule_at" if is_on_cx => ("Use", KnownBy::Signal),
             "detour" => ("Detour", KnownBy::Identity),
             _ => return None,
         })

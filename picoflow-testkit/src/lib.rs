@@ -9,7 +9,7 @@
 //! | Replay a real model offline | [`Recorder`], [`Replay`] |
 //! | Replay a stored session | [`Trace`] |
 //! | Catch a change that strands stored sessions | [`assert_sessions_survive`] |
-//! | Check a store of your own | [`check_store`], [`check_leases`], [`check_shelves`], [`check_search`], [`check_tallies`] |
+//! | Check a store of your own | [`check_store`], [`check_leases`], [`check_shelves`], [`check_search`], [`check_tallies`], [`check_schedule`] |
 
 #![warn(missing_docs)]
 
@@ -19,6 +19,7 @@ mod lease_suite;
 mod mock;
 mod outcome;
 mod recording;
+mod schedule_suite;
 mod search_suite;
 mod shape;
 mod shelf_suite;
@@ -33,6 +34,7 @@ pub use lease_suite::check_leases;
 pub use mock::{MockDecider, MockModel, check_transcript};
 pub use outcome::Outcome;
 pub use recording::{Recorder, Replay};
+pub use schedule_suite::check_schedule;
 pub use search_suite::check_search;
 #[doc(no_inline)]
 pub use serde_json::json;

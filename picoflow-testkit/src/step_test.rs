@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 use picoflow::__private::Storable;
 use picoflow::__private::testing::{Isolated, to_text, with_fallback_provider};
 use picoflow::provider::{ModelRequest, ModelResponse, Provider, ProviderError, TextSink};
+use picoflow::signals::Signal;
 use picoflow::store::Store;
 use picoflow::{
     ApprovalId, Engine, EngineBuilder, Form, FormStep, Message, RegisteredStep, SessionId,
@@ -224,6 +225,20 @@ impl StepTest {
         )
     }
 
+    /// Gives the step a signal, and stops before any model call that its handler leads to.
+    #[track_caller]
+    pub fn signal(&mut self, signal: &impl Signal) -> impl Future<Output = Outcome> {
+        let sent_at = Location::caller();
+        async move {
+            *self.puppet.0.lock() = Some(MockModel::new().fails(fatal(STOPPED)));
+            let (engine, session) = self.running(sent_at).await;
+            let sent = engine.signal(session, signal).await.map(drop);
+            let mut outcome = Outcome::pending(session, sent, sent_at);
+            outcome.work(&engine, session).await;
+            self.finish(outcome)
+        }
+    }
+
     #[track_caller]
     fn play(&mut self, script: MockModel) -> impl Future<Output = Outcome> + use<'_> {
         self.turn(
@@ -240,19 +255,13 @@ impl StepTest {
         sent_at: &'static Location<'static>,
     ) -> Outcome {
         *self.puppet.0.lock() = Some(model);
-        let (engine, session) = match self.running.clone() {
-            Some(running) => running,
-            None => self
-                .start()
-                .await
-                .unwrap_or_else(|error| panic!("the step test at {sent_at} cannot start: {error}")),
-        };
-        let mut outcome = Outcome::of(
-            &engine,
-            complete(Turn::new(Isolated::FLOW).session(session)),
-            sent_at,
-        )
-        .await;
+        let (engine, session) = self.running(sent_at).await;
+        let turn = complete(Turn::new(Isolated::FLOW).session(session));
+        let outcome = Outcome::of(&engine, turn, sent_at).await;
+        self.finish(outcome)
+    }
+
+    fn finish(&mut self, mut outcome: Outcome) -> Outcome {
         outcome.result.take_if(|result| {
             result
                 .as_ref()
@@ -260,6 +269,16 @@ impl StepTest {
         });
         self.pending = outcome.pending_approval();
         outcome
+    }
+
+    async fn running(&mut self, sent_at: &Location<'_>) -> (Engine, SessionId) {
+        match self.running.clone() {
+            Some(running) => running,
+            None => self
+                .start()
+                .await
+                .unwrap_or_else(|error| panic!("the step test at {sent_at} cannot start: {error}")),
+        }
     }
 
     async fn start(&mut self) -> picoflow::Result<(Engine, SessionId)> {

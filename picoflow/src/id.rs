@@ -41,3 +41,15 @@ random_id!(
     /// The id of one request for [`Approval`](crate::Approval). Its text parses back.
     ApprovalId
 );
+
+random_id!(
+    /// The id of a signal, a turn or a reply that is a [`Worker`](crate::signals::Worker)'s to see to.
+    /// Its text parses back.
+    WorkId
+);
+
+impl From<ApprovalId> for WorkId {
+    fn from(approval: ApprovalId) -> Self {
+        Self(approval.0)
+    }
+}

@@ -66,6 +66,7 @@ extern crate self as picoflow;
 #[doc(hidden)]
 #[path = "private/mod.rs"]
 pub mod __private;
+mod burst;
 mod cancel;
 mod clock;
 mod data;
@@ -151,12 +152,37 @@ pub use picoflow_macros::form;
 ///
 /// ```
 /// # use picoflow::prelude::*;
+/// # #[signal] struct Paid { cents: u32 }
+/// # #[step] struct Payment;
+/// # #[step] impl Step for Payment {
+/// # fn prompt(&self, _cx: &Cx) -> &str { "Ask the customer to pay." }
+/// #[on_signal]
+/// fn paid(&self, paid: Paid) -> Route {
+///     finish(format!("We received {} cents.", paid.cents))
+/// }
+/// # }
+/// ```
+pub use picoflow_macros::on_signal;
+/// # Example
+///
+/// ```
+/// # use picoflow::prelude::*;
 /// #[proof]
 /// pub struct Verified {
 ///     email: String,
 /// }
 /// ```
 pub use picoflow_macros::proof;
+/// # Example
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// #[signal]
+/// struct Paid {
+///     cents: u32,
+/// }
+/// ```
+pub use picoflow_macros::signal;
 /// # Example
 ///
 /// ```
@@ -263,7 +289,7 @@ pub use picoflow_macros::tool_set;
 /// ```
 pub use picoflow_macros::tools;
 
-pub use self::flow::config::{FlowConfig, Retention, StepConfig};
+pub use self::flow::config::{Bursts, FlowConfig, Retention, StepConfig};
 pub use cancel::CancelToken;
 pub use data::{
     Approval, ApprovalId, Attachment, ContentType, Diagnostic, Message, Model, Reply, Role,
@@ -277,6 +303,7 @@ pub use flow::decision::DecisionStep;
 pub use flow::definition::{AfterError, Flow, InitialStep, start_at, start_with};
 pub use flow::end_session::EndSession;
 pub use flow::form::{Form, FormStep};
+pub use flow::hand_over::HandOver;
 pub use flow::input::{Proof, TakesInput};
 pub use flow::middleware::Middleware;
 pub use flow::parallel::{Branch, BranchResult, Parallel, branch, branch_with};
@@ -287,7 +314,7 @@ pub use flow::recovery::{
 };
 pub use flow::restore::{Restore, StoredSession};
 pub use flow::route::{
-    Route, back, detour, detour_with, direct, finish, go, go_named, go_with, stay,
+    Route, back, detour, detour_with, direct, finish, go, go_named, go_with, stay, wait,
 };
 pub use flow::step::{IntoPrompt, LogicStep, Start, Step, Streaming, Verdict};
 pub use flow::tables::{FlowSteps, RegisteredFlow, RegisteredStep, StepState};
@@ -308,6 +335,17 @@ pub mod journal {
     pub use crate::journaling::{Changed, Consent, Entry, Fact, Level, ModelCall, TurnId};
 }
 
+/// What moves a session besides its user, and the way out for the replies: see [`Engine::signal`],
+/// [`Engine::worker`] and [`Engine::staff`].
+pub mod signals {
+    pub use crate::data::WorkId;
+    pub use crate::engine::{
+        Address, Backlog, Cursor, Delivery, Parked, Sending, Sent, Staff, StaffApproval, Work,
+        Worker,
+    };
+    pub use crate::flow::signal::Signal;
+}
+
 /// What a file of steps and flows needs: `use picoflow::prelude::*;`
 pub mod prelude {
     #[doc(no_inline)]
@@ -316,12 +354,13 @@ pub mod prelude {
     pub use crate::provider::{ModelRequest, ModelResponse, Question};
     #[doc(no_inline)]
     pub use crate::{
-        AfterError, CallPolicy, ContentType, Cx, DecisionError, DecisionPolicy, DecisionStep,
-        EndSession, Engine, Fallback, Flow, FlowConfig, FormStep, InitialStep, LlmError, LogicStep,
-        Message, Middleware, Model, Parallel, Probability, Recovery, Refusal, Restore, Result,
-        Retention, Retry, Route, RunSteps, Score, Start, Step, StoredSession, Streaming, Turn,
-        Verdict, back, branch, branch_with, data, detour, detour_with, direct, finish, flow, form,
-        go, go_named, go_with, proof, questions, start_at, start_with, state, stay, step, step_set,
-        tool, tool_set, tools,
+        AfterError, Bursts, CallPolicy, ContentType, Cx, DecisionError, DecisionPolicy,
+        DecisionStep, EndSession, Engine, Fallback, Flow, FlowConfig, FormStep, HandOver,
+        InitialStep, LlmError, LogicStep, Message, Middleware, Model, Parallel, Probability,
+        Recovery, Refusal, Restore, Result, Retention, Retry, Route, RunSteps, Score, Start, Step,
+        StoredSession, Streaming, Turn, Verdict, back, branch, branch_with, data, detour,
+        detour_with, direct, finish, flow, form, go, go_named, go_with, on_signal, proof,
+        questions, signal, start_at, start_with, state, stay, step, step_set, tool, tool_set,
+        tools, wait,
     };
 }

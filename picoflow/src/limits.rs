@@ -85,6 +85,34 @@ limits! {
     kept_sequence: usize = 500,
     /// Newest request ids whose replies a session keeps. The default is 100.
     kept_requests: usize = 100,
+    /// Newest signals whose ids a session keeps. The default is 200.
+    kept_signals: usize = 200,
+    /// Signals that wait in one session. Its timers, and its approvals that wait for staff, each have
+    /// the same limit. The default is 100.
+    waiting_signals: usize = 100,
+    /// Bytes of one signal's JSON. The default is 256 KiB.
+    signal_bytes: usize = 256 * 1024,
+    /// Tries at a signal or a delivery, after which it is parked. The default is 12.
+    attempts: u32 = 12,
+    /// The wait after the first failed try. Each later one is twice as long, up to an hour.
+    /// The default is 1 s.
+    retry_delay: Duration = Duration::from_secs(1),
+    /// Time for one call of the delivery function, during which the session takes no turn.
+    /// The default is 10 s.
+    delivery_timeout: Duration = Duration::from_secs(10),
+    /// How often an idle [worker](crate::Engine::worker) asks the store what is due.
+    /// The default is 250 ms.
+    worker_interval: Duration = Duration::from_millis(250),
+    /// Sessions that a worker sees to at once. The default is 256.
+    worker_sessions: u32 = 256,
+}
+
+impl Limits {
+    pub(crate) fn retry_after(&self, failures: u32) -> Duration {
+        let longest = Duration::from_secs(3600).max(self.retry_delay);
+        let doubled = 2u32.saturating_pow(failures.saturating_sub(1));
+        self.retry_delay.saturating_mul(doubled).min(longest)
+    }
 }
 
 /// Fails when `used` is past `limit`, naming the [`Limits`] method that raises it.

@@ -1,9 +1,9 @@
 use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Ident, ImplItemFn, ReturnType, Type};
+use syn::{Expr, Ident, ImplItemFn, ReturnType, Type};
 
-use super::{Parameter, ParameterKind, Role, Tool};
+use super::{Parameter, ParameterKind, Role, StaffApproval, Tool};
 use crate::common::{cfgs, name, private};
 use crate::impl_block::Receiver;
 use crate::{derives, targets};
@@ -43,13 +43,22 @@ pub fn expand(tool: &Tool, owner: &Type, receiver: Receiver) -> TokenStream {
         Role::Defines {
             description,
             approval,
+            staff,
             everywhere,
         } => {
             let is_everywhere = everywhere.is_some();
-            let decide = some(approval.as_ref().map(
-                |condition| quote!(|#calls| { #bindings ::core::result::Result::Ok(#condition) }),
-            ));
-            quote!(Defines { description: #description, needs_approval: #decide, is_everywhere: #is_everywhere })
+            let decide = |condition: &Expr| quote!(|#calls| { #bindings ::core::result::Result::Ok(#condition) });
+            let needs_approval = some(approval.as_deref().map(decide));
+            let staff = some(
+                staff
+                    .as_deref()
+                    .map(|StaffApproval { condition, expires }| {
+                        let applies = decide(condition);
+                        let expires = some(expires.as_ref().map(ToTokens::to_token_stream));
+                        quote!(#private::StaffRule { applies: #applies, expires: #expires })
+                    }),
+            );
+            quote!(Defines { description: #description, needs_approval: #needs_approval, staff: #staff, is_everywhere: #is_everywhere })
         }
         Role::Handles => quote!(Handles),
         Role::Group => quote!(Group),
@@ -62,7 +71,7 @@ pub fn expand(tool: &Tool, owner: &Type, receiver: Receiver) -> TokenStream {
     let targets = tool
         .method
         .as_ref()
-        .map(|method| targets::find(method, owner));
+        .map(|method| targets::find(method, owner).targets);
     quote! {
         #(#cfgs)*
         #[allow(unused_variables, clippy::used_underscore_binding)]
@@ -152,10 +161,7 @@ fn handler(
     let private = private();
     let ident = &tool.ident;
     let [state, cx, calls, returned] = ["state", "cx", "calls", "returned"].map(local);
-    let this = match receiver {
-        Receiver::State => quote!(let #state = #private::downcast_mut::<#owner>(#state);),
-        Receiver::Unit => quote!(let #state = &#owner {};),
-    };
+    let this = receiver.bind(&state, owner);
     let passed = tool.parameters.iter().map(
         |Parameter {
              kind,

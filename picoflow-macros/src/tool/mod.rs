@@ -26,10 +26,16 @@ enum Role {
     Defines {
         description: TokenStream,
         approval: Option<Box<Expr>>,
+        staff: Option<Box<StaffApproval>>,
         everywhere: Option<Path>,
     },
     Handles,
     Group,
+}
+
+struct StaffApproval {
+    condition: Expr,
+    expires: Option<Expr>,
 }
 
 struct Parameter {

@@ -1,6 +1,7 @@
 use proc_macro2::TokenStream;
 use quote::format_ident;
 use syn::ext::IdentExt;
+use syn::meta::ParseNestedMeta;
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
@@ -9,7 +10,7 @@ use syn::{
     ReceiverKind, Result, Signature, Token, Type, parse_quote, parse_quote_spanned,
 };
 
-use super::{Parameter, ParameterKind, Role, Tool, check};
+use super::{Parameter, ParameterKind, Role, StaffApproval, Tool, check};
 use crate::common::{cfgs, doc_comment, is_named, is_path_to, no_generics, set_once, text_of};
 
 /// `None` if the member is not a tool.
@@ -131,31 +132,38 @@ fn single(
     let mut name = None;
     let mut handles = None;
     let mut approval = None::<Box<Expr>>;
+    let mut staff = None::<Expr>;
+    let mut expires = None::<Expr>;
     let mut everywhere = None;
     if !matches!(marker.meta, Meta::Path(_)) {
         marker.parse_nested_meta(|option| {
             match option.path.get_ident().map(Ident::to_string).as_deref() {
                 Some("name") => set_once(&mut name, &option, option.value()?.parse()?)?,
                 Some("handles") => set_once(&mut handles, &option, option.value()?.parse()?)?,
-                Some("approval") if option.input.peek(Token![=]) => {
-                    set_once(&mut approval, &option, option.value()?.parse()?)?
-                }
-                Some("approval") => set_once(&mut approval, &option, parse_quote!(true))?,
+                Some("approval") => set_once(&mut approval, &option, condition(&option)?.into())?,
+                Some("staff_approval") => set_once(&mut staff, &option, condition(&option)?)?,
+                Some("expires") => set_once(&mut expires, &option, option.value()?.parse()?)?,
                 Some("everywhere") => set_once(&mut everywhere, &option, option.path.clone())?,
                 _ => {
                     return Err(
-                        option.error("expected `name`, `handles`, `approval` or `everywhere`")
+                        option.error("expected `name`, `handles`, `approval`, `staff_approval`, `expires` or `everywhere`")
                     );
                 }
             }
             Ok(())
         })?;
     }
+    if let (Some(expires), None) = (&expires, &staff) {
+        return Err(Error::new_spanned(
+            expires,
+            "only a `staff_approval` expires",
+        ));
+    }
     if let Some(handled) = handles {
-        if name.is_some() || approval.is_some() || everywhere.is_some() {
+        if name.is_some() || approval.is_some() || staff.is_some() || everywhere.is_some() {
             return Err(Error::new_spanned(
                 marker,
-                "`name`, `approval` and `everywhere` belong on the tool's definition, not beside `handles`",
+                "`name`, `everywhere` and approvals belong on the tool's definition, not beside `handles`",
             ));
         }
         return Ok((Role::Handles, vec![handled]));
@@ -170,10 +178,19 @@ fn single(
         Role::Defines {
             description,
             approval,
+            staff: staff.map(|condition| Box::new(StaffApproval { condition, expires })),
             everywhere,
         },
         vec![name.unwrap_or_else(|| text_of(method))],
     ))
+}
+
+/// The expression of `option = expression`. A bare `option` always holds.
+fn condition(option: &ParseNestedMeta) -> Result<Expr> {
+    match option.input.peek(Token![=]) {
+        true => option.value()?.parse(),
+        false => Ok(parse_quote!(true)),
+    }
 }
 
 /// Also takes the attributes that rustc would refuse off the parameter.

@@ -1,4 +1,5 @@
 mod conversation;
+mod signals;
 
 use std::fmt::{self, Debug};
 use std::panic::Location;
@@ -14,6 +15,9 @@ use picoflow::{Engine, Error, ErrorCode, Event, Hook, Reply, Session, StepState,
 pub struct Outcome {
     /// `None` if a step test stopped the turn at the model's next call.
     pub(crate) result: Option<Result<Reply, Error>>,
+    /// No caller waited for the reply.
+    is_unasked: bool,
+    delivered: Vec<Reply>,
     session: Option<Session>,
     events: Vec<Event>,
     sent_at: &'static Location<'static>,
@@ -43,11 +47,17 @@ impl Outcome {
         };
         Self {
             result: Some(result),
+            is_unasked: false,
+            delivered: Vec::new(),
             session,
             events,
             sent_at,
             error_is_expected: false.into(),
         }
+    }
+
+    pub(crate) fn stored(&self) -> Option<&Session> {
+        self.session.as_ref()
     }
 
     pub(crate) fn session_id(&self) -> Option<picoflow::SessionId> {

@@ -69,7 +69,27 @@ pub(super) fn problems(old: &Snapshot, new: &Snapshot, has_restore: bool) -> Vec
                 .map(|change| format!("{change}, or {migrate}.")),
         );
     }
+    let changes = compare_signals(old, new).into_iter();
+    problems.extend(changes.map(|change| format!("{change}, or {migrate}.")));
     problems
+}
+
+/// What a session needs that has a timer set, or a signal waiting.
+fn compare_signals(old: &Snapshot, new: &Snapshot) -> Vec<String> {
+    let mut changes = Vec::new();
+    for (id, before) in &old.signals {
+        for name in before.aliases.iter().chain([id]) {
+            let mut all = new.signals.iter();
+            match all.find(|(id, after)| *id == name || after.aliases.contains(name)) {
+                Some((_, after)) if name == id => compare(id, &before.data, &after.data, &mut changes),
+                Some(_) => {}
+                None => changes.push(format!(
+                    "Nothing handles signal '{name}', so a stored one would be parked. Add aliases(\"{name}\") to the one that replaces it"
+                )),
+            }
+        }
+    }
+    changes
 }
 
 /// What a session needs that is at the step, or has it suspended.

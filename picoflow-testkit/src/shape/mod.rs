@@ -9,6 +9,7 @@ use std::{fs, io};
 
 use picoflow::__private::testing::{namespaces, restores};
 use picoflow::__private::{StepVisitor, StoredInput};
+use picoflow::signals::Signal;
 use picoflow::{Form, FormStep, RegisteredFlow, RegisteredStep, TakesInput};
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,16 @@ struct Snapshot {
     aliases: Vec<String>,
     version: u32,
     steps: Vec<StepSnapshot>,
+    /// By id.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    signals: BTreeMap<String, SignalSnapshot>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct SignalSnapshot {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    aliases: Vec<String>,
+    data: Shape,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -60,16 +71,20 @@ enum Shape {
     Scalar(String),
 }
 
-struct Steps(Vec<StepSnapshot>);
+#[derive(Default)]
+struct Found {
+    steps: Vec<StepSnapshot>,
+    signals: BTreeMap<String, SignalSnapshot>,
+}
 
-impl StepVisitor for Steps {
+impl StepVisitor for Found {
     fn visit<S: RegisteredStep>(&mut self) {
         let id = S::INFO.id.text;
         // Several step sets may list one state.
-        if self.0.iter().any(|listed| listed.id == id) {
+        if self.steps.iter().any(|listed| listed.id == id) {
             return;
         }
-        self.0.push(StepSnapshot {
+        self.steps.push(StepSnapshot {
             id: id.into(),
             aliases: (S::INFO.aliases.iter())
                 .map(|alias| alias.text.into())
@@ -83,24 +98,34 @@ impl StepVisitor for Steps {
     }
 
     fn visit_input<S: TakesInput>(&mut self) {
-        if let Some(step) = self.0.last_mut() {
+        if let Some(step) = self.steps.last_mut() {
             step.input = Some(trace::shape_of::<StoredInput<S>>());
         }
     }
 
     fn visit_form<S: FormStep>(&mut self) {
-        if let Some(step) = self.0.last_mut() {
+        if let Some(step) = self.steps.last_mut() {
             step.form = Some(trace::shape_of::<<S::Form as Form>::Draft>());
         }
+    }
+
+    fn visit_signal<S: Signal>(&mut self) {
+        let aliases = S::INFO.aliases.iter().map(|alias| alias.text.into());
+        let signal = SignalSnapshot {
+            aliases: aliases.collect(),
+            data: trace::shape_of::<S>(),
+        };
+        self.signals.insert(S::INFO.id.text.into(), signal);
     }
 }
 
 impl Snapshot {
     fn of<F: RegisteredFlow>() -> Self {
-        let mut steps = Steps(Vec::new());
-        F::visit_steps(&mut steps);
+        let mut found = Found::default();
+        F::visit_steps(&mut found);
+        F::visit_signals(&mut found);
         let mut namespaces = namespaces::<F>();
-        for step in steps.0.iter_mut().filter(|step| !step.is_shared) {
+        for step in found.steps.iter_mut().filter(|step| !step.is_shared) {
             step.memory = namespaces.remove(&*step.id).unwrap_or_default();
         }
         let aliases = F::INFO
@@ -112,7 +137,8 @@ impl Snapshot {
             flow: F::INFO.id.into(),
             aliases,
             version: F::INFO.version,
-            steps: steps.0,
+            steps: found.steps,
+            signals: found.signals,
         }
     }
 
@@ -125,8 +151,8 @@ impl Snapshot {
 /// Panics if flow `F` has changed in a way that would strand stored sessions, and names the alias
 /// or migration to add.
 ///
-/// It compares the flow's ids, its namespaces, and the types of its states, inputs and forms with the snapshot file at `path`, which
-/// you commit. A compatible change updates the file. A higher `version` with a
+/// It compares the flow's ids, its namespaces, and the types of its states, inputs, forms and signals
+/// with the snapshot file at `path`, which you commit. A compatible change updates the file. A higher `version` with a
 /// [`restore`](picoflow::Flow::restore) hook counts as your migration, which is not run here.
 /// With no file, it writes one and fails, so that a forgotten file cannot pass.
 ///

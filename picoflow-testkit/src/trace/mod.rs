@@ -59,8 +59,25 @@ pub(crate) struct Attempt {
     message: Option<Message>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     consent: Option<Consent>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Cause>,
     pub calls: Vec<Call>,
     pub replied: bool,
+}
+
+/// What a turn acted on, besides its user.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Cause {
+    Signal {
+        signal: String,
+        data: Value,
+    },
+    Timer(String),
+    Staff {
+        consent: Consent,
+        arguments: Vec<Value>,
+    },
 }
 
 impl Trace {
@@ -132,6 +149,10 @@ impl Trace {
 }
 
 impl Attempt {
+    pub fn is_users(&self) -> bool {
+        self.message.is_some() || self.consent.is_some()
+    }
+
     pub fn complete(&self, turn: Turn, waiting: Option<ApprovalId>) -> Turn {
         let turn = turn.request_id(new_id().to_string());
         let turn = self.message.iter().cloned().fold(turn, Turn::message);

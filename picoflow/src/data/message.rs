@@ -146,6 +146,16 @@ impl Message {
         self.text.trim().is_empty() && self.calls.is_empty() && self.attachments.is_empty()
     }
 
+    /// One message with the text of both, on lines of their own, and the files of both.
+    pub(crate) fn followed_by(mut self, mut next: Self) -> Self {
+        if !self.text.is_empty() && !next.text.is_empty() {
+            self.text.push('\n');
+        }
+        self.text += &next.text;
+        self.attachments.append(&mut next.attachments);
+        self
+    }
+
     pub(crate) fn stored_bytes(&self) -> usize {
         let files: usize = self.attachments.iter().map(Attachment::stored_bytes).sum();
         let arguments: usize = self.calls.iter().map(|call| call.arguments.len()).sum();

@@ -27,4 +27,4 @@ pub use reply::Reply;
 pub(crate) use reply::{Answer, Beside, decode_data};
 pub use usage::Usage;
 
-pub use crate::id::{ApprovalId, SessionId};
+pub use crate::id::{ApprovalId, SessionId, WorkId};

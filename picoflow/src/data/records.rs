@@ -60,8 +60,17 @@ impl fmt::Display for Status {
 pub(crate) struct Timestamp(pub i64);
 
 impl Timestamp {
+    pub const EPOCH: Self = Self(0);
+    /// The end of the year 9999, which every platform's `SystemTime` can hold.
+    const LAST: Self = Self(253_402_300_799_999);
+
     pub fn now() -> Self {
         SystemTime::now().into()
+    }
+
+    pub fn after(self, wait: Duration) -> Self {
+        let wait = wait.as_millis().try_into().unwrap_or(i64::MAX);
+        Self(self.0.saturating_add(wait)).min(Self::LAST)
     }
 }
 

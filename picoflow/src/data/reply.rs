@@ -25,11 +25,21 @@ pub(crate) struct Beside {
     pub data: Option<Value>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub remarks: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub author: Option<String>,
 }
 
 impl Answer {
     pub fn data(&self) -> Option<&Value> {
         self.beside.as_ref()?.data.as_ref()
+    }
+
+    pub fn author(&self) -> Option<&str> {
+        self.beside.as_ref()?.author.as_deref()
+    }
+
+    pub fn is_silent(&self) -> bool {
+        self.text.is_empty() && self.beside.is_none()
     }
 }
 
@@ -66,6 +76,17 @@ impl Reply {
     pub fn remarks(&self) -> &[String] {
         let beside = self.answer.beside.as_ref();
         beside.map_or(&[], |beside| &beside.remarks)
+    }
+
+    /// The person who [wrote it](crate::Route::with_author), if the assistant did not.
+    pub fn author(&self) -> Option<&str> {
+        self.answer.author()
+    }
+
+    /// Whether it has nothing to show: the step [waits](crate::wait), or a newer message of a
+    /// [burst](crate::Bursts) gets the answer.
+    pub fn is_silent(&self) -> bool {
+        self.answer.is_silent()
     }
 
     /// The session to send the next turn to. It differs from the one that the turn named if that

@@ -42,12 +42,14 @@ pub(crate) struct OpenTurn {
 pub enum Barrier {
     /// It started an [effect](crate::Cx::once).
     Effect,
-    /// It spent an approval.
+    /// It spent an approval, or staff decided one.
     Approval,
     /// A step called [`Cx::prevent_rewind`](crate::Cx::prevent_rewind).
     Step,
     /// No journal was kept of it, so nobody knows what it did.
     Gap,
+    /// It handled a signal: a timer, say, or a message from staff.
+    Signal,
 }
 
 impl fmt::Display for Barrier {
@@ -56,6 +58,7 @@ impl fmt::Display for Barrier {
             Self::Effect => "an effect was started",
             Self::Approval => "an approval was spent",
             Self::Step => "a step forbade a rewind",
+            Self::Signal => "a signal was handled",
             Self::Gap => "turns were taken with no journal",
         })
     }

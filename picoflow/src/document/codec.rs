@@ -26,6 +26,7 @@ impl Document {
         // A replica that knows only format 1 would drop each of these.
         let needs_format_2 = self.journal.is_some()
             || self.parts.is_some()
+            || self.keyed.is_some()
             || progress.needs_format_2()
             || self.receipts.iter().any(Receipt::needs_format_2);
         let whole = Whole {

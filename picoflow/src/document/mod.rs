@@ -2,29 +2,41 @@
 //!
 //! It lies below the stores, since one that splits a document must put it together again.
 
+mod approvals;
 mod bookmark;
 mod codec;
 mod context;
 mod effects;
 mod history;
+mod keyed;
 mod list;
+mod mailbox;
+mod outbox;
+mod outlook;
 mod places;
 mod progress;
 mod receipt;
+mod review;
 mod visit;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use approvals::{AWAITS_CUSTOMER, AWAITS_STAFF, Asked, Cancelled};
 pub use bookmark::Barrier;
 pub(crate) use bookmark::{Bookmark, OpenTurn};
 pub(crate) use codec::unreadable;
 pub(crate) use context::Context;
 pub(crate) use effects::{EffectRecord, Effects};
 pub(crate) use history::History;
+pub(crate) use keyed::{Earlier, Hint, Keyed};
 pub(crate) use list::{List, Mark, Positions};
+pub(crate) use mailbox::{Mailbox, Owed, Waiting};
+pub(crate) use outbox::{Next, Outgoing, Setback};
+pub(crate) use outlook::{Chore, Hearing, Outlook};
 pub(crate) use places::{Item, Packed, Place, Visitor, files_of};
 pub(crate) use progress::{Arrival, Progress, StoredStep};
 pub(crate) use receipt::Receipt;
+pub(crate) use review::{Decision, Review, Ruling};
 pub(crate) use visit::{Completion, Suspended, Visit};
 
 use crate::data::{Diagnostic, SessionId, Status, Timestamp, Usage};
@@ -58,6 +70,12 @@ pub(crate) struct Document {
     pub effects: Effects,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub journal: Option<Bookmark>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keyed: Option<Box<Keyed>>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub outbox: List<Outgoing>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub setbacks: Vec<Setback>,
     /// Only in the head of a split document, whose lists lack their older items.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parts: Option<Manifest>,
@@ -87,6 +105,7 @@ impl Manifest {
 pub(crate) struct SaveCount {
     revision: u64,
     journal: Option<Bookmark>,
+    setbacks: Vec<Setback>,
 }
 
 impl Document {
@@ -107,6 +126,9 @@ impl Document {
             receipts: List::default(),
             effects: Effects::default(),
             journal: None,
+            keyed: None,
+            outbox: List::default(),
+            setbacks: Vec::new(),
             parts: None,
             progress,
         }
@@ -116,17 +138,28 @@ impl Document {
         SaveCount {
             revision: self.revision,
             journal: self.journal.clone(),
+            setbacks: self.setbacks.clone(),
         }
     }
 
     pub fn set_save_count(&mut self, count: SaveCount) {
         self.revision = count.revision;
         self.journal = count.journal;
+        self.setbacks = count.setbacks;
     }
 
     /// A session with an owner looks absent to everyone else.
     pub fn is_visible_to(&self, caller: Option<&str>) -> bool {
         self.owner.is_none() || self.owner.as_deref() == caller
+    }
+
+    /// For a document that no turn has taken apart.
+    pub fn outlook<'a>(&'a self, hearing: Option<&'a dyn Hearing>) -> Outlook<'a> {
+        Outlook {
+            document: self,
+            progress: &self.progress,
+            hearing,
+        }
     }
 
     /// Starts a new request. One that did not finish never will now.
@@ -154,6 +187,7 @@ impl Document {
         visitor.visit(Place::ERRORS, &mut self.errors)?;
         visitor.visit(Place::REQUESTS, &mut self.receipts)?;
         visitor.visit(Place::EFFECTS, &mut self.effects.0)?;
+        visitor.visit(Place::OUTBOX, &mut self.outbox)?;
         self.progress.visit_lists(visitor)
     }
 }

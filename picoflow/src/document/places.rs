@@ -28,6 +28,10 @@ impl Place {
     pub const CROSSING: Self = Self(Cow::Borrowed("crossing"));
     pub const STEPS: Self = Self(Cow::Borrowed("steps"));
     pub const SEQUENCE: Self = Self(Cow::Borrowed("sequence"));
+    pub const SIGNALS: Self = Self(Cow::Borrowed("signals"));
+    pub const KNOWN_SIGNALS: Self = Self(Cow::Borrowed("known"));
+    pub const HELD: Self = Self(Cow::Borrowed("held"));
+    pub const OUTBOX: Self = Self(Cow::Borrowed("outbox"));
     /// Only in the journal: one item, which is the progress with every list empty.
     pub const OUTLINE: Self = Self(Cow::Borrowed("flow"));
     const MEMORY: &str = "memory/";
@@ -37,7 +41,7 @@ impl Place {
     }
 
     pub fn holds_messages(&self) -> bool {
-        *self == Self::CROSSING || self.0.starts_with(Self::MEMORY)
+        *self == Self::CROSSING || *self == Self::HELD || self.0.starts_with(Self::MEMORY)
     }
 }
 

@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Context, History, Item, List, Place, Suspended, Visit, Visitor};
+use super::{
+    Cancelled, Context, History, Item, List, Mailbox, Place, Suspended, Visit, Visitor, Waiting,
+};
 use crate::data::{Approval, Beside, Message, Model, SequenceEntry, ToolCall};
 use crate::error::BoxError;
 
@@ -24,16 +26,21 @@ pub(crate) struct Progress {
     pub visit: Visit,
     /// The innermost is last.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    suspended: Vec<Suspended>,
+    pub(super) suspended: Vec<Suspended>,
     /// What the turn has gathered for its reply. Stored, so that a repeat of the request has it too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub beside: Option<Box<Beside>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    approval: Option<Approval>,
+    pub(super) approval: Option<Approval>,
     /// Later calls of the approval's response that need one too. While it is there, even empty, that
     /// response's calls go to their own handlers, and not to a group's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    next_approvals: Option<Vec<ToolCall>>,
+    pub(super) next_approvals: Option<Vec<ToolCall>>,
+    #[serde(skip)]
+    pub cancelled: Vec<Cancelled>,
+    /// Once a session has one it keeps it, and each of its saves writes an agenda.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    mailbox: Option<Box<Mailbox>>,
     #[serde(default, skip_serializing_if = "Context::is_none")]
     pub context: Context,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -83,6 +90,7 @@ impl Progress {
             || self.visit.needs_format_2()
             || !self.suspended.is_empty()
             || self.beside.is_some()
+            || self.mailbox.is_some()
     }
 
     pub fn cursor(&self) -> &str {
@@ -92,9 +100,9 @@ impl Progress {
     /// Drops all that belonged to the step that is left.
     pub fn move_cursor(&mut self, step: &str) {
         step.clone_into(&mut self.cursor);
-        self.visit = Visit::default();
-        self.approval = None;
-        self.next_approvals = None;
+        let asked = self.take_asked();
+        let visit = std::mem::take(&mut self.visit);
+        self.cancel(asked, visit);
         self.arrival
             .take_if(|arrival| matches!(arrival, Arrival::Enter));
     }
@@ -112,7 +120,9 @@ impl Progress {
 
     /// Puts the current step on the stack. Move the cursor next.
     pub fn suspend(&mut self) {
+        let asked = self.take_asked();
         self.suspended.push(Suspended {
+            asked,
             step: self.cursor.clone(),
             visit: std::mem::take(&mut self.visit),
         });
@@ -120,22 +130,25 @@ impl Progress {
 
     /// Makes the innermost suspended step current, in place of the one that is.
     pub fn resume(&mut self) {
-        if let Some(Suspended { step, visit }) = self.suspended.pop() {
+        if let Some(Suspended { step, visit, asked }) = self.suspended.pop() {
             self.move_cursor(&step);
+            self.put_asked(asked);
             self.visit = visit;
         }
     }
 
     /// Exchanges the current step with the innermost suspended one.
     pub fn swap_with_suspended(&mut self) {
-        if let Some(Suspended { step, visit }) = self.suspended.last_mut() {
+        if let Some(Suspended { step, visit, .. }) = self.suspended.last_mut() {
             std::mem::swap(step, &mut self.cursor);
             std::mem::swap(visit, &mut self.visit);
         }
     }
 
     pub fn keep_suspended(&mut self, count: usize) {
-        self.suspended.truncate(count);
+        for left in self.suspended.split_off(count.min(self.suspended.len())) {
+            self.cancel(left.asked, left.visit);
+        }
     }
 
     /// The steps that have been entered and not left, innermost first.
@@ -143,6 +156,11 @@ impl Progress {
         let suspended = self.suspended.iter().rev();
         std::iter::once((&*self.cursor, &self.visit))
             .chain(suspended.map(|waiting| (&*waiting.step, &waiting.visit)))
+    }
+
+    pub(super) fn visits_mut(&mut self) -> impl Iterator<Item = &mut Visit> {
+        let suspended = self.suspended.iter_mut().map(|waiting| &mut waiting.visit);
+        suspended.chain([&mut self.visit])
     }
 
     pub fn visit_of(&self, step: &str) -> Option<&Visit> {
@@ -178,36 +196,34 @@ impl Progress {
         }
     }
 
-    pub fn approval(&self) -> Option<&Approval> {
-        self.approval.as_ref()
+    /// Whether the first step has been entered.
+    pub fn has_started(&self) -> bool {
+        !matches!(self.arrival, Some(Arrival::Choose | Arrival::Start))
     }
 
-    pub fn ask_approval(&mut self, calls: Vec<ToolCall>) -> &Approval {
-        self.approval.insert(Approval::new(calls))
+    pub fn mailbox(&self) -> Option<&Mailbox> {
+        self.mailbox.as_deref()
     }
 
-    /// Marks the pending approval as one of a response that matched no group.
-    pub fn queue_approvals(&mut self, later: Vec<ToolCall>) {
-        self.next_approvals = Some(later);
+    pub fn mailbox_mut(&mut self) -> &mut Mailbox {
+        self.mailbox.get_or_insert_default()
     }
 
-    /// The pending approval, and whether a group's handler may take its calls.
-    pub fn take_approval(&mut self) -> Option<(Approval, bool)> {
-        let approval = self.approval.take()?;
-        let may_group = self.next_approvals.is_none();
-        self.next_approvals.take_if(|later| later.is_empty());
-        Some((approval, may_group))
+    pub fn take_mailbox(&mut self) -> Option<Mailbox> {
+        self.mailbox.take().map(|mailbox| *mailbox)
     }
 
-    pub fn take_next_approval(&mut self) -> Option<ToolCall> {
-        self.next_approvals
-            .as_mut()
-            .filter(|later| !later.is_empty())
-            .map(|later| later.remove(0))
+    /// The number of the last inbox row that was taken in.
+    pub fn taken(&self) -> u64 {
+        self.mailbox().map_or(0, |mailbox| mailbox.taken)
     }
 
-    pub fn drop_next_approvals(&mut self) {
-        self.next_approvals = None;
+    pub fn signals(&self) -> &[Waiting] {
+        self.mailbox().map_or(&[], Mailbox::signals)
+    }
+
+    pub fn held(&self) -> &[Message] {
+        self.mailbox().map_or(&[], Mailbox::held)
     }
 
     pub fn states(&self) -> impl Iterator<Item = (&str, &RawValue)> {
@@ -315,6 +331,7 @@ impl Progress {
         let remembered = self.memory.values().flat_map(|history| &*history.messages);
         remembered
             .chain(crossing)
+            .chain(self.held())
             .any(|message| !message.attachments().is_empty())
     }
 
@@ -323,6 +340,9 @@ impl Progress {
             let mut crossing = List::from(Vec::from_iter(message.take().map(|boxed| *boxed)));
             visitor.visit(Place::CROSSING, &mut crossing)?;
             *message = crossing.first().cloned().map(Box::new);
+        }
+        if let Some(mailbox) = &mut self.mailbox {
+            mailbox.visit_lists(visitor)?;
         }
         visitor.visit(Place::CONTEXT, &mut self.context.0)?;
         visitor.visit(Place::STEPS, &mut self.steps)?;

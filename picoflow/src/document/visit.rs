@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
+use super::{Asked, Review};
 use crate::data::ContentType;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -22,6 +23,11 @@ pub(crate) struct Visit {
     pub input: Option<Arc<RawValue>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub form: Option<Box<Filling>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reviews: Vec<Review>,
+    /// Of the last reply that left the session at this step.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data: Option<Value>,
 }
 
 /// A form, as far as it has come.
@@ -71,6 +77,8 @@ pub(crate) struct Suspended {
     pub step: String,
     #[serde(default, skip_serializing_if = "Visit::is_plain")]
     pub visit: Visit,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asked: Option<Box<Asked>>,
 }
 
 impl Visit {
@@ -90,7 +98,10 @@ impl Visit {
     }
 
     pub(super) fn needs_format_2(&self) -> bool {
-        self.input.is_some() || self.form.is_some()
+        self.input.is_some()
+            || self.form.is_some()
+            || !self.reviews.is_empty()
+            || self.data.is_some()
     }
 }
 

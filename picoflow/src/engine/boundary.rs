@@ -1,14 +1,18 @@
 //! The failure boundary: however a turn ends, the session is saved and can go on.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::thread;
 
 use futures_util::FutureExt;
 
-use crate::data::{Diagnostic, Reply};
+use crate::data::{Answer, Diagnostic, Reply};
+use crate::document::Chore;
 use crate::error::{Error, ErrorCode};
 use crate::flow::cx::{Cx, Site};
 use crate::flow::definition::AfterError;
+use crate::runner::chores;
 use crate::runner::lifecycle::{self, Input};
+use crate::session::{FailedWork, Recipient};
 
 /// Nothing is stored if this fails: a session with the wrong first step would be worse than none.
 pub(super) fn choose_initial_step(cx: &mut Cx) -> Result<(), Error> {
@@ -16,22 +20,47 @@ pub(super) fn choose_initial_step(cx: &mut Cx) -> Result<(), Error> {
     chosen.unwrap_or_else(|panic| Err(Error::panicked("`initial_step`", &*panic)))
 }
 
-pub(super) async fn run(cx: &mut Cx, input: Input) -> Result<Reply, Error> {
+pub(super) async fn run(cx: &mut Cx, input: Input, to: Recipient) -> Result<Reply, Error> {
     let outcome = AssertUnwindSafe(lifecycle::run_turn(cx, input))
         .catch_unwind()
         .await;
+    end(cx, outcome, to, None).await
+}
+
+pub(super) async fn run_chore(cx: &mut Cx, chore: Chore) -> Result<Reply, Error> {
+    let outcome = AssertUnwindSafe(chores::run(cx, chore))
+        .catch_unwind()
+        .await;
+    end(
+        cx,
+        outcome,
+        Recipient::Outbox,
+        Some(FailedWork::of(chore.id())),
+    )
+    .await
+}
+
+async fn end(
+    cx: &mut Cx,
+    outcome: thread::Result<Result<Answer, Error>>,
+    to: Recipient,
+    work: Option<FailedWork>,
+) -> Result<Reply, Error> {
+    let outcome =
+        outcome.unwrap_or_else(|panic| Err(Error::panicked(Site::Step(cx.step_id()), &*panic)));
     let error = match outcome {
-        Ok(Ok(answer)) => match cx.session.end_with_reply(&answer).await {
+        Ok(answer) => match cx.session.end_with_reply(&answer, to).await {
             Ok(()) => return Ok(Reply::new(cx.session_id(), answer)),
             Err(unsaved) => unsaved,
         },
-        Ok(Err(error)) => error,
-        Err(panic) => Error::panicked(Site::Step(cx.step_id()), &*panic),
+        Err(error) => error,
     };
-    Err(Box::pin(fail(cx, error)).await.in_session(cx.session_id()))
+    Err(Box::pin(fail(cx, error, work))
+        .await
+        .in_session(cx.session_id()))
 }
 
-async fn fail(cx: &mut Cx, error: Error) -> Error {
+async fn fail(cx: &mut Cx, error: Error, work: Option<FailedWork>) -> Error {
     // Users' code may have wrapped or replaced a failed save, which is the cause that matters.
     if let Some(failure) = cx.session.ledger().failed_save().await {
         return failure;
@@ -44,7 +73,7 @@ async fn fail(cx: &mut Cx, error: Error) -> Error {
     let diagnostic = Diagnostic::new(cx.step_id(), Some(error.code()), error.to_string());
     match cx
         .session
-        .end_with_error(diagnostic, matches!(choice, Ok(AfterError::Abort)))
+        .end_with_error(diagnostic, work, matches!(choice, Ok(AfterError::Abort)))
         .await
     {
         // The turn's own error might invite a retry, which would start a new session.

@@ -2,7 +2,7 @@ use std::any::{Any, TypeId};
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::cache::Cache;
 use super::{Core, Engine};
@@ -16,6 +16,7 @@ use crate::flow::tables::{Discovered, FlowDef, RegisteredFlow, StepDef};
 use crate::journaling::Level;
 use crate::limits::Limits;
 use crate::provider::{ChatDecider, DecisionProvider, DynProvider, Provider};
+use crate::session::{Timing, WallClock};
 use crate::store::{AnyStore, MemoryStore, Store};
 
 /// Sets up an [`Engine`].
@@ -29,6 +30,7 @@ pub struct EngineBuilder {
     services: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
     store: Option<AnyStore>,
     limits: Limits,
+    clock: Option<WallClock>,
     journal: Option<Level>,
     traces_content: bool,
     middleware: Chain,
@@ -161,6 +163,13 @@ impl EngineBuilder {
         self
     }
 
+    /// For tests: makes timers, retries and [`Cx::now`](crate::Cx::now) go by `now`, and not by the
+    /// machine's clock.
+    pub fn clock(mut self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
+        self.clock = Some(Arc::new(now));
+        self
+    }
+
     /// Keeps a [journal](Engine::journal) of each session, which then has format 2. By default there
     /// is none. The store needs [`Shelves`](crate::store::Shelves), as the built-in ones have.
     pub fn journal(mut self, level: Level) -> Self {
@@ -185,6 +194,11 @@ impl EngineBuilder {
         }
         if self.limits.lease < Duration::from_millis(1) {
             return Err(Error::config("Limits::lease must be at least 1 ms"));
+        }
+        if self.limits.worker_sessions == 0 || self.limits.worker_interval.is_zero() {
+            return Err(Error::config(
+                "Limits::worker_sessions and worker_interval cannot be 0",
+            ));
         }
         if self.discovers {
             let is_listed = |found: &&Discovered| {
@@ -251,6 +265,10 @@ impl EngineBuilder {
             services: self.services,
             store,
             limits: Arc::new(self.limits),
+            timing: Arc::new(Timing {
+                clock: self.clock,
+                alarm: Default::default(),
+            }),
             journal: self.journal,
             traces_content: self.traces_content,
         };
@@ -259,6 +277,7 @@ impl EngineBuilder {
             runtime: Arc::new(runtime),
             cache,
             locks: Default::default(),
+            lines: Default::default(),
             holder: Default::default(),
             turns: Default::default(),
         })))

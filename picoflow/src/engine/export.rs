@@ -9,9 +9,10 @@ use serde_json::value::RawValue;
 
 use super::Engine;
 use crate::data::SessionId;
-use crate::document::Document;
+use crate::document::{Document, Waiting};
 use crate::error::Error;
 use crate::journaling::{Entry, Reader, View};
+use crate::session::read_inbox;
 use crate::store::split::{self, Loaded};
 use crate::store::{Filter, Page, SessionSummary, Store};
 
@@ -24,6 +25,9 @@ struct Export<'a> {
 #[derive(Serialize)]
 struct Exported {
     document: Box<RawValue>,
+    /// The signals that the document has not taken in.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    inbox: Vec<Waiting>,
     journal: Vec<Entry>,
     /// In base64, by the digest that entries name them by.
     files: BTreeMap<String, String>,
@@ -63,9 +67,16 @@ impl Engine {
         };
         let mut exported = Exported {
             document: RawValue::from_string(document.to_json()?).map_err(Document::unwritable)?,
+            inbox: Vec::new(),
             journal: Vec::new(),
             files: BTreeMap::new(),
         };
+        if self.store().needed_schedule("An inbox").is_ok() {
+            let posted = read_inbox(self.store(), id, document.progress.taken()).await?;
+            exported
+                .inbox
+                .extend(posted.into_iter().map(|(_, signal)| signal));
+        }
         if document.journal.is_some() {
             let reader = Reader::new(self.store().journals()?, &document);
             exported.journal = reader.entries(0, usize::MAX, View::Everything).await?.0;

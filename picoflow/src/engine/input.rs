@@ -23,6 +23,9 @@ pub(super) fn check(turn: &Turn, context: Option<&RawValue>, limit: usize) -> Re
     {
         return invalid("A request id has 1 to 255 bytes");
     }
+    if let Some(key) = &turn.key {
+        key.check(turn.owner.as_deref())?;
+    }
     if turn.message.is_some() && denial == Some(None) {
         return invalid("A turn that approves a call cannot also carry a message");
     }

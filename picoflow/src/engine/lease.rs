@@ -55,6 +55,11 @@ impl<'a> Hold<'a> {
         }
     }
 
+    pub async fn taken(core: &'a Core, session: SessionId) -> Result<Self, Error> {
+        let hold = Self::new(core, session);
+        hold.take().await.map(|()| hold)
+    }
+
     pub fn lease(&self) -> Option<Lease> {
         self.lease
     }

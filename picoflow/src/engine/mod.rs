@@ -1,18 +1,21 @@
 //! Takes a turn from request to saved reply: lock, lease, load, run, save.
 
 mod admission;
+mod amend;
 mod boundary;
 mod builder;
 mod cache;
 mod export;
 mod input;
 mod journal;
+mod keys;
 mod lease;
 mod locks;
 mod stored;
 mod stream;
 mod turn;
 mod view;
+mod work;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -27,7 +30,12 @@ pub use journal::{Follower, Journal, Page};
 pub use stream::TurnStream;
 pub use turn::Turn;
 pub use view::Session;
+pub use work::{
+    Address, Backlog, Cursor, Delivery, Parked, Sending, Sent, Staff, StaffApproval, Work, Worker,
+};
+pub(crate) use work::{Attendance, Courier};
 
+use crate::burst::Lines;
 use crate::data::{Reply, SessionId};
 use crate::document::Document;
 use crate::error::{Error, ErrorCode};
@@ -57,6 +65,7 @@ struct Core {
     runtime: Arc<Runtime>,
     cache: cache::Cache,
     locks: locks::Locks,
+    lines: Lines,
     holder: lease::Holder,
     turns: TaskTracker,
 }
@@ -127,9 +136,10 @@ impl Engine {
         Ok(self.0.plan(flow)?.diagram())
     }
 
-    /// Refuses new turns, and waits until those that have begun are done.
+    /// Refuses new turns, stops the [worker](Self::worker), and waits until what has begun is done.
     pub async fn shutdown(&self) {
         self.0.turns.close();
+        self.0.runtime.timing.alarm.notify_waiters();
         self.0.turns.wait().await;
     }
 
@@ -180,7 +190,7 @@ impl Core {
         if let Some(plan) = plan {
             plan.resolve_aliases(&mut document);
         }
-        Session::new(document, plan.cloned())
+        Session::new(document, plan.cloned(), self.runtime.timing.now())
     }
 
     fn plan(&self, flow: &str) -> Result<&Arc<Plan>, Error> {

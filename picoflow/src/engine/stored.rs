@@ -12,6 +12,22 @@ use crate::session::Saved;
 use crate::store::Stamp;
 use crate::store::split::{self, Found};
 
+/// Whatever its owner and flow.
+pub(super) async fn load_any(core: &Core, id: SessionId) -> Result<Option<Saved>, Error> {
+    let cached = core.cache.take(id);
+    let known = cached
+        .as_ref()
+        .map(|saved| Stamp::of_document(&saved.loaded.document));
+    Ok(match split::load(&core.runtime.store, id, known).await? {
+        Some(Found::Loaded(loaded)) => Some(Saved {
+            loaded,
+            baseline: None,
+        }),
+        Some(Found::Unchanged) => cached,
+        None => None,
+    })
+}
+
 /// `None` if it is absent or someone else's.
 pub(super) async fn load(
     core: &Core,
@@ -19,18 +35,7 @@ pub(super) async fn load(
     plan: &Plan,
     owner: Option<&str>,
 ) -> Result<Option<Saved>, Error> {
-    let cached = core.cache.take(id);
-    let known = cached
-        .as_ref()
-        .map(|saved| Stamp::of_document(&saved.loaded.document));
-    let found = match split::load(&core.runtime.store, id, known).await? {
-        Some(Found::Loaded(loaded)) => Some(Saved {
-            loaded,
-            baseline: None,
-        }),
-        Some(Found::Unchanged) => cached,
-        None => None,
-    };
+    let found = load_any(core, id).await?;
     let Some(saved) = found.filter(|saved| saved.loaded.document.is_visible_to(owner)) else {
         return Ok(None);
     };

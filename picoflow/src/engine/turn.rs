@@ -1,6 +1,7 @@
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::keys::SessionKey;
 use crate::cancel::CancelToken;
 use crate::data::{ApprovalId, Message, SessionId};
 use crate::error::Error;
@@ -17,7 +18,9 @@ use crate::runner::Consent;
 pub struct Turn {
     pub(super) flow: String,
     pub(super) session: Option<SessionId>,
+    pub(super) key: Option<SessionKey>,
     pub(super) needs_session: bool,
+    pub(super) delivers: bool,
     pub(super) message: Option<Message>,
     pub(super) context: Result<Option<Box<RawValue>>, Error>,
     pub(super) owner: Option<String>,
@@ -34,7 +37,9 @@ impl Turn {
         Self {
             flow,
             session: None,
+            key: None,
             needs_session: false,
+            delivers: false,
             message: None,
             context: Ok(None),
             owner: None,
@@ -58,6 +63,37 @@ impl Turn {
     pub fn existing_session(mut self, id: SessionId) -> Self {
         self.needs_session = true;
         self.session(id)
+    }
+
+    /// Continues the flow's live session for this key and [owner](Self::owner), or starts it. However
+    /// many replicas ask at once, there is one. It wins over [`session`](Self::session).
+    ///
+    /// A key has 1 to 255 bytes, such as `sms:+15550100`. Whoever can name it gets the session, so
+    /// take it only from a source that you have checked.
+    pub fn key(mut self, key: impl Into<String>) -> Self {
+        self.key = Some(SessionKey {
+            text: key.into(),
+            is_clients: false,
+        });
+        self
+    }
+
+    /// With no owner, such a key must be too long to guess, and finds none of the application's sessions.
+    #[cfg(feature = "server")]
+    pub(crate) fn clients_key(mut self, key: String, needs_session: bool) -> Self {
+        self.key = Some(SessionKey {
+            text: key,
+            is_clients: true,
+        });
+        self.needs_session = needs_session;
+        self
+    }
+
+    /// Also gives the reply to the [worker](crate::Engine::worker)'s delivery function, in order with
+    /// the session's other replies. Use it where nobody reads the response, as with an SMS webhook.
+    pub fn deliver(mut self) -> Self {
+        self.delivers = true;
+        self
     }
 
     /// Sets what the user says. White space alone counts as no message.

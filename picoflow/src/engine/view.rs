@@ -4,8 +4,11 @@ use std::time::SystemTime;
 
 use serde::de::DeserializeOwned;
 
-use crate::data::{Approval, Diagnostic, Message, SequenceEntry, SessionId, Status, Usage};
-use crate::document::Document;
+use super::{Delivery, Parked, StaffApproval};
+use crate::data::{
+    Approval, Diagnostic, Message, SequenceEntry, SessionId, Status, Timestamp, Usage,
+};
+use crate::document::{Document, Outlook};
 use crate::error::Error;
 use crate::flow::directions::StepRef;
 use crate::flow::form::{DraftOf, FormStep, not_open};
@@ -20,11 +23,21 @@ pub struct Session {
     document: Document,
     /// `None` if the engine lacks the session's flow.
     plan: Option<Arc<Plan>>,
+    read_at: Timestamp,
 }
 
 impl Session {
-    pub(super) fn new(document: Document, plan: Option<Arc<Plan>>) -> Self {
-        Self { document, plan }
+    pub(super) fn new(document: Document, plan: Option<Arc<Plan>>, read_at: Timestamp) -> Self {
+        Self {
+            document,
+            plan,
+            read_at,
+        }
+    }
+
+    pub(crate) fn outlook(&self) -> Outlook<'_> {
+        self.document
+            .outlook(self.plan.as_deref().map(|plan| plan as _))
     }
 
     /// The session's id.
@@ -124,6 +137,42 @@ impl Session {
     /// The calls that wait for a person.
     pub fn approval(&self) -> Option<&Approval> {
         self.document.progress.approval()
+    }
+
+    /// The calls that wait for staff.
+    pub fn staff_approvals(&self) -> Vec<StaffApproval> {
+        StaffApproval::all_in(self.outlook(), self.read_at)
+    }
+
+    /// The [key](crate::Turn::key) that the application started it under.
+    pub fn key(&self) -> Option<&str> {
+        self.document.keyed.as_ref()?.key.as_deref()
+    }
+
+    /// The name of each timer, and when it is due, earliest first.
+    pub fn timers(&self) -> impl Iterator<Item = (&str, SystemTime)> {
+        let signals = self.document.progress.signals().iter();
+        let live = signals.filter(|_| self.status() == Status::Running);
+        live.filter_map(|it| Some((it.timer.as_deref()?, it.due.into())))
+    }
+
+    /// The id of each signal from outside that a worker has taken in, and no handler yet.
+    pub fn waiting_signals(&self) -> impl Iterator<Item = &str> {
+        let signals = self.document.progress.signals().iter();
+        signals.filter(|it| !it.is_timer()).map(|it| &*it.signal)
+    }
+
+    /// The replies that have not been delivered, oldest first.
+    pub fn outbox(&self) -> Vec<Delivery> {
+        let outbox = self.document.outbox.iter();
+        outbox
+            .map(|reply| Delivery::new(reply, self.outlook()))
+            .collect()
+    }
+
+    /// The work that was given up on.
+    pub fn parked(&self) -> Vec<Parked> {
+        Parked::all_in(self.outlook())
     }
 
     /// The tokens of chat steps and summaries, failed branches and rejected answers included.

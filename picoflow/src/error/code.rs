@@ -101,7 +101,7 @@ error_codes! {
     SessionGone = "SESSION_GONE",
     /// The provider cannot take one of the message's files.
     FileRefused = "FILE_REFUSED",
-    /// The session's journal has no such turn, entry or file.
+    /// The session's journal has no such turn, entry or file, or nothing is parked under that id.
     EntryNotFound = "ENTRY_NOT_FOUND",
     /// The rewind would pass a [`Barrier`](crate::journal::Barrier).
     RewindRefused = "REWIND_REFUSED",
@@ -109,6 +109,14 @@ error_codes! {
     InputMissing = "INPUT_MISSING",
     /// [Middleware](crate::Middleware) [refused](crate::Error::refused) to go on.
     Refused = "REFUSED",
+    /// Nothing in the flow handles the [signal](crate::signals::Signal).
+    SignalNotHandled = "SIGNAL_NOT_HANDLED",
+    /// The session has as many signals waiting as [`Limits::waiting_signals`](crate::Limits::waiting_signals) allows.
+    TooManySignals = "TOO_MANY_SIGNALS",
+    /// The application's [delivery function](crate::Engine::worker) failed, or took too long.
+    DeliveryFailed = "DELIVERY_FAILED",
+    /// The session is not [handed over](crate::HandOver) to staff.
+    NotHandedOver = "NOT_HANDED_OVER",
 }
 
 impl fmt::Display for ErrorCode {

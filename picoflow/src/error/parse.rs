@@ -5,7 +5,7 @@ use std::str::FromStr;
 use uuid::Uuid;
 
 use super::{Error, ErrorCode};
-use crate::id::{ApprovalId, SessionId};
+use crate::id::{ApprovalId, SessionId, WorkId};
 
 impl FromStr for SessionId {
     type Err = Error;
@@ -20,6 +20,14 @@ impl FromStr for ApprovalId {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         uuid(text, "Not an approval id").map(Self)
+    }
+}
+
+impl FromStr for WorkId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        uuid(text, "Not the id of a signal or a reply").map(Self)
     }
 }
 

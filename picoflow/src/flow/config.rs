@@ -27,6 +27,7 @@ pub struct FlowConfig {
     pub(crate) retention: BTreeMap<String, Retention>,
     pub(crate) discards_failed_writes: bool,
     pub(crate) shows_remarks: bool,
+    pub(crate) bursts: Bursts,
     pub(crate) middleware: Chain,
 }
 
@@ -38,6 +39,7 @@ impl FlowConfig {
             retention: BTreeMap::new(),
             discards_failed_writes: false,
             shows_remarks: false,
+            bursts: Bursts::Queue,
             middleware: Chain::default(),
         }
     }
@@ -69,6 +71,12 @@ impl FlowConfig {
         self
     }
 
+    /// Sets what becomes of messages that come while a turn runs. The default is [`Bursts::Queue`].
+    pub fn bursts(&mut self, bursts: Bursts) -> &mut Self {
+        self.bursts = bursts;
+        self
+    }
+
     /// Adds middleware around every step, inside the engine's.
     pub fn middleware(&mut self, middleware: impl Middleware) -> &mut Self {
         self.middleware.0.push(Layer::new(middleware));
@@ -80,6 +88,22 @@ impl FlowConfig {
         self.retention.insert(namespace.into(), retention);
         self
     }
+}
+
+/// What a flow does when messages come faster than it answers them.
+///
+/// A turn that gives way stores its message, and gets a [silent](crate::Reply::is_silent) reply. The
+/// newest turn answers them all as one message. Only turns on one engine see each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Bursts {
+    /// Each message gets a turn and a reply of its own, in order.
+    Queue,
+    /// The running turn finishes. Those that waited behind it give way to the newest.
+    Merge,
+    /// The running turn gives way too, if it is waiting for its step's model. A tool, a hook or an
+    /// effect is never cut.
+    Interrupt,
 }
 
 /// One flow's overrides of a step's own settings.

@@ -44,6 +44,7 @@ pub(crate) struct Extras {
     pub message: Option<Message>,
     pub content_type: Option<ContentType>,
     pub data: Option<Result<Value, Error>>,
+    pub author: Option<String>,
     pub edits: Vec<StateEdit>,
     pub drops_detours: bool,
     /// The reply shows a form's values, for the user to confirm.
@@ -57,6 +58,7 @@ impl Extras {
         self.message = later.message.or(self.message.take());
         self.content_type = later.content_type.or(self.content_type.take());
         self.data = later.data.or(self.data.take());
+        self.author = later.author.or(self.author.take());
         self.edits.extend(later.edits);
         self.drops_detours |= later.drops_detours;
     }

@@ -7,6 +7,7 @@ pub(crate) mod definition;
 pub(crate) mod directions;
 pub(crate) mod end_session;
 pub(crate) mod form;
+pub(crate) mod hand_over;
 mod hooks;
 pub(crate) mod input;
 pub(crate) mod middleware;
@@ -19,6 +20,7 @@ pub(crate) mod recovery;
 pub(crate) mod reducers;
 pub(crate) mod restore;
 pub(crate) mod route;
+pub(crate) mod signal;
 pub(crate) mod step;
 #[allow(missing_docs, reason = "generated code is its only user")]
 pub(crate) mod tables;

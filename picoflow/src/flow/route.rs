@@ -93,6 +93,11 @@ pub fn direct(reply: impl Into<String>) -> Route {
     end(reply.into(), false)
 }
 
+/// Ends the turn with no reply: the caller's is [silent](crate::Reply::is_silent), and nothing is delivered.
+pub fn wait() -> Route {
+    direct("")
+}
+
 /// Ends the turn with `reply`, and completes the session.
 pub fn finish(reply: impl Into<String>) -> Route {
     end(reply.into(), true)
@@ -138,6 +143,12 @@ impl Route {
             Error::caused_by(ErrorCode::InvalidData, what, cause)
         };
         self.0.extras.data = Some(serde_json::to_value(data).map_err(unwritable));
+        self
+    }
+
+    /// Names the person who wrote this route's reply, for clients and the transcript.
+    pub fn with_author(mut self, author: impl Into<String>) -> Self {
+        self.0.extras.author = Some(author.into());
         self
     }
 

@@ -34,7 +34,7 @@ pub enum Fact {
         /// Its text.
         text: String,
     },
-    /// The turn ended with a reply.
+    /// The turn ended with a reply. A transcript leaves out one that is [silent](crate::Reply::is_silent).
     #[non_exhaustive]
     Replied {
         /// Its text.
@@ -51,6 +51,9 @@ pub enum Fact {
         /// Its [data](crate::Route::with_data).
         #[serde(default, skip_serializing_if = "Option::is_none")]
         data: Option<serde_json::Value>,
+        /// The person who [wrote it](crate::Route::with_author), if the assistant did not.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        author: Option<String>,
     },
     /// A person settled an approval.
     #[non_exhaustive]
@@ -71,6 +74,40 @@ pub enum Fact {
         /// The error's message, cut to 2,000 bytes. A transcript has none.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         cause: Option<String>,
+    },
+    /// The turn left its answer to a newer message of its [burst](crate::Bursts).
+    GaveWay,
+    /// A [signal](crate::signals::Signal) was handled.
+    #[non_exhaustive]
+    Signalled {
+        /// The signal's name.
+        signal: String,
+        /// Its value.
+        data: serde_json::Value,
+        /// The name of its timer, if a step scheduled it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        timer: Option<String>,
+    },
+    /// An approval that waited for staff was settled.
+    #[non_exhaustive]
+    Reviewed {
+        /// The approval.
+        approval: ApprovalId,
+        /// Its calls, with any edits.
+        calls: Vec<ToolCall>,
+        /// How it was settled.
+        consent: Consent,
+        /// Who decided, if anyone did.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        author: Option<String>,
+    },
+    /// A worker's turn or a delivery failed. It is tried again, or was parked.
+    #[non_exhaustive]
+    SetBack {
+        /// The name of the [`ErrorCode`](crate::ErrorCode).
+        code: String,
+        /// The error's message, cut to 2,000 bytes.
+        cause: String,
     },
     /// The session went back. The entries from that turn's first up to this one no longer count.
     #[non_exhaustive]
@@ -179,6 +216,22 @@ pub enum Consent {
     Denied(String),
     /// The person sent a message instead.
     PassedOver,
+    /// Its step was left first.
+    Cancelled,
+    /// Staff did not decide in time.
+    Expired,
+}
+
+impl fmt::Display for Consent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Approved => write!(f, "approved"),
+            Self::Denied(reason) => write!(f, "denied: {reason}"),
+            Self::PassedOver => write!(f, "approval passed over"),
+            Self::Cancelled => write!(f, "approval cancelled"),
+            Self::Expired => write!(f, "approval expired"),
+        }
+    }
 }
 
 fn is_plain_text(content_type: &ContentType) -> bool {
@@ -193,6 +246,21 @@ impl Fact {
             completed: answer.completed,
             approval: answer.approval.clone(),
             data: answer.data().cloned(),
+            author: answer.author().map(Into::into),
+        }
+    }
+
+    pub(crate) fn reviewed(
+        approval: ApprovalId,
+        calls: Vec<ToolCall>,
+        consent: Consent,
+        author: Option<String>,
+    ) -> Self {
+        Self::Reviewed {
+            approval,
+            calls,
+            consent,
+            author,
         }
     }
 
@@ -227,6 +295,12 @@ impl Fact {
     /// What a customer may see of it. This is an allow-list, so a new fact starts out hidden.
     pub(super) fn for_customer(self) -> Option<Self> {
         match self {
+            Self::Replied {
+                text,
+                data: None,
+                completed: false,
+                ..
+            } if text.is_empty() => None,
             Self::Said { .. }
             | Self::Refused
             | Self::Remarked { .. }
@@ -254,15 +328,24 @@ impl fmt::Display for Fact {
             Self::Refused => write!(f, "a message was refused"),
             Self::Replied {
                 text,
+                author: Some(author),
+                ..
+            } => write!(f, "{author}: {text}"),
+            Self::Replied {
+                text,
                 data: Some(data),
                 ..
             } => write!(f, "assistant: {text} {data}"),
             Self::Remarked { text } | Self::Replied { text, .. } => write!(f, "assistant: {text}"),
-            Self::Answered { consent, .. } => match consent {
-                Consent::Approved => write!(f, "approved"),
-                Consent::Denied(reason) => write!(f, "denied: {reason}"),
-                Consent::PassedOver => write!(f, "approval passed over"),
-            },
+            Self::Answered { consent, .. } => consent.fmt(f),
+            Self::GaveWay => write!(f, "gave way to a newer message"),
+            Self::Signalled { signal, data, .. } => write!(f, "signal: {signal} {data}"),
+            Self::Reviewed {
+                consent, author, ..
+            } => {
+                write!(f, "{}: {consent}", author.as_deref().unwrap_or("staff"))
+            }
+            Self::SetBack { code, cause } => write!(f, "set back: {code}: {cause}"),
             Self::Failed { code, cause: None } => write!(f, "failed: {code}"),
             Self::Failed {
                 code,

@@ -31,6 +31,7 @@ impl Noted {
 }
 
 /// What a turn begins with.
+#[derive(Default)]
 pub(crate) struct Opening<'a> {
     pub message: Option<&'a Message>,
     pub is_refused: bool,
@@ -62,8 +63,10 @@ struct Unsaved {
 pub(crate) struct Recorder {
     level: Level,
     baseline: Baseline,
-    /// `None` for a rewind or a fork.
+    /// `None` for what is no turn, such as a rewind.
     turn: Option<Turn>,
+    /// This is no request, and an unfinished one may yet be repeated.
+    keeps_open: bool,
     unsaved: Unsaved,
 }
 
@@ -109,6 +112,7 @@ impl Recorder {
             level,
             baseline,
             turn: None,
+            keeps_open: false,
             unsaved,
         })
     }
@@ -154,6 +158,11 @@ impl Recorder {
         });
     }
 
+    /// For a worker's turn, or a save that is no turn.
+    pub fn pass_open_request(&mut self) {
+        self.keeps_open = true;
+    }
+
     /// `progress` is what the journal added up to before that turn.
     pub fn rewind(&mut self, to: TurnId, progress: &Progress) -> Result<(), BoxError> {
         self.baseline = Baseline::of(progress)?;
@@ -168,6 +177,17 @@ impl Recorder {
 
     pub fn note(&mut self, fact: Fact) {
         self.unsaved.notes.push(Noted::now(fact, None));
+    }
+
+    /// For a save that leaves out what the handlers since the last one did.
+    pub fn retract_signals(&mut self) {
+        let is_handling = |fact: &Fact| {
+            matches!(
+                fact,
+                Fact::Signalled { .. } | Fact::Barrier(Barrier::Signal)
+            )
+        };
+        self.unsaved.notes.retain(|noted| !is_handling(&noted.fact));
     }
 
     pub fn note_consent(&mut self, approval: ApprovalId, consent: Consent) {
@@ -249,7 +269,9 @@ impl Recorder {
         );
         let request = self.turn.as_ref().and_then(|turn| turn.request.clone());
         let open = draft.turn.zip(request).filter(|_| !has_reply);
-        draft.bookmark.open = open.map(|(TurnId(turn), request)| OpenTurn { turn, request });
+        if !self.keeps_open {
+            draft.bookmark.open = open.map(|(TurnId(turn), request)| OpenTurn { turn, request });
+        }
         Ok(draft)
     }
 

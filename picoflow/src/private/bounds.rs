@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::flow::tables::ToolFuture;
+use crate::flow::tables::{SignalFuture, ToolFuture};
 use crate::{Result, Route};
 
 macro_rules! bounds {
@@ -90,6 +90,14 @@ impl<T> GroupParameter for Vec<T> {
 pub fn tool_future<'a, F>(future: F) -> ToolFuture<'a>
 where
     F: Future<Output = Result<Route>> + 'a,
+    F: Send, // End that value's scope before the `.await`, or use a `Send` type such as `Arc`.
+{
+    Box::pin(future)
+}
+
+pub fn signal_future<'a, F>(future: F) -> SignalFuture<'a>
+where
+    F: Future<Output = Result<Option<Route>>> + 'a,
     F: Send, // End that value's scope before the `.await`, or use a `Send` type such as `Arc`.
 {
     Box::pin(future)

@@ -2,6 +2,7 @@
 
 mod bounds;
 pub mod testing;
+pub mod working;
 
 pub use bounds::*;
 pub use {inventory, schemars, serde, serde_json};

@@ -2,20 +2,18 @@
 
 use std::sync::Arc;
 
-use super::tools::Round;
+use super::tools::{Clearance, Round};
 use super::{Outcome, calls};
-use crate::data::{Answer, Approval, ApprovalId, Message, ToolCall};
-use crate::document::Progress;
+use crate::data::{Answer, Approval, ApprovalId, ToolCall};
+use crate::document::AWAITS_CUSTOMER;
 use crate::error::{Error, ErrorCode};
 use crate::flow::cx::Cx;
 use crate::flow::plan::StepPlan;
 use crate::journaling::Consent as Choice;
 
-const WAITING: &str = "Not run yet: it waits for a person's approval.";
 const DENIED: &str = "Not run: the person denied this call.";
 const PASSED_OVER: &str =
     "Not run: the person did not approve this call, and sent a message instead.";
-const WITHDRAWN: &str = "Not run: the request for approval was withdrawn.";
 
 /// A person's answer to an [`Approval`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +24,15 @@ pub(crate) struct Consent {
 }
 
 pub(super) fn request(cx: &mut Cx, step: &StepPlan, batch: &[ToolCall]) -> Result<Answer, Error> {
+    check_may_wait(cx, step, batch)?;
+    Ok(ask(cx, batch.to_vec()))
+}
+
+pub(super) fn check_may_wait(
+    cx: &mut Cx,
+    step: &StepPlan,
+    batch: &[ToolCall],
+) -> Result<(), Error> {
     if cx.is_child() || cx.is_completed() {
         calls::answer(
             cx,
@@ -45,20 +52,20 @@ pub(super) fn request(cx: &mut Cx, step: &StepPlan, batch: &[ToolCall]) -> Resul
         );
         return Err(Error::new(ErrorCode::ApprovalUnavailable, message));
     }
-    Ok(ask(cx, batch.to_vec()))
+    Ok(())
 }
 
 fn ask(cx: &mut Cx, calls: Vec<ToolCall>) -> Answer {
     calls
         .iter()
-        .for_each(|call| cx.history().set_result(&call.id, WAITING));
+        .for_each(|call| cx.history().set_result(&call.id, AWAITS_CUSTOMER));
     question(cx.session.progress.ask_approval(calls))
 }
 
 /// The answer to a turn that leaves an approval pending, or has settled one that others follow.
 pub(super) fn ask_again(cx: &mut Cx) -> Option<Answer> {
-    if let Some(pending) = cx.session.progress.approval() {
-        return Some(question(pending));
+    if let Some(question) = pending(cx) {
+        return Some(question);
     }
     let next = cx
         .session
@@ -66,6 +73,12 @@ pub(super) fn ask_again(cx: &mut Cx) -> Option<Answer> {
         .take_next_approval()
         .filter(|_| !cx.is_completed())?;
     Some(ask(cx, vec![next]))
+}
+
+/// No pass runs while the customer has a question open, as after a signal or a detour.
+pub(super) fn pending(cx: &Cx) -> Option<Answer> {
+    let pending = cx.session.progress.approval();
+    pending.filter(|_| !cx.is_child()).map(question)
 }
 
 fn question(approval: &Approval) -> Answer {
@@ -107,27 +120,19 @@ pub(super) fn settle(cx: &mut Cx, consent: Option<Consent>, has_message: bool) -
         }
         Choice::Denied(reason) if reason.trim().is_empty() => DENIED.into(),
         Choice::Denied(reason) => format!("{DENIED} Their reason: {reason}"),
-        Choice::PassedOver => PASSED_OVER.into(),
+        Choice::PassedOver | Choice::Cancelled | Choice::Expired => PASSED_OVER.into(),
     };
     let plan = Arc::clone(&cx.turn.plan);
     calls::answer(cx, &plan.steps[cx.frame.step], approval.calls(), &result);
     None
 }
 
-/// Takes back a pending approval, outside any turn.
-pub(crate) fn withdraw(progress: &mut Progress) {
-    let Some((approval, _)) = progress.take_approval() else {
-        return;
-    };
-    progress.drop_next_approvals();
-    for history in progress.histories_mut() {
-        for call in approval.calls() {
-            let waiting = Message::tool_result(&call.id, WAITING);
-            if history.messages().contains(&waiting) {
-                history.set_result(&call.id, WITHDRAWN);
-            }
-        }
-    }
+/// Saves the approval as spent before its tool runs: neither a race nor a crash can then use it twice.
+pub(super) async fn spend(cx: &mut Cx, calls: &[ToolCall]) -> Result<(), Error> {
+    calls
+        .iter()
+        .for_each(|call| cx.history().set_result(&call.id, calls::UNFINISHED));
+    cx.session.checkpoint().await
 }
 
 pub(super) async fn run(
@@ -137,12 +142,7 @@ pub(super) async fn run(
         may_group,
     }: Approved,
 ) -> Outcome {
-    // Saved as spent before the tool runs: neither a race nor a crash can then use it twice.
-    calls
-        .iter()
-        .for_each(|call| cx.history().set_result(&call.id, calls::UNFINISHED));
-    cx.session.checkpoint().await?;
-
+    spend(cx, &calls).await?;
     let arguments = calls.iter_mut().map(calls::parse).collect();
     let plan = Arc::clone(&cx.turn.plan);
     let step = &plan.steps[cx.frame.step];
@@ -151,7 +151,7 @@ pub(super) async fn run(
         offered: &step.tools.specs,
         calls: &calls,
         may_group,
-        is_approved: true,
+        clearance: Clearance::Customer,
     };
     let answer = round.dispatch(cx, arguments).await?;
     if answer.is_some() {

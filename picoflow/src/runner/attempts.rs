@@ -28,11 +28,12 @@ impl Asking for Attempts {
         let streams = self.request.output.is_none()
             && self.chat.streaming(cx.own_state()) == Streaming::Live
             && !middleware::sees(cx, Point::Reply);
+        let purpose = model_call::Purpose::Pass { streams };
         let mut attempts = 0;
         loop {
             attempts += 1;
             let Rejection { kind, feedback } =
-                match model_call::complete(cx, &self.request, self.budget, streams).await? {
+                match model_call::complete(cx, &self.request, self.budget, purpose).await? {
                     Ok(response) if response.finish_reason() == FinishReason::Blocked => {
                         return Ok(Err(self.blocked(cx, response.text)));
                     }

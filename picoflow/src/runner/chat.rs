@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::attempts::{self, Attempts};
 use super::recovery::{Failure, recover};
 use super::routing::{self, Source};
-use super::tools::Round;
+use super::tools::{Clearance, Round};
 use super::{Outcome, calls, form, form_progress, hooks, middleware, relief};
 use crate::data::{ContentType, Model};
 use crate::error::Error;
@@ -50,7 +50,7 @@ pub(super) async fn pass(cx: &mut Cx, turn: &TurnScope, chat: &'static dyn ChatH
         offered: &offered,
         calls: &calls,
         may_group: true,
-        is_approved: false,
+        clearance: Clearance::None,
     };
     let answer = Box::pin(round.dispatch(cx, arguments)).await?;
     // A step that was left took its count with it.

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::children::run_child;
 use super::transition;
+use crate::document::Waiting;
 use crate::error::{BoxError, Error, ErrorCode};
 use crate::flow::cx::{Cx, Site, Spent, unique};
 use crate::flow::parallel::{BranchRequest, BranchResult, Parallel};
@@ -32,6 +33,8 @@ struct Success {
     before: Arc<dyn DynState>,
     after: Arc<dyn DynState>,
     reply: String,
+    /// The timers and signals that the branch ended with.
+    signals: Vec<Waiting>,
 }
 
 pub(super) async fn fork_and_join(
@@ -69,7 +72,14 @@ pub(super) async fn fork_and_join(
             Ok(_) => {}
         }
     }
+    let signals = cx.session.progress.signals().to_vec();
     publish(cx, &finished).await?;
+    for success in finished.iter().flat_map(|branch| &branch.result) {
+        if !signals.is_empty() || !success.signals.is_empty() {
+            let mailbox = cx.session.progress.mailbox_mut();
+            mailbox.merge(&signals, &success.signals);
+        }
+    }
     let result = |branch: Finished| BranchResult {
         key: branch.key,
         result: branch.result.map(|success| success.reply),
@@ -119,6 +129,7 @@ async fn run_branch(
             before,
             after: Arc::clone(cx.states.settled(&cx.turn.plan, step)),
             reply,
+            signals: cx.session.progress.signals().to_vec(),
         })
     };
     let result = result.await;

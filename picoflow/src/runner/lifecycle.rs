@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::approval::{self, Consent};
 use super::middleware::{self, Stop};
-use super::{drive, hooks};
+use super::{bursts, drive, hooks, reviews};
 use crate::data::{Answer, Message};
 use crate::document::{Arrival, Receipt};
 use crate::error::{Error, ErrorCode};
@@ -15,12 +15,15 @@ use crate::flow::step::Start;
 use crate::hook::Hook;
 
 /// What a turn brings, besides its message.
+#[derive(Default)]
 pub(crate) struct Input {
     pub consent: Option<Consent>,
     pub receipt: Option<Receipt>,
     /// An earlier attempt at this request stored its input, and did not finish.
     pub is_stored: bool,
     pub stop: Option<Stop>,
+    /// Its message, if a newer turn is to answer that.
+    pub gives_way: Option<Message>,
 }
 
 pub(crate) fn choose_initial_step(cx: &mut Cx) -> Result<(), Error> {
@@ -47,15 +50,27 @@ pub(crate) async fn run_turn(cx: &mut Cx, mut input: Input) -> Result<Answer, Er
         Some(Stop::Refused(reply)) => return Ok(refuse(cx, input.receipt, reply)),
         None => {}
     }
+    if let Some(message) = input.gives_way {
+        cx.session.ledger().open_receipt(input.receipt);
+        cx.take_beside();
+        return Ok(bursts::give_way(cx, Some(message)));
+    }
     let is_new = matches!(cx.session.progress.arrival(), Some(Arrival::Start));
     if is_new {
         Box::pin(start(cx)).await?;
     } else {
+        let is_arriving = matches!(
+            cx.session.progress.arrival(),
+            Some(Arrival::Crossing { .. })
+        );
+        cx.frame.has_listened = !is_arriving;
         restore(cx, input.is_stored).await?;
     }
 
     let mut answer = None;
     if input.is_stored {
+        let held = bursts::take_held(cx);
+        held.into_iter().for_each(|message| cx.remember(message));
         cx.frame.incoming = cx.history().unanswered().cloned();
     } else {
         answer = take_input(cx, input, is_new).await?;
@@ -66,16 +81,33 @@ pub(crate) async fn run_turn(cx: &mut Cx, mut input: Input) -> Result<Answer, Er
             events.release();
         }
     }
-    let mut answer = match answer.or_else(|| approval::ask_again(cx)) {
+    let answer = match answer.or_else(|| approval::ask_again(cx)) {
         Some(answer) => answer,
-        None => drive(cx).await?,
+        None => match drive(cx).await {
+            Err(_) if cx.frame.is_interrupted => return Ok(bursts::interrupt(cx)),
+            answer => answer?,
+        },
     };
+    let answer = conclude(cx, answer).await?;
+    bursts::settle(cx);
+    Ok(answer)
+}
+
+/// Adds to an answer what only the end of its turn can tell.
+pub(super) async fn conclude(cx: &mut Cx, mut answer: Answer) -> Result<Answer, Error> {
     if answer.approval.is_some() && middleware::sees(cx, Point::Reply) {
         answer = Box::pin(pass_question(cx, answer)).await?;
     }
+    if answer.approval.is_none() && !cx.is_completed() {
+        answer.approval = cx.session.progress.approval().cloned();
+    }
+    reviews::report_cancelled(cx);
     let shared = cx.step().def.shared_hooks();
     answer.completed = hooks::query(cx, Hook::IsEnd, |state| Ok(shared.is_end(state, cx)))?;
     answer.beside = cx.take_beside();
+    if !answer.is_silent() {
+        cx.visit_mut().data = answer.data().cloned();
+    }
     Ok(answer)
 }
 
@@ -124,7 +156,7 @@ async fn open(cx: &mut Cx) -> Result<Option<Message>, Error> {
     }
 }
 
-async fn restore(cx: &mut Cx, is_repeat: bool) -> Result<(), Error> {
+pub(super) async fn restore(cx: &mut Cx, is_repeat: bool) -> Result<(), Error> {
     let shared = cx.step().def.shared_hooks();
     hooks::call_if_overridden(cx, Hook::OnRestore, |state, cx| {
         shared.on_restore(state, cx)
@@ -170,6 +202,10 @@ async fn take_input(cx: &mut Cx, input: Input, is_new: bool) -> Result<Option<An
     let has_message = message.is_some();
     let message = middleware::on_handed(cx, message).await?;
     cx.session.ledger().open_receipt(input.receipt);
+    if input.consent.is_none() {
+        // They are part of the turn's message.
+        bursts::take_held(cx);
+    }
     // It was for the reply of a turn that failed.
     cx.take_beside();
     let approved = approval::settle(cx, input.consent, has_message);

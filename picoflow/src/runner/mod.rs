@@ -2,9 +2,11 @@
 
 mod approval;
 mod attempts;
+pub(crate) mod bursts;
 mod calls;
 mod chat;
 mod children;
+pub(crate) mod chores;
 mod compaction;
 mod course;
 mod decision;
@@ -23,7 +25,9 @@ mod recovery;
 mod refused;
 mod relief;
 mod repair;
+mod reviews;
 mod routing;
+mod signals;
 mod summary;
 mod tools;
 mod transition;
@@ -33,7 +37,7 @@ use std::sync::Arc;
 
 use tracing::Instrument;
 
-pub(crate) use approval::{Consent, withdraw as withdraw_approval};
+pub(crate) use approval::Consent;
 pub use children::RunSteps;
 
 use crate::data::Answer;
@@ -56,8 +60,17 @@ async fn drive(cx: &mut Cx) -> Result<Answer, Error> {
         if let Some(reply) = cx.frame.refusal.take() {
             return refuse(cx, reply);
         }
-        let span = telemetry::step(cx.step_id(), cx.frame.level);
         let step = &turn.plan.steps[cx.frame.step];
+        if step.has_handlers && !cx.frame.has_listened && !cx.is_child() {
+            match Box::pin(signals::listen(cx)).await? {
+                Some(answer) => return Ok(answer),
+                None => continue,
+            }
+        }
+        if let Some(question) = approval::pending(cx) {
+            return Ok(question);
+        }
+        let span = telemetry::step(cx.step_id(), cx.frame.level);
         let pass = async {
             compaction::compact_if_due(cx).await?;
             match step.def.kind {

@@ -1,10 +1,11 @@
 //! One attempt to call a provider: its limit, timeout, usage, span, event and trace.
 
 use std::borrow::Cow;
+use std::future::pending;
 use std::pin::pin;
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, Either, select};
 use tokio::time::{Instant, sleep};
 use tracing::{Instrument, Span};
 
@@ -33,15 +34,26 @@ struct Call<'a> {
     tools: &'a [ToolSpec],
     budget: Budget,
     span: &'a Span,
+    purpose: Purpose,
+}
+
+/// Whose call it is.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    /// The executing step's own, which a newer message may interrupt.
+    Pass { streams: bool },
+    /// A summary's, or one that users' code makes.
+    Aside,
 }
 
 pub(super) async fn complete(
     cx: &mut Cx,
     request: &ModelRequest,
     budget: Budget,
-    streams: bool,
+    purpose: Purpose,
 ) -> Attempt<ModelResponse> {
     spend(cx)?;
+    let streams = matches!(purpose, Purpose::Pass { streams: true });
     let edited = match middleware::sees_requests(cx) {
         true => Some(Box::pin(edit(cx, request)).await?),
         false => None,
@@ -71,8 +83,11 @@ pub(super) async fn complete(
         tools: &request.tools,
         budget,
         span: &span,
+        purpose,
     };
-    let (response, elapsed) = call.run(cx, work, ModelResponse::usage).await?;
+    let Some((response, elapsed)) = call.run(cx, work, ModelResponse::usage).await? else {
+        return Err(interrupted(cx));
+    };
     if cx.traces() {
         cx.trace_call(request, false, elapsed, response.clone())?;
     }
@@ -124,9 +139,12 @@ pub(super) async fn decide(
         tools: &[],
         budget,
         span: &span,
+        purpose: Purpose::Pass { streams: false },
     };
     let work = provider.decide_boxed(request);
-    let (response, elapsed) = call.run(cx, work, |response| response.usage).await?;
+    let Some((response, elapsed)) = call.run(cx, work, |response| response.usage).await? else {
+        return Err(interrupted(cx));
+    };
     if cx.traces() {
         let outcome = response.clone().map(DecisionResponse::into_chat);
         cx.trace_call(&request.to_chat(), true, elapsed, outcome)?;
@@ -165,13 +183,30 @@ fn spend(cx: &mut Cx) -> Result<(), Error> {
     within(cx.spent.model_calls, cx.limits().model_calls, "model_calls")
 }
 
+/// The turn ends with a silent reply, so nobody sees this error.
+fn interrupted(cx: &mut Cx) -> Error {
+    cx.frame.is_interrupted = true;
+    Error::cancelled()
+}
+
 impl Call<'_> {
+    /// Ends once a newer message should interrupt the call.
+    async fn superseded(&self, cx: &Cx) {
+        let may_be_cut =
+            matches!(self.purpose, Purpose::Pass { .. }) && !cx.is_child() && !cx.is_completed();
+        match cx.turn.line.as_ref().filter(|_| may_be_cut) {
+            Some(line) => Box::pin(line.followed()).await,
+            None => pending().await,
+        }
+    }
+
+    /// `None` if a newer message interrupted it.
     async fn run<T>(
         &self,
         cx: &Cx,
         work: BoxFuture<'_, Result<T, ProviderError>>,
         usage_of: fn(&T) -> Usage,
-    ) -> Result<(Result<T, ProviderError>, Duration), Error> {
+    ) -> Result<Option<(Result<T, ProviderError>, Duration)>, Error> {
         let started = (cx.turn.events.is_some() || cx.traces()).then(Instant::now);
         let work = pin!(
             cx.interrupts
@@ -179,16 +214,18 @@ impl Call<'_> {
                 .timeout(self.budget.timeout, work)
                 .instrument(self.span.clone())
         );
-        let result = cx
-            .interrupts
-            .run(Site::Step(cx.step_id()), work)
-            .await?
-            .unwrap_or_else(|| {
-                Err(ProviderError::new(
-                    ProviderErrorKind::Timeout,
-                    format!("no answer within {:?}", self.budget.timeout),
-                ))
-            });
+        let superseded = pin!(self.superseded(cx));
+        let race = select(superseded, work);
+        let Either::Right((result, _)) = cx.interrupts.run(Site::Step(cx.step_id()), race).await?
+        else {
+            return Ok(None);
+        };
+        let result = result.unwrap_or_else(|| {
+            Err(ProviderError::new(
+                ProviderErrorKind::Timeout,
+                format!("no answer within {:?}", self.budget.timeout),
+            ))
+        });
 
         let elapsed = started.map(|started| started.elapsed()).unwrap_or_default();
         let usage = result.as_ref().map(usage_of).unwrap_or_default();
@@ -210,7 +247,7 @@ impl Call<'_> {
             elapsed,
             error: result.as_ref().err().cloned(),
         });
-        Ok((result, elapsed))
+        Ok(Some((result, elapsed)))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::course::{self, Course, Way};
-use super::{Outcome, calls, detours, lifecycle, middleware, transition};
+use super::{Outcome, calls, detours, lifecycle, middleware, reviews, transition};
 use crate::data::{ContentType, Message, ToolCall};
 use crate::document::Arrival;
 use crate::error::Error;
@@ -64,10 +64,22 @@ pub(super) async fn follow(cx: &mut Cx, route: Route, source: Source<'_>) -> Out
     let (leg, ending) = Leg::admit(cx, route, source)?;
     let moves = leg.course.moves();
     let answer = travel(cx, leg, ending).await?;
+    if moves {
+        after_move(cx);
+    }
     if moves && answer.is_none() {
         cx.session.checkpoint().await?;
     }
     Ok(answer)
+}
+
+/// Call it once a move can no longer be undone, and before it is saved.
+pub(super) fn after_move(cx: &mut Cx) {
+    reviews::report_cancelled(cx);
+    if cx.turn.is_unasked {
+        // A request that did not finish was for another step.
+        cx.session.ledger().open_receipt(None);
+    }
 }
 
 /// As [`follow`], with no save.
@@ -91,7 +103,11 @@ pub(super) async fn travel(cx: &mut Cx, mut leg: Leg<'_>, ending: Option<Ending>
         content_type.unwrap_or_default(),
         data.or_else(|| cx.gathered_data()),
     );
-    let reply = middleware::on_reply(cx, reply).await?;
+    let reply = match reply.text.is_empty() && reply.data.is_none() {
+        true => reply,
+        false => middleware::on_reply(cx, reply).await?,
+    };
+    let author = leg.extras.author.take();
     let said = match leg.source {
         Source::Answer(said) => said.clone().with_text(&reply.text),
         Source::Hook | Source::Tool(_) => Message::assistant(&reply.text),
@@ -104,6 +120,9 @@ pub(super) async fn travel(cx: &mut Cx, mut leg: Leg<'_>, ending: Option<Ending>
     // After `on_enter`, which may fail.
     if finishes {
         cx.complete()?;
+    }
+    if author.is_some() && !reply.is_refused && !cx.is_child() {
+        cx.session.progress.beside.get_or_insert_default().author = author;
     }
     Ok(Some(cx.answer_with(reply)))
 }

@@ -8,14 +8,14 @@ use serde_json::Value;
 use super::calls::{self, Arguments};
 use super::handler::invoke;
 use super::routing::{self, Source};
-use super::{Outcome, approval, middleware};
+use super::{Outcome, approval, middleware, reviews};
 use crate::data::{Answer, ToolCall};
 use crate::error::Error;
 use crate::event::Event;
 use crate::flow::cx::{Cx, Site};
 use crate::flow::middleware::{Call, Point};
 use crate::flow::plan::{Binding, Implementation, StepPlan};
-use crate::flow::tables::Calls;
+use crate::flow::tables::{Calls, StaffRule};
 use crate::provider::ToolSpec;
 
 /// The calls of one response, with the step that made them.
@@ -25,7 +25,22 @@ pub(super) struct Round<'a> {
     pub calls: &'a [ToolCall],
     /// False for some of the calls of a response that matched no group as a whole.
     pub may_group: bool,
-    pub is_approved: bool,
+    pub clearance: Clearance,
+}
+
+/// Who has approved a round's calls. Staff are asked after the customer.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Clearance {
+    None,
+    Customer,
+    Staff,
+}
+
+/// Whose approval a call needs.
+#[derive(Default)]
+struct Needs {
+    customer: bool,
+    staff: Option<StaffRule>,
 }
 
 /// Breaks when the step was left or the turn has its answer.
@@ -106,8 +121,10 @@ impl<'a> Round<'a> {
         call: &ToolCall,
         arguments: Arguments,
     ) -> Result<Option<ToolCall>, Error> {
-        let needs_approval =
-            |call, arguments| self.check(call, arguments).is_ok_and(|(_, needs)| needs);
+        let needs_approval = |call, arguments| {
+            self.check(call, arguments)
+                .is_ok_and(|(_, needs)| needs.customer)
+        };
         if !middleware::sees(cx, Point::Call) || arguments.is_err() {
             return Ok(needs_approval(call, arguments).then(|| call.clone()));
         }
@@ -123,7 +140,7 @@ impl<'a> Round<'a> {
         let arguments = calls::parse(&mut call);
         Ok(self
             .check(&call, arguments)
-            .is_ok_and(|(_, needs)| needs)
+            .is_ok_and(|(_, needs)| needs.customer)
             .then_some(call))
     }
 
@@ -142,7 +159,7 @@ impl<'a> Round<'a> {
         {
             match middleware::on_call(cx, batch[index].clone()).await? {
                 // What runs must be what the person was shown.
-                Call::Pass(_) if self.is_approved => {}
+                Call::Pass(_) if self.clearance > Clearance::None => {}
                 Call::Pass(mut call) => {
                     *arguments = calls::parse(&mut call);
                     passed[index] = call;
@@ -207,13 +224,17 @@ impl<'a> Round<'a> {
             }
             return Ok(Continue(()));
         }
-        if !self.is_approved
-            && checked
-                .iter()
-                .flatten()
-                .any(|(_, needs_approval)| *needs_approval)
-        {
+        let needs = || checked.iter().flatten().map(|(_, needs)| needs);
+        if self.clearance < Clearance::Customer && needs().any(|needs| needs.customer) {
             return approval::request(cx, self.step, batch).map(|answer| Break(Some(answer)));
+        }
+        if self.clearance < Clearance::Staff && needs().any(|needs| needs.staff.is_some()) {
+            let request = reviews::Request {
+                calls: batch,
+                is_group: group.is_some(),
+                expires: needs().filter_map(|needs| needs.staff?.expires).min(),
+            };
+            return reviews::request(cx, self.step, request).map(Continue);
         }
 
         cx.interrupts.check(Site::Tool(&batch[0].name))?;
@@ -243,24 +264,27 @@ impl<'a> Round<'a> {
         }
     }
 
-    /// The call's valid arguments, and whether they need approval.
+    /// The call's valid arguments, and whose approval they need.
     fn check<'c>(
         &self,
         call: &'c ToolCall,
         arguments: Arguments,
-    ) -> Result<((&'c str, Value), bool), String> {
+    ) -> Result<((&'c str, Value), Needs), String> {
         let named = [(call.name(), arguments?)];
-        let mut needs_approval = false;
+        let mut needs = Needs::default();
         // A form checks each value apart, to keep the valid ones.
         let is_form = |binding: &&Binding| matches!(binding.implementation, Implementation::Form);
         if let Some(binding) = self.binding(&call.name).filter(|binding| !is_form(binding)) {
             binding.spec.schema.check(&named[0].1)?;
-            needs_approval = binding
+            needs.customer = binding
                 .needs_approval
                 .map_or(Ok(false), |decide| decide(Calls(&named)))?;
+            if let Some(rule) = binding.staff {
+                needs.staff = (rule.applies)(Calls(&named))?.then_some(rule);
+            }
         }
         let [named] = named;
-        Ok((named, needs_approval))
+        Ok((named, needs))
     }
 
     fn refuse_unknown(&self, cx: &mut Cx, batch: &[ToolCall]) {

@@ -19,8 +19,8 @@ use super::wire::{
     AnyReply, COMPLETED_HEADER, EndRequest, Envelope, IDEMPOTENCY_HEADER, RunRequest,
     SESSION_HEADER, session_of,
 };
-use super::{Caller, file, transcript};
-use crate::{Engine, Error, ErrorCode};
+use super::{Caller, file, staff, transcript};
+use crate::{Engine, Error, ErrorCode, Turn};
 
 /// A locked database does not refuse a write: it makes it wait.
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(3);
@@ -46,6 +46,8 @@ pub struct Api {
     streams_activity: bool,
     sends_envelopes: bool,
     serves_transcripts: bool,
+    accepts_keys: bool,
+    describes_staff: bool,
 }
 
 impl Api {
@@ -58,6 +60,8 @@ impl Api {
             streams_activity: false,
             sends_envelopes: false,
             serves_transcripts: false,
+            accepts_keys: false,
+            describes_staff: false,
         }
     }
 
@@ -93,6 +97,31 @@ impl Api {
     pub fn serve_transcripts(mut self) -> Self {
         self.serves_transcripts = true;
         self
+    }
+
+    /// Lets a turn name a [`key`](crate::Turn::key) in place of a session. A key is its
+    /// [owner](Caller::owner)'s. From a caller with no owner it must have 32 bytes or more, and it
+    /// never finds a session that the application's own code began under a key.
+    pub fn accept_keys(mut self) -> Self {
+        self.accepts_keys = true;
+        self
+    }
+
+    /// Also puts the routes of the [`StaffApi`](super::StaffApi) in `/ai/openapi.json`. It serves none of them.
+    pub fn describe_staff(mut self) -> Self {
+        self.describes_staff = true;
+        self
+    }
+
+    fn turn(
+        &self,
+        mut request: RunRequest,
+        headers: &HeaderMap,
+        caller: Option<Extension<Caller>>,
+    ) -> Result<Turn, Error> {
+        // As any field that this API does not know.
+        request.key.take_if(|_| !self.accepts_keys);
+        request.into_turn(headers, caller.unwrap_or_default().0)
     }
 
     /// The routes, to serve, merge or nest.
@@ -173,6 +202,9 @@ async fn describe(State(api): Shared) -> Json<utoipa::openapi::OpenApi> {
     if api.serves_transcripts {
         description.merge(Transcripts::openapi());
     }
+    if api.describes_staff {
+        description.merge(staff::Description::openapi());
+    }
     Json(description)
 }
 
@@ -197,7 +229,7 @@ async fn run(
     Body(request): Body<RunRequest>,
 ) -> Result<Response, Failure> {
     let wants_envelope = request.envelope.unwrap_or(api.sends_envelopes);
-    let turn = request.into_turn(&headers, caller.unwrap_or_default().0)?;
+    let turn = api.turn(request, &headers, caller)?;
     let task = tokio::spawn(async move { api.engine.run(turn).await }.in_current_span());
     let reply = task.await.map_err(|cause| {
         Error::caused_by(ErrorCode::Panicked, "The turn's task failed", cause)
@@ -225,9 +257,7 @@ async fn stream(
     headers: HeaderMap,
     Body(request): Body<RunRequest>,
 ) -> Result<Response, Failure> {
-    let turn = api
-        .engine
-        .stream(request.into_turn(&headers, caller.unwrap_or_default().0)?);
+    let turn = api.engine.stream(api.turn(request, &headers, caller)?);
     events::respond(
         turn,
         if api.streams_activity {

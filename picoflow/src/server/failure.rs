@@ -57,8 +57,10 @@ impl From<Error> for Failure {
                 Some("The session belongs to another flow"),
             ),
             SessionConflict | RequestIdReused | RequestAbandoned | ApprovalNotPending
-            | RewindRefused => (StatusCode::CONFLICT, None),
+            | RewindRefused | NotHandedOver => (StatusCode::CONFLICT, None),
             Refused => (StatusCode::FORBIDDEN, None),
+            SignalNotHandled => (StatusCode::UNPROCESSABLE_ENTITY, None),
+            TooManySignals => (StatusCode::TOO_MANY_REQUESTS, None),
             EntryNotFound => (StatusCode::NOT_FOUND, None),
             SessionGone => (StatusCode::GONE, None),
             FileRefused => (StatusCode::UNSUPPORTED_MEDIA_TYPE, None),

@@ -13,7 +13,7 @@ use utoipa::IntoParams;
 
 use super::Caller;
 use super::failure::Failure;
-use super::transcript::journal_for;
+use super::transcript::{Reader, journal_for};
 use super::wire::{Envelope, common_headers};
 use crate::journal::Fact;
 use crate::{Attachment, Engine, Error, ErrorCode};
@@ -36,6 +36,8 @@ pub(super) struct FileRequest {
     index: usize,
 }
 
+pub(super) type FileQuery = Result<Query<FileRequest>, QueryRejection>;
+
 /// Returns a file of a transcript. A PNG, JPEG, GIF or WebP is a picture, and any other a download.
 #[utoipa::path(
     get, path = "/ai/file",
@@ -46,11 +48,20 @@ pub(super) async fn file(
     State(engine): State<Engine>,
     caller: Option<Extension<Caller>>,
     headers: HeaderMap,
-    request: Result<Query<FileRequest>, QueryRejection>,
+    request: FileQuery,
 ) -> Result<impl IntoResponse, Failure> {
+    content(&engine, Reader::of(caller), &headers, request).await
+}
+
+pub(super) async fn content(
+    engine: &Engine,
+    reader: Reader,
+    headers: &HeaderMap,
+    request: FileQuery,
+) -> Result<impl IntoResponse + use<>, Failure> {
     let Query(request) =
         request.map_err(|wrong| Error::new(ErrorCode::InvalidRequest, wrong.body_text()))?;
-    let (session, journal) = journal_for(&engine, caller, request.session.as_deref(), &headers)?;
+    let (session, journal) = journal_for(engine, reader, request.session.as_deref(), headers)?;
     let entry = journal.entry(request.entry).await?;
     let named = match entry.fact() {
         Fact::Said { files, .. } => files.get(request.index),

@@ -15,9 +15,11 @@ mod events;
 mod failure;
 mod file;
 mod playground;
+mod staff;
 mod transcript;
 mod wire;
 
 pub use api::Api;
 pub use caller::Caller;
 pub use playground::Playground;
+pub use staff::StaffApi;

@@ -1,7 +1,5 @@
 //! What a returning customer is shown. Each field is listed here, so that none is sent by accident.
 
-use std::time::UNIX_EPOCH;
-
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::IntoResponse;
@@ -11,6 +9,7 @@ use utoipa::ToSchema;
 
 use super::Caller;
 use super::failure::{Body, Failure};
+use super::staff::milliseconds;
 use super::wire::{Envelope, PendingApproval, common_headers, session_of};
 use crate::journal::{Consent, Entry, Fact, File, Journal};
 use crate::{ApprovalId, ContentType, Engine, Error, ErrorCode, SessionId, Status};
@@ -30,7 +29,7 @@ pub(super) struct TranscriptRequest {
 /// At most 200 entries, oldest first.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-struct Transcript {
+pub(super) struct Transcript {
     success: bool,
     #[schema(value_type = String)]
     session: SessionId,
@@ -82,8 +81,11 @@ enum Shown {
         approval: Option<PendingApproval>,
         #[serde(skip_serializing_if = "Option::is_none")]
         data: Option<serde_json::Value>,
+        /// The person who wrote it, if the assistant did not.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        author: Option<String>,
     },
-    /// An approval was settled. A message in its place counts as not approved.
+    /// An approval was settled. A message in its place, or a move to another step, counts as not approved.
     Answer {
         #[schema(value_type = String)]
         id: ApprovalId,
@@ -122,7 +124,16 @@ pub(super) async fn transcript(
     headers: HeaderMap,
     Body(request): Body<TranscriptRequest>,
 ) -> Result<impl IntoResponse, Failure> {
-    let (session, journal) = journal_for(&engine, caller, request.session.as_deref(), &headers)?;
+    page(&engine, Reader::of(caller), &headers, request).await
+}
+
+pub(super) async fn page(
+    engine: &Engine,
+    reader: Reader,
+    headers: &HeaderMap,
+    request: TranscriptRequest,
+) -> Result<impl IntoResponse + use<>, Failure> {
+    let (session, journal) = journal_for(engine, reader, request.session.as_deref(), headers)?;
     let page = journal.page(request.after.unwrap_or(0), PAGE_SIZE).await?;
     let transcript = Transcript {
         success: true,
@@ -140,25 +151,39 @@ pub(super) async fn transcript(
     Ok((common_headers(Some(session)), Json(transcript)))
 }
 
+/// Whose sessions a request may read.
+pub(super) enum Reader {
+    Customer { owner: Option<String> },
+    Staff,
+}
+
+impl Reader {
+    pub fn of(caller: Option<Extension<Caller>>) -> Self {
+        let owner = caller.and_then(|Extension(caller)| caller.owner);
+        Self::Customer { owner }
+    }
+}
+
 pub(super) fn journal_for(
     engine: &Engine,
-    caller: Option<Extension<Caller>>,
+    reader: Reader,
     session: Option<&str>,
     headers: &HeaderMap,
 ) -> Result<(SessionId, Journal), Error> {
-    let Extension(caller) = caller.unwrap_or_default();
     let session = session_of(session, headers)
         .ok_or_else(|| Error::new(ErrorCode::SessionGone, "The request names no session"))?;
     let journal = engine.journal(session).transcript();
-    Ok((session, journal.for_caller(caller.owner.as_deref())))
+    Ok(match reader {
+        Reader::Customer { owner } => (session, journal.for_caller(owner.as_deref())),
+        Reader::Staff => (session, journal),
+    })
 }
 
 impl TranscriptEntry {
     fn of(entry: Entry) -> Option<Self> {
-        let at = entry.at().duration_since(UNIX_EPOCH).unwrap_or_default();
         Some(Self {
             number: entry.number(),
-            at: at.as_millis() as u64,
+            at: milliseconds(entry.at()),
             turn: entry.turn().map(Into::into),
             shown: Shown::of(entry.into_fact())?,
         })
@@ -178,12 +203,14 @@ impl Shown {
                 completed,
                 approval,
                 data,
+                author,
             } => Self::Reply {
                 text,
                 content_type,
                 completed,
                 approval: approval.as_ref().map(Into::into),
                 data,
+                author,
             },
             Fact::Refused => Self::Refused,
             Fact::Remarked { text } => Self::Remark { text },

@@ -37,6 +37,9 @@ pub(super) struct RunRequest {
     /// The session to continue. It wins over the header.
     #[serde(alias = "sessionId", alias = "session_id")]
     session: Option<String>,
+    /// Finds the flow's live session for this key and the caller's owner, or starts it, if the
+    /// application accepts keys. From a caller with no owner it must be random, with 32 bytes or more.
+    pub key: Option<String>,
     #[schema(value_type = Option<Vec<AttachmentSchema>>)]
     attachments: Option<Vec<Attachment>>,
     approval: Option<ApprovalAnswer>,
@@ -90,6 +93,14 @@ pub(super) fn session_of(body: Option<&str>, headers: &HeaderMap) -> Option<Sess
         .find_map(|text| text.parse().ok())
 }
 
+pub(super) fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Error> {
+    let key = headers
+        .get(IDEMPOTENCY_HEADER)
+        .map(|key| key.to_str().map(Into::into));
+    key.transpose()
+        .map_err(|_| Error::new(ErrorCode::InvalidRequest, "Idempotency-Key must be ASCII"))
+}
+
 impl RunRequest {
     pub fn session(&self, headers: &HeaderMap) -> Option<SessionId> {
         session_of(self.session.as_deref(), headers)
@@ -97,7 +108,9 @@ impl RunRequest {
 
     pub fn into_turn(self, headers: &HeaderMap, caller: Caller) -> Result<Turn, Error> {
         let session = self.session(headers);
-        let Caller { owner, mut context } = caller;
+        let Caller {
+            owner, mut context, ..
+        } = caller;
         if let Some(config) = self.config {
             context.entry("config").or_insert(config.into());
         }
@@ -106,7 +119,10 @@ impl RunRequest {
             Message::with_attachment,
         );
         let mut turn = Turn::new(self.flow_name).session(session).message(message);
-        if self.require_session == Some(true) {
+        let needs_session = self.require_session == Some(true);
+        if let Some(key) = self.key {
+            turn = turn.clients_key(key, needs_session);
+        } else if needs_session {
             let id = session.ok_or_else(|| {
                 Error::new(ErrorCode::SessionGone, "The request names no session")
             })?;
@@ -118,10 +134,8 @@ impl RunRequest {
         if !context.is_empty() {
             turn = turn.context(&context);
         }
-        if let Some(key) = headers.get(IDEMPOTENCY_HEADER) {
-            turn = turn.request_id(key.to_str().map_err(|_| {
-                Error::new(ErrorCode::InvalidRequest, "Idempotency-Key must be ASCII")
-            })?);
+        if let Some(id) = idempotency_key(headers)? {
+            turn = turn.request_id(id);
         }
         Ok(match self.approval {
             Some(ApprovalAnswer {
@@ -140,7 +154,7 @@ pub(super) struct Envelope {
     pub success: bool,
     /// Whether the conversation is over.
     pub completed: bool,
-    /// The reply, or what went wrong.
+    /// The reply, or what went wrong. A turn with nothing to say has an empty one.
     pub message: String,
     /// The session to send the next turn to.
     #[schema(value_type = Option<String>)]
@@ -158,6 +172,9 @@ pub(super) struct Envelope {
     /// Messages to show before the reply.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remarks: Option<Vec<String>>,
+    /// The person who wrote the reply, if the assistant did not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub author: Option<String>,
 }
 
 /// Calls that wait for a person.
@@ -209,6 +226,7 @@ impl Envelope {
             approval: None,
             data: None,
             remarks: None,
+            author: None,
         }
     }
 }
@@ -219,6 +237,7 @@ impl From<Reply> for Envelope {
             completed: reply.completed(),
             content_type: reply.content_type().clone(),
             approval: reply.approval().map(Into::into),
+            author: reply.author().map(Into::into),
             data: reply.data().unwrap_or_default(),
             remarks: Some(reply.remarks().to_vec()).filter(|remarks| !remarks.is_empty()),
             ..Self::plain(true, reply.text().into(), Some(reply.session()))

@@ -8,13 +8,17 @@ use super::prepare::{Basis, Occasion, Prepared};
 use crate::data::{SessionId, Status};
 use crate::document::Progress;
 use crate::error::{Error, ErrorCode};
+use crate::journaling::Recorder;
 use crate::store::split::{self, Layout, Loaded};
-use crate::store::{AnyStore, Lease, RowChange, SessionRecord, Store, StoreError};
+use crate::store::{AnyStore, Lease, RowChange, SessionRecord, Shelf, Store, StoreError};
 use crate::telemetry;
 
 pub(super) struct Writer {
     pub origin: Option<String>,
+    pub predecessor: Option<SessionId>,
     pub layout: Layout,
+    /// The inbox rows up to this one have been removed.
+    taken: u64,
     lease: Option<Lease>,
     /// The save that is under way. It lives here and not in its caller, whom users' code may drop:
     /// the next save would then build on a revision that may be another replica's.
@@ -26,9 +30,11 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub fn new(layout: Layout, lease: Option<Lease>) -> Self {
+    pub fn new(layout: Layout, lease: Option<Lease>, taken: u64) -> Self {
         Self {
             origin: None,
+            predecessor: None,
+            taken,
             layout,
             lease,
             in_flight: None,
@@ -64,19 +70,26 @@ impl Ledger {
         self.writer.try_lock().is_ok_and(|writer| writer.has_ended)
     }
 
+    /// With no `progress`, an occasion that must be recorded keeps the last save's.
     pub(super) async fn commit(
         &self,
-        progress: &Progress,
+        progress: Option<&Progress>,
         occasion: Occasion<'_>,
     ) -> Result<(), Error> {
         let mut writer = self.writer.lock().await;
         writer.settle().await?;
-        let basis = Basis::Turn(progress);
-        let prepared = self.prepare(&mut self.document.lock(), &writer.layout, basis, occasion);
+        let prepared = match progress {
+            Some(progress) => {
+                let basis = Basis::Turn(progress);
+                self.prepare(&mut self.document.lock(), &writer.layout, basis, occasion)
+            }
+            None => Err(StoreError::Conflict.into()),
+        };
         let Prepared {
             mut record,
-            changes,
+            mut changes,
             layout,
+            mut agenda,
         } = match prepared {
             Err(error) if occasion.must_be_recorded() => {
                 Box::pin(self.on_stored_progress(error, occasion)).await?
@@ -86,33 +99,42 @@ impl Ledger {
 
         // Nothing has waited since it was prepared, so a revision is used up only by a save that will settle.
         writer.layout = layout;
-        record = record.with_origin(writer.origin.take());
+        let lets_go = self.lets_go(occasion, agenda.as_mut());
+        if let Some(agenda) = agenda {
+            let taken_now = std::mem::replace(&mut writer.taken, agenda.taken) + 1..=agenda.taken;
+            changes.extend(taken_now.map(|number| RowChange::remove(Shelf::Inbox, number.into())));
+        }
+        record = record
+            .with_origin(writer.origin.take())
+            .with_predecessor(writer.predecessor.take())
+            .with_agenda(agenda);
         if let Some(lease) = writer.lease {
-            record = record.with_lease(if occasion.is_last() {
-                lease.given_up()
-            } else {
-                lease
-            });
+            record = record.with_lease(if lets_go { lease.given_up() } else { lease });
         }
         writer.in_flight = Some(Box::pin(save(self.store.clone(), record, changes)));
         writer.settle().await?;
-        writer.has_ended = occasion.is_last();
+        writer.has_ended = lets_go;
+        if (agenda.and_then(|agenda| agenda.due)).is_some_and(|due| due <= self.now()) {
+            self.timing.alarm.notify_one();
+        }
         Ok(())
     }
 
-    /// For progress that is too large: today's effects, usage and diagnostics, on the last save's.
+    /// For progress that cannot be kept: today's effects, usage and diagnostics, on the last save's.
     async fn on_stored_progress(
         &self,
-        too_large: Error,
+        if_gone: Error,
         occasion: Occasion<'_>,
     ) -> Result<Prepared, Error> {
         let Loaded {
             document: stored,
             layout,
-        } = Loaded::read(&self.store, self.id).await?.ok_or(too_large)?;
+        } = Loaded::read(&self.store, self.id).await?.ok_or(if_gone)?;
         let mut document = self.document.lock();
+        self.journal(Recorder::retract_signals);
         let mut mixed = document.clone();
         mixed.receipts = stored.receipts;
+        mixed.outbox = stored.outbox;
         if mixed.status != Status::Aborted {
             mixed.status = stored.status;
         }

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
+use super::Timing;
 use super::commit::Writer;
 use crate::data::{Answer, Diagnostic, SessionId, Status, Usage};
-use crate::document::{Document, EffectRecord, List, Receipt};
+use crate::document::{Document, EffectRecord, Hearing, List, Receipt};
 use crate::journaling::{Opening, Recorder};
 use crate::limits::Limits;
 use crate::store::split::Loaded;
@@ -24,9 +25,21 @@ pub(crate) struct Ledger {
     pub traces: bool,
     pub(super) store: AnyStore,
     pub(super) limits: Arc<Limits>,
+    pub(super) timing: Arc<Timing>,
+    pub(super) hearing: Option<Arc<dyn Hearing>>,
+    /// A worker has the session, and keeps its lease for as long as more is due.
+    pub goes_on: bool,
     /// Held for a whole save, so that revisions reach the store in order.
     pub(super) writer: tokio::sync::Mutex<Writer>,
     effect_gates: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
+}
+
+/// What a session's saves need of their engine and flow.
+pub(crate) struct Setting {
+    pub store: AnyStore,
+    pub limits: Arc<Limits>,
+    pub timing: Arc<Timing>,
+    pub hearing: Option<Arc<dyn Hearing>>,
 }
 
 pub(crate) enum EffectStatus {
@@ -50,29 +63,34 @@ impl Ledger {
             layout,
         }: Loaded,
         recorder: Option<Recorder>,
-        store: AnyStore,
-        limits: Arc<Limits>,
+        setting: Setting,
         lease: Option<Lease>,
     ) -> Self {
         if let Some(journal) = document.journal.as_mut().filter(|_| recorder.is_none()) {
             journal.lapsed = true;
         }
+        let taken = document.progress.taken();
         Self {
             id: document.id,
             owner: document.owner.clone(),
             document: Mutex::new(document),
             traces: recorder.as_ref().is_some_and(Recorder::traces),
             recorder: recorder.map(Mutex::new),
-            store,
-            limits,
-            writer: Writer::new(layout, lease).into(),
+            store: setting.store,
+            limits: setting.limits,
+            timing: setting.timing,
+            hearing: setting.hearing,
+            goes_on: false,
+            writer: Writer::new(layout, lease, taken).into(),
             effect_gates: Mutex::default(),
         }
     }
 
-    /// For a new session, the key of the request that starts it.
-    pub fn with_origin(mut self, origin: Option<String>) -> Self {
-        self.writer.get_mut().origin = origin;
+    /// For a new session: what finds it, and the session that this found until now.
+    pub fn with_origin(mut self, origin: Option<String>, predecessor: Option<SessionId>) -> Self {
+        let writer = self.writer.get_mut();
+        writer.origin = origin;
+        writer.predecessor = predecessor;
         self
     }
 
@@ -109,6 +127,10 @@ impl Ledger {
         document.abandon_open_receipt();
         document.receipts.extend(receipt);
         document.receipts.keep_newest(self.limits.kept_requests);
+    }
+
+    pub fn has_open_receipt(&self) -> bool {
+        (self.document.lock().receipts.last()).is_some_and(Receipt::is_open)
     }
 
     /// For a request whose input was taken back, so that a repeat adds it again.

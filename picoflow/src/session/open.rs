@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 
 use super::Ledger;
 use super::prepare::Occasion;
-use crate::data::{Answer, Diagnostic, SequenceEntry, Status};
+use crate::data::{Answer, Diagnostic, SequenceEntry, Status, WorkId};
 use crate::document::{Barrier, History, List, Progress};
 use crate::error::Error;
 use crate::journaling::{Baseline, Fact};
@@ -35,6 +35,31 @@ pub(crate) struct Savepoint {
 pub(crate) struct Saved {
     pub loaded: Loaded,
     pub baseline: Option<Baseline>,
+}
+
+/// Work that has just failed.
+#[derive(Clone, Copy)]
+pub(crate) struct FailedWork {
+    pub id: WorkId,
+    /// Another try would do no better.
+    pub is_hopeless: bool,
+}
+
+impl FailedWork {
+    pub fn of(id: WorkId) -> Self {
+        Self {
+            id,
+            is_hopeless: false,
+        }
+    }
+}
+
+/// Who gets a turn's reply.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Recipient {
+    Caller,
+    Outbox,
+    Both,
 }
 
 impl OpenSession {
@@ -130,8 +155,12 @@ impl OpenSession {
     }
 
     pub fn prevent_rewind(&self, barrier: Barrier) {
-        self.ledger
-            .journal(|recorder| recorder.note(Fact::Barrier(barrier)));
+        self.note(Fact::Barrier(barrier));
+    }
+
+    /// Adds to the transcript. No savepoint takes it back.
+    pub fn note(&self, fact: Fact) {
+        self.ledger.journal(|recorder| recorder.note(fact));
     }
 
     pub async fn start_effect(&self, key: &str) -> Result<(), Error> {
@@ -152,28 +181,49 @@ impl OpenSession {
     }
 
     /// The turn's last save, with the reply in its receipt.
-    pub async fn end_with_reply(&mut self, reply: &Answer) -> Result<(), Error> {
+    pub async fn end_with_reply(&mut self, reply: &Answer, to: Recipient) -> Result<(), Error> {
         self.gather();
         self.progress.histories_mut().for_each(History::acknowledge);
-        let has_receipt = self.ledger.close_receipt(reply);
+        let has_receipt = to != Recipient::Outbox && self.ledger.close_receipt(reply);
+        let posted = (to != Recipient::Caller && !reply.is_silent()).then(|| {
+            self.progress.mailbox_mut();
+            self.ledger.post_reply(reply)
+        });
         let saved = self.commit(Occasion::Reply(reply)).await;
         if saved.is_err() && has_receipt {
             self.ledger.reopen_receipt();
         }
+        if let Some(unsaved) = posted.filter(|_| saved.is_err()) {
+            self.ledger.remove_reply(unsaved);
+        }
         saved
     }
 
-    /// The last save of a turn that failed.
-    pub async fn end_with_error(&mut self, error: Diagnostic, aborts: bool) -> Result<(), Error> {
+    /// The last save of a turn that failed. With `work`, no caller waits for it, and it is tried again.
+    pub async fn end_with_error(
+        &mut self,
+        error: Diagnostic,
+        work: Option<FailedWork>,
+        aborts: bool,
+    ) -> Result<(), Error> {
         self.gather();
         self.ledger.add_error(error.clone());
         if aborts {
             self.ledger.set_status(Status::Aborted);
         }
-        self.commit(Occasion::Failure(&error)).await
+        let Some(FailedWork { id, is_hopeless }) = work else {
+            return self.commit(Occasion::Failure(&error)).await;
+        };
+        self.ledger.set_back(id, error.clone(), is_hopeless);
+        // Progress in which the work is done would lose its reply.
+        let is_left_to_do = self.look(|outlook| outlook.has(id));
+        match is_left_to_do {
+            true => self.commit(Occasion::Setback(&error)).await,
+            false => self.ledger.commit(None, Occasion::Setback(&error)).await,
+        }
     }
 
-    /// The only save of a rewind or a fork.
+    /// The only save of what is no turn, such as a rewind or a delivery.
     pub async fn save_edit(&self) -> Result<(), Error> {
         self.commit(Occasion::Edit).await
     }
@@ -205,8 +255,10 @@ impl OpenSession {
     }
 
     fn commit(&self, occasion: Occasion<'_>) -> impl Future<Output = Result<(), Error>> {
-        self.ledger
-            .commit(self.pinned.as_deref().unwrap_or(&self.progress), occasion)
+        self.ledger.commit(
+            Some(self.pinned.as_deref().unwrap_or(&self.progress)),
+            occasion,
+        )
     }
 }
 

@@ -7,7 +7,7 @@ use crate::error::Error;
 use crate::journaling::{Fact, Source};
 use crate::limits::within;
 use crate::store::split::{Layout, Plan};
-use crate::store::{RowChange, SessionRecord, SessionSummary, Store};
+use crate::store::{Agenda, RowChange, SessionRecord, SessionSummary, Store};
 
 /// What a save records.
 #[derive(Clone, Copy)]
@@ -16,7 +16,9 @@ pub(super) enum Occasion<'a> {
     EffectFinished,
     Reply(&'a Answer),
     Failure(&'a Diagnostic),
-    /// A rewind or a fork.
+    /// A failure that no caller is told of.
+    Setback(&'a Diagnostic),
+    /// What is no turn, such as a rewind or a delivery.
     Edit,
 }
 
@@ -27,12 +29,15 @@ impl<'a> Occasion<'a> {
 
     /// These have happened whatever the document's size, so they are recorded even past its limit.
     pub fn must_be_recorded(self) -> bool {
-        matches!(self, Self::EffectFinished | Self::Failure(_))
+        matches!(
+            self,
+            Self::EffectFinished | Self::Failure(_) | Self::Setback(_)
+        )
     }
 
     fn failure(self) -> Option<&'a str> {
         match self {
-            Self::Failure(error) => error.code(),
+            Self::Failure(error) | Self::Setback(error) => error.code(),
             _ => None,
         }
     }
@@ -40,10 +45,15 @@ impl<'a> Occasion<'a> {
     fn ending(self) -> Option<(Fact, Option<Source>)> {
         match self {
             Self::Reply(answer) => Some((Fact::of_answer(answer), None)),
-            Self::Failure(error) => {
-                let failed = Fact::Failed {
-                    code: error.code()?.into(),
-                    cause: Some(error.message().into()),
+            Self::Failure(error) | Self::Setback(error) => {
+                let code = error.code()?.into();
+                let cause = error.message().into();
+                let failed = match self {
+                    Self::Setback(_) => Fact::SetBack { code, cause },
+                    _ => Fact::Failed {
+                        code,
+                        cause: Some(cause),
+                    },
                 };
                 let source = Source {
                     step: error.step.clone().into(),
@@ -60,7 +70,7 @@ impl<'a> Occasion<'a> {
 #[derive(Clone, Copy)]
 pub(super) enum Basis<'a> {
     Turn(&'a Progress),
-    /// The last save's, since the turn's is too large.
+    /// The last save's, since the turn's cannot be kept.
     Stored(&'a Progress),
 }
 
@@ -68,10 +78,11 @@ pub(super) struct Prepared {
     pub record: SessionRecord,
     pub changes: Vec<RowChange>,
     pub layout: Layout,
+    pub agenda: Option<Agenda>,
 }
 
 impl Ledger {
-    /// If it fails, the revision and the journal are as they were.
+    /// If it fails, the revision, the journal and the setbacks are as they were.
     pub(super) fn prepare(
         &self,
         document: &mut Document,
@@ -92,6 +103,7 @@ impl Ledger {
             .map_err(Document::unwritable)?;
 
         let before = document.save_count();
+        let agenda = self.agenda(document, progress);
         document.revision += 1;
         if let Some(draft) = &draft {
             document.journal = Some(draft.bookmark.clone());
@@ -130,6 +142,7 @@ impl Ledger {
             record: SessionRecord::new(summary, document.revision, head),
             changes,
             layout,
+            agenda,
         })
     }
 
@@ -140,7 +153,8 @@ impl Ledger {
             return Ok(());
         }
         // Diagnostics have their own bound, and recording a failure must not cause the next.
-        let diagnostics = serde_json::to_vec(&(&document.errors, &document.warnings));
+        let diagnostics =
+            serde_json::to_vec(&(&document.errors, &document.warnings, &document.setbacks));
         let diagnostics = diagnostics.map_or(0, |json| json.len());
         within(bytes.saturating_sub(diagnostics), limit, "document_bytes")
     }

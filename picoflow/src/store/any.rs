@@ -1,8 +1,9 @@
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::{
-    Filter, Leases, Page, Pending, Search, SessionRecord, SessionSummary, Shelves, Store,
+    Filter, Leases, Page, Pending, Schedule, Search, SessionRecord, SessionSummary, Shelves, Store,
     StoreError, Tallies,
 };
 use crate::data::SessionId;
@@ -23,6 +24,7 @@ trait DynStore: Send + Sync {
     fn shelves_of(&self) -> Option<&dyn Shelves>;
     fn search_of(&self) -> Option<&dyn Search>;
     fn tallies_of(&self) -> Option<&dyn Tallies>;
+    fn schedule_of(&self) -> Option<&dyn Schedule>;
     fn check_health_boxed(&self) -> Pending<'_, ()>;
 }
 
@@ -71,6 +73,10 @@ impl<S: Store> DynStore for S {
         self.tallies()
     }
 
+    fn schedule_of(&self) -> Option<&dyn Schedule> {
+        self.schedule()
+    }
+
     fn check_health_boxed(&self) -> Pending<'_, ()> {
         Box::pin(self.check_health())
     }
@@ -114,6 +120,16 @@ impl AnyStore {
     pub(crate) fn needed_tallies(&self) -> Result<&dyn Tallies, Error> {
         let lacking = || Error::config("A tally needs a store with `Store::tallies`");
         self.tallies().ok_or_else(lacking)
+    }
+
+    /// `what` is the feature that needs it.
+    pub(crate) fn needed_schedule(&self, what: impl Display) -> Result<&dyn Schedule, Error> {
+        let is_whole = self.leases().is_some() && self.shelves().is_some();
+        self.schedule().filter(|_| is_whole).ok_or_else(|| {
+            Error::config(format!(
+                "{what} needs a store with `Store::schedule`, `leases` and `shelves`"
+            ))
+        })
     }
 
     pub(crate) fn journals(&self) -> Result<&dyn Shelves, Error> {
@@ -164,6 +180,10 @@ impl Store for AnyStore {
 
     fn tallies(&self) -> Option<&dyn Tallies> {
         self.0.tallies_of()
+    }
+
+    fn schedule(&self) -> Option<&dyn Schedule> {
+        self.0.schedule_of()
     }
 
     async fn check_health(&self) -> Result<(), StoreError> {

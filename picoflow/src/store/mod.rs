@@ -9,6 +9,7 @@ mod open;
 mod postgres;
 mod query;
 mod record;
+mod schedule;
 mod search;
 mod shelves;
 pub(crate) mod split;
@@ -27,6 +28,7 @@ pub use open::open;
 pub use postgres::PostgresStore;
 pub use query::{Filter, Page};
 pub use record::{SessionRecord, SessionSummary};
+pub use schedule::{Agenda, Claimed, Queue, Queued, Schedule};
 pub use search::Search;
 pub use shelves::{Head, RowChange, Rows, Shelf, Shelves, Stamp};
 pub use split::load_whole;
@@ -100,6 +102,12 @@ pub trait Store: Send + Sync + 'static {
 
     /// The store's [`Tallies`], if it has them. A store that wraps another passes this on.
     fn tallies(&self) -> Option<&dyn Tallies> {
+        None
+    }
+
+    /// The store's [`Schedule`], if it has one. Without it there are no signals, timers, outbox,
+    /// session keys or approvals by staff. A store that wraps another passes this on.
+    fn schedule(&self) -> Option<&dyn Schedule> {
         None
     }
 

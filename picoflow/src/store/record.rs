@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 use std::time::SystemTime;
 
-use super::Lease;
+use super::{Agenda, Lease};
 use crate::data::{SessionId, Status, Timestamp};
 
 /// The fields of a session that a store lists and filters by.
@@ -93,7 +93,9 @@ pub struct SessionRecord {
     pub(super) summary: SessionSummary,
     revision: u64,
     pub(super) origin: Option<String>,
+    predecessor: Option<SessionId>,
     lease: Option<Lease>,
+    agenda: Option<Agenda>,
     pub(super) document: String,
 }
 
@@ -104,7 +106,9 @@ impl SessionRecord {
             summary,
             revision,
             origin: None,
+            predecessor: None,
             lease: None,
+            agenda: None,
             document,
         }
     }
@@ -123,6 +127,31 @@ impl SessionRecord {
         self
     }
 
+    /// Sets the predecessor.
+    #[must_use]
+    pub fn with_predecessor(mut self, predecessor: Option<SessionId>) -> Self {
+        self.predecessor = predecessor;
+        self
+    }
+
+    /// Sets the agenda.
+    #[must_use]
+    pub fn with_agenda(mut self, agenda: Option<Agenda>) -> Self {
+        self.agenda = agenda;
+        self
+    }
+
+    /// On revision 1, the session whose [origin](Self::origin) this one takes over. Only a store with a
+    /// [`Schedule`](super::Schedule) gets one.
+    pub fn predecessor(&self) -> Option<SessionId> {
+        self.predecessor
+    }
+
+    /// What the session waits for. Only a store with a [`Schedule`](super::Schedule) need keep it.
+    pub fn agenda(&self) -> Option<Agenda> {
+        self.agenda
+    }
+
     /// The lease that this save needs and renews. Only a store with [`Leases`](super::Leases) gets one.
     pub fn lease(&self) -> Option<Lease> {
         self.lease
@@ -139,7 +168,7 @@ impl SessionRecord {
     }
 
     /// On revision 1, a short ASCII key for the request that started the session, if that had a
-    /// request id. It lets a client that never saw the session id repeat its first turn.
+    /// request id or a session key. It lets a client find a session whose id it never saw.
     pub fn origin(&self) -> Option<&str> {
         self.origin.as_deref()
     }

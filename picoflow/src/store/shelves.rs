@@ -60,6 +60,8 @@ pub enum Shelf {
     Trace = 4,
     /// The prompts, tools and files that only the trace names.
     TraceTexts = 5,
+    /// The signals that were [posted](super::Schedule::post), and that the document has not taken in.
+    Inbox = 6,
 }
 
 impl Shelf {

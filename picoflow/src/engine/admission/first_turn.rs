@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use super::repeats::reused;
 use super::{Found, Request};
 use crate::data::{Reply, SessionId, digest};
-use crate::document::{Arrival, Context, Document, Progress};
+use crate::document::{Arrival, Context, Document, Keyed, Progress};
 use crate::engine::lease::Hold;
 use crate::engine::locks::Key;
 use crate::error::{Error, ErrorCode};
@@ -14,17 +14,31 @@ use crate::json;
 use crate::store::Store;
 use crate::store::split::{Layout, Loaded};
 
+/// What later requests find a new session by.
+#[derive(Default)]
+pub(super) struct Birth {
+    pub origin: Option<String>,
+    pub predecessor: Option<SessionId>,
+    pub keyed: Option<Box<Keyed>>,
+}
+
 impl Request<'_> {
     /// Starts a session, unless an earlier attempt at this request already has.
     pub(super) async fn begin(&self) -> Result<Reply, Error> {
         let Some(request) = &self.turn.request_id else {
-            return self.start(None).await;
+            return self.start(Birth::default()).await;
         };
         let origin = self.origin(self.plan.id(), request);
         let _place = self.lock(Key::Origin(origin.clone())).await?;
         let id = match self.find_origin(request).await? {
             Some(id) => id,
-            None => match self.start(Some(origin)).await {
+            None => match self
+                .start(Birth {
+                    origin: Some(origin),
+                    ..Birth::default()
+                })
+                .await
+            {
                 Err(lost) if lost.code() == ErrorCode::SessionConflict => {
                     // Another replica began the same request first. Only a lease can wait for it.
                     let Some(winner) = self.find_origin(request).await? else {
@@ -98,7 +112,7 @@ impl Request<'_> {
         Ok(self.earlier(document).is_none() && is_full)
     }
 
-    async fn start(&self, origin: Option<String>) -> Result<Reply, Error> {
+    pub(super) async fn start(&self, birth: Birth) -> Result<Reply, Error> {
         let id = SessionId::random();
         let _place = self.lock(Key::Session(id)).await?;
         let mut hold = Hold::new(self.core, id);
@@ -109,13 +123,15 @@ impl Request<'_> {
         );
         progress.owe(Arrival::Choose);
         progress.context = Context::new(self.context.clone());
-        let document = Box::new(Document::new(id, self.turn.owner.clone(), progress));
-        let recorder = self.recorder(&document, None)?;
+        let mut document = Box::new(Document::new(id, self.turn.owner.clone(), progress));
+        document.keyed = birth.keyed;
+        let recorder = self.core.recorder(&document, None)?;
         let loaded = Loaded {
             document,
             layout: Layout::default(),
         };
-        let mut cx = self.open(self.ledger(loaded, recorder, &hold).with_origin(origin))?;
+        let ledger = self.core.ledger(loaded, recorder, hold.lease());
+        let mut cx = self.open(ledger.with_origin(birth.origin, birth.predecessor))?;
 
         self.events.iter().for_each(|events| events.hold());
         self.announce(id);
@@ -130,7 +146,7 @@ impl Request<'_> {
             None => {}
         }
         if reply.is_ok() {
-            self.keep_for_next_turn(cx);
+            self.after_reply(cx).await;
         }
         hold.give_up().await;
         reply

@@ -1,6 +1,7 @@
 //! Decides what a request is: a new session, the next turn of a stored one, or a repeat.
 
 mod first_turn;
+mod keyed;
 mod repeats;
 mod screening;
 
@@ -13,17 +14,19 @@ use tracing::Span;
 
 use super::lease::Hold;
 use super::locks::{Key, Place};
-use super::{Core, Turn, boundary, input, stored};
+use super::work::has_due_signal;
+use super::{Attendance, Core, Turn, boundary, input, stored};
+use crate::burst::InLine;
 use crate::data::{Reply, SessionId, Status};
-use crate::document::{Document, Receipt};
+use crate::document::Receipt;
 use crate::error::{Error, ErrorCode};
 use crate::event::{Event, EventQueue};
+use crate::flow::config::Bursts;
 use crate::flow::cx::{Cx, Interrupts, TurnScope};
 use crate::flow::plan::Plan;
 use crate::hook::Hook;
-use crate::journaling::{Baseline, Recorder};
 use crate::runner::lifecycle::Input;
-use crate::session::{Ledger, OpenSession, Saved};
+use crate::session::{Ledger, OpenSession, Recipient, Saved};
 use crate::store::split::Loaded;
 use crate::telemetry;
 use repeats::abandoned;
@@ -37,6 +40,8 @@ pub(super) struct Request<'a> {
     digest: Mutex<Option<String>>,
     interrupts: Interrupts,
     events: Option<Arc<EventQueue>>,
+    /// Its place among the messages for its session, if the flow merges bursts.
+    line: Option<Arc<InLine>>,
     span: &'a Span,
 }
 
@@ -46,6 +51,7 @@ enum Found {
     ById,
     /// An earlier attempt at this request began it.
     ByOrigin,
+    ByKey,
 }
 
 impl<'a> Request<'a> {
@@ -64,7 +70,12 @@ impl<'a> Request<'a> {
             .as_ref()
             .map(|events| events.clock.clone())
             .unwrap_or_default();
+        if turn.delivers {
+            core.runtime.store.needed_schedule("Turn::deliver")?;
+        }
+        let join = |address| Arc::new(core.lines.join(address, turn.request_id.clone()));
         let request = Self {
+            line: burst_address(plan, &turn).map(join),
             core,
             plan,
             turn,
@@ -82,11 +93,19 @@ impl<'a> Request<'a> {
 
     /// Each path is boxed, so that a turn allocates only the one that it takes.
     pub async fn run(&self) -> Result<Reply, Error> {
+        if let Some(key) = &self.turn.key {
+            return Box::pin(self.by_key(key)).await;
+        }
         if let Some(id) = self.turn.session
             && let Some(reply) = Box::pin(self.try_session(id, Found::ById)).await?
         {
             return Ok(reply);
         }
+        self.check_may_start()?;
+        Box::pin(self.begin()).await
+    }
+
+    fn check_may_start(&self) -> Result<(), Error> {
         if self.turn.needs_session {
             return Err(Error::new(
                 ErrorCode::SessionGone,
@@ -96,7 +115,7 @@ impl<'a> Request<'a> {
         if self.turn.consent.is_some() {
             return Err(not_pending());
         }
-        Box::pin(self.begin()).await
+        Ok(())
     }
 
     /// `None` if the session cannot take the turn, so that a new one should start.
@@ -104,9 +123,18 @@ impl<'a> Request<'a> {
         let attempt = async {
             // The lock comes first, so that only one turn of this process asks for the lease.
             let _place = self.lock(Key::Session(id)).await?;
-            let mut hold = Hold::new(self.core, id);
-            self.interrupts.run("The turn", pin!(hold.take())).await??;
-            let reply = match self.load(id).await {
+            let mut hold = self.hold(id).await?;
+            let mut stored = self.load(id).await;
+            if stored
+                .as_ref()
+                .is_ok_and(|it| it.as_ref().is_some_and(|it| self.is_behind(it)))
+            {
+                hold.give_up().await;
+                self.catch_up(id).await;
+                hold = self.hold(id).await?;
+                stored = self.load(id).await;
+            }
+            let reply = match stored {
                 Ok(Some(stored)) => self.resume(stored, found, &mut hold).await,
                 absent => absent.map(|_| None),
             };
@@ -123,6 +151,28 @@ impl<'a> Request<'a> {
                 error.in_session(id)
             }
         })
+    }
+
+    async fn hold(&self, id: SessionId) -> Result<Hold<'a>, Error> {
+        let hold = Hold::new(self.core, id);
+        self.interrupts.run("The turn", pin!(hold.take())).await??;
+        Ok(hold)
+    }
+
+    /// Whether something fell due before this request came. A repeat came earlier still.
+    fn is_behind(&self, stored: &Saved) -> bool {
+        let document = &stored.loaded.document;
+        let outlook = document.outlook(Some(&**self.plan));
+        has_due_signal(outlook, || self.core.runtime.timing.now())
+            && self.earlier(document).is_none()
+    }
+
+    /// Runs the turns that a worker would. Their replies go to the outbox, and their failures are
+    /// not this request's.
+    async fn catch_up(&self, id: SessionId) {
+        if let Err(error) = Box::pin(Attendance::new(self.core, id).run()).await {
+            tracing::warn!(code = %error.code(), session = %id, "a signal that was due has failed");
+        }
     }
 
     async fn lock(&self, key: Key) -> Result<Place<'a>, Error> {
@@ -157,6 +207,12 @@ impl<'a> Request<'a> {
         }
         let earlier = self.earlier(&document).cloned();
         let is_stored = earlier.is_some();
+        if found == Found::ByKey
+            && !is_stored
+            && let Some(reply) = Box::pin(self.earlier_reply(&document)).await?
+        {
+            return Ok(Some(reply));
+        }
         // With middleware, the content can be compared only once that has run.
         if let Some(earlier) = earlier.as_ref().filter(|_| !self.has_screens())
             && let Some(answer) = self.repeat(earlier, found, None)?
@@ -164,7 +220,7 @@ impl<'a> Request<'a> {
             self.announce(id);
             return Ok(Some(Reply::new(id, answer)));
         }
-        let recorder = self.recorder(&document, baseline)?;
+        let recorder = self.core.recorder(&document, baseline)?;
         // The unfinished turn may be the one that completed the session.
         let is_repeatable =
             |earlier: &Receipt| document.status == Status::Completed || !earlier.is_open();
@@ -202,7 +258,8 @@ impl<'a> Request<'a> {
             return Err(not_pending());
         }
 
-        let mut cx = self.open(self.ledger(Loaded { document, layout }, recorder, hold))?;
+        let loaded = Loaded { document, layout };
+        let mut cx = self.open(self.core.ledger(loaded, recorder, hold.lease()))?;
         let screened = self.screen(&mut cx, hold).await?;
         if let Some(earlier) = &earlier
             && let Some(answer) = self.repeat(earlier, found, screened.stop.as_ref())?
@@ -222,39 +279,27 @@ impl<'a> Request<'a> {
             }
             Err(error) => Err(error),
             Ok(reply) => {
-                self.keep_for_next_turn(cx);
+                self.after_reply(cx).await;
                 Ok(Some(reply))
             }
         }
     }
 
-    fn recorder(
-        &self,
-        document: &Document,
-        known: Option<Baseline>,
-    ) -> Result<Option<Recorder>, Error> {
-        let open = |level| Recorder::open(level, document, known).map_err(Document::unwritable);
-        self.core.runtime.journal.map(open).transpose()
-    }
-
-    /// Call it after a reply, and under the session's lock.
-    fn keep_for_next_turn(&self, cx: Cx) {
+    /// Call it under the session's lock. The reply's step may have signals that waited for it.
+    async fn after_reply(&self, cx: Cx) {
+        let id = cx.session_id();
+        let is_behind = cx.session.progress.mailbox().is_some()
+            && cx
+                .session
+                .look(|outlook| has_due_signal(outlook, || self.core.runtime.timing.now()));
         if !cx.is_completed()
             && let Some(saved) = cx.session.into_saved()
         {
             self.core.cache.put(saved);
         }
-    }
-
-    fn ledger(&self, loaded: Loaded, recorder: Option<Recorder>, hold: &Hold<'_>) -> Ledger {
-        let runtime = &self.core.runtime;
-        Ledger::new(
-            loaded,
-            recorder,
-            runtime.store.clone(),
-            Arc::clone(&runtime.limits),
-            hold.lease(),
-        )
+        if is_behind {
+            self.catch_up(id).await;
+        }
     }
 
     fn open(&self, ledger: Ledger) -> Result<Cx, Error> {
@@ -263,6 +308,11 @@ impl<'a> Request<'a> {
             plan: Arc::clone(self.plan),
             user_message: Default::default(),
             events: self.events.clone(),
+            line: self
+                .line
+                .clone()
+                .filter(|_| self.plan.bursts == Bursts::Interrupt),
+            is_unasked: false,
         };
         Cx::open(scope, OpenSession::new(ledger), self.interrupts.clone())
     }
@@ -273,7 +323,11 @@ impl<'a> Request<'a> {
         hold: &mut Hold<'_>,
         input: Input,
     ) -> Result<Reply, Error> {
-        let reply = hold.during(pin!(boundary::run(cx, input))).await;
+        let to = match self.turn.delivers {
+            true => Recipient::Both,
+            false => Recipient::Caller,
+        };
+        let reply = hold.during(pin!(boundary::run(cx, input, to))).await;
         if cx.session.ledger().has_ended() {
             hold.forget();
         }
@@ -293,4 +347,16 @@ fn not_pending() -> Error {
         ErrorCode::ApprovalNotPending,
         "The session is not waiting for that approval",
     )
+}
+
+/// What the messages of one burst have in common. A stranger who knows the session's id is not in it.
+fn burst_address(plan: &Plan, turn: &Turn) -> Option<String> {
+    if plan.bursts == Bursts::Queue || turn.message.is_none() || turn.consent.is_some() {
+        return None;
+    }
+    let owner = turn.owner.as_deref();
+    match &turn.key {
+        Some(key) => Some(key.origin(plan.id(), owner)),
+        None => Some(format!("{} {} {owner:?}", turn.session?, plan.id())),
+    }
 }

@@ -21,7 +21,7 @@ impl Request<'_> {
         stop: Option<&Stop>,
     ) -> Result<Option<Answer>, Error> {
         // Nothing is kept of a refused message, so only a stranger is held to its content.
-        let may_be_same = found == Found::ById || matches!(stop, Some(Stop::Refused(_)));
+        let may_be_same = found != Found::ByOrigin || matches!(stop, Some(Stop::Refused(_)));
         let is_same = self.digest.lock().as_ref() == Some(&earlier.digest)
             || earlier.digest == Receipt::REFUSED && may_be_same;
         match (&earlier.reply, stop) {

@@ -11,9 +11,9 @@ use crate::error::Error;
 use crate::flow::cx::Cx;
 use crate::flow::middleware::Point;
 use crate::journaling::Opening;
-use crate::runner::Consent;
 use crate::runner::lifecycle::Input;
 use crate::runner::middleware::{self, Stop};
+use crate::runner::{Consent, bursts};
 
 /// A turn's input, as far as the middleware has let it come.
 pub(super) struct Screened {
@@ -80,6 +80,15 @@ impl Request<'_> {
             request: (receipt.as_ref()).map(|receipt| digest(&[&receipt.id, &receipt.digest])),
             is_stored,
         });
+        let may_wait = stop.is_none() && consent.is_none() && !is_stored;
+        let gives_way = message
+            .as_ref()
+            .filter(|it| may_wait && self.gives_way(cx, it))
+            .cloned();
+        let message = match may_wait && !cx.session.progress.held().is_empty() {
+            true => bursts::with_held(&cx.session.progress, message),
+            false => message,
+        };
         if let Some(message) = message {
             cx.turn.user_message.get_or_init(|| message);
         }
@@ -95,6 +104,13 @@ impl Request<'_> {
             receipt,
             is_stored,
             stop,
+            gives_way,
         })
+    }
+
+    fn gives_way(&self, cx: &Cx, message: &Message) -> bool {
+        self.line.as_ref().is_some_and(|line| line.is_followed())
+            && cx.session.progress.has_started()
+            && bursts::has_room(cx, message)
     }
 }

@@ -1,17 +1,11 @@
 //! Rewind and fork. Neither undoes the world, so both keep the effects.
 
-use std::pin::pin;
-use std::sync::Arc;
-
 use super::Journal;
 use crate::data::{SessionId, Status};
 use crate::document::{Barrier, Bookmark, Document};
-use crate::engine::lease::Hold;
-use crate::engine::locks::Key;
 use crate::error::{Error, ErrorCode};
 use crate::journaling::{Fact, Recorder, TurnId};
-use crate::runner::withdraw_approval;
-use crate::session::{Ledger, OpenSession};
+use crate::session::OpenSession;
 use crate::store::split::{Layout, Loaded};
 use crate::store::{Lease, Store};
 
@@ -37,7 +31,7 @@ impl Journal {
     }
 
     /// Copies the session as it stands, with its journal. The copy keeps the owner and every effect,
-    /// and gets no receipts, usage or pending approval. It outlives the origin.
+    /// and gets no receipts, usage, key, timers, signals, outbox or pending approval. It outlives the origin.
     pub async fn fork(&self) -> Result<SessionId, Error> {
         self.unless_gone(self.copy(None).await).await
     }
@@ -48,23 +42,8 @@ impl Journal {
     }
 
     async fn rewind_locked(&self, turn: TurnId, barriers: Barriers) -> Result<(), Error> {
-        let core = &self.engine.0;
-        let _in_flight = core.turns.token();
-        core.check_open()?;
-        let key = Key::Session(self.session);
-        let _place = core
-            .locks
-            .acquire(key, core.runtime.limits.queued_turns)
-            .await?;
-        let mut hold = Hold::new(core, self.session);
-        hold.take().await?;
-        let rewound = hold
-            .during(pin!(self.go_back(turn, barriers, hold.lease())))
-            .await;
-        if rewound.is_ok() {
-            hold.forget();
-        }
-        hold.give_up().await;
+        let go_back = |lease| self.go_back(turn, barriers, lease);
+        let rewound = self.engine.0.exclusively(self.session, go_back).await;
         self.unless_gone(rewound).await
     }
 
@@ -95,14 +74,17 @@ impl Journal {
         recorder
             .rewind(turn, &progress)
             .map_err(Document::unwritable)?;
+        let mut past_mailbox = progress.take_mailbox();
         if Some(turn.into()) < bookmark.forked {
-            // It is the origin's to answer.
-            withdraw_approval(&mut progress);
+            // They are the origin's to answer, and to fire.
+            progress.withdraw_approvals();
+            past_mailbox = None;
         }
-        if barrier.is_some()
-            && let Some(maybe_spent) = progress.approval()
-        {
-            progress.ask_approval(maybe_spent.calls().to_vec());
+        if barrier.is_some() {
+            progress.renew_approvals();
+        }
+        if let Some(mailbox) = document.progress.take_mailbox() {
+            *progress.mailbox_mut() = mailbox.with_timers_of(past_mailbox);
         }
         layout.note_in_journal(files);
         document.progress = progress;
@@ -137,7 +119,8 @@ impl Journal {
         let mut recorder = self.recorder(&document)?;
         recorder.add_rows(past.copy(&files).await?);
         recorder.note(Fact::Forked { from: origin.id });
-        withdraw_approval(&mut document.progress);
+        document.progress.withdraw_approvals();
+        document.progress.take_mailbox();
         let mut layout = Layout::default();
         layout.note_in_journal(files.into_keys());
         let id = document.id;
@@ -178,9 +161,7 @@ impl Journal {
         recorder: Recorder,
         lease: Option<Lease>,
     ) -> Result<(), Error> {
-        let runtime = &self.engine.0.runtime;
-        let limits = Arc::clone(&runtime.limits);
-        let ledger = Ledger::new(loaded, Some(recorder), runtime.store.clone(), limits, lease);
+        let ledger = self.engine.0.ledger(loaded, Some(recorder), lease);
         OpenSession::new(ledger).save_edit().await
     }
 }

@@ -27,6 +27,12 @@ pub(crate) struct Frame {
     pub invalid_calls: InvalidCalls,
     /// The model's last response called the form's tool.
     pub form_call: Option<FormCall>,
+    /// The step has been given the signals that waited for it.
+    pub has_listened: bool,
+    /// A newer message cut the step's model call short.
+    pub is_interrupted: bool,
+    /// Who approved the call that is running.
+    pub approver: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -62,6 +68,7 @@ pub(crate) struct Spent {
 pub(crate) enum Site<'a> {
     Hook(&'static str, Hook),
     Tool(&'a str),
+    Signal(&'a str),
     Step(&'static str),
     Middleware(&'static str, Point),
 }
@@ -71,6 +78,7 @@ impl fmt::Display for Site<'_> {
         match self {
             Self::Hook(owner, hook) => write!(f, "`{hook}` of '{owner}'"),
             Self::Tool(name) => write!(f, "Tool '{name}'"),
+            Self::Signal(name) => write!(f, "The handler of signal '{name}'"),
             Self::Step(id) => write!(f, "Step '{id}'"),
             Self::Middleware(name, point) => write!(f, "`{point}` of middleware `{name}`"),
         }

@@ -10,6 +10,7 @@ mod report;
 mod runtime;
 mod states;
 mod tally;
+mod timers;
 mod visit;
 
 use std::any::TypeId;
@@ -113,6 +114,11 @@ impl Cx {
     /// [middleware](crate::Middleware::on_input) left it.
     pub fn user_message(&self) -> Option<&Message> {
         self.turn.user_message.get()
+    }
+
+    /// In a tool that waited for [staff](crate::Engine::staff), the name of whoever approved the call.
+    pub fn approver(&self) -> Option<&str> {
+        self.frame.approver.as_deref()
     }
 
     /// The tokens that the session has used so far, those of decisions included.

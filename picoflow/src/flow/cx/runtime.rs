@@ -4,6 +4,7 @@ use std::any::{Any, TypeId};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
 
+use crate::burst::InLine;
 use crate::data::{Message, Model};
 use crate::error::Error;
 use crate::event::EventQueue;
@@ -11,6 +12,7 @@ use crate::flow::plan::Plan;
 use crate::journaling::Level;
 use crate::limits::Limits;
 use crate::provider::{DynDecisionProvider, DynProvider};
+use crate::session::Timing;
 use crate::store::AnyStore;
 
 pub(crate) struct Runtime {
@@ -18,6 +20,7 @@ pub(crate) struct Runtime {
     pub services: HashMap<TypeId, Arc<dyn Any + Send + Sync>>,
     pub store: AnyStore,
     pub limits: Arc<Limits>,
+    pub timing: Arc<Timing>,
     pub journal: Option<Level>,
     pub traces_content: bool,
 }
@@ -28,6 +31,10 @@ pub(crate) struct TurnScope {
     /// Set once it has passed the middleware.
     pub user_message: OnceLock<Message>,
     pub events: Option<Arc<EventQueue>>,
+    /// Set if a newer message may interrupt the turn.
+    pub line: Option<Arc<InLine>>,
+    /// A signal or an approval began it, and no request.
+    pub is_unasked: bool,
 }
 
 #[derive(Default)]

@@ -1,6 +1,9 @@
 //! What a step has until it is left: its input and its form.
 
+use serde::de::DeserializeOwned;
+
 use super::Cx;
+use crate::data::decode_data;
 use crate::document::{Completion, Visit};
 use crate::error::{Error, ErrorCode};
 use crate::flow::form::{self, DraftOf, FormStep};
@@ -58,6 +61,14 @@ impl Cx {
     /// The ids of the steps that wait for a [detour](crate::detour) to end, outermost first.
     pub fn suspended_steps(&self) -> impl Iterator<Item = &str> {
         (self.session.progress.suspended().iter()).map(|waiting| &*waiting.step)
+    }
+
+    /// In a detour, the [data](crate::Route::with_data) of the last reply at the step that it will go
+    /// back to. Attach it to a side answer, to show that step's buttons again.
+    pub fn suspended_data<T: DeserializeOwned>(&self) -> Result<Option<T>, Error> {
+        let innermost = self.session.progress.suspended().last();
+        let data = innermost.and_then(|waiting| waiting.visit.data.as_ref());
+        data.map(decode_data).transpose()
     }
 
     fn completion(&self) -> Option<&Completion> {

@@ -19,6 +19,9 @@ pub struct Diagram {
     /// The type names of the engine's and the flow's middleware, outermost first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub middleware: Vec<&'static str>,
+    /// The id of each signal that the flow handles, at any step.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub signals: Vec<&'static str>,
 }
 
 /// One step of a [`Diagram`].
@@ -42,6 +45,9 @@ pub struct DiagramStep {
     /// The type names of its own middleware.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub middleware: Vec<&'static str>,
+    /// The id of each signal that it handles.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub signals: Vec<&'static str>,
 }
 
 /// The trait that a step implements.
@@ -133,6 +139,7 @@ impl Plan {
             edges,
             states: states.iter().map(|state| state.def.id()).collect(),
             middleware: self.middleware.names(),
+            signals: signals_of(&self.def.body).collect(),
         }
     }
 
@@ -155,6 +162,7 @@ impl Plan {
             input: step.def.info.input.as_ref().map(|input| input.type_name),
             set: set.map(|set| set.name),
             middleware: step.config.middleware.names(),
+            signals: step.def.bodies().flat_map(signals_of).collect(),
         }
     }
 
@@ -171,4 +179,8 @@ impl Plan {
             .filter(move |method| method.tools.iter().any(|tool| tool.text == name))
             .flat_map(|method| method.targets)
     }
+}
+
+fn signals_of(body: &ImplInfo) -> impl Iterator<Item = &'static str> + use<> {
+    body.handlers.iter().map(|handler| handler.signal.id.text)
 }

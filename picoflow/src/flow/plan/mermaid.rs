@@ -24,6 +24,10 @@ impl Diagram {
             let names = escape(&self.middleware.join(" "));
             lines.push(format!("middleware{{{{\"{names}\"}}}} --- start"));
         }
+        if !self.signals.is_empty() {
+            let names = escape(&self.signals.join(" "));
+            lines.push(format!("signals>\"on {names}\"] --- any([\"any step\"])"));
+        }
         for step in self.steps.iter().filter(|step| step.initial) {
             lines.push(format!("start --> {}", self.node(step.id)));
         }
@@ -55,6 +59,7 @@ impl Diagram {
             StepKind::Form => ("[/", "/]"),
         };
         let mut label = vec![escape(step.id)];
+        label.extend(step.signals.iter().map(|it| format!("on {}", escape(it))));
         label.extend(step.input.map(|input| format!("needs {}", escape(input))));
         label.extend(
             step.middleware

@@ -7,6 +7,7 @@ mod diagram;
 mod form;
 mod mermaid;
 mod output;
+mod signals;
 mod toolbox;
 
 use std::any::TypeId;
@@ -18,7 +19,7 @@ pub(crate) use form::{FormPlan, Update};
 pub(crate) use output::OutputShape;
 pub(crate) use toolbox::{Binding, ExternalTool, ExternalTools, Implementation, Registry, Toolbox};
 
-use super::config::{FlowConfig, Retention, StepConfig};
+use super::config::{Bursts, FlowConfig, Retention, StepConfig};
 use super::cx::Providers;
 use super::directions::StepRef;
 use super::middleware::{Chain, Setup};
@@ -37,6 +38,7 @@ pub(crate) struct Plan {
     pub retention: BTreeMap<String, Retention>,
     pub discards_failed_writes: bool,
     pub shows_remarks: bool,
+    pub bursts: Bursts,
     /// The engine's, and then the flow's.
     pub middleware: Chain,
     model: Model,
@@ -44,6 +46,7 @@ pub(crate) struct Plan {
     decision_policy: DecisionPolicy,
     by_type: HashMap<TypeId, usize>,
     by_name: HashMap<&'static str, usize>,
+    signals: signals::Signals,
 }
 
 pub(crate) struct StepPlan {
@@ -53,6 +56,8 @@ pub(crate) struct StepPlan {
     pub output: Option<OutputShape>,
     pub questions: Option<(Vec<Question>, Schema)>,
     pub form: Option<FormPlan>,
+    /// It or one of its tool sets has a handler for a signal.
+    pub has_handlers: bool,
     /// The engine's, the flow's, and then the step's own.
     pub middleware: Chain,
     pub config: StepConfig,
@@ -66,6 +71,7 @@ impl Plan {
         external: &ExternalTools,
     ) -> Result<Self, Error> {
         let registry = Registry::build(&def, steps, external)?;
+        let signals = signals::all_of(&def, steps);
         let plan_step = |(index, step): (usize, &StepDef)| {
             let overrides = config
                 .steps
@@ -103,6 +109,8 @@ impl Plan {
             retention: config.retention,
             discards_failed_writes: config.discards_failed_writes,
             shows_remarks: config.shows_remarks,
+            bursts: config.bursts,
+            signals,
             middleware: config.middleware,
             model: config.model,
             call_policy,
@@ -113,6 +121,9 @@ impl Plan {
     /// Finds what would otherwise fail in the middle of a conversation.
     pub fn validate(&self, providers: &Providers, store: &AnyStore) -> Result<(), Error> {
         self.call_policy.budget(self.id())?;
+        if let Some(feature) = self.use_of_schedule() {
+            store.needed_schedule(format_args!("{feature} of flow '{}'", self.id()))?;
+        }
         let of_steps = self.steps.iter().flat_map(|step| &step.config.middleware.0);
         for layer in self.middleware.0.iter().chain(of_steps) {
             let middleware = layer.name;
@@ -316,6 +327,7 @@ impl StepPlan {
             output,
             questions,
             form,
+            has_handlers: def.bodies().any(|body| !body.handlers.is_empty()),
             middleware: outer.around(&config.middleware),
             config,
         })

@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use crate::error::{BoxError, Error};
 use crate::flow::tables::{
-    FlowDef, FormInfo, Handler, ImplInfo, Kind, Method, MethodRole, NeedsApproval, StepDef,
+    FlowDef, FormInfo, Handler, ImplInfo, Kind, Method, MethodRole, NeedsApproval, StaffRule,
+    StepDef,
 };
 use crate::provider::ToolSpec;
 use crate::schema::{Schema, describes_objects, unit_variants_as_objects};
@@ -44,6 +45,7 @@ pub(crate) enum Implementation {
 pub(crate) struct Binding {
     pub spec: ToolSpec,
     pub needs_approval: Option<NeedsApproval>,
+    pub staff: Option<StaffRule>,
     pub implementation: Implementation,
 }
 
@@ -70,6 +72,7 @@ impl Toolbox {
         self.bindings.push(Binding {
             spec: spec.clone(),
             needs_approval: None,
+            staff: None,
             implementation: Implementation::Form,
         });
         // So that the first of several calls does not complete the form without the others.
@@ -84,6 +87,7 @@ struct Definition {
     spec: ToolSpec,
     owner: String,
     needs_approval: Option<NeedsApproval>,
+    staff: Option<StaffRule>,
     implementation: Option<Implementation>,
 }
 
@@ -126,6 +130,7 @@ impl Registry {
                 spec: tool.spec.clone(),
                 owner: tool.source.clone(),
                 needs_approval: tool.needs_approval.then_some(|_| Ok(true)),
+                staff: None,
                 implementation: Some(Implementation::External(Arc::clone(&tool.handler))),
             })?;
         }
@@ -150,6 +155,7 @@ impl Registry {
                 &MethodRole::Defines {
                     description,
                     needs_approval,
+                    staff,
                     is_everywhere,
                 },
                 [tool],
@@ -177,6 +183,7 @@ impl Registry {
                 spec,
                 owner: owner.clone(),
                 needs_approval,
+                staff,
                 implementation: implement(method, step),
             })?;
         }
@@ -283,6 +290,7 @@ impl Registry {
             bindings.push(Binding {
                 spec: definition.spec.clone(),
                 needs_approval: definition.needs_approval,
+                staff: definition.staff,
                 implementation,
             });
         }

@@ -2,7 +2,7 @@
 //! error. A hash table keeps them linear: comparing all pairs is too slow for a large flow.
 
 use super::const_panic::fail;
-use super::{Edge, FlowDef, FormInfo, ImplInfo, MethodRole, Name, StepDef, Target};
+use super::{Edge, FlowDef, FormInfo, ImplInfo, MethodRole, Name, SignalInfo, StepDef, Target};
 use crate::hook::Hook;
 
 /// `for` is not available in a `const fn`.
@@ -72,6 +72,8 @@ enum Space {
     Type,
     StepId,
     Tool,
+    SignalType,
+    SignalId,
 }
 
 struct Table<const SIZE: usize> {
@@ -81,15 +83,21 @@ struct Table<const SIZE: usize> {
 
 /// A size at which the table is at most half full.
 pub const fn table_size(flow: &FlowDef) -> usize {
-    let mut names = 1 + flow.body.methods.len();
+    let mut names = 1 + names_in(&flow.body);
     each_listing!(listing, _lister in flow => {
         each!(state in listing.states => { names += 2 + state.info.aliases.len() });
         each!(step in listing.steps => {
-            names += 3 + step.info.aliases.len() + step.body.methods.len();
-            each!(set in step.includes => { names += 1 + set.body.methods.len() });
+            names += 3 + step.info.aliases.len() + names_in(&step.body);
+            each!(set in step.includes => { names += 1 + names_in(&set.body) });
         });
     });
     2 * names
+}
+
+const fn names_in(body: &ImplInfo) -> usize {
+    let mut names = body.methods.len();
+    each!(handler in body.handlers => { names += 2 + handler.signal.aliases.len() });
+    names
 }
 
 #[track_caller]
@@ -239,6 +247,7 @@ impl<const SIZE: usize> Table<SIZE> {
     #[track_caller]
     #[rustfmt::skip]
     const fn add_tools(&mut self, body: &ImplInfo, owner: Owner, handler: Handler) {
+        self.add_handlers(body, owner);
         each!(method in body.methods => {
             if let (MethodRole::Defines { .. }, [tool]) = (&method.role, method.tools) {
                 if let Some(first) = self.get(Space::Tool, tool.hash) {
@@ -247,6 +256,37 @@ impl<const SIZE: usize> Table<SIZE> {
                 self.insert(Space::Tool, tool.hash, owner, if method.handler.is_some() { handler } else { Handler::Absent });
             }
         });
+    }
+
+    /// Several steps may handle one signal.
+    #[track_caller]
+    #[rustfmt::skip]
+    const fn add_handlers(&mut self, body: &ImplInfo, owner: Owner) {
+        each!(handler in body.handlers => {
+            let signal = handler.signal;
+            match self.insert(Space::SignalType, signal.key, owner, Handler::Anyone) {
+                Some(first) if first.key == owner.key => fail(&[
+                    "Signal '", signal.type_name, "' has two #[on_signal] methods in ", owner.kind, " '", owner.name, "'. Keep one",
+                ]),
+                Some(_) => {}
+                None => {
+                    self.add_signal_id(signal.id, signal);
+                    each!(alias in signal.aliases => { self.add_signal_id(*alias, signal) });
+                }
+            }
+        });
+    }
+
+    #[track_caller]
+    #[rustfmt::skip]
+    const fn add_signal_id(&mut self, id: Name, signal: &SignalInfo) {
+        let owner = Owner::new("signal", signal.type_name, signal.key);
+        if let Some(first) = self.insert(Space::SignalId, id.hash, owner, Handler::Absent) {
+            fail(&[
+                "Duplicate signal id '", id.text, "' in flow '", self.flow, "': '", first.name, "' and '", owner.name,
+                "' both have it as id or alias. Give one another with #[signal(id = \"..\")]",
+            ]);
+        }
     }
 
     #[track_caller]
@@ -270,6 +310,14 @@ impl<const SIZE: usize> Table<SIZE> {
             self.check_targets(method.targets, owner);
         });
         self.check_targets(body.targets, owner);
+        each!(signal in body.scheduled => {
+            if self.get(Space::SignalType, signal.key).is_none() {
+                fail(&[
+                    "Nothing in flow '", self.flow, "' handles signal '", signal.type_name, "', which ", owner.kind, " '", owner.name,
+                    "' schedules. Add an #[on_signal] method for it to a step or to the flow",
+                ]);
+            }
+        });
     }
 
     #[track_caller]

@@ -4,6 +4,7 @@ use super::const_panic::fail;
 use super::{RegisteredStep, StepDef};
 use crate::flow::form::FormStep;
 use crate::flow::input::TakesInput;
+use crate::flow::signal::Signal;
 
 #[derive(Clone, Copy, Default)]
 pub struct Listing {
@@ -36,6 +37,9 @@ pub trait StepVisitor {
 
     /// Of the step that was visited last.
     fn visit_form<S: FormStep>(&mut self);
+
+    /// Once for each of its handlers.
+    fn visit_signal<S: Signal>(&mut self);
 }
 
 #[track_caller]

@@ -6,6 +6,7 @@ mod const_panic;
 mod erased;
 mod form;
 mod listing;
+mod signal;
 mod state;
 mod target;
 mod tool;
@@ -19,11 +20,14 @@ pub(crate) use erased::{ChatHooks, DecisionHooks, FlowHooks, LogicHooks, SharedH
 pub(crate) use form::FormHooks;
 pub use form::{Filler, FormInfo};
 pub use listing::{Listing, StepSet, StepSetDef, StepVisitor, as_state, as_step};
+pub use signal::{
+    OnSignal, SignalFuture, SignalInfo, check_signal, decode_signal, route_of_handler,
+};
 pub use state::{
     DynState, Field, InputInfo, StateInfo, StateType, StepState, downcast, downcast_mut,
 };
-pub use target::{Differ, Edge, Functions, Named, NotAStep, Target};
-pub use tool::{Calls, Method, MethodRole, PlainData, Returned, ToolFuture};
+pub use target::{Differ, Edge, Functions, Named, NotASignal, NotAStep, Target};
+pub use tool::{Calls, Method, MethodRole, PlainData, Returned, StaffRule, ToolFuture};
 pub(crate) use tool::{Handler, NeedsApproval};
 
 use super::form::{Form, FormStep};
@@ -72,8 +76,11 @@ impl HookSet {
 #[derive(Clone, Copy, Default)]
 pub struct ImplInfo {
     pub methods: &'static [Method],
-    /// Those of the hooks. Each method has its own.
+    /// Those of the hooks and handlers. Each method has its own.
     pub targets: &'static [Target],
+    pub handlers: &'static [OnSignal],
+    /// What any of its functions names in `cx.schedule::<T>`.
+    pub scheduled: &'static [&'static SignalInfo],
     pub hooks: HookSet,
 }
 
@@ -130,6 +137,8 @@ impl StepDef {
         let body = ImplInfo {
             methods: &[],
             targets: &[],
+            handlers: &[],
+            scheduled: &[],
             hooks: HookSet::of(&[]),
         };
         Self::new::<S>(Kind::State, body)
@@ -235,10 +244,13 @@ pub trait RegisteredStep: StepState {
     #[doc(hidden)]
     fn visit_form(_: &mut impl StepVisitor) {}
     #[doc(hidden)]
+    fn visit_signals(_: &mut impl StepVisitor) {}
+    #[doc(hidden)]
     fn visit(visitor: &mut impl StepVisitor) {
         visitor.visit::<Self>();
         Self::visit_input(visitor);
         Self::visit_form(visitor);
+        Self::visit_signals(visitor);
     }
 }
 
@@ -271,6 +283,8 @@ pub trait FlowSteps: Send + Sync + 'static {
 pub trait RegisteredFlow: FlowSteps {
     #[doc(hidden)]
     const DEF: &'static FlowDef;
+    #[doc(hidden)]
+    fn visit_signals(_: &mut impl StepVisitor) {}
 }
 
 /// A step, flow or tool set: whatever can be `self` in a hook or tool.

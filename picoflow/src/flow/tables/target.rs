@@ -3,9 +3,10 @@
 use std::marker::PhantomData;
 
 use super::const_panic::fail;
-use super::{RegisteredStep, StateInfo, StepDef};
+use super::{RegisteredStep, StateInfo, StepDef, StepVisitor};
 use crate::flow::end_session::EndSession;
 use crate::flow::input::TakesInput;
+use crate::flow::signal::Signal;
 
 #[derive(Clone, Copy)]
 pub struct Target {
@@ -87,6 +88,19 @@ impl<S: RegisteredStep> Named<S> {
 impl<S: RegisteredStep + TakesInput> Named<S> {
     pub const WITH_INPUT: Option<Target> = Self::STEP;
 }
+
+impl<S: Signal> Named<S> {
+    pub fn visit_signal(visitor: &mut impl StepVisitor) {
+        visitor.visit_signal::<S>();
+    }
+}
+
+/// So that a type which is no signal is one error, and not two.
+pub trait NotASignal {
+    fn visit_signal(_: &mut impl StepVisitor) {}
+}
+
+impl<S: ?Sized> NotASignal for Named<S> {}
 
 pub trait NotAStep {
     const STEP: Option<Target> = None;

@@ -1,6 +1,7 @@
 //! `#[tool]` and `#[tools]` methods, with their types erased.
 
 use std::any::Any;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use serde::Serialize;
@@ -21,6 +22,13 @@ pub(crate) type Handler =
 
 pub(crate) type NeedsApproval = fn(Calls<'_>) -> Result<bool, String>;
 
+/// When a call waits for staff, and for how long at most.
+#[derive(Clone, Copy)]
+pub struct StaffRule {
+    pub applies: NeedsApproval,
+    pub expires: Option<Duration>,
+}
+
 pub struct Method {
     pub role: MethodRole,
     /// One name, or a group's.
@@ -36,6 +44,7 @@ pub enum MethodRole {
     Defines {
         description: &'static str,
         needs_approval: Option<NeedsApproval>,
+        staff: Option<StaffRule>,
         is_everywhere: bool,
     },
     Handles,

@@ -1,4 +1,5 @@
 mod leases;
+mod schedule;
 mod shelves;
 mod tallies;
 
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{
-    Filter, Leases, Page, Pending, Search, SessionRecord, SessionSummary, Shelves, Store,
+    Filter, Leases, Page, Pending, Schedule, Search, SessionRecord, SessionSummary, Shelves, Store,
     StoreError, Tallies, load_whole,
 };
 use crate::data::SessionId;
@@ -31,6 +32,7 @@ struct Tables {
     sessions: HashMap<SessionId, Row>,
     origins: HashMap<String, SessionId>,
     tallies: HashMap<String, tallies::Count>,
+    agendas: schedule::Agendas,
 }
 
 struct Row {
@@ -56,12 +58,18 @@ impl Tables {
 
     fn insert(&mut self, record: SessionRecord) -> Result<&mut Row, StoreError> {
         let id = record.summary.id();
-        if self.sessions.contains_key(&id)
-            || record
-                .origin()
-                .is_some_and(|origin| self.origins.contains_key(origin))
-        {
+        let holder = record
+            .origin()
+            .and_then(|origin| self.origins.get(origin))
+            .copied();
+        if self.sessions.contains_key(&id) || holder.is_some() && holder != record.predecessor() {
             return Err(StoreError::Conflict);
+        }
+        if let Some(predecessor) = holder.and_then(|holder| self.sessions.get_mut(&holder)) {
+            predecessor.record.origin = None;
+        }
+        if let Some(agenda) = record.agenda() {
+            self.agendas.save(id, agenda);
         }
         self.origins
             .extend(record.origin.clone().map(|origin| (origin, id)));
@@ -82,6 +90,9 @@ impl Tables {
         if !follows || record.lease().is_some_and(|lease| !row.renew(lease)) {
             return Err(StoreError::Conflict);
         }
+        if let Some(agenda) = record.agenda() {
+            self.agendas.save(record.summary.id(), agenda);
+        }
         record.origin = row.record.origin.take();
         row.record = record;
         Ok(row)
@@ -94,6 +105,7 @@ impl Tables {
         if let Some(origin) = record.origin() {
             self.origins.remove(origin);
         }
+        self.agendas.forget(id);
         true
     }
 
@@ -142,6 +154,10 @@ impl Store for MemoryStore {
     }
 
     fn tallies(&self) -> Option<&dyn Tallies> {
+        Some(self)
+    }
+
+    fn schedule(&self) -> Option<&dyn Schedule> {
         Some(self)
     }
 

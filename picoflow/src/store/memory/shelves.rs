@@ -24,7 +24,7 @@ impl Shelved {
             .retain(|(shelf, _), _| !Shelf::OF_DOCUMENT.contains(shelf));
     }
 
-    fn apply(&mut self, change: RowChange) {
+    pub fn apply(&mut self, change: RowChange) {
         let row = (change.shelf(), change.key());
         let date = change.date;
         match change.body {

@@ -12,6 +12,9 @@ const LOCK: &str = "SELECT pg_advisory_xact_lock(x'7069636f666c6f77'::bigint)";
 const HAS_TABLES: &str = "SELECT to_regclass('picoflow_schema') IS NOT NULL";
 const HAS_LEASES: &str = "SELECT EXISTS (SELECT FROM pg_attribute \
     WHERE attrelid = 'picoflow_sessions'::regclass AND attname = 'lease_until')";
+const HAS_AGENDA: &str = "SELECT to_regclass('picoflow_agenda') IS NOT NULL";
+const MAY_USE_AGENDA: &str = "SELECT bool_and(has_table_privilege('picoflow_agenda', action)) \
+    FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE']) action";
 const HAS_ROWS: &str = "SELECT to_regclass('picoflow_rows') IS NOT NULL";
 const MAY_USE_ROWS: &str = "SELECT bool_and(has_table_privilege('picoflow_rows', action)) \
     FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) action";
@@ -26,12 +29,15 @@ const IS_SMALL: &str =
 const ADD_KINDS: &str = "CREATE INDEX picoflow_sessions_kind \
     ON picoflow_sessions (failure, status, flow, step, updated_at NULLS FIRST, id)";
 
+const OF_SESSION: &str = "UUID REFERENCES picoflow_sessions ON DELETE CASCADE";
+
 /// What the database has, and this role may use.
 pub(super) struct Additions {
     pub leases: bool,
     pub rows: bool,
     pub kinds: bool,
     pub tallies: bool,
+    pub agenda: bool,
 }
 
 /// It asks before it alters, so that a role that may not alter tables can use existing ones.
@@ -53,12 +59,14 @@ pub(super) async fn migrate(client: &mut Client) -> Result<Additions, BoxError> 
     let rows = add_rows(&mut transaction).await?;
     let kinds = rows && add_kinds(&mut transaction).await?;
     let tallies = add_tallies(&mut transaction).await?;
+    let agenda = leases && rows && add_agenda(&mut transaction).await?;
     transaction.commit().await?;
     Ok(Additions {
         leases,
         rows,
         kinds,
         tallies,
+        agenda,
     })
 }
 
@@ -77,10 +85,7 @@ async fn add_rows(transaction: &mut Transaction<'_>) -> Result<bool, BoxError> {
         }
         return Ok(may_use);
     }
-    let table = schema::add_rows(
-        "UUID REFERENCES picoflow_sessions ON DELETE CASCADE",
-        "BYTEA",
-    );
+    let table = schema::add_rows(OF_SESSION, "BYTEA");
     try_to_alter(transaction, &[schema::ADD_FAILURE, &table].concat(), loss).await
 }
 
@@ -90,6 +95,14 @@ async fn add_tallies(transaction: &mut Transaction<'_>) -> Result<bool, BoxError
     }
     let loss = "picoflow_tallies could not be added, so there can be no budget for an owner";
     try_to_alter(transaction, schema::ADD_TALLIES, loss).await
+}
+
+async fn add_agenda(transaction: &mut Transaction<'_>) -> Result<bool, BoxError> {
+    if ask(transaction, HAS_AGENDA).await? {
+        return ask(transaction, MAY_USE_AGENDA).await;
+    }
+    let loss = "picoflow_agenda could not be added, so there can be no signals, timers or keys";
+    try_to_alter(transaction, &schema::add_agenda(OF_SESSION), loss).await
 }
 
 async fn add_kinds(transaction: &mut Transaction<'_>) -> Result<bool, BoxError> {

@@ -1,6 +1,7 @@
 mod cancel;
 mod migration;
 mod pool;
+mod schedule;
 mod settings;
 mod shelves;
 mod tallies;
@@ -16,8 +17,8 @@ use uuid::Uuid;
 
 use super::sql::{self, Clock, Kinds, Listed, Listing, Statement, Tables, schema};
 use super::{
-    Filter, Lease, Leases, Page, Pending, Search, SessionRecord, SessionSummary, Shelves, Store,
-    StoreError, Tallies, load_whole,
+    Filter, Lease, Leases, Page, Pending, Schedule, Search, SessionRecord, SessionSummary, Shelves,
+    Store, StoreError, Tallies, load_whole,
 };
 use crate::data::SessionId;
 use crate::error::{BoxError, Error, ErrorCode};
@@ -64,6 +65,7 @@ impl PostgresStore {
             tables: Tables {
                 clock: Clock::Postgres,
                 has_rows: additions.rows,
+                has_agenda: additions.agenda,
                 kinds: additions.kinds.then_some(Kinds::Postgres),
             },
             has_leases: additions.leases,
@@ -186,6 +188,10 @@ impl Store for PostgresStore {
 
     fn tallies(&self) -> Option<&dyn Tallies> {
         self.has_tallies.then_some(self)
+    }
+
+    fn schedule(&self) -> Option<&dyn Schedule> {
+        self.tables.has_agenda.then_some(self)
     }
 
     fn search(&self) -> Option<&dyn Search> {

@@ -76,7 +76,7 @@ fn save_with<'a>(
     changes: &'a [RowChange],
     tables: &Tables,
 ) -> Statement<'a> {
-    if changes.is_empty() {
+    if changes.is_empty() && record.agenda().is_none() && record.predecessor().is_none() {
         return Statement::default().save(record, tables);
     }
     let (puts, removals): (Vec<_>, Vec<_>) =
@@ -119,9 +119,26 @@ fn save_with<'a>(
 
 /// Begins a statement in which `saved` has the session's id, unless the save is a conflict.
 fn saved<'a>(record: &'a SessionRecord, tables: &Tables) -> Statement<'a> {
-    Statement::new("WITH saved AS (")
-        .save(record, tables)
-        .then(" RETURNING id)")
+    let saved = match record.predecessor() {
+        // The origin reads `freed`, since only that makes the update come before the insert.
+        Some(predecessor) => Statement::new("WITH freed AS (")
+            .take_over(record, predecessor)
+            .then(" RETURNING id), saved AS (")
+            .insert(
+                record,
+                tables,
+                " || (SELECT left('', count(*)::int) FROM freed)",
+            ),
+        None => Statement::new("WITH saved AS (").save(record, tables),
+    }
+    .then(" RETURNING id)");
+    match record.agenda().filter(|_| tables.has_agenda) {
+        Some(agenda) => saved
+            .then(", planned AS (")
+            .save_agenda(record, agenda, " FROM saved")
+            .then(")"),
+        None => saved,
+    }
 }
 
 fn array<'a, T: ToSql + Send + Sync + 'a>(

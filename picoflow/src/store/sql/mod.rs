@@ -2,6 +2,7 @@
 
 mod listing;
 mod rows;
+mod schedule;
 pub(super) mod schema;
 mod statement;
 mod tallies;
@@ -45,6 +46,8 @@ pub(super) struct Tables {
     pub clock: Clock,
     /// `picoflow_rows`, and the columns of a failure.
     pub has_rows: bool,
+    #[cfg(feature = "postgres")]
+    pub has_agenda: bool,
     /// `None` without the index `picoflow_sessions_kind`.
     pub kinds: Option<Kinds>,
 }

@@ -37,6 +37,18 @@ pub fn add_rows(id_type: &str, bytes_type: &str) -> String {
     )
 }
 
+/// Apart from the sessions, so that one with no agenda pays nothing. `id_type` is as in [`add_rows`].
+pub fn add_agenda(id_type: &str) -> String {
+    format!(
+        "CREATE TABLE picoflow_agenda (
+    session {id_type} PRIMARY KEY, flow TEXT NOT NULL, due BIGINT, posted BIGINT NOT NULL, staff BIGINT, parked BIGINT
+);
+CREATE INDEX picoflow_agenda_due ON picoflow_agenda (due) WHERE due IS NOT NULL;
+CREATE INDEX picoflow_agenda_staff ON picoflow_agenda (staff, session) WHERE staff IS NOT NULL;
+CREATE INDEX picoflow_agenda_parked ON picoflow_agenda (parked, session) WHERE parked IS NOT NULL;"
+    )
+}
+
 /// The statements that bring a database from its `version` to ours.
 pub fn migration(
     version: Option<i32>,

@@ -108,12 +108,13 @@ impl<'a> Statement<'a> {
 
     pub fn save(self, record: &'a SessionRecord, tables: &Tables) -> Self {
         match record.revision() {
-            1 => self.insert(record, tables),
+            1 => self.insert(record, tables, ""),
             _ => self.update(record, tables),
         }
     }
 
-    fn insert(self, record: &'a SessionRecord, tables: &Tables) -> Self {
+    /// `after_origin` may add to the expression for the origin.
+    pub fn insert(self, record: &'a SessionRecord, tables: &Tables, after_origin: &str) -> Self {
         let mut statement = self
             .then("INSERT INTO picoflow_sessions (id, origin, ")
             .saved_columns(tables);
@@ -123,6 +124,7 @@ impl<'a> Statement<'a> {
         statement = statement
             .with(") VALUES (", record.summary().id())
             .with(", ", Parameter::Text(record.origin()))
+            .then(after_origin)
             .then(", ")
             .saved_values(record, tables);
         if let Some(lease) = record.lease() {

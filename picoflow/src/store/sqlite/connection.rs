@@ -23,6 +23,8 @@ const CACHED_STATEMENTS: usize = 64;
 /// Not a foreign key, which holds only on connections that ask for it.
 const ADD_CASCADE: &str = "CREATE TRIGGER picoflow_rows_cascade AFTER DELETE ON picoflow_sessions \
     BEGIN DELETE FROM picoflow_rows WHERE session = old.id; END";
+const ADD_AGENDA_CASCADE: &str = "CREATE TRIGGER picoflow_agenda_cascade AFTER DELETE ON picoflow_sessions \
+    BEGIN DELETE FROM picoflow_agenda WHERE session = old.id; END";
 const ADD_KIND_INDEX: &str = "CREATE INDEX picoflow_sessions_kind \
     ON picoflow_sessions (failure, status, flow, step, updated_at, id)";
 
@@ -65,10 +67,14 @@ fn migrate(connection: &mut Connection) -> Result<(), BoxError> {
         transaction.execute_batch(ADD_CASCADE)?;
         transaction.execute_batch(ADD_KIND_INDEX)?;
     }
+    if !transaction.table_exists(None, "picoflow_agenda")? {
+        transaction.execute_batch(&schema::add_agenda("TEXT"))?;
+        transaction.execute_batch(ADD_AGENDA_CASCADE)?;
+    }
     Ok(transaction.commit()?)
 }
 
-/// Undoes all of `work` if it fails, and nothing else of its transaction.
+/// Undoes all of `work` if it fails or gives 0, and nothing else of its transaction.
 pub(super) fn atomically(
     connection: &Connection,
     work: impl FnOnce() -> rusqlite::Result<u64>,
@@ -79,7 +85,7 @@ pub(super) fn atomically(
     if result.is_err() && connection.is_autocommit() {
         return result;
     }
-    if result.is_err() {
+    if !matches!(result, Ok(1..)) {
         run("ROLLBACK TO work")?;
     }
     run("RELEASE work").and(result)
@@ -166,6 +172,8 @@ mod tests {
         let tables = Tables {
             clock: Clock::Function(Arc::new(SystemTime::now)),
             has_rows: true,
+            #[cfg(feature = "postgres")]
+            has_agenda: true,
             kinds: Some(Kinds::Sqlite),
         };
         let filters = [

@@ -1,4 +1,5 @@
 mod connection;
+mod schedule;
 mod shelves;
 mod tallies;
 mod worker;
@@ -11,8 +12,8 @@ use rusqlite::{Connection, Row};
 
 use super::sql::{self, Clock, Kinds, Listed, Listing, Statement, Tables};
 use super::{
-    Filter, Lease, Leases, Page, Pending, Search, SessionRecord, SessionSummary, Shelves, Store,
-    StoreError, Tallies, load_whole,
+    Filter, Lease, Leases, Page, Pending, Schedule, Search, SessionRecord, SessionSummary, Shelves,
+    Store, StoreError, Tallies, load_whole,
 };
 use crate::data::SessionId;
 use crate::error::{BoxError, Error, ErrorCode};
@@ -48,6 +49,8 @@ impl SqliteStore {
             tables: Tables {
                 clock: Clock::Function(Arc::new(SystemTime::now)),
                 has_rows: true,
+                #[cfg(feature = "postgres")]
+                has_agenda: true,
                 kinds: Some(Kinds::Sqlite),
             },
         })
@@ -86,11 +89,22 @@ impl SqliteStore {
     ) -> Result<(), StoreError> {
         let tables = self.tables.clone();
         let work = move |connection: &Connection| {
-            let save = || execute(connection, &Statement::default().save(&record, &tables));
-            let Some(more) = more else { return save() };
-            connection::atomically(connection, || match save()? {
-                0 => Ok(0),
-                saved => more(connection).map(|()| saved),
+            let run = |statement| execute(connection, &statement);
+            let save = Statement::default().save(&record, &tables);
+            if more.is_none() && record.agenda().is_none() && record.predecessor().is_none() {
+                return run(save);
+            }
+            connection::atomically(connection, || {
+                if let Some(predecessor) = record.predecessor() {
+                    run(Statement::default().take_over(&record, predecessor))?;
+                }
+                if run(save)? == 0 {
+                    return Ok(0);
+                }
+                if let Some(agenda) = record.agenda() {
+                    run(Statement::default().save_agenda(&record, agenda, ""))?;
+                }
+                more.map_or(Ok(()), |more| more(connection)).map(|()| 1)
             })
         };
         sql::saved(self.worker.write(Durability::Synced, work).await?)
@@ -192,6 +206,10 @@ impl Store for SqliteStore {
     }
 
     fn tallies(&self) -> Option<&dyn Tallies> {
+        Some(self)
+    }
+
+    fn schedule(&self) -> Option<&dyn Schedule> {
         Some(self)
     }
 

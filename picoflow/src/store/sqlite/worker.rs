@@ -21,6 +21,15 @@ pub(super) enum Durability {
     Synced,
 }
 
+impl Durability {
+    pub fn pragma(self) -> &'static str {
+        match self {
+            Self::Unsynced => "PRAGMA synchronous = NORMAL",
+            Self::Synced => "PRAGMA synchronous = FULL",
+        }
+    }
+}
+
 type Reply<T> = oneshot::Sender<Result<T, StoreError>>;
 type Change = Box<dyn FnOnce(&Connection) -> rusqlite::Result<u64> + Send>;
 
@@ -121,10 +130,7 @@ fn write_together(
     durability: Durability,
     changes: Vec<Change>,
 ) -> rusqlite::Result<Vec<Result<u64, StoreError>>> {
-    connection.execute_batch(match durability {
-        Durability::Unsynced => "PRAGMA synchronous = NORMAL",
-        Durability::Synced => "PRAGMA synchronous = FULL",
-    })?;
+    connection.execute_batch(durability.pragma())?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let mut results = Vec::new();
     for change in changes {

@@ -1,16 +1,20 @@
+mod replay;
+mod world;
+
 use std::fmt;
 use std::panic::Location;
+use std::sync::Arc;
+use std::time::SystemTime;
 
+use parking_lot::Mutex;
 use picoflow::__private::testing::with_fallback_provider;
 use picoflow::provider::Provider;
 use picoflow::store::MemoryStore;
-use picoflow::{
-    Approval, ApprovalId, Engine, EngineBuilder, Message, RegisteredFlow, SessionId, Turn,
-};
+use picoflow::{ApprovalId, Engine, EngineBuilder, Message, RegisteredFlow, SessionId, Turn};
 use serde::Serialize;
 
 use crate::trace::{Script, Traced};
-use crate::{MockModel, Outcome, Trace};
+use crate::{MockModel, Outcome};
 
 type Setup = Box<dyn Fn(EngineBuilder) -> EngineBuilder + Send + Sync>;
 
@@ -39,6 +43,7 @@ pub struct Conversation {
     restarts_each_turn: bool,
     session: Option<SessionId>,
     approval: Option<ApprovalId>,
+    now: Arc<Mutex<SystemTime>>,
 }
 
 impl Conversation {
@@ -51,7 +56,11 @@ impl Conversation {
             script: script.clone(),
             otherwise: model,
         };
+        let now = Arc::new(Mutex::new(SystemTime::now()));
+        let clock = Arc::clone(&now);
         let setup = Box::new(move |builder: EngineBuilder| {
+            let clock = Arc::clone(&clock);
+            let builder = builder.clock(move || *clock.lock());
             with_fallback_provider(builder.flow::<F>().store(store.clone()), model.clone())
         });
         Self {
@@ -64,6 +73,7 @@ impl Conversation {
             restarts_each_turn: false,
             session: None,
             approval: None,
+            now,
         }
     }
 
@@ -127,48 +137,6 @@ impl Conversation {
         self.run(engine, turn, Location::caller())
     }
 
-    /// Sends the turns of a stored session, in a new one, and returns how the last ended. Steps, tools
-    /// and services are real, and each model call gets the answer that it got then. A call that the
-    /// turn did not make then goes to the conversation's own model.
-    ///
-    /// It panics if an earlier turn fails that then did not. Later turns go on in the same session.
-    #[track_caller]
-    pub fn replay(&mut self, trace: &Trace) -> impl Future<Output = Outcome> {
-        let sent_at = Location::caller();
-        async move {
-            self.first_turn = trace.first_turn(self.flow);
-            self.session = None;
-            self.approval = None;
-            let engine = self.next_engine();
-            if let Some(start) = trace.seed(&engine).await {
-                self.session = Some(start.id());
-                self.approval = start.approval().map(Approval::id);
-            }
-            self.engine = Some(engine);
-
-            let mut last = None;
-            let mut sent = None;
-            for (attempt, is_last) in trace.attempts() {
-                // Dropping an outcome checks it.
-                drop(last.take());
-                let engine = self.next_engine();
-                let turn = match sent.take() {
-                    Some((id, repeated)) if id == attempt.turn => repeated,
-                    _ => attempt.complete(self.next_turn(), self.approval),
-                };
-                sent = Some((attempt.turn, turn.clone()));
-                self.script.set(&attempt.calls);
-                let outcome = self.run(engine, turn, sent_at).await;
-                if !is_last && !attempt.replied {
-                    outcome.accept_any_error();
-                }
-                last = Some(outcome);
-            }
-            self.script.set(&[]);
-            last.expect("the trace has a turn")
-        }
-    }
-
     #[track_caller]
     fn next_engine(&mut self) -> Engine {
         match self.engine.take().filter(|_| !self.restarts_each_turn) {
@@ -192,7 +160,11 @@ impl Conversation {
         turn: Turn,
         sent_at: &'static Location<'static>,
     ) -> Outcome {
-        let outcome = Outcome::of(self.engine.insert(engine), turn, sent_at).await;
+        let engine = self.engine.insert(engine);
+        let mut outcome = Outcome::of(engine, turn, sent_at).await;
+        if let Some(session) = outcome.stored().filter(|it| !it.outbox().is_empty()) {
+            outcome.work(engine, session.id()).await;
+        }
         self.session = outcome.session_id().or(self.session);
         self.approval = outcome.pending_approval();
         outcome

@@ -1,0 +1,147 @@
+//! The calls that wait for a person: the customer's approval, and those of staff.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Progress, Review, Visit};
+use crate::data::{Approval, ApprovalId, Message, ToolCall};
+
+/// The result of a call until the customer has answered.
+pub(crate) const AWAITS_CUSTOMER: &str = "Not run yet: it waits for a person's approval.";
+/// The result of a call that was put to staff. Their decision comes as a later message.
+pub(crate) const AWAITS_STAFF: &str = "Not run yet: staff must approve it, and the user cannot. \
+    Tell the user so, and do not call it again. You will be told the outcome.";
+const WITHDRAWN: &str = "Not run: the request for approval was withdrawn.";
+const CANCELLED: &str = "Not run: the conversation moved on before this was approved.";
+
+/// What a step has put to the customer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Asked {
+    pub(super) approval: Approval,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) later: Option<Vec<ToolCall>>,
+}
+
+/// An approval whose step was left. It lasts until the turn has reported it.
+#[derive(Clone, Debug)]
+pub(crate) struct Cancelled {
+    pub id: ApprovalId,
+    pub calls: Vec<ToolCall>,
+    pub is_for_staff: bool,
+}
+
+impl Progress {
+    pub fn approval(&self) -> Option<&Approval> {
+        self.approval.as_ref()
+    }
+
+    pub fn ask_approval(&mut self, calls: Vec<ToolCall>) -> &Approval {
+        self.approval.insert(Approval::new(calls))
+    }
+
+    /// Marks the pending approval as one of a response that matched no group.
+    pub fn queue_approvals(&mut self, later: Vec<ToolCall>) {
+        self.next_approvals = Some(later);
+    }
+
+    /// The pending approval, and whether a group's handler may take its calls.
+    pub fn take_approval(&mut self) -> Option<(Approval, bool)> {
+        let approval = self.approval.take()?;
+        let may_group = self.next_approvals.is_none();
+        self.next_approvals.take_if(|later| later.is_empty());
+        Some((approval, may_group))
+    }
+
+    pub fn take_next_approval(&mut self) -> Option<ToolCall> {
+        self.next_approvals
+            .as_mut()
+            .filter(|later| !later.is_empty())
+            .map(|later| later.remove(0))
+    }
+
+    pub fn drop_next_approvals(&mut self) {
+        self.next_approvals = None;
+    }
+
+    /// Each with its step, which is current or suspended.
+    pub fn reviews(&self) -> impl Iterator<Item = (&str, &Review)> {
+        (self.visits()).flat_map(|(step, visit)| visit.reviews.iter().map(move |it| (step, it)))
+    }
+
+    pub fn review_mut(&mut self, id: ApprovalId) -> Option<&mut Review> {
+        (self.visits_mut().flat_map(|visit| &mut visit.reviews)).find(|review| review.id == id)
+    }
+
+    pub fn take_review(&mut self, id: ApprovalId) -> Option<Review> {
+        let is_wanted = |review: &mut Review| review.id == id;
+        (self.visits_mut()).find_map(|visit| visit.reviews.extract_if(.., is_wanted).next())
+    }
+
+    /// Takes back every approval, outside any turn.
+    pub fn withdraw_approvals(&mut self) {
+        let mut calls = Vec::new();
+        let suspended = self.suspended.iter_mut().filter_map(|it| it.asked.take());
+        for asked in Vec::from_iter(suspended)
+            .into_iter()
+            .chain(self.take_asked())
+        {
+            calls.extend_from_slice(asked.approval.calls());
+        }
+        for visit in self.visits_mut() {
+            calls.extend(visit.reviews.drain(..).flat_map(|review| review.calls));
+        }
+        self.answer_waiting(&calls, WITHDRAWN);
+    }
+
+    /// For a rewind past a barrier: any of them may have been spent, so each must be given anew.
+    pub fn renew_approvals(&mut self) {
+        let suspended = self.suspended.iter_mut().filter_map(|it| it.asked.as_mut());
+        let asked = suspended.map(|asked| &mut asked.approval);
+        for approval in asked.chain(&mut self.approval) {
+            *approval = Approval::new(approval.calls().to_vec());
+        }
+        for review in self.visits_mut().flat_map(|visit| &mut visit.reviews) {
+            review.id = ApprovalId::random();
+            review.decision = None;
+        }
+    }
+
+    pub(super) fn take_asked(&mut self) -> Option<Box<Asked>> {
+        let later = self.next_approvals.take();
+        let approval = self.approval.take()?;
+        Some(Box::new(Asked { approval, later }))
+    }
+
+    pub(super) fn put_asked(&mut self, asked: Option<Box<Asked>>) {
+        if let Some(asked) = asked {
+            self.approval = Some(asked.approval);
+            self.next_approvals = asked.later;
+        }
+    }
+
+    /// Cancels what a step that is left still waited for.
+    pub(super) fn cancel(&mut self, asked: Option<Box<Asked>>, visit: Visit) {
+        let of_customer = asked.map(|it| (it.approval.id(), it.approval.calls().to_vec(), false));
+        let of_staff = visit.reviews.into_iter().map(|it| (it.id, it.calls, true));
+        for (id, calls, is_for_staff) in of_customer.into_iter().chain(of_staff) {
+            self.answer_waiting(&calls, CANCELLED);
+            self.cancelled.push(Cancelled {
+                id,
+                calls,
+                is_for_staff,
+            });
+        }
+    }
+
+    /// Gives `result` to each of these calls that still says that it waits.
+    pub fn answer_waiting(&mut self, calls: &[ToolCall], result: &str) {
+        for history in self.histories_mut() {
+            for call in calls {
+                let has =
+                    |text| (history.messages()).contains(&Message::tool_result(&call.id, text));
+                if has(AWAITS_CUSTOMER) || has(AWAITS_STAFF) {
+                    history.set_result(&call.id, result);
+                }
+            }
+        }
+    }
+}

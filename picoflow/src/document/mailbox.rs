@@ -1,0 +1,155 @@
+//! What waits for a turn that no caller has asked for. It is part of the progress, so a handler's
+//! changes and its signal's removal are kept or undone together.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::{Item, List, Place, Visitor};
+use crate::data::{Message, Timestamp, WorkId};
+use crate::error::BoxError;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Mailbox {
+    /// Timers too, in the order of their times.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    signals: List<Waiting>,
+    /// The newest signals that were taken in, so that a repeat counts once.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    known: List<Known>,
+    /// The number of the last inbox row that was taken in.
+    pub taken: u64,
+    /// The user's messages that the next turn answers with its own.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    held: List<Message>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owed: Option<Owed>,
+}
+
+/// A signal, in a session or in its inbox.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Waiting {
+    pub id: WorkId,
+    pub signal: String,
+    pub data: Arc<RawValue>,
+    pub due: Timestamp,
+    /// Its name, if a step scheduled it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timer: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Known {
+    id: WorkId,
+}
+
+/// A reply that no caller waits for is still to be made.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Owed {
+    /// That of the signal or approval which began the turn, so that their failures count as one.
+    pub id: WorkId,
+    pub due: Timestamp,
+}
+
+impl Item for Waiting {}
+
+impl Item for Known {}
+
+impl Waiting {
+    pub fn is_timer(&self) -> bool {
+        self.timer.is_some()
+    }
+}
+
+impl Mailbox {
+    pub fn signals(&self) -> &[Waiting] {
+        &self.signals
+    }
+
+    pub fn known_ids(&self) -> impl DoubleEndedIterator<Item = WorkId> {
+        self.known.iter().map(|known| known.id)
+    }
+
+    pub fn knows(&self, id: WorkId) -> bool {
+        self.known_ids().any(|known| known == id) || self.signals.iter().any(|it| it.id == id)
+    }
+
+    /// Takes in the inbox row with this number.
+    pub fn receive(&mut self, number: u64, signal: Waiting, kept_ids: usize) {
+        self.taken = number;
+        if !self.knows(signal.id) {
+            self.known.push(Known { id: signal.id });
+            self.known.keep_newest(kept_ids);
+            self.add(signal);
+        }
+    }
+
+    /// A timer replaces the one that has its name.
+    pub fn add(&mut self, signal: Waiting) {
+        if let Some(name) = &signal.timer {
+            self.unschedule(name);
+        }
+        let place = self.signals.partition_point(|it| it.due <= signal.due);
+        self.signals.replace(place..place, vec![signal]);
+    }
+
+    pub fn unschedule(&mut self, name: &str) -> bool {
+        self.remove_where(|it| it.timer.as_deref() == Some(name))
+    }
+
+    /// Removes a signal, or the turn that is owed.
+    pub fn remove(&mut self, id: WorkId) {
+        self.remove_where(|it| it.id == id);
+        self.owed.take_if(|owed| owed.id == id);
+    }
+
+    fn remove_where(&mut self, is_removed: impl Fn(&Waiting) -> bool) -> bool {
+        let count = self.signals.len();
+        while let Some(index) = self.signals.iter().position(&is_removed) {
+            self.signals.remove(index);
+        }
+        self.signals.len() < count
+    }
+
+    /// Makes the changes that a parallel branch made, from `before` to `after`.
+    pub fn merge(&mut self, before: &[Waiting], after: &[Waiting]) {
+        let has = |signals: &[Waiting], id| signals.iter().any(|it| it.id == id);
+        self.remove_where(|it| has(before, it.id) && !has(after, it.id));
+        for added in after.iter().filter(|it| !has(before, it.id)) {
+            self.add(added.clone());
+        }
+    }
+
+    /// For a rewind: what came from outside stays as it is now, and the timers are those of `past`.
+    pub fn with_timers_of(mut self, past: Option<Self>) -> Self {
+        let past = past.unwrap_or_default();
+        self.remove_where(Waiting::is_timer);
+        for timer in past.signals.iter().filter(|it| it.is_timer()) {
+            self.add(timer.clone());
+        }
+        Self {
+            held: past.held,
+            owed: None,
+            ..self
+        }
+    }
+
+    pub fn held(&self) -> &[Message] {
+        &self.held
+    }
+
+    pub fn hold(&mut self, message: Message) {
+        self.held.push(message);
+    }
+
+    pub fn drop_held(&mut self) {
+        self.held.keep_newest(0);
+    }
+
+    pub(super) fn visit_lists(&mut self, visitor: &mut impl Visitor) -> Result<(), BoxError> {
+        visitor.visit(Place::SIGNALS, &mut self.signals)?;
+        visitor.visit(Place::KNOWN_SIGNALS, &mut self.known)?;
+        visitor.visit(Place::HELD, &mut self.held)
+    }
+}

@@ -1,0 +1,92 @@
+//! Finds the live session of a key, or starts the next one.
+
+use super::first_turn::Birth;
+use super::repeats::{abandoned, reused};
+use super::{Found, Request};
+use crate::data::{Reply, SessionId};
+use crate::document::{Document, Earlier, Hint, Keyed, Receipt};
+use crate::engine::keys::SessionKey;
+use crate::engine::locks::Key;
+use crate::error::{Error, ErrorCode};
+use crate::session::read_inbox;
+use crate::store::StoreError;
+
+/// Each lost race means that another replica's session began, and then ended at once.
+const RACES: usize = 8;
+
+impl Request<'_> {
+    pub(super) async fn by_key(&self, key: &SessionKey) -> Result<Reply, Error> {
+        let owner = self.turn.owner.as_deref();
+        let first_origin = key.origin(self.plan.id(), owner);
+        let _place = self.lock(Key::Origin(first_origin.clone())).await?;
+        let mut newest = key.find(self.core, self.plan, owner).await?;
+        for _ in 0..RACES {
+            if let Some((id, _)) = newest
+                && let Some(reply) = Box::pin(self.try_session(id, Found::ByKey)).await?
+            {
+                return Ok(reply);
+            }
+            self.check_may_start()?;
+            let (predecessor, origin) = newest.unzip();
+            let keyed = Keyed {
+                key: (!key.is_clients).then(|| key.text.clone()),
+                earlier: self.bequest_of(predecessor).await?,
+            };
+            let birth = Birth {
+                origin: Some(origin.unwrap_or_else(|| first_origin.clone())),
+                predecessor,
+                keyed: Some(keyed.into()),
+            };
+            let lost = match Box::pin(self.start(birth)).await {
+                Err(lost) if lost.code() == ErrorCode::SessionConflict => lost,
+                outcome => return outcome,
+            };
+            newest = key.find(self.core, self.plan, owner).await?;
+            // Its own session did begin, and was lost later in the turn.
+            if newest
+                .as_ref()
+                .is_some_and(|(id, _)| lost.session() == Some(*id))
+            {
+                return Err(lost);
+            }
+        }
+        Err(StoreError::Conflict.into())
+    }
+
+    async fn bequest_of(&self, predecessor: Option<SessionId>) -> Result<Vec<Earlier>, Error> {
+        let Some(id) = predecessor else {
+            return Ok(Vec::new());
+        };
+        // The inbox first, since a worker may move its rows into the document meanwhile.
+        let posted = read_inbox(&self.core.runtime.store, id, 0).await?;
+        let posted = posted.iter().map(|(_, signal)| signal.id);
+        let kept_ids = self.core.runtime.limits.kept_requests;
+        let stored = self.load(id).await?;
+        Ok(stored.map_or_else(Vec::new, |it| it.loaded.document.bequest(posted, kept_ids)))
+    }
+
+    /// The reply that an earlier session of the key gave to this request.
+    pub(super) async fn earlier_reply(&self, newest: &Document) -> Result<Option<Reply>, Error> {
+        let Some(request) = &self.turn.request_id else {
+            return Ok(None);
+        };
+        for id in newest.earlier_with(Hint::of_request(request)) {
+            let stored = self.load(id).await?;
+            let Some(receipt) = (stored.as_ref()).and_then(|it| self.earlier(&it.loaded.document))
+            else {
+                continue;
+            };
+            // With middleware the content is not known yet, and none may run in a session that is over.
+            let digest = self.digest.lock().clone();
+            if digest.is_some_and(|own| own != receipt.digest && receipt.digest != Receipt::REFUSED)
+            {
+                return Err(reused());
+            }
+            let answer =
+                (receipt.reply.clone()).ok_or_else(|| abandoned("its session has ended"))?;
+            self.announce(id);
+            return Ok(Some(Reply::new(id, answer)));
+        }
+        Ok(None)
+    }
+}

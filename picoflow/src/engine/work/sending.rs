@@ -1,0 +1,348 @@
+//! Sends a signal. It goes to the session's inbox, and so never waits for a running turn.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use uuid::Uuid;
+
+use super::knowledge::{Knowledge, work_id};
+use crate::data::{SessionId, Status, Timestamp, WorkId};
+use crate::document::{Document, Hint, Waiting};
+use crate::engine::Engine;
+use crate::engine::amend::missing;
+use crate::engine::keys::SessionKey;
+use crate::error::{Error, ErrorCode};
+use crate::flow::hand_over::{HandBack, HandOver};
+use crate::flow::plan::Plan;
+use crate::flow::signal::Signal;
+use crate::flow::tables::{SignalInfo, StepState};
+use crate::json;
+
+const ID_BYTES: usize = 255;
+/// The ids of picoflow's own signals begin so.
+const RESERVED: &str = "picoflow.";
+/// Each lost race means that another sender's signal got in.
+const RACES: usize = 256;
+
+/// The session that a signal is for. A [`SessionId`] converts to one.
+#[derive(Clone, Debug)]
+pub struct Address(Target);
+
+#[derive(Clone, Debug)]
+enum Target {
+    Session(SessionId),
+    Key {
+        flow: String,
+        key: SessionKey,
+        owner: Option<String>,
+    },
+}
+
+impl Address {
+    /// The newest session of `flow` with this [key](crate::Turn::key) and this owner.
+    pub fn key(flow: impl Into<String>, key: impl Into<String>, owner: Option<&str>) -> Self {
+        Self(Target::Key {
+            flow: flow.into(),
+            key: SessionKey {
+                text: key.into(),
+                is_clients: false,
+            },
+            owner: owner.map(Into::into),
+        })
+    }
+}
+
+impl From<SessionId> for Address {
+    fn from(session: SessionId) -> Self {
+        Self(Target::Session(session))
+    }
+}
+
+/// A signal that is about to be sent. Await it: once that succeeds, the signal is stored.
+#[derive(Debug)]
+#[must_use = "a signal is not sent until it is awaited"]
+pub struct Sending {
+    engine: Engine,
+    to: Address,
+    signal: String,
+    data: Result<Box<RawValue>, Error>,
+    id: Option<String>,
+    due: Option<Timestamp>,
+    author: Author,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Author {
+    Application,
+    /// JSON from elsewhere, which is trusted no more than a model's.
+    Outsider,
+    /// It is for the hand-over that is under way.
+    Staff,
+}
+
+/// A signal that a session has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sent {
+    session: SessionId,
+    is_repeat: bool,
+}
+
+impl Sent {
+    /// The session.
+    pub fn session(self) -> SessionId {
+        self.session
+    }
+
+    /// Whether it already knew the signal's [id](Sending::id), so that nothing was added.
+    pub fn is_repeat(self) -> bool {
+        self.is_repeat
+    }
+}
+
+impl Engine {
+    /// Sends a signal to a session, for a [worker](Self::worker) to hand to its flow.
+    ///
+    /// ```
+    /// # use picoflow::prelude::*;
+    /// #[signal]
+    /// struct Paid {
+    ///     cents: u32,
+    /// }
+    ///
+    /// async fn webhook(engine: &Engine, session: picoflow::SessionId) -> Result<()> {
+    ///     engine.signal(session, &Paid { cents: 900 }).id("evt_1Nq3").await?;
+    ///     Ok(())
+    /// }
+    /// ```
+    ///
+    /// | Error | Cause |
+    /// |---|---|
+    /// | [`SessionGone`](ErrorCode::SessionGone) | The session has ended, or never was |
+    /// | [`SignalNotHandled`](ErrorCode::SignalNotHandled) | Nothing in its flow handles the signal |
+    /// | [`TooManySignals`](ErrorCode::TooManySignals) | Too many already wait in it |
+    pub fn signal<S: Signal>(&self, to: impl Into<Address>, signal: &S) -> Sending {
+        Sending {
+            engine: self.clone(),
+            to: to.into(),
+            signal: S::INFO.id.text.into(),
+            data: json::encode(signal, "The signal"),
+            id: None,
+            due: None,
+            author: Author::Application,
+        }
+    }
+
+    /// As [`signal`](Self::signal), by the signal's id or alias. JSON that does not fit its type, or
+    /// that would make a [proof](macro@crate::proof), is an [`InvalidRequest`](ErrorCode::InvalidRequest).
+    pub fn signal_json(&self, to: impl Into<Address>, signal: &str, data: &Value) -> Sending {
+        Sending {
+            engine: self.clone(),
+            to: to.into(),
+            signal: signal.into(),
+            data: json::encode(data, "The signal"),
+            id: None,
+            due: None,
+            author: Author::Outsider,
+        }
+    }
+}
+
+impl Sending {
+    /// Makes it safe to send again: among a session's signals of this type, an id counts once. It has
+    /// 1 to 255 bytes.
+    pub fn id(mut self, id: impl Into<String>) -> Self {
+        self.id = Some(id.into());
+        self
+    }
+
+    /// Has it wait until `time`.
+    pub fn at(mut self, time: SystemTime) -> Self {
+        self.due = Some(Timestamp::from(time).after(Duration::ZERO));
+        self
+    }
+
+    pub(crate) fn by_application(mut self) -> Self {
+        self.author = Author::Application;
+        self
+    }
+
+    pub(super) fn by_staff(mut self) -> Self {
+        self.author = Author::Staff;
+        self
+    }
+
+    pub(super) fn refused_with(mut self, error: Option<Error>) -> Self {
+        self.data = error.map_or(self.data, Err);
+        self
+    }
+
+    async fn send(mut self) -> Result<Sent, Error> {
+        let core = Arc::clone(&self.engine.0);
+        let _in_flight = core.turns.token();
+        core.check_open()?;
+        let schedule = core.runtime.store.needed_schedule("A signal")?;
+        self.check_size()?;
+        // So that a post whose answer was lost is recognised.
+        self.id.get_or_insert_with(|| Uuid::new_v4().to_string());
+        let session = self.find_session().await?;
+
+        for _ in 0..RACES {
+            let known = Knowledge::read(&self.engine, session).await?;
+            let known = known.ok_or_else(|| missing(session))?;
+            let (info, data) = self.fit(core.plan(&known.document.progress.flow)?)?;
+            let ids: Vec<_> = info.names().map(|name| self.id_as(name, &known)).collect();
+            if let Some(session) = self.repeated_in(&known, &ids).await? {
+                return Ok(Sent {
+                    session,
+                    is_repeat: true,
+                });
+            }
+            self.check_welcome(&known)?;
+            let signal = Waiting {
+                id: ids[0],
+                signal: info.id.text.into(),
+                data: data.into(),
+                due: self.due.unwrap_or_else(|| core.runtime.timing.now()),
+                timer: None,
+            };
+            let body = json::encode(&signal, "The signal")?;
+            if schedule
+                .post(
+                    session,
+                    known.last_number() + 1,
+                    body.get().as_bytes().into(),
+                )
+                .await?
+            {
+                core.runtime.timing.alarm.notify_one();
+                return Ok(Sent {
+                    session,
+                    is_repeat: false,
+                });
+            }
+        }
+        let message = "Other signals reached the session first, each time that this one was sent";
+        Err(Error::new(ErrorCode::SessionBusy, message))
+    }
+
+    fn check_size(&self) -> Result<(), Error> {
+        let bytes = self.data.as_ref().map_err(Clone::clone)?.get().len();
+        let limit = self.engine.0.runtime.limits.signal_bytes;
+        if bytes > limit {
+            let message = format!("The signal has {bytes} bytes, and the limit is {limit}");
+            return Err(Error::new(ErrorCode::InputTooLarge, message));
+        }
+        if (self.id.as_ref()).is_some_and(|id| !(1..=ID_BYTES).contains(&id.len())) {
+            let message = format!("A signal's id has 1 to {ID_BYTES} bytes");
+            return Err(Error::new(ErrorCode::InvalidRequest, message));
+        }
+        Ok(())
+    }
+
+    async fn find_session(&self) -> Result<SessionId, Error> {
+        let core = &self.engine.0;
+        let (flow, key, owner) = match &self.to.0 {
+            Target::Session(id) => return Ok(*id),
+            Target::Key { flow, key, owner } => (flow, key, owner.as_deref()),
+        };
+        let found = key.find(core, core.plan(flow)?, owner).await?;
+        let none = || Error::new(ErrorCode::SessionGone, "No session has that key and owner");
+        found.map(|(id, _)| id).ok_or_else(none)
+    }
+
+    fn fit(&self, plan: &Plan) -> Result<(&'static SignalInfo, Box<RawValue>), Error> {
+        let data = self.data.clone()?;
+        if self.author != Author::Outsider {
+            return Ok((plan.check_signal(&self.signal, &data)?, data));
+        }
+        let invalid = |message: String| Error::new(ErrorCode::InvalidRequest, message);
+        if self.signal.starts_with(RESERVED) {
+            return Err(invalid("Only staff can send picoflow's own signals".into()));
+        }
+        let info = plan.signal(&self.signal)?;
+        let check = |data: &RawValue| json::as_models(|| plan.check_signal(&self.signal, data));
+        // Senders write "no data" both ways, and serde takes only one for each type.
+        let other_spelling = match data.get() {
+            "null" => Some(json::encode(&serde_json::Map::new(), "The signal")?),
+            "{}" => Some(json::encode(&(), "The signal")?),
+            _ => None,
+        };
+        match (check(&data), other_spelling) {
+            (Ok(_), _) => Ok((info, data)),
+            (Err(_), Some(other)) if check(&other).is_ok() => Ok((info, other)),
+            (Err(misfit), _) => Err(invalid(misfit.to_string())),
+        }
+    }
+
+    fn id_as(&self, name: &str, known: &Knowledge) -> WorkId {
+        match known.hand_back_id() {
+            Some(id) if name == HandBack::INFO.id.text => id,
+            _ => work_id(name, self.id.as_deref().unwrap_or_default()),
+        }
+    }
+
+    /// The session that has one of these ids already: this one, or an earlier one of its key.
+    async fn repeated_in(
+        &self,
+        known: &Knowledge,
+        ids: &[WorkId],
+    ) -> Result<Option<SessionId>, Error> {
+        for &id in ids {
+            if known.has(id) {
+                return Ok(Some(known.document.id));
+            }
+            if let Target::Key { .. } = self.to.0 {
+                for earlier in known.document.earlier_with(Hint::of_signal(id)) {
+                    let known = Knowledge::read(&self.engine, earlier).await?;
+                    if known.is_some_and(|known| known.has(id)) {
+                        return Ok(Some(earlier));
+                    }
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn check_welcome(&self, known: &Knowledge) -> Result<(), Error> {
+        let Document {
+            id,
+            status,
+            progress,
+            ..
+        } = &*known.document;
+        let waiting = progress.signals().iter().filter(|it| !it.is_timer());
+        let limit = self.engine.0.runtime.limits.waiting_signals;
+        let is_handed_over = progress.visit_of(HandOver::INFO.id.text).is_some()
+            && known.hand_back_id().is_some_and(|id| !known.has(id));
+        let (code, problem) = if *status != Status::Running {
+            (
+                ErrorCode::SessionGone,
+                format!("is {status}, and takes no new signal"),
+            )
+        } else if self.author == Author::Staff && !is_handed_over {
+            (
+                ErrorCode::NotHandedOver,
+                "is not handed over to staff".into(),
+            )
+        } else if waiting.count() + known.posted.len() >= limit {
+            let problem =
+                format!("has as many signals waiting as Limits::waiting_signals, which is {limit}");
+            (ErrorCode::TooManySignals, problem)
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(code, format!("Session {id} {problem}")).in_session(*id))
+    }
+}
+
+impl IntoFuture for Sending {
+    type Output = Result<Sent, Error>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(self.send())
+    }
+}

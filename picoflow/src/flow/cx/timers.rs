@@ -1,0 +1,89 @@
+use std::time::{Duration, SystemTime};
+
+use super::Cx;
+use crate::data::{Timestamp, WorkId};
+use crate::document::Waiting;
+use crate::error::Error;
+use crate::flow::signal::Signal;
+use crate::json;
+use crate::limits::within;
+
+impl Cx {
+    /// The time that timers go by: the machine's, or the [engine's own](crate::EngineBuilder::clock).
+    pub fn now(&self) -> SystemTime {
+        self.session.ledger().now().into()
+    }
+
+    /// Has `signal` reach this session after `wait`, in place of any timer that has this `name`. It
+    /// is saved with the turn, and stays when the step is left.
+    ///
+    /// Written as `cx.schedule::<T>(..)`, it fails to compile unless the flow handles `T`.
+    ///
+    /// ```
+    /// # use picoflow::prelude::*;
+    /// #[signal]
+    /// struct Reminder;
+    ///
+    /// fn remind_tomorrow(cx: &mut Cx) -> Result<()> {
+    ///     Ok(cx.schedule::<Reminder>("reminder", std::time::Duration::from_secs(86_400), &Reminder)?)
+    /// }
+    /// ```
+    pub fn schedule<S: Signal>(
+        &mut self,
+        name: &str,
+        wait: Duration,
+        signal: &S,
+    ) -> Result<(), Error> {
+        self.set_timer(name, self.session.ledger().now().after(wait), signal)
+    }
+
+    /// As [`schedule`](Self::schedule), for a time. One in the past is due at once.
+    pub fn schedule_at<S: Signal>(
+        &mut self,
+        name: &str,
+        time: SystemTime,
+        signal: &S,
+    ) -> Result<(), Error> {
+        self.set_timer(name, Timestamp::from(time).after(Duration::ZERO), signal)
+    }
+
+    /// Cancels the timer with this name, even one that is due, and says whether there was one.
+    pub fn unschedule(&mut self, name: &str) -> bool {
+        let progress = &mut self.session.progress;
+        progress.mailbox().is_some() && progress.mailbox_mut().unschedule(name)
+    }
+
+    fn set_timer<S: Signal>(
+        &mut self,
+        name: &str,
+        due: Timestamp,
+        signal: &S,
+    ) -> Result<(), Error> {
+        let id = S::INFO.id.text;
+        let data = json::encode(signal, format_args!("Signal '{id}'"))?;
+        let limits = self.limits();
+        within(
+            name.len() + data.get().len(),
+            limits.signal_bytes,
+            "signal_bytes",
+        )?;
+        self.turn.plan.check_signal(id, &data)?;
+        let timers = self
+            .session
+            .progress
+            .signals()
+            .iter()
+            .filter_map(|it| it.timer.as_deref());
+        let others = timers.filter(|other| *other != name).count();
+        within(others + 1, limits.waiting_signals, "waiting_signals")?;
+
+        self.session.progress.mailbox_mut().add(Waiting {
+            id: WorkId::random(),
+            signal: id.into(),
+            data: data.into(),
+            due,
+            timer: Some(name.into()),
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,72 @@
+//! A detour in which a person answers. It uses only what any step can.
+
+use picoflow_macros::{signal, step};
+use uuid::Uuid;
+
+use super::cx::Cx;
+use super::route::{Route, back, direct, wait};
+use super::step::LogicStep;
+use crate::error::Result;
+
+/// The built-in step in which staff talk to the customer, and no model does.
+///
+/// List it in the flow, and take a [`detour`](crate::detour) to it. Each of the customer's turns then
+/// gets a [silent](crate::Reply::is_silent) reply, until [staff](crate::Engine::staff) hand the
+/// conversation back. The memory `HandOver` has what was said in the last one.
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// fn ask_for_a_person() -> Route {
+///     direct("A colleague will be with you shortly.").and(detour::<HandOver>())
+/// }
+/// ```
+#[step]
+#[derive(Debug)]
+pub struct HandOver {
+    /// Tells this hand-over from the next, so that it is handed back once.
+    pub(crate) id: Uuid,
+}
+
+#[signal(id = "picoflow.StaffMessage")]
+pub(crate) struct StaffMessage {
+    pub author: String,
+    pub text: String,
+}
+
+#[signal(id = "picoflow.HandBack")]
+pub(crate) struct HandBack {
+    pub author: String,
+    pub note: String,
+}
+
+#[step]
+impl LogicStep for HandOver {
+    fn on_enter(&mut self, cx: &mut Cx) -> Result<()> {
+        if cx.suspended_steps().next().is_none() {
+            return Err(
+                "staff could not hand the conversation back. Reach it with `detour`".into(),
+            );
+        }
+        self.id = Uuid::new_v4();
+        cx.erase_memory();
+        Ok(())
+    }
+
+    fn run(&mut self, _cx: &mut Cx) -> Result<Route> {
+        Ok(wait())
+    }
+
+    #[on_signal]
+    fn write(&self, message: StaffMessage) -> Route {
+        direct(message.text).with_author(message.author)
+    }
+
+    #[on_signal]
+    fn hand_back(&self, HandBack { note, .. }: HandBack) -> Route {
+        let ending = "A colleague has talked to the user, and you carry on from here.";
+        back().with_tool_feedback(match note.trim() {
+            "" => ending.into(),
+            note => format!("{ending} Their note for you: {note}"),
+        })
+    }
+}

@@ -1,0 +1,81 @@
+//! Which method takes which signal.
+
+use std::collections::BTreeMap;
+
+use serde_json::value::RawValue;
+
+use super::Plan;
+use crate::document::Hearing;
+use crate::error::{Error, ErrorCode};
+use crate::flow::config::Bursts;
+use crate::flow::tables::{FlowDef, ImplInfo, OnSignal, SignalInfo, StepDef};
+
+/// By id, and by each alias.
+pub(super) type Signals = BTreeMap<&'static str, &'static SignalInfo>;
+
+/// The compiler has checked that each scheduled signal is handled. A step test's flow has no
+/// handler for it, and must take it all the same.
+pub(super) fn all_of(flow: &FlowDef, steps: &[StepDef]) -> Signals {
+    let bodies = steps.iter().flat_map(StepDef::bodies).chain([&flow.body]);
+    let of_body = |body: &ImplInfo| {
+        let handled = body.handlers.iter().map(|handler| handler.signal);
+        handled.chain(body.scheduled.iter().copied())
+    };
+    let named = |signal: &'static SignalInfo| signal.names().map(move |name| (name, signal));
+    bodies.flat_map(of_body).flat_map(named).collect()
+}
+
+impl Plan {
+    /// The first of its features that needs a store with a schedule.
+    pub(super) fn use_of_schedule(&self) -> Option<&'static str> {
+        let mut bindings = self.steps.iter().flat_map(|step| &step.tools.bindings);
+        let uses = [
+            (!self.signals.is_empty(), "A signal"),
+            (self.bursts != Bursts::Queue, "A burst"),
+            (
+                bindings.any(|tool| tool.staff.is_some()),
+                "An approval by staff",
+            ),
+        ];
+        uses.into_iter()
+            .find_map(|(is_used, what)| is_used.then_some(what))
+    }
+
+    pub fn signal(&self, name: &str) -> Result<&'static SignalInfo, Error> {
+        self.signals.get(name).copied().ok_or_else(|| {
+            let flow = self.id();
+            let message = format!(
+                "Nothing in flow '{flow}' handles signal '{name:.64}'. Add an #[on_signal] method to a step or to the flow"
+            );
+            Error::new(ErrorCode::SignalNotHandled, message)
+        })
+    }
+
+    /// Fails unless a handler could take it.
+    pub fn check_signal(&self, name: &str, data: &RawValue) -> Result<&'static SignalInfo, Error> {
+        let signal = self.signal(name)?;
+        (signal.check)(data.get()).map_err(|cause| {
+            let what = format_args!("Signal '{name}' does not fit `{}`", signal.type_name);
+            Error::caused_by(ErrorCode::InvalidData, what, cause)
+        })?;
+        Ok(signal)
+    }
+
+    /// The step's own, a tool set's or the flow's, with the step if that is its `self`.
+    pub fn handler(&self, step: usize, signal: &str) -> Option<(&'static OnSignal, Option<usize>)> {
+        let key = self.signals.get(signal)?.key;
+        let bodies = self.steps[step].def.bodies().chain([&self.def.body]);
+        bodies.enumerate().find_map(|(position, body)| {
+            let handler = body.handlers.iter().find(|it| it.signal.key == key)?;
+            Some((handler, (position == 0).then_some(step)))
+        })
+    }
+}
+
+impl Hearing for Plan {
+    fn waits(&self, step: &str, signal: &str) -> bool {
+        // One that the flow no longer knows is due, so that it gets parked.
+        let is_unheard = |step| self.handler(step, signal).is_none();
+        self.signals.contains_key(signal) && self.find_name(step).is_some_and(is_unheard)
+    }
+}

@@ -1,0 +1,64 @@
+//! Leaves a turn's message to the newer turn that waits behind it.
+
+use std::time::Duration;
+
+use super::routing;
+use crate::data::{Answer, Message, WorkId};
+use crate::document::{Owed, Progress};
+use crate::flow::cx::Cx;
+use crate::journaling::Fact;
+
+/// If the newer turn has not come by then, a worker answers.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// The held messages and then `message`, as one.
+pub(crate) fn with_held(progress: &Progress, message: Option<Message>) -> Option<Message> {
+    let held = progress.held();
+    // After a failed turn, people send the same message again.
+    let message = message.filter(|message| held.last() != Some(message));
+    (held.iter().cloned().chain(message)).reduce(Message::followed_by)
+}
+
+/// Whether one more message fits among the held ones.
+pub(crate) fn has_room(cx: &Cx, message: &Message) -> bool {
+    let held = cx.session.progress.held().iter().chain([message]);
+    held.map(Message::stored_bytes).sum::<usize>() <= cx.limits().message_bytes
+}
+
+pub(super) fn take_held(cx: &mut Cx) -> Option<Message> {
+    let held = with_held(&cx.session.progress, None)?;
+    cx.session.progress.mailbox_mut().drop_held();
+    Some(held)
+}
+
+/// Ends a turn whose model call was interrupted. What its tools did stays in the memory.
+pub(super) fn interrupt(cx: &mut Cx) -> Answer {
+    let unanswered = routing::unanswered(cx).filter(|message| has_room(cx, message));
+    if let Some(message) = &unanswered {
+        cx.history().withdraw(message);
+    }
+    give_way(cx, unanswered)
+}
+
+pub(super) fn give_way(cx: &mut Cx, message: Option<Message>) -> Answer {
+    cx.session.note(Fact::GaveWay);
+    let due = cx.session.ledger().now().after(GRACE);
+    let mailbox = cx.session.progress.mailbox_mut();
+    message.into_iter().for_each(|it| mailbox.hold(it));
+    mailbox.owed = Some(Owed {
+        id: WorkId::random(),
+        due,
+    });
+    Answer {
+        beside: cx.take_beside(),
+        ..Answer::default()
+    }
+}
+
+/// The turn's reply is also the one that was owed, unless messages are still held.
+pub(super) fn settle(cx: &mut Cx) {
+    let progress = &mut cx.session.progress;
+    if progress.mailbox().is_some() && progress.held().is_empty() {
+        progress.mailbox_mut().owed = None;
+    }
+}
