@@ -1,13 +1,22 @@
 //! The terminal chat.
 
-use std::io::{BufRead, IsTerminal, Write, stdin, stdout};
+use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::mpsc;
+use std::time::Duration;
 
 use picoflow::{
-    ApprovalId, Attachment, Engine, Event, Message, Reply, Result, SessionId, Status, Turn,
+    ApprovalId, Attachment, Engine, Event, Message, Reply, Result, Session, SessionId, Status, Turn,
 };
 use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use crate::terminal::{Keyboard, printable};
+use crate::world::{self, Clock};
+
+/// How long the chat waits for a line before the worker looks for timers.
+const PATIENCE: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -26,15 +35,17 @@ pub struct Options {
 
 struct Chat {
     engine: Engine,
+    clock: Clock,
     /// What every turn starts from: the flow and the context.
     blank: Turn,
     session: Option<SessionId>,
     approval: Option<ApprovalId>,
+    hint: Option<&'static str>,
     is_completed: bool,
     last_turn_failed: bool,
 }
 
-pub async fn run(engine: Engine, options: Options, banner: &str) -> Result<ExitCode> {
+pub async fn run(engine: Engine, clock: Clock, options: Options, banner: &str) -> Result<ExitCode> {
     let stored = match options.session {
         Some(id) => engine.session(id).await?,
         None => None,
@@ -48,6 +59,8 @@ pub async fn run(engine: Engine, options: Options, banner: &str) -> Result<ExitC
     let blank = Turn::new(&flow).context(&json!({ "config": options.config }));
     let mut chat = Chat {
         engine,
+        clock,
+        hint: None,
         blank,
         session: None,
         approval: None,
@@ -77,15 +90,7 @@ pub async fn run(engine: Engine, options: Options, banner: &str) -> Result<ExitC
         }
         None => {}
     }
-    while !chat.is_completed
-        && let Some(line) = read_line()?
-    {
-        match chat.interpret(line.trim()) {
-            Ok(Some(turn)) => chat.send(turn).await?,
-            Ok(None) => {}
-            Err(error) => eprintln!("error: {error}"),
-        }
-    }
+    chat.converse().await?;
     Ok(if chat.last_turn_failed {
         ExitCode::FAILURE
     } else {
@@ -94,6 +99,78 @@ pub async fn run(engine: Engine, options: Options, banner: &str) -> Result<ExitC
 }
 
 impl Chat {
+    /// The worker and the user take turns, so that piped input always gives the same output.
+    async fn converse(&mut self) -> Result<()> {
+        let (sender, deliveries) = mpsc::channel();
+        let worker = self.engine.worker(move |delivery| {
+            std::future::ready(sender.send(delivery).map_err(Into::into))
+        })?;
+        let mut keyboard = Keyboard::listen();
+        let mut is_prompting = false;
+        loop {
+            worker.run_due().await?;
+            for delivery in deliveries.try_iter() {
+                let reply = delivery.reply();
+                // Another session's reply is in its own transcript.
+                if Some(reply.session()) != self.session {
+                    continue;
+                }
+                if std::mem::take(&mut is_prompting) {
+                    keyboard.interrupt();
+                }
+                print!(
+                    "{}> {}",
+                    reply.author().unwrap_or("bot"),
+                    printable(reply.text())
+                );
+                self.take(reply);
+            }
+            if self.is_completed {
+                return Ok(());
+            }
+            if !std::mem::replace(&mut is_prompting, true) {
+                self.show_hint().await?;
+                keyboard.prompt()?;
+            }
+            let Ok(line) = timeout(PATIENCE, keyboard.read_line()).await else {
+                continue;
+            };
+            let Some(line) = line? else { return Ok(()) };
+            is_prompting = false;
+            match self.obey(&line).await {
+                Ok(Some(turn)) => self.send(turn).await?,
+                Ok(None) => {}
+                Err(error) => eprintln!("error: {error}"),
+            }
+        }
+    }
+
+    async fn stored(&self) -> Result<Option<Session>> {
+        match self.session {
+            Some(id) => Ok(self.engine.session(id).await?),
+            None => Ok(None),
+        }
+    }
+
+    async fn show_hint(&mut self) -> Result<()> {
+        let hint = self.stored().await?.as_ref().and_then(world::hint);
+        if let Some(new) = hint.filter(|_| hint != self.hint) {
+            println!("{new}");
+        }
+        self.hint = hint;
+        Ok(())
+    }
+
+    /// Gives the turn to send, if the line is the user's.
+    async fn obey(&self, line: &str) -> Result<Option<Turn>> {
+        if !world::is_command(line) {
+            return self.interpret(line);
+        }
+        let session = self.stored().await?.ok_or("There is no session yet")?;
+        world::play(&self.engine, &self.clock, &session, line).await?;
+        Ok(None)
+    }
+
     fn turn(&self) -> Turn {
         self.blank.clone().session(self.session)
     }
@@ -131,15 +208,7 @@ impl Chat {
                     } else {
                         "bot> "
                     };
-                    // A model's text must not steer the terminal.
-                    write!(
-                        out,
-                        "{speaker}{}",
-                        text.replace(
-                            |character: char| character.is_control() && !"\n\t".contains(character),
-                            ""
-                        )
-                    )?;
+                    write!(out, "{speaker}{}", printable(&text))?;
                     out.flush()?;
                 }
                 Ok(Some(Event::Discard)) if std::mem::take(&mut has_text) => {
@@ -160,31 +229,13 @@ impl Chat {
         self.is_completed = reply.completed();
         self.last_turn_failed = false;
         self.approval = reply.approval().map(|approval| approval.id());
-        println!(
-            "{}",
-            if self.approval.is_some() {
-                "\nType /approve, or /deny and a reason."
-            } else {
-                ""
-            }
-        );
+        if !reply.is_silent() {
+            println!();
+        }
+        if self.approval.is_some() {
+            println!("Type /approve, or /deny and a reason.");
+        }
     }
-}
-
-fn read_line() -> Result<Option<String>> {
-    let is_typed = stdin().is_terminal();
-    if is_typed {
-        print!("you> ");
-        stdout().flush()?;
-    }
-    let Some(bytes) = stdin().lock().split(b'\n').next().transpose()? else {
-        return Ok(None);
-    };
-    let line = String::from_utf8_lossy(&bytes).into_owned();
-    if !is_typed {
-        println!("you> {}", line.trim());
-    }
-    Ok(Some(line))
 }
 
 fn attach(path: &Path) -> Result<Message> {

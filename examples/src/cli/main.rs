@@ -4,6 +4,8 @@ mod chat;
 mod inspect;
 mod provider;
 mod serve;
+mod terminal;
+mod world;
 
 use std::io;
 use std::process::ExitCode;
@@ -37,11 +39,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Serve the HTTP API and the playground on 127.0.0.1
-    Serve {
-        /// With 0, any free port
-        #[arg(long, default_value_t = 3000)]
-        port: u16,
-    },
+    Serve(serve::Options),
     /// List stored sessions, newest first
     Sessions,
     /// Print a stored session as JSON
@@ -79,15 +77,18 @@ async fn run(arguments: Arguments) -> Result<ExitCode> {
     } else {
         &arguments.store
     };
+    let clock = world::Clock::default();
+    let engines_clock = clock.clone();
     let builder = add_examples(Engine::builder())
+        .clock(move || engines_clock.now())
         .journal(Level::Trace)
         .store(picoflow::store::open(store).await?);
     let (builder, banner) = provider::add(builder, arguments.provider)?;
     let engine = builder.build()?;
 
     match arguments.command {
-        None => return chat::run(engine, arguments.chat, &banner).await,
-        Some(Command::Serve { port }) => serve::run(engine, port, &banner).await?,
+        None => return chat::run(engine, clock, arguments.chat, &banner).await,
+        Some(Command::Serve(options)) => serve::run(engine, options, &banner).await?,
         Some(Command::Sessions) => inspect::list(&engine).await?,
         Some(Command::Show { session }) => inspect::show(&engine, session).await?,
         Some(Command::Transcript { session, trace }) => {

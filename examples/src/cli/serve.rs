@@ -1,9 +1,13 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
+use axum::Router;
+use axum::extract::Request;
+use axum::http::header::AUTHORIZATION;
+use axum::middleware::map_request;
 use axum::response::Redirect;
 use axum::routing::get;
-use picoflow::server::{Api, Playground};
+use picoflow::server::{Api, Caller, Playground, StaffApi};
 use picoflow::{Engine, Result};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
@@ -12,19 +16,39 @@ use tokio::time::timeout;
 /// How long turns and clients get after a signal. Docker kills a process after 10 seconds.
 const GRACE: Duration = Duration::from_secs(8);
 
-pub async fn run(engine: Engine, port: u16, banner: &str) -> Result<()> {
+#[derive(clap::Args)]
+pub struct Options {
+    /// With 0, any free port
+    #[arg(long, default_value_t = 3000)]
+    port: u16,
+    /// Also serve /staff, to requests with `Authorization: Bearer TOKEN`
+    #[arg(long, env = "PICOFLOW_STAFF_TOKEN", hide_env_values = true)]
+    staff_token: Option<String>,
+}
+
+pub async fn run(engine: Engine, options: Options, banner: &str) -> Result<()> {
+    let Options { port, staff_token } = options;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .await
         .map_err(|cause| format!("Port {port} cannot be used: {cause}"))?;
-    let app = Api::new(engine.clone())
+    let api = Api::new(engine.clone())
         .always_envelope()
         .serve_transcripts()
-        .router()
-        .merge(Playground::new(engine.clone()).router());
+        .accept_keys();
+    let app = match staff_token {
+        Some(token) => api
+            .describe_staff()
+            .router()
+            .merge(staff_routes(&engine, &token)),
+        None => api.router(),
+    };
+    let app = app.merge(Playground::new(engine.clone()).router());
     let app = app.route("/", get(async || Redirect::temporary("/playground/")));
     let stop = stop_signal()?;
     println!("{banner}\nListening on http://{}", listener.local_addr()?);
 
+    // Clients read these replies from the transcript, so there is nowhere to send them.
+    tokio::spawn(engine.worker(async |_| Ok(()))?.run());
     let (close, closed) = oneshot::channel::<()>();
     let server = axum::serve(listener, app)
         .with_graceful_shutdown(async { closed.await.unwrap_or_default() });
@@ -33,7 +57,7 @@ pub async fn run(engine: Engine, port: u16, banner: &str) -> Result<()> {
     drop(close);
     let drain = async {
         server.await??;
-        // A turn whose client has left is still running.
+        // The worker is still running, and so is a turn whose client has left.
         engine.shutdown().await;
         Ok(())
     };
@@ -41,6 +65,22 @@ pub async fn run(engine: Engine, port: u16, banner: &str) -> Result<()> {
         eprintln!("Stopped after {GRACE:?}, with a client or a turn unfinished");
         Ok(())
     })
+}
+
+/// A real application would look the name up in its own accounts.
+fn staff_routes(engine: &Engine, token: &str) -> Router {
+    let bearer = format!("Bearer {token}");
+    let identify = move |mut request: Request| {
+        if (request.headers().get(AUTHORIZATION)).is_some_and(|given| *given == bearer) {
+            request
+                .extensions_mut()
+                .insert(Caller::new().staff("staff"));
+        }
+        std::future::ready(request)
+    };
+    StaffApi::new(engine.clone())
+        .router()
+        .layer(map_request(identify))
 }
 
 #[cfg(unix)]

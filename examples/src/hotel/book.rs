@@ -1,11 +1,13 @@
 use picoflow::prelude::*;
 
-use super::{Explore, Reservations};
+use super::payment::HOLD_MINUTES;
+use super::{Explore, Hold, Payment, Reservations};
 
 #[step(memory = "trip", use_tools("change_search"))]
 pub struct Book {
     pub hotel: String,
     pub confirmation: Option<String>,
+    pub holds: u32,
 }
 
 #[step]
@@ -17,7 +19,7 @@ impl Step for Book {
         )
     }
 
-    /// Make the booking.
+    /// Hold the room until it is paid for.
     #[tool]
     async fn confirm_booking(
         &mut self,
@@ -33,18 +35,27 @@ impl Step for Book {
             hotel.name, search.nights, search.check_in, search.guests
         );
 
-        // The key names the stay, so that a retry cannot book it again under another spelling of the name.
-        let reservations = cx.service::<Reservations>()?;
-        let booking = format!("{stay}, in the name of {guest_name}");
-        let reserve = async |effect: picoflow::Effect| {
-            Ok(reservations
-                .reserve(effect.idempotency_key(), &booking)
-                .await?)
+        // The key has no guest's name, so that a retry cannot hold again under another spelling of it.
+        let key = match self.holds {
+            0 => stay.clone(),
+            earlier => format!("{stay}, after {earlier} holds"),
         };
-        let code = self.confirmation.insert(cx.once(&stay, reserve).await?);
-        Ok(finish(format!(
-            "Booked: {booking}, for €{}. Your confirmation is {code}.",
-            search.price(hotel)
-        )))
+        let reservations = cx.service::<Reservations>()?;
+        let hold = async |effect: picoflow::Effect| {
+            Ok(reservations.hold(effect.idempotency_key()).await?)
+        };
+        let code = self.confirmation.insert(cx.once(&key, hold).await?).clone();
+        self.holds += 1;
+
+        let booking = format!("{stay}, in the name of {guest_name}");
+        let euros = search.price(hotel);
+        let reply = format!(
+            "Held: {booking}. Please pay €{euros} within {HOLD_MINUTES} minutes, quoting {code}."
+        );
+        Ok(direct(reply).and(go_with::<Payment>(Hold {
+            code,
+            booking,
+            euros,
+        })))
     }
 }

@@ -1,10 +1,11 @@
 //! Find, compare and book a hotel. It shows a shared and summarised namespace, a model for each
-//! step, memory that is erased on entry, a direct reply, and a durable effect.
+//! step, memory that is erased on entry, a direct reply, durable effects, timers and a webhook.
 
 mod book;
 mod catalogue;
 mod compare;
 mod explore;
+mod payment;
 mod present;
 mod reservations;
 
@@ -14,10 +15,11 @@ pub use book::Book;
 pub use catalogue::{Amenity, CATALOGUE, City, Hotel, Search};
 pub use compare::Compare;
 pub use explore::Explore;
+pub use payment::{Hold, Paid, Payment};
 pub use present::Present;
 pub use reservations::Reservations;
 
-#[flow(id = "hotel", steps(Explore, Present, Compare, Book))]
+#[flow(id = "hotel", steps(Explore, Present, Compare, Book, Payment))]
 pub struct HotelBooking;
 
 #[flow]
@@ -40,5 +42,11 @@ impl Flow for HotelBooking {
     #[tool]
     fn change_search(&self) -> Route {
         go::<Explore>()
+    }
+
+    /// At any step but `Payment`, no room is held.
+    #[on_signal]
+    async fn paid_too_late(&self, cx: &Cx, paid: Paid) -> Result<Route> {
+        payment::refund(cx, paid).await
     }
 }

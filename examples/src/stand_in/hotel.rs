@@ -19,6 +19,7 @@ pub(super) fn answer(heard: &Heard) -> ModelResponse {
         _ if heard.mentions(&["change", "another", "different", "instead"]) => {
             calls("change_search", json!({}))
         }
+        "Payment" => says("The room is booked as soon as your payment reaches us."),
         "Present" if heard.mentions(&["compar", "differ", "vs"]) && offers(heard).len() > 1 => {
             calls("compare_hotels", json!({}))
         }

@@ -29,7 +29,7 @@ impl Provider for StandIn {
                     .join("\n"),
             ),
             "Register" => intake::answer(&heard),
-            "Explore" | "Present" | "Compare" | "Book" => hotel::answer(&heard),
+            "Explore" | "Present" | "Compare" | "Book" | "Payment" => hotel::answer(&heard),
             "Triage" | "AskCode" | "CheckSource" | "Resolve" | "Faq" => support::answer(&heard),
             "Extract" => invoice::answer(&heard),
             _ => says("Thank you, and goodbye."),

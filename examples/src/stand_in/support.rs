@@ -29,6 +29,8 @@ pub(super) fn answer(heard: &Heard) -> ModelResponse {
             "" => "I don't know that.",
             passage => passage,
         }),
+        _ if let Some(news) = news_from_staff(heard) => says(news),
+        _ if heard.mentions(&["person", "human", "agent"]) => calls("fetch_person", json!({})),
         _ if heard.text().ends_with('?')
             && !heard.mentions(&["charg"])
             && order(heard).is_none() =>
@@ -36,6 +38,9 @@ pub(super) fn answer(heard: &Heard) -> ModelResponse {
             calls("ask_question", json!({}))
         }
         ("AskCode", result) => verify(heard, result),
+        (_, Some(result)) if result.starts_with("Not run yet") => {
+            says("I have asked a manager to approve that, and will let you know.")
+        }
         (_, Some(result)) if result.starts_with("Not run") => {
             says("That refund was not approved. Is there anything else?")
         }
@@ -55,6 +60,28 @@ pub(super) fn answer(heard: &Heard) -> ModelResponse {
             records.join("\n")
         )),
     }
+}
+
+/// What to make of a note that the engine has left in the memory.
+fn news_from_staff(heard: &Heard) -> Option<&'static str> {
+    let note = heard.text().strip_prefix('[')?;
+    let answers = [
+        (
+            "Staff refused",
+            "I am sorry: the manager did not approve that refund.",
+        ),
+        (
+            "Staff did not decide",
+            "I am sorry: no manager has answered in time.",
+        ),
+        (
+            "A colleague has talked",
+            "This is the assistant again. Is there anything else?",
+        ),
+    ];
+    answers
+        .into_iter()
+        .find_map(|(sign, answer)| note.contains(sign).then_some(answer))
 }
 
 fn verify(heard: &Heard, result: Option<&str>) -> ModelResponse {

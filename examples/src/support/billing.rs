@@ -25,7 +25,7 @@ impl Billing {
     pub fn records(&self, source: Source) -> &'static str {
         match source {
             Source::Orders => {
-                "Order 1001 is a kettle for €79.00. Order 1002 is a filter for €12.00."
+                "Order 1001 is a kettle for €79.00. Order 1002 is a filter for €12.00. Order 1003 is an oven for €249.00."
             }
             Source::Payments => "Order 1001 was charged twice. Order 1002 was charged once.",
             Source::Outages => "Checkout was down for 20 minutes on the day of order 1001.",
@@ -33,7 +33,7 @@ impl Billing {
     }
 
     pub fn price_in_cents(&self, order: u32) -> Option<u32> {
-        [(1001, 7900), (1002, 1200)]
+        [(1001, 7900), (1002, 1200), (1003, 24_900)]
             .into_iter()
             .find_map(|(number, cents)| (number == order).then_some(cents))
     }

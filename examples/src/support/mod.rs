@@ -1,5 +1,6 @@
 //! A support desk. It shows a decision step with a fallback, verification with a proof, side questions
-//! with retrieval, parallel children with a reducer, a tool that needs approval, and redaction.
+//! with retrieval, parallel children with a reducer, approval by the customer and by a manager,
+//! hand-over to a person, and redaction.
 
 mod billing;
 mod check_source;
@@ -25,7 +26,16 @@ pub use triage::{Topic, Triage};
 #[flow(
     id = "support",
     version = 2,
-    steps(Greet, Triage, Investigate, CheckSource, Resolve, Faq, EndSession),
+    steps(
+        Greet,
+        Triage,
+        Investigate,
+        CheckSource,
+        Resolve,
+        Faq,
+        EndSession,
+        HandOver
+    ),
     include(Identity)
 )]
 pub struct Support;
@@ -57,5 +67,11 @@ impl Flow for Support {
     #[tool(everywhere)]
     fn ask_question(&self) -> Route {
         detour::<Faq>()
+    }
+
+    /// The customer wants to talk to a person.
+    #[tool(everywhere)]
+    fn fetch_person(&self) -> Route {
+        direct("A colleague will be with you shortly.").and(detour::<HandOver>())
     }
 }

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use picoflow::prelude::*;
 
 use super::{AskCode, Billing, CheckSource, Customer, Triage};
@@ -27,7 +29,7 @@ impl Step for Resolve {
     }
 
     /// Pay money back for an order.
-    #[tool(approval = cents > 5000)]
+    #[tool(approval = cents > 5000, staff_approval = cents > 10_000, expires = Duration::from_hours(24))]
     async fn refund(
         &mut self,
         cx: &Cx,

@@ -2,8 +2,10 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
+use serde_json::json;
 use tempfile::TempDir;
 
 struct Terminal(TempDir);
@@ -90,8 +92,9 @@ fn a_chat_carries_on_after_a_restart_and_can_be_inspected() {
 fn the_default_is_the_hotel() {
     let output = Terminal::new().run(
         &[],
-        "Lisbon\n14 May 2099\n2 nights\n3\ncompare them\nthe first\nAda Lovelace\n",
+        "Lisbon\n14 May 2099\n2 nights\n3\ncompare them\nthe first\nAda Lovelace\n/skip 20\n/pay\n",
     );
+    assert_contains(&output, "bot> Your room is held for 10 more minutes.");
     assert_contains(
         &output,
         "Booked: Tram Stop Suites, 2 nights from 2099-05-14 for 3 guests, in the name of Ada Lovelace",
@@ -110,6 +113,74 @@ fn an_approval_waits_through_a_restart() {
         &terminal.run(&["--session", session_in(&first)], "/approve\nbye\n"),
         "Refunded €79.00",
     );
+}
+
+#[test]
+fn staff_approve_and_take_over_in_the_terminal() {
+    let customer = "I was charged twice\nguest@example.com 1234\nRefund 1003\n/approve\n";
+    let staff = "/staff approve\nI want a person\nHello?\n/staff say Hello!\n/staff back Done\n";
+    let output = Terminal::new().run(&["support"], &[customer, staff].concat());
+    assert_contains(&output, "you> /staff approve\nbot> Refunded €249.00");
+    assert_contains(
+        &output,
+        "you> Hello?\nyou> /staff say Hello!\nstaff> Hello!\n",
+    );
+    assert_contains(&output, "bot> This is the assistant again.");
+}
+
+#[test]
+fn serve_runs_a_worker_and_takes_a_webhook_with_the_token() {
+    let terminal = Terminal::new();
+    let held = terminal.run(
+        &[],
+        "Lisbon on 14 May 2099, 2 nights, 3 guests\nthe first\nAda Lovelace\n",
+    );
+    let (session, code) = (
+        session_in(&held),
+        &held.split_once("quoting ").unwrap().1[..6],
+    );
+    let arguments = ["serve", "--port", "0", "--staff-token", "secret"];
+    let mut server = terminal.command(&arguments).spawn().unwrap();
+    let address = address_of(&mut server);
+    let post = |path: &str, token: &str, body: String| {
+        let mut socket = TcpStream::connect(&address).unwrap();
+        let headers = format!(
+            "Host: x\r\nConnection: close\r\nContent-Type: application/json\r\nAuthorization: Bearer {token}"
+        );
+        write!(
+            socket,
+            "POST {path} HTTP/1.1\r\n{headers}\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        )
+        .unwrap();
+        std::io::read_to_string(socket).unwrap()
+    };
+    let paid = json!({ "session": session, "signal": "Paid", "data": { "code": code } });
+    let answers = ["wrong", "secret"].map(|token| post("/staff/signal", token, paid.to_string()));
+    let is_booked = (0..600).any(|_| {
+        std::thread::sleep(Duration::from_millis(50));
+        post(
+            "/ai/transcript",
+            "",
+            json!({ "session": session }).to_string(),
+        )
+        .contains("Booked: ")
+    });
+    server.kill().and_then(|()| server.wait()).unwrap();
+    assert_eq!(
+        answers.each_ref().map(|answer| &answer[9..12]),
+        ["403", "200"]
+    );
+    assert!(is_booked);
+}
+
+fn address_of(server: &mut Child) -> String {
+    let mut lines = BufReader::new(server.stdout.as_mut().unwrap()).lines();
+    let listening = lines.nth(1).unwrap().unwrap();
+    listening
+        .strip_prefix("Listening on http://")
+        .unwrap()
+        .into()
 }
 
 #[test]
@@ -262,12 +333,7 @@ fn a_key_alone_picks_the_vendors_current_api() {
 fn on_sigterm_serve_finishes_a_running_request_and_outwaits_no_stalled_client() {
     let terminal = Terminal::new();
     let mut server = terminal.command(&["serve", "--port", "0"]).spawn().unwrap();
-    let listening = BufReader::new(server.stdout.as_mut().unwrap())
-        .lines()
-        .nth(1)
-        .unwrap()
-        .unwrap();
-    let address = listening.strip_prefix("Listening on http://").unwrap();
+    let address = &address_of(&mut server);
 
     let mut stalled = TcpStream::connect(address).unwrap();
     write!(stalled, "POST /ai/run HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\nContent-Length: 9\r\n\r\n")

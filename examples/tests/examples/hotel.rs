@@ -1,6 +1,10 @@
+use std::sync::Arc;
+use std::time::Duration;
+
 use picoflow::provider::ModelResponse;
 use picoflow::{ContentType, Role};
 use picoflow_examples::hotel::*;
+use picoflow_examples::stand_in::StandIn;
 use picoflow_testkit::{Conversation, MockModel, StepTest, json};
 use serde_json::Value;
 
@@ -99,10 +103,9 @@ async fn a_guest_searches_compares_twice_and_books() {
         );
     }
     chat.say("The tram one").await.assert_at::<Book>();
-    let booked = chat.say("Ada Lovelace").await;
-    booked
-        .assert_completed()
-        .assert_reply_contains(&booked.state::<Book>().confirmation.unwrap());
+    let code = chat.say("Ada Lovelace").await.input::<Payment>().code;
+    let booked = chat.signal(&Paid { code: code.clone() }).await;
+    booked.assert_completed().assert_reply_contains(&code);
     assert_eq!(
         [0, 1].map(|index| model.requests()[index].model().name().to_owned()),
         ["gpt-6.2-sol", "gpt-6-luna"]
@@ -123,4 +126,37 @@ async fn a_long_chat_is_summarised() {
         first.role() == Role::User && first.text().starts_with("Summary"),
         "{outcome}"
     );
+}
+
+#[tokio::test]
+async fn a_hold_lapses_and_its_late_payment_is_refunded() {
+    let mut chat = Conversation::new::<HotelBooking>(Arc::new(StandIn))
+        .engine(|builder| builder.service(Reservations::default()))
+        .restart_each_turn();
+    let hold = async |chat: &mut Conversation| {
+        chat.say("Lisbon on 14 May 2099, 2 nights, 3 guests").await;
+        chat.say("The first").await;
+        let held = chat.say("Ada Lovelace").await;
+        held.assert_timers(&["reminder", "lapse"])
+            .input::<Payment>()
+            .code
+    };
+    let first = hold(&mut chat).await;
+    let reminded = chat.advance(Duration::from_mins(29)).await;
+    reminded.assert_delivered(&["Your room is held for 10 more minutes."]);
+    let lapsed = chat.advance(Duration::from_mins(1)).await;
+    lapsed
+        .assert_reply_contains("lapsed")
+        .assert_at::<Explore>();
+    let late = Paid { code: first };
+    chat.signal(&late).await.assert_reply_contains("refunded");
+
+    assert_ne!(hold(&mut chat).await, late.code);
+    let outcome = chat.signal(&late).await;
+    outcome
+        .assert_reply_contains("refunded")
+        .assert_at::<Payment>();
+    chat.say("I want to change the search")
+        .await
+        .assert_timers(&[]);
 }

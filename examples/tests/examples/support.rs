@@ -145,3 +145,32 @@ async fn only_a_large_refund_waits_for_approval_and_none_is_paid_twice() {
     asked.assert_awaits_approval("refund");
     test.approve().await.assert_stayed("Refunded €79.00");
 }
+
+#[tokio::test]
+async fn a_very_large_refund_waits_for_a_manager_too() {
+    let mut chat = with_stand_in();
+    chat.say("I was charged twice").await;
+    chat.say(CODE).await;
+    let ask = async |chat: &mut Conversation| {
+        chat.say("Refund order 1003").await;
+        let asked = chat.approve().await;
+        asked
+            .assert_reply_contains("asked a manager")
+            .assert_awaits_staff(&["refund"]);
+    };
+    ask(&mut chat).await;
+    chat.staff_refuse("It was used")
+        .await
+        .assert_reply_contains("did not approve");
+    ask(&mut chat).await;
+    let day = std::time::Duration::from_hours(24);
+    chat.advance(day).await.assert_reply_contains("in time");
+    ask(&mut chat).await;
+    chat.say("How long does delivery take?")
+        .await
+        .assert_awaits_staff(&["refund"]);
+    let less = json!({ "order": 1003, "cents": 20_000 });
+    chat.staff_approve_with(less)
+        .await
+        .assert_reply_contains("Refunded €200.00");
+}
