@@ -1,6 +1,7 @@
 //! What the test suite shares with the programs that it starts.
 
 pub mod api;
+pub mod depot;
 pub mod replay;
 pub mod shop;
 pub mod simulation;

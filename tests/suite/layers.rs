@@ -23,6 +23,7 @@ const LAYERS: &[&str] = &[
     "limits",
     "json",
     "clock",
+    "burst",
     "cancel",
     "hook",
     "data",

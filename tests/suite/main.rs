@@ -18,6 +18,7 @@ mod openai;
 mod providers;
 mod recovery;
 mod reports;
+mod signals;
 mod streaming;
 mod support;
 mod telemetry;

@@ -19,7 +19,7 @@ fn main() -> picoflow::Result<()> {
             }
         }
     }
-    println!("{count} schedules, {turns} acknowledged turns, {failures} failures");
+    println!("{count} schedules, {turns} acknowledged turns and signals, {failures} failures");
     if failures == 0 {
         Ok(())
     } else {

@@ -65,7 +65,11 @@ async fn check_entries(world: &World, journal: &Journal) -> Result<()> {
     let entries = journal.entries().await?;
     world.audit().check_redacted(&format!("{entries:?}"));
     if world.storage != Storage::Mixed {
-        let transcript = journal.clone().transcript().entries().await?;
+        let mut transcript = journal.clone().transcript().entries().await?;
+        // It shows no reply that has nothing to show, and the client got one.
+        let is_silent = |entry: &&Entry| matches!(entry.fact(), Fact::Replied { text, data: None, completed: false, .. } if text.is_empty());
+        transcript.extend(entries.iter().filter(is_silent).cloned());
+        transcript.sort_by_key(Entry::number);
         check_transcript(&world.audit(), &transcript, &turns_in(&entries))?;
         if world.has_leases && !world.has_faults {
             check_nothing_else_is_told(&world.audit(), &transcript)?;

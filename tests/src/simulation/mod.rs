@@ -1,12 +1,14 @@
 //! Replicas and clients share one session on a paused clock, while everything that can fail does.
 //!
-//! A seed decides the whole schedule. [`audit`] and [`journal`] hold the invariants.
+//! A seed decides the whole schedule. [`audit`] and [`journal`] hold the invariants. Each seed
+//! then plays the world [`outside`].
 
 mod audit;
 mod client;
 mod flow;
 mod journal;
 mod model;
+mod outside;
 mod replica;
 mod screen;
 mod store;
@@ -42,8 +44,20 @@ impl fmt::Display for Failure {
     }
 }
 
-/// Returns how many turns were acknowledged.
+/// Returns how many turns and signals were acknowledged.
 pub fn run(seed: u64) -> Result<usize, Failure> {
+    let turns = stage(seed, World::new, async |world| {
+        play(world).await;
+        world.audit().acknowledged()
+    })?;
+    Ok(turns + stage(seed, World::outside, outside::play)?)
+}
+
+fn stage(
+    seed: u64,
+    world: fn(u64) -> World,
+    play: impl AsyncFnOnce(&World) -> usize,
+) -> Result<usize, Failure> {
     // The engine's own jitter.
     fastrand::seed(seed);
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -51,20 +65,19 @@ pub fn run(seed: u64) -> Result<usize, Failure> {
         .start_paused(true)
         .build()
         .unwrap();
-    let world = runtime.block_on(async {
-        let world = World::new(seed);
-        play(&world).await;
-        world
-    });
-    let mut audit = world.audit();
-    match audit.violation.take() {
-        Some(violation) => Err(Failure {
-            seed,
-            violation,
-            story: std::mem::take(&mut audit.story),
-        }),
-        None => Ok(audit.acknowledged()),
-    }
+    runtime.block_on(async {
+        let world = world(seed);
+        let acknowledged = play(&world).await;
+        let mut audit = world.audit();
+        match audit.violation.take() {
+            Some(violation) => Err(Failure {
+                seed,
+                violation,
+                story: std::mem::take(&mut audit.story),
+            }),
+            None => Ok(acknowledged),
+        }
+    })
 }
 
 async fn play(world: &World) {

@@ -1,12 +1,13 @@
 //! One replica's way to the shared store, which is slow, fails, and loses acknowledgements.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use picoflow::SessionId;
 use picoflow::store::{
-    Filter, Head, Lease, Leases, Page, Pending, RowChange, Rows, SessionRecord, SessionSummary,
-    Shelf, Shelves, Stamp, Store, StoreError,
+    Claimed, Filter, Head, Lease, Leases, Page, Pending, Queue, Queued, RowChange, Rows, Schedule,
+    SessionRecord, SessionSummary, Shelf, Shelves, Stamp, Store, StoreError,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -71,6 +72,7 @@ async fn apply(
     ));
     let id = record.summary().id();
     match world.store.load(id).await {
+        Ok(_) if world.is_outside => {}
         Ok(whole) => world.audit().saved(id, &whole.unwrap()),
         Err(damage) => world
             .audit()
@@ -112,6 +114,39 @@ impl Store for Connection {
 
     fn shelves(&self) -> Option<&dyn Shelves> {
         (self.world.storage != Storage::Whole).then_some(self)
+    }
+
+    fn schedule(&self) -> Option<&dyn Schedule> {
+        self.world.is_outside.then_some(self)
+    }
+}
+
+/// The answer to a post or a claim can be lost too.
+impl Schedule for Connection {
+    fn post(&self, session: SessionId, number: u64, body: Arc<[u8]>) -> Pending<'_, bool> {
+        Box::pin(async move {
+            self.reach().await?;
+            let posted = self.world.store.post(session, number, body).await;
+            self.reach().await.and(posted)
+        })
+    }
+
+    fn claim<'a>(
+        &'a self,
+        flows: &'a [&'static str],
+        now: SystemTime,
+        until: SystemTime,
+        limit: u32,
+    ) -> Pending<'a, Vec<Claimed>> {
+        Box::pin(async move {
+            self.reach().await?;
+            let claimed = self.world.store.claim(flows, now, until, limit).await;
+            self.reach().await.and(claimed)
+        })
+    }
+
+    fn queued(&self, queue: Queue, after: Option<Queued>, limit: u32) -> Pending<'_, Vec<Queued>> {
+        Box::pin(self.read(async move { self.world.store.queued(queue, after, limit).await }))
     }
 }
 

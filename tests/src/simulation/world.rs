@@ -1,7 +1,7 @@
 //! The chance, and the books, that all parts of one schedule share.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use parking_lot::{Mutex, MutexGuard};
 use picoflow::journal::Level;
@@ -13,6 +13,8 @@ use super::audit::Audit;
 #[derive(Clone)]
 pub struct World {
     pub store: MemoryStore,
+    /// It is the [second play](super::outside), whose sessions have an audit of their own.
+    pub is_outside: bool,
     pub has_faults: bool,
     pub has_leases: bool,
     pub discards_failed_writes: bool,
@@ -45,6 +47,7 @@ impl World {
         let fault_percent = [0, 2, 5, 10, 20][random.usize(..5)];
         Self {
             store: MemoryStore::new(),
+            is_outside: false,
             has_faults: fault_percent > 0,
             has_leases: random.u32(..3) > 0,
             discards_failed_writes: random.bool(),
@@ -64,6 +67,20 @@ impl World {
             })),
             audit: Arc::default(),
         }
+    }
+
+    pub fn outside(seed: u64) -> Self {
+        Self {
+            is_outside: true,
+            has_leases: true,
+            storage: Storage::Split,
+            ..Self::new(seed)
+        }
+    }
+
+    /// It follows the paused clock.
+    pub fn now(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_hours(500_000) + self.began.elapsed()
     }
 
     pub fn audit(&self) -> MutexGuard<'_, Audit> {

@@ -172,3 +172,39 @@ async fn data_and_remarks_reach_http_clients_streams_and_the_transcript() {
     );
     assert_eq!(entries[2]["data"], json!(buttons("Now")));
 }
+
+chat_step!(Menu {
+    /// Offer speeds.
+    #[tool]
+    fn offer(&self) -> Route {
+        direct("How fast?").with_data(&["Standard", "Express"])
+    }
+
+    /// Digress.
+    #[tool]
+    fn digress(&self) -> Route {
+        detour::<Sidenote>()
+    }
+});
+chat_step!(Sidenote {
+    fn on_response(&mut self, cx: &mut Cx, answer: String) -> Result<Route> {
+        let buttons: Option<Vec<String>> = cx.suspended_data()?;
+        Ok(buttons.iter().fold(direct(answer).and_back(), Route::with_data))
+    }
+});
+flow_of!(Speeds: Menu, Sidenote);
+
+#[tokio::test]
+async fn a_side_answer_can_show_the_suspended_steps_data_again() {
+    let digress = |model: MockModel| model.calls("digress", json!({})).says("Two days");
+    let model = digress(digress(MockModel::new().calls("offer", json!({}))));
+    let mut chat = chat::<Speeds>(&digress(model.says("Noted")));
+    document(&chat.say("Send it").await);
+    for _ in 0..2 {
+        chat.say("How long?")
+            .await
+            .assert_data(&["Standard", "Express"]);
+    }
+    chat.say("Express").await;
+    chat.say("How long?").await.assert_data(&Value::Null);
+}

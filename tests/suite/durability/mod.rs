@@ -16,6 +16,7 @@ mod sqlite;
 mod stores;
 mod transitions;
 mod upgrades;
+mod workers;
 
 pub use database::Database;
 pub use format::assert_fits_schema;

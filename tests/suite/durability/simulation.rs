@@ -8,7 +8,7 @@ fn no_schedule_breaks_an_invariant() {
     let schedules = super::scaled(200);
     let turns: usize = (0..schedules as u64).map(acknowledged).sum();
     assert!(
-        turns > 3 * schedules,
+        turns > 12 * schedules,
         "the faults left room for only {turns} turns"
     );
 }

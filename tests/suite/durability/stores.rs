@@ -7,7 +7,8 @@ use parking_lot::Mutex;
 use picoflow::prelude::*;
 use picoflow::store::{MemoryStore, PostgresStore, SqliteStore, Store, open};
 use picoflow_testkit::{
-    Conversation, MockModel, check_leases, check_search, check_shelves, check_store, check_tallies,
+    Conversation, MockModel, check_leases, check_schedule, check_search, check_shelves,
+    check_store, check_tallies,
 };
 
 use super::Scratch;
@@ -23,6 +24,7 @@ async fn conforms(url: &str) {
     check_shelves(&store).await;
     check_search(&store).await;
     check_tallies(&store).await;
+    check_schedule(&store).await;
 
     let text = " nul \0, \\u0000, 'quotes\", \r\n, e\u{301}, 👩‍👩‍👧, \u{202e}, \u{ffff} ";
     let mut chat = Conversation::new::<Diary>(MockModel::new().says(text))
