@@ -6,6 +6,7 @@ mod intake;
 mod load;
 mod peer;
 mod storage;
+mod worker;
 
 use clap::{Parser, Subcommand, ValueEnum};
 use picoflow::Result;
@@ -60,6 +61,13 @@ enum Command {
         #[arg(value_enum)]
         measure: storage::Measure,
     },
+    /// Measures timers, in a database that it makes and drops
+    Worker {
+        /// `sqlite`, or the URL of a PostgreSQL server with no database
+        server: String,
+        #[arg(value_enum)]
+        measure: worker::Measure,
+    },
     #[command(hide = true)]
     Replica { store: String },
 }
@@ -79,6 +87,7 @@ fn main() -> Result<()> {
         Command::Replica { store } => return runtime.block_on(http::serve(&store)),
         Command::Sqlite { sessions } => runtime.block_on(load::sqlite(sessions))?,
         Command::Storage { server, measure } => runtime.block_on(storage::run(&server, measure))?,
+        Command::Worker { server, measure } => runtime.block_on(worker::run(&server, measure))?,
         Command::InFlight { turns } => runtime.block_on(load::in_flight(turns))?,
         Command::Http {
             store,

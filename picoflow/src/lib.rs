@@ -355,12 +355,11 @@ pub mod prelude {
     #[doc(no_inline)]
     pub use crate::{
         AfterError, Bursts, CallPolicy, ContentType, Cx, DecisionError, DecisionPolicy,
-        DecisionStep, EndSession, Engine, Fallback, Flow, FlowConfig, FormStep, HandOver,
-        InitialStep, LlmError, LogicStep, Message, Middleware, Model, Parallel, Probability,
-        Recovery, Refusal, Restore, Result, Retention, Retry, Route, RunSteps, Score, Start, Step,
-        StoredSession, Streaming, Turn, Verdict, back, branch, branch_with, data, detour,
-        detour_with, direct, finish, flow, form, go, go_named, go_with, on_signal, proof,
-        questions, signal, start_at, start_with, state, stay, step, step_set, tool, tool_set,
-        tools, wait,
+        DecisionStep, EndSession, Engine, Fallback, Flow, FlowConfig, FormStep, InitialStep,
+        LlmError, LogicStep, Message, Middleware, Model, Parallel, Probability, Recovery, Refusal,
+        Restore, Result, Retention, Retry, Route, RunSteps, Score, Start, Step, StoredSession,
+        Streaming, Turn, Verdict, back, branch, branch_with, data, detour, detour_with, direct,
+        finish, flow, form, go, go_named, go_with, on_signal, proof, questions, signal, start_at,
+        start_with, state, stay, step, step_set, tool, tool_set, tools, wait,
     };
 }

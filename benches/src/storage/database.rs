@@ -7,6 +7,7 @@ use tokio_postgres::{Client, NoTls};
 
 pub struct Database {
     pub store: AnyStore,
+    url: String,
     kind: Kind,
 }
 
@@ -35,13 +36,14 @@ impl Database {
             // The system's temporary folder may be in memory.
             let folder = tempfile::tempdir_in(env!("CARGO_MANIFEST_DIR"))?;
             let path = folder.path().join("sessions.db");
-            let store = open(&format!("sqlite:{}", path.display())).await?;
+            let url = format!("sqlite:{}", path.display());
+            let store = open(&url).await?;
             let sql = rusqlite::Connection::open(path)?;
             let kind = Kind::Sqlite {
                 sql,
                 _folder: folder,
             };
-            return Ok(Self { store, kind });
+            return Ok(Self { store, url, kind });
         }
         let name = format!("picoflow_bench_{}", fastrand::u32(..));
         let url = format!("{server}/{name}");
@@ -52,6 +54,7 @@ impl Database {
         let sql = connect(&url).await?;
         Ok(Self {
             store: open(&url).await?,
+            url,
             kind: Kind::Postgres { sql, server, name },
         })
     }
@@ -61,6 +64,38 @@ impl Database {
             server
                 .batch_execute(&format!("DROP DATABASE {name} WITH (FORCE)"))
                 .await?;
+        }
+        Ok(())
+    }
+
+    /// As another replica would.
+    pub async fn connect(&self) -> Result<AnyStore> {
+        Ok(open(&self.url).await?)
+    }
+
+    /// The processes that serve the store's connections.
+    pub async fn backends(&self) -> Result<Vec<u32>> {
+        let Kind::Postgres { sql, .. } = &self.kind else {
+            return Ok(Vec::new());
+        };
+        let others = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() \
+            AND backend_type = 'client backend' AND pid <> pg_backend_pid()";
+        let rows = sql.query(others, &[]).await?;
+        Ok(rows
+            .iter()
+            .map(|row| row.get::<_, i32>(0).unsigned_abs())
+            .collect())
+    }
+
+    /// Gives each session a timer of flow `Alarm`. The oldest `due` are due, and the others in 2096.
+    pub async fn add_timers(&self, due: u32) -> Result<()> {
+        let insert = format!(
+            "INSERT INTO picoflow_agenda (session, flow, posted, due) SELECT id, 'Alarm', 0,
+                 CASE WHEN updated_at < {due} THEN 0 ELSE 4000000000000 + updated_at END FROM picoflow_sessions"
+        );
+        match &self.kind {
+            Kind::Sqlite { sql, .. } => sql.execute_batch(&insert)?,
+            Kind::Postgres { sql, .. } => sql.batch_execute(&insert).await?,
         }
         Ok(())
     }

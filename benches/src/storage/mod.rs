@@ -11,7 +11,7 @@ use picoflow::prelude::*;
 use picoflow::{Attachment, SessionId};
 use serde_json::Value;
 
-use database::Database;
+pub use database::Database;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Measure {
@@ -67,7 +67,7 @@ async fn session_of(engine: &Engine, turns: usize) -> Result<SessionId> {
     Ok(session)
 }
 
-fn median_us(mut times: Vec<Duration>) -> u64 {
+pub fn median_us(mut times: Vec<Duration>) -> u64 {
     times.sort();
     times[times.len() / 2].as_micros() as u64
 }

@@ -11,6 +11,7 @@ mod investigate;
 mod resolve;
 mod triage;
 
+use picoflow::HandOver;
 use picoflow::middleware::Redact;
 use picoflow::prelude::*;
 

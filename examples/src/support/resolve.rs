@@ -67,7 +67,10 @@ impl Step for Resolve {
 
     /// End the conversation.
     #[tool]
-    fn close_ticket(&self) -> Route {
-        go::<EndSession>()
+    fn close_ticket(&self, cx: &Cx) -> Route {
+        match cx.awaits_staff() {
+            true => direct("Goodbye for now. I will write as soon as the manager has decided."),
+            false => go::<EndSession>(),
+        }
     }
 }

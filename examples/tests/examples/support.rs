@@ -169,6 +169,9 @@ async fn a_very_large_refund_waits_for_a_manager_too() {
     chat.say("How long does delivery take?")
         .await
         .assert_awaits_staff(&["refund"]);
+    chat.say("Thanks, bye")
+        .await
+        .assert_reply_contains("I will write");
     let less = json!({ "order": 1003, "cents": 20_000 });
     chat.staff_approve_with(less)
         .await

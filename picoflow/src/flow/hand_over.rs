@@ -16,6 +16,8 @@ use crate::error::Result;
 ///
 /// ```
 /// # use picoflow::prelude::*;
+/// use picoflow::HandOver;
+///
 /// fn ask_for_a_person() -> Route {
 ///     direct("A colleague will be with you shortly.").and(detour::<HandOver>())
 /// }
@@ -37,6 +39,8 @@ pub(crate) struct StaffMessage {
 pub(crate) struct HandBack {
     pub author: String,
     pub note: String,
+    /// The one that was under way when it was sent.
+    pub hand_over: Uuid,
 }
 
 #[step]
@@ -62,11 +66,15 @@ impl LogicStep for HandOver {
     }
 
     #[on_signal]
-    fn hand_back(&self, HandBack { note, .. }: HandBack) -> Route {
+    fn hand_back(&self, signal: HandBack) -> Option<Route> {
+        // A timer may have ended that one first.
+        if signal.hand_over != self.id {
+            return None;
+        }
         let ending = "A colleague has talked to the user, and you carry on from here.";
-        back().with_tool_feedback(match note.trim() {
+        Some(back().with_tool_feedback(match signal.note.trim() {
             "" => ending.into(),
             note => format!("{ending} Their note for you: {note}"),
-        })
+        }))
     }
 }

@@ -91,8 +91,8 @@ fn question(approval: &Approval) -> Answer {
 }
 
 pub(super) struct Approved {
-    calls: Vec<ToolCall>,
-    may_group: bool,
+    pub calls: Vec<ToolCall>,
+    pub may_group: bool,
 }
 
 /// Closes a pending approval that the turn answers, and returns its calls if they may run.
@@ -127,22 +127,26 @@ pub(super) fn settle(cx: &mut Cx, consent: Option<Consent>, has_message: bool) -
     None
 }
 
-/// Saves the approval as spent before its tool runs: neither a race nor a crash can then use it twice.
-pub(super) async fn spend(cx: &mut Cx, calls: &[ToolCall]) -> Result<(), Error> {
+pub(super) async fn run(cx: &mut Cx, approved: Approved) -> Outcome {
+    let answer = spend(cx, approved, Clearance::Customer).await?;
+    if answer.is_some() {
+        // A call that ends the turn ends its response.
+        cx.session.progress.drop_next_approvals();
+    }
+    Ok(answer)
+}
+
+/// Saves the approval as spent, and then runs its calls: neither a race nor a crash can use it twice.
+pub(super) async fn spend(cx: &mut Cx, approved: Approved, clearance: Clearance) -> Outcome {
+    let Approved {
+        mut calls,
+        may_group,
+    } = approved;
     calls
         .iter()
         .for_each(|call| cx.history().set_result(&call.id, calls::UNFINISHED));
-    cx.session.checkpoint().await
-}
+    cx.session.checkpoint().await?;
 
-pub(super) async fn run(
-    cx: &mut Cx,
-    Approved {
-        mut calls,
-        may_group,
-    }: Approved,
-) -> Outcome {
-    spend(cx, &calls).await?;
     let arguments = calls.iter_mut().map(calls::parse).collect();
     let plan = Arc::clone(&cx.turn.plan);
     let step = &plan.steps[cx.frame.step];
@@ -151,12 +155,7 @@ pub(super) async fn run(
         offered: &step.tools.specs,
         calls: &calls,
         may_group,
-        clearance: Clearance::Customer,
+        clearance,
     };
-    let answer = round.dispatch(cx, arguments).await?;
-    if answer.is_some() {
-        // A call that ends the turn ends its response.
-        cx.session.progress.drop_next_approvals();
-    }
-    Ok(answer)
+    round.dispatch(cx, arguments).await
 }

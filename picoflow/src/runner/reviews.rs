@@ -1,9 +1,9 @@
 //! Calls that wait for staff, while the conversation goes on.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::tools::{Clearance, Round};
+use super::approval::Approved;
+use super::tools::Clearance;
 use super::{Outcome, approval, calls};
 use crate::data::{ApprovalId, Message, ToolCall};
 use crate::document::{AWAITS_STAFF, Barrier, Decision, Review, Ruling};
@@ -93,20 +93,10 @@ async fn run(cx: &mut Cx, approver: String, calls: Vec<ToolCall>, may_group: boo
     let mut message = Message::assistant("");
     message.calls = calls;
     message.calls.iter_mut().for_each(|call| call.id.clear());
-    let (calls, arguments) = calls::record(cx, message);
-    approval::spend(cx, &calls).await?;
-
-    let plan = Arc::clone(&cx.turn.plan);
-    let step = &plan.steps[cx.frame.step];
-    let round = Round {
-        step,
-        offered: &step.tools.specs,
-        calls: &calls,
-        may_group,
-        clearance: Clearance::Staff,
-    };
+    let (calls, _) = calls::record(cx, message);
     cx.frame.approver = Some(approver);
-    let outcome = Box::pin(round.dispatch(cx, arguments)).await;
+    let approved = Approved { calls, may_group };
+    let outcome = Box::pin(approval::spend(cx, approved, Clearance::Staff)).await;
     cx.frame.approver = None;
     outcome
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use picoflow::prelude::*;
 use picoflow::provider::{Provider, ProviderError, TextSink};
 use picoflow::store::Store;
-use picoflow::{EngineBuilder, Role, ToolCall};
+use picoflow::{EngineBuilder, HandOver, Role, ToolCall};
 use serde_json::json;
 
 pub use audit::{Delivered, Seen};
@@ -29,6 +29,14 @@ pub enum Wish {
     /// Sets the bell for so many milliseconds from now.
     Arm(u64),
     Cancel,
+}
+
+impl Wish {
+    /// Each kind, and twice the one that sets the bell for `wait`.
+    pub fn choices(wait: u64) -> [Self; 7] {
+        use Wish::*;
+        [Reply, Tell, Move, Effect, Cancel, Arm(wait), Arm(wait)]
+    }
 }
 
 /// It names the note that set it.

@@ -31,16 +31,7 @@ impl Webhook {
             let reply = engine.run(Turn::new("Depot").deliver()).await.unwrap();
             self.session = Some(reply.session());
         }
-        let arm = Wish::Arm(self.random.u64(..40));
-        let wishes = [
-            Wish::Reply,
-            Wish::Tell,
-            Wish::Move,
-            Wish::Effect,
-            Wish::Cancel,
-            arm,
-            arm,
-        ];
+        let wishes = Wish::choices(self.random.u64(..40));
         self.next.get_or_insert_with(|| Note {
             name: format!("{}.{}", self.name, self.acknowledged.len()),
             wish: wishes[self.random.usize(..wishes.len())],

@@ -79,6 +79,18 @@ async fn a_second_hand_back_does_not_end_the_next_hand_over() {
 }
 
 #[tokio::test]
+async fn nor_does_one_that_a_timer_came_before() {
+    let rig = Rig::new();
+    let id = rig.start("!set:limit:1:back human").await;
+    rig.pass(HOUR * 2);
+    rig.engine.staff("Mia").hand_back(id, "").await.unwrap();
+    rig.work().await;
+    rig.say(id, "!human").await;
+    assert_eq!(rig.work().await, NOTHING);
+    assert_eq!(rig.session(id).await.current_step(), "HandOver");
+}
+
+#[tokio::test]
 async fn a_test_plays_staff() {
     let model = doing("human").says("I am back.");
     let mut chat = chat(&model);

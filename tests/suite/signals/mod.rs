@@ -22,7 +22,7 @@ use std::time::Duration;
 
 use picoflow::prelude::*;
 use picoflow::signals::{Address, Work};
-use picoflow::{Error, ErrorCode, Limits, SessionId, Status};
+use picoflow::{Error, ErrorCode, HandOver, Limits, SessionId, Status};
 use picoflow_testkit::{Conversation, MockModel, json};
 
 use crate::support::*;

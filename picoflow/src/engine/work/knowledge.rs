@@ -46,10 +46,17 @@ impl Knowledge {
         last.unwrap_or(self.document.progress.taken())
     }
 
-    /// What ends the newest hand-over, whoever sends it.
-    pub fn hand_back_id(&self) -> Option<WorkId> {
+    /// The id of the newest hand-over.
+    pub fn hand_over(&self) -> Option<Uuid> {
         let state = self.document.progress.state(HandOver::INFO.id.text)?;
-        let hand_over: HandOver = json::from_str(state.get()).ok()?;
-        Some(work_id(HandBack::INFO.id.text, &hand_over.id.to_string()))
+        json::from_str(state.get()).ok().map(|it: HandOver| it.id)
+    }
+
+    /// The id of the signal that ends it, whoever sends that.
+    pub fn hand_back_id(&self) -> Option<WorkId> {
+        Some(work_id(
+            HandBack::INFO.id.text,
+            &self.hand_over()?.to_string(),
+        ))
     }
 }

@@ -16,7 +16,6 @@ use crate::engine::amend::missing;
 use crate::engine::keys::SessionKey;
 use crate::error::{Error, ErrorCode};
 use crate::flow::hand_over::{HandBack, HandOver};
-use crate::flow::plan::Plan;
 use crate::flow::signal::Signal;
 use crate::flow::tables::{SignalInfo, StepState};
 use crate::json;
@@ -192,7 +191,7 @@ impl Sending {
         for _ in 0..RACES {
             let known = Knowledge::read(&self.engine, session).await?;
             let known = known.ok_or_else(|| missing(session))?;
-            let (info, data) = self.fit(core.plan(&known.document.progress.flow)?)?;
+            let (info, data) = self.fit(&known)?;
             let ids: Vec<_> = info.names().map(|name| self.id_as(name, &known)).collect();
             if let Some(session) = self.repeated_in(&known, &ids).await? {
                 return Ok(Sent {
@@ -253,8 +252,17 @@ impl Sending {
         found.map(|(id, _)| id).ok_or_else(none)
     }
 
-    fn fit(&self, plan: &Plan) -> Result<(&'static SignalInfo, Box<RawValue>), Error> {
-        let data = self.data.clone()?;
+    fn fit(&self, known: &Knowledge) -> Result<(&'static SignalInfo, Box<RawValue>), Error> {
+        let plan = self.engine.0.plan(&known.document.progress.flow)?;
+        let mut data = self.data.clone()?;
+        if self.author == Author::Staff && known.hand_over().is_none() {
+            return Err(not_handed_over(known.document.id));
+        }
+        if self.author != Author::Outsider && self.signal == HandBack::INFO.id.text {
+            let mut hand_back: HandBack = json::decode(data.get(), "The signal")?;
+            hand_back.hand_over = known.hand_over().unwrap_or_default();
+            data = json::encode(&hand_back, "The signal")?;
+        }
         if self.author != Author::Outsider {
             return Ok((plan.check_signal(&self.signal, &data)?, data));
         }
@@ -323,10 +331,7 @@ impl Sending {
                 format!("is {status}, and takes no new signal"),
             )
         } else if self.author == Author::Staff && !is_handed_over {
-            (
-                ErrorCode::NotHandedOver,
-                "is not handed over to staff".into(),
-            )
+            return Err(not_handed_over(*id));
         } else if waiting.count() + known.posted.len() >= limit {
             let problem =
                 format!("has as many signals waiting as Limits::waiting_signals, which is {limit}");
@@ -345,4 +350,9 @@ impl IntoFuture for Sending {
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(self.send())
     }
+}
+
+fn not_handed_over(id: SessionId) -> Error {
+    let message = format!("Session {id} is not handed over to staff");
+    Error::new(ErrorCode::NotHandedOver, message).in_session(id)
 }

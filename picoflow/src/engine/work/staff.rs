@@ -177,14 +177,13 @@ impl Staff {
 
     /// Ends a hand-over. The step that took it resumes, and its model is told `note`.
     pub fn hand_back(&self, session: SessionId, note: impl Into<String>) -> Sending {
-        let author = self.name.clone();
-        self.send(
-            session,
-            &HandBack {
-                author,
-                note: note.into(),
-            },
-        )
+        let signal = HandBack {
+            author: self.name.clone(),
+            note: note.into(),
+            // It is known only once the session has been read.
+            hand_over: Default::default(),
+        };
+        self.send(session, &signal)
     }
 
     fn send(&self, session: SessionId, signal: &impl Signal) -> Sending {

@@ -116,6 +116,12 @@ impl Cx {
         self.turn.user_message.get()
     }
 
+    /// Whether a call of the current step, or of a suspended one, waits for staff or for the turn that acts
+    /// on their decision. Leaving its step would cancel it.
+    pub fn awaits_staff(&self) -> bool {
+        self.session.progress.reviews().next().is_some()
+    }
+
     /// In a tool that waited for [staff](crate::Engine::staff), the name of whoever approved the call.
     pub fn approver(&self) -> Option<&str> {
         self.frame.approver.as_deref()

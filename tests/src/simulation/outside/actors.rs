@@ -86,16 +86,7 @@ impl Actors<'_> {
     pub async fn webhook(&self, name: usize) {
         for index in 0..4 {
             sleep(self.world.moment() * 2).await;
-            let arm = Wish::Arm(*self.world.pick(&[0, 30, 200, 20_000]));
-            let wishes = [
-                Wish::Reply,
-                Wish::Tell,
-                Wish::Move,
-                Wish::Effect,
-                Wish::Cancel,
-                arm,
-                arm,
-            ];
+            let wishes = Wish::choices(*self.world.pick(&[0, 30, 200, 20_000]));
             let note = Note {
                 name: format!("w{name}.{index}"),
                 wish: *self.world.pick(&wishes),
