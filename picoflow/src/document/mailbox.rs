@@ -50,6 +50,9 @@ pub(crate) struct Owed {
     /// That of the signal or approval which began the turn, so that their failures count as one.
     pub id: WorkId,
     pub due: Timestamp,
+    /// It is the answer to the user's own messages.
+    #[serde(default, rename = "burst", skip_serializing_if = "std::ops::Not::not")]
+    pub is_for_burst: bool,
 }
 
 impl Item for Waiting {}

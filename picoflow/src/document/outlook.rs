@@ -14,14 +14,16 @@ pub(crate) trait Hearing: Send + Sync {
 pub(crate) enum Chore {
     Signal(WorkId),
     Review(ApprovalId),
-    /// An earlier turn left its reply to be made.
+    /// One of those left its reply to be made.
     Resume(WorkId),
+    /// The newest turn of a burst has not answered.
+    Burst(WorkId),
 }
 
 impl Chore {
     pub fn id(self) -> WorkId {
         match self {
-            Self::Signal(id) | Self::Resume(id) => id,
+            Self::Signal(id) | Self::Resume(id) | Self::Burst(id) => id,
             Self::Review(id) => id.into(),
         }
     }
@@ -79,7 +81,12 @@ impl<'a> Outlook<'a> {
         if let Some(owed) = owed.filter(|_| self.document.status != Status::Aborted)
             && let Some(ready) = self.ready_at(owed.id, owed.due)
         {
-            return Some((ready, Chore::Resume(owed.id)));
+            let chore = if owed.is_for_burst {
+                Chore::Burst
+            } else {
+                Chore::Resume
+            };
+            return Some((ready, chore(owed.id)));
         }
         let signal = self
             .next_signal()

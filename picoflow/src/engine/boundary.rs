@@ -31,13 +31,11 @@ pub(super) async fn run_chore(cx: &mut Cx, chore: Chore) -> Result<Reply, Error>
     let outcome = AssertUnwindSafe(chores::run(cx, chore))
         .catch_unwind()
         .await;
-    end(
-        cx,
-        outcome,
-        Recipient::Outbox,
-        Some(FailedWork::of(chore.id())),
-    )
-    .await
+    let to = match chore {
+        Chore::Burst(_) => Recipient::Both,
+        _ => Recipient::Outbox,
+    };
+    end(cx, outcome, to, Some(FailedWork::of(chore.id()))).await
 }
 
 async fn end(

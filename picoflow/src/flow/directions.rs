@@ -34,6 +34,8 @@ pub(crate) struct Ending {
     pub reply: String,
     /// The session ends too.
     pub finishes: bool,
+    /// There is no reply for middleware to see.
+    pub waits: bool,
 }
 
 /// What a route's builders add.

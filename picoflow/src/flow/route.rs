@@ -39,7 +39,11 @@ impl From<Movement> for Route {
 
 fn end(reply: String, finishes: bool) -> Route {
     Route(Box::new(Directions {
-        ending: Some(Ending { reply, finishes }),
+        ending: Some(Ending {
+            reply,
+            finishes,
+            waits: false,
+        }),
         ..Directions::default()
     }))
 }
@@ -95,7 +99,9 @@ pub fn direct(reply: impl Into<String>) -> Route {
 
 /// Ends the turn with no reply: the caller's is [silent](crate::Reply::is_silent), and nothing is delivered.
 pub fn wait() -> Route {
-    direct("")
+    let mut route = direct("");
+    route.0.ending.iter_mut().for_each(|it| it.waits = true);
+    route
 }
 
 /// Ends the turn with `reply`, and completes the session.

@@ -11,11 +11,17 @@ use crate::journaling::Fact;
 /// If the newer turn has not come by then, a worker answers.
 const GRACE: Duration = Duration::from_secs(2);
 
+/// Whether a turn has given way, and none has answered since.
+pub(super) fn is_under_way(progress: &Progress) -> bool {
+    let owed = progress.mailbox().and_then(|mailbox| mailbox.owed);
+    owed.is_some_and(|owed| owed.is_for_burst)
+}
+
 /// The held messages and then `message`, as one.
 pub(crate) fn with_held(progress: &Progress, message: Option<Message>) -> Option<Message> {
     let held = progress.held();
     // After a failed turn, people send the same message again.
-    let message = message.filter(|message| held.last() != Some(message));
+    let message = message.filter(|message| is_under_way(progress) || held.last() != Some(message));
     (held.iter().cloned().chain(message)).reduce(Message::followed_by)
 }
 
@@ -48,11 +54,9 @@ pub(super) fn give_way(cx: &mut Cx, message: Option<Message>) -> Answer {
     mailbox.owed = Some(Owed {
         id: WorkId::random(),
         due,
+        is_for_burst: true,
     });
-    Answer {
-        beside: cx.take_beside(),
-        ..Answer::default()
-    }
+    Answer::default()
 }
 
 /// The turn's reply is also the one that was owed, unless messages are still held.

@@ -2,25 +2,37 @@
 
 use super::lifecycle::{self, Input};
 use super::signals::{self, Heard};
-use super::{bursts, drive, reviews};
+use super::{Outcome, bursts, drive, reviews};
 use crate::data::{Answer, WorkId};
 use crate::document::{Chore, Owed};
 use crate::error::Error;
 use crate::flow::cx::Cx;
 
 pub(crate) async fn run(cx: &mut Cx, chore: Chore) -> Result<Answer, Error> {
-    if let Chore::Resume(_) = chore {
-        if let Some(held) = bursts::with_held(&cx.session.progress, None) {
-            cx.turn.user_message.get_or_init(|| held);
-        }
-        return lifecycle::run_turn(cx, Input::default()).await;
+    if let Chore::Burst(_) = chore {
+        return answer_burst(cx).await;
     }
+    cx.frame.has_listened = !lifecycle::is_arriving(cx);
     lifecycle::restore(cx, true).await?;
-    cx.frame.has_listened = true;
-    hold_unfinished_message(cx);
-    let gathered = cx.take_beside();
+    let mut gathered = None;
+    // A turn that is resumed has set these aside already, and what it finds is its own.
+    if !matches!(chore, Chore::Resume(_)) {
+        hold_unfinished_message(cx);
+        gathered = cx.take_beside();
+    }
 
-    let answer = match begin(cx, chore).await? {
+    let begun = match chore {
+        Chore::Signal(id) => handle(cx, id).await?,
+        Chore::Review(id) => {
+            owe_reply(cx, id.into());
+            reviews::conclude(cx, id).await?
+        }
+        Chore::Resume(_) | Chore::Burst(_) => {
+            cx.frame.incoming = cx.history().unanswered().cloned();
+            None
+        }
+    };
+    let answer = match begun {
         Some(answer) => answer,
         None => drive(cx).await?,
     };
@@ -33,21 +45,30 @@ pub(crate) async fn run(cx: &mut Cx, chore: Chore) -> Result<Answer, Error> {
     Ok(answer)
 }
 
-async fn begin(cx: &mut Cx, chore: Chore) -> Result<Option<Answer>, Error> {
-    if let Chore::Review(id) = chore {
-        owe_reply(cx, chore.id());
-        return reviews::conclude(cx, id).await;
+/// Stands in for the newest turn. If that stored its input, this finishes it as its repeat would.
+async fn answer_burst(cx: &mut Cx) -> Result<Answer, Error> {
+    let held = bursts::with_held(&cx.session.progress, None);
+    if let Some(message) = held.or_else(|| cx.history().unanswered().cloned()) {
+        cx.turn.user_message.get_or_init(|| message);
     }
+    let input = Input {
+        is_stored: cx.session.ledger().has_open_receipt(),
+        ..Input::default()
+    };
+    lifecycle::run_turn(cx, input).await
+}
+
+async fn handle(cx: &mut Cx, id: WorkId) -> Outcome {
     let mut signals = cx.session.progress.signals().iter();
     // `on_restore` may have cancelled it.
-    let Some(signal) = signals.find(|signal| signal.id == chore.id()).cloned() else {
+    let Some(signal) = signals.find(|signal| signal.id == id).cloned() else {
         return Ok(Some(Answer::default()));
     };
     match signals::handle(cx, &signal).await? {
         Heard::Quietly => Ok(Some(Answer::default())),
         Heard::Answered(answer) => Ok(Some(answer)),
         Heard::GoesOn => {
-            owe_reply(cx, signal.id);
+            owe_reply(cx, id);
             cx.session.checkpoint().await.map(|()| None)
         }
     }
@@ -55,8 +76,12 @@ async fn begin(cx: &mut Cx, chore: Chore) -> Result<Option<Answer>, Error> {
 
 /// If the rest of this turn fails, a worker takes it up again.
 fn owe_reply(cx: &mut Cx, id: WorkId) {
-    let due = cx.session.ledger().now();
-    cx.session.progress.mailbox_mut().owed = Some(Owed { id, due });
+    let owed = Owed {
+        id,
+        due: cx.session.ledger().now(),
+        is_for_burst: false,
+    };
+    cx.session.progress.mailbox_mut().owed = Some(owed);
 }
 
 /// A repeat of a request that did not finish must still find its message unanswered.

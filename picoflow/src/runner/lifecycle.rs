@@ -52,18 +52,14 @@ pub(crate) async fn run_turn(cx: &mut Cx, mut input: Input) -> Result<Answer, Er
     }
     if let Some(message) = input.gives_way {
         cx.session.ledger().open_receipt(input.receipt);
-        cx.take_beside();
+        drop_gathered(cx);
         return Ok(bursts::give_way(cx, Some(message)));
     }
     let is_new = matches!(cx.session.progress.arrival(), Some(Arrival::Start));
     if is_new {
         Box::pin(start(cx)).await?;
     } else {
-        let is_arriving = matches!(
-            cx.session.progress.arrival(),
-            Some(Arrival::Crossing { .. })
-        );
-        cx.frame.has_listened = !is_arriving;
+        cx.frame.has_listened = !is_arriving(cx);
         restore(cx, input.is_stored).await?;
     }
 
@@ -91,6 +87,21 @@ pub(crate) async fn run_turn(cx: &mut Cx, mut input: Input) -> Result<Answer, Er
     let answer = conclude(cx, answer).await?;
     bursts::settle(cx);
     Ok(answer)
+}
+
+/// Whether a turn was cut off between a move and the step's first pass.
+pub(super) fn is_arriving(cx: &Cx) -> bool {
+    matches!(
+        cx.session.progress.arrival(),
+        Some(Arrival::Crossing { .. })
+    )
+}
+
+/// What a failed turn gathered was for its own reply. What an interrupted one did is for the burst's.
+fn drop_gathered(cx: &mut Cx) {
+    if !bursts::is_under_way(&cx.session.progress) {
+        cx.take_beside();
+    }
 }
 
 /// Adds to an answer what only the end of its turn can tell.
@@ -206,8 +217,7 @@ async fn take_input(cx: &mut Cx, input: Input, is_new: bool) -> Result<Option<An
         // They are part of the turn's message.
         bursts::take_held(cx);
     }
-    // It was for the reply of a turn that failed.
-    cx.take_beside();
+    drop_gathered(cx);
     let approved = approval::settle(cx, input.consent, has_message);
     // After a failed turn, people send the same message again.
     if let Some(message) = &message {

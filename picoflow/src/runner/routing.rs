@@ -88,6 +88,7 @@ pub(super) async fn travel(cx: &mut Cx, mut leg: Leg<'_>, ending: Option<Ending>
     let Some(Ending {
         reply: text,
         finishes,
+        waits,
     }) = ending
     else {
         return carry_on(cx, leg, data).await;
@@ -103,7 +104,7 @@ pub(super) async fn travel(cx: &mut Cx, mut leg: Leg<'_>, ending: Option<Ending>
         content_type.unwrap_or_default(),
         data.or_else(|| cx.gathered_data()),
     );
-    let reply = match reply.text.is_empty() && reply.data.is_none() {
+    let reply = match waits && reply.data.is_none() {
         true => reply,
         false => middleware::on_reply(cx, reply).await?,
     };

@@ -107,7 +107,8 @@ impl Ledger {
         record = record
             .with_origin(writer.origin.take())
             .with_predecessor(writer.predecessor.take())
-            .with_agenda(agenda);
+            // A worker that goes on has a claim, which runs out by itself if it dies.
+            .with_agenda(agenda.filter(|_| lets_go || !self.goes_on));
         if let Some(lease) = writer.lease {
             record = record.with_lease(if lets_go { lease.given_up() } else { lease });
         }

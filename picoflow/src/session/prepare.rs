@@ -116,6 +116,8 @@ impl Ledger {
         let plan = layout
             .plan(document, progress, files, row_bytes)
             .and_then(|plan| match basis {
+                // Refusing a signal that was acknowledged would stop all of the session's work.
+                Basis::Turn(_) if matches!(occasion, Occasion::Edit) => Ok(plan),
                 Basis::Turn(_) => self.check_size(document, &plan).map(|()| plan),
                 Basis::Stored(_) => Ok(plan),
             });

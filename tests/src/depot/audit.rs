@@ -156,13 +156,9 @@ impl Seen {
         let parked = parked_values(session, "text");
         for text in of(session, &self.staff_messages) {
             let copies = firsts.iter().filter(|first| ***first == text).count();
-            let is_waiting = session
-                .waiting_signals()
-                .any(|it| it == "picoflow.StaffMessage");
-            demand(
-                copies == 1 || copies == 0 && (is_waiting || parked.contains(&text)),
-                || format!("staff's '{text}' was delivered {copies} times"),
-            )?;
+            demand(copies == 1 || copies == 0 && parked.contains(&text), || {
+                format!("staff's '{text}' was delivered {copies} times")
+            })?;
         }
         Ok(())
     }

@@ -158,6 +158,42 @@ async fn a_stream_that_is_interrupted_takes_its_text_back() {
     assert_eq!(reply.text(), "Both");
 }
 
+#[tokio::test(start_paused = true)]
+async fn the_same_words_twice_are_two_messages() {
+    let rig = rig(Bursts::Interrupt);
+    let turns = [(0, text("1")), (1, text("1").request_id("again"))];
+    assert_eq!(burst(&rig, turns).await, ["", "Desk<1\n1>"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_worker_finishes_a_newest_turn_that_failed() {
+    let rig = rig(Bursts::Interrupt);
+    rig.model.outages.store(1, Relaxed);
+    let newest = async {
+        sleep(SECOND).await;
+        rig.engine.run(text("b").deliver()).await.unwrap_err()
+    };
+    tokio::join!(burst(&rig, [(0, text("a"))]), newest);
+    assert_eq!(rig.after(SECOND * 2).await, ["Desk<a\nb>"]);
+    assert_eq!(
+        burst(&rig, [(0, text("b").deliver())]).await,
+        ["Desk<a\nb>"]
+    );
+    assert_eq!(rig.work().await, NOTHING);
+}
+
+#[tokio::test(start_paused = true)]
+async fn data_that_an_interrupted_turn_gathered_goes_with_the_answer() {
+    let rig = rig(Bursts::Interrupt);
+    let newest = async {
+        sleep(SECOND * 12).await;
+        rig.engine.run(text("b")).await.unwrap()
+    };
+    let (first, newest) = tokio::join!(rig.engine.run(text("!attach:card")), newest);
+    assert!(first.unwrap().is_silent());
+    assert_eq!(newest.data::<String>().unwrap().as_deref(), Some("card"));
+}
+
 /// Never ends its answer to "stall".
 struct Stalling(MockModel);
 

@@ -115,3 +115,27 @@ async fn it_must_be_a_detour() {
         .assert_error(ErrorCode::HookFailed, "Reach it with `detour`")
         .assert_at::<Desk>();
 }
+
+#[tokio::test]
+async fn a_message_straight_after_the_hand_back_reaches_the_model() {
+    let rig = Rig::new();
+    let id = rig.start("!human").await;
+    rig.engine.staff("Mia").hand_back(id, "").await.unwrap();
+    assert_eq!(
+        rig.say(id, "One more thing").await.text(),
+        "Desk<One more thing>"
+    );
+}
+
+#[tokio::test]
+async fn staffs_message_goes_out_although_a_timer_ended_the_hand_over() {
+    let rig = Rig::new();
+    let id = rig.start("!set:limit:1:back human").await;
+    rig.pass(HOUR * 2);
+    rig.engine
+        .staff("Mia")
+        .say(id, "Sorry for the wait")
+        .await
+        .unwrap();
+    assert_eq!(rig.work().await[1], "Sorry for the wait");
+}

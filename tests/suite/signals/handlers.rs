@@ -292,3 +292,32 @@ async fn a_step_is_tested_alone() {
     test.run().await.assert_silent().assert_timers(&["bill"]);
     test.signal(&order("Ring")).await.assert_reply("Ring");
 }
+
+#[tokio::test]
+async fn a_signal_larger_than_the_document_stops_no_timer() {
+    let rig = Rig::new().limited(Limits::default().document_bytes(9000).attempts(1));
+    let id = rig.start("!set:a:1:say:Timer").await;
+    rig.send(id, &"x".repeat(10_000)).await;
+    rig.work().await;
+    rig.engine
+        .discard_parked(id, rig.parked().await[0].id())
+        .await
+        .unwrap();
+    assert_eq!(rig.after(HOUR).await, ["Timer"]);
+}
+
+#[tokio::test]
+async fn a_signals_turn_that_is_resumed_leaves_that_request_open_too() {
+    let rig = Rig::new();
+    let id = rig.start("Hi").await;
+    let request = rig.turn(id, "Question").request_id("r");
+    rig.model.outages.store(2, Relaxed);
+    rig.engine.run(request.clone()).await.unwrap_err();
+    rig.send(id, "tell:News").await;
+    rig.work().await;
+    assert_eq!(rig.after(SECOND).await, ["Desk<News>"]);
+    assert_eq!(
+        rig.engine.run(request).await.unwrap().text(),
+        "Desk<Question>"
+    );
+}

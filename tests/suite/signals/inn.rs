@@ -39,6 +39,7 @@ async fn obey(cx: &mut Cx, what: &str) -> Result<Option<Route>> {
         route = match verb {
             "say" => Some(direct(rest)),
             "tell" => Some(stay(rest)),
+            "attach" => Some(stay("Attached").with_data(&rest)),
             "wait" => Some(wait()),
             "finish" => Some(finish(rest)),
             "till" => Some(go::<Till>()),

@@ -176,3 +176,18 @@ async fn timers_have_a_limit() {
         "Limits::waiting_signals, which is 2",
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_signal_that_comes_during_a_slow_handler_beats_a_later_timer() {
+    let rig = Rig::new();
+    let id = rig
+        .start("!set:remind:1:sleep:5 set:lapse:3:say:Lapsed")
+        .await;
+    let meanwhile = async {
+        tokio::time::sleep(SECOND).await;
+        rig.pass(HOUR);
+        rig.send(id, "unset:lapse say:Paid").await;
+        rig.pass(HOUR * 2);
+    };
+    assert_eq!(tokio::join!(rig.after(HOUR), meanwhile).0, ["Paid"]);
+}

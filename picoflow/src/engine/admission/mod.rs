@@ -26,7 +26,7 @@ use crate::flow::cx::{Cx, Interrupts, TurnScope};
 use crate::flow::plan::Plan;
 use crate::hook::Hook;
 use crate::runner::lifecycle::Input;
-use crate::session::{Ledger, OpenSession, Recipient, Saved};
+use crate::session::{Ledger, OpenSession, Recipient, Saved, read_inbox};
 use crate::store::split::Loaded;
 use crate::telemetry;
 use repeats::abandoned;
@@ -125,9 +125,8 @@ impl<'a> Request<'a> {
             let _place = self.lock(Key::Session(id)).await?;
             let mut hold = self.hold(id).await?;
             let mut stored = self.load(id).await;
-            if stored
-                .as_ref()
-                .is_ok_and(|it| it.as_ref().is_some_and(|it| self.is_behind(it)))
+            if let Ok(Some(saved)) = &stored
+                && self.is_behind(saved).await?
             {
                 hold.give_up().await;
                 self.catch_up(id).await;
@@ -160,11 +159,21 @@ impl<'a> Request<'a> {
     }
 
     /// Whether something fell due before this request came. A repeat came earlier still.
-    fn is_behind(&self, stored: &Saved) -> bool {
+    async fn is_behind(&self, stored: &Saved) -> Result<bool, Error> {
+        let runtime = &self.core.runtime;
         let document = &stored.loaded.document;
-        let outlook = document.outlook(Some(&**self.plan));
-        has_due_signal(outlook, || self.core.runtime.timing.now())
-            && self.earlier(document).is_none()
+        let progress = &document.progress;
+        if has_due_signal(document.outlook(Some(&**self.plan)), || {
+            runtime.timing.now()
+        }) {
+            return Ok(self.earlier(document).is_none());
+        }
+        // Only a step that waits for a signal pays for a look at the inbox.
+        if !self.plan.has_handlers(progress.cursor()) || self.earlier(document).is_some() {
+            return Ok(false);
+        }
+        let posted = Box::pin(read_inbox(&runtime.store, document.id, progress.taken()));
+        Ok(!posted.await?.is_empty())
     }
 
     /// Runs the turns that a worker would. Their replies go to the outbox, and their failures are

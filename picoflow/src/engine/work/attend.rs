@@ -30,8 +30,15 @@ pub(crate) struct Attendance<'a> {
     /// With none, replies stay in the outbox.
     pub courier: Option<&'a Courier>,
     pub events: Option<Arc<EventQueue>>,
-    /// The highest number that was posted, if a worker's claim has said so.
-    pub claimed: Option<u64>,
+    pub claim: Option<Claim>,
+}
+
+/// What a worker learnt when it claimed the session.
+#[derive(Clone, Copy)]
+pub(crate) struct Claim {
+    /// The highest number that had been posted.
+    pub posted: u64,
+    pub at: Timestamp,
 }
 
 enum Task {
@@ -62,7 +69,9 @@ pub(in crate::engine) fn has_due_signal(
     now: impl FnOnce() -> Timestamp,
 ) -> bool {
     let next = outlook.next_chore();
-    next.is_some_and(|(ready, chore)| !matches!(chore, Chore::Resume(_)) && ready <= now())
+    next.is_some_and(|(ready, chore)| {
+        matches!(chore, Chore::Signal(_) | Chore::Review(_)) && ready <= now()
+    })
 }
 
 impl<'a> Attendance<'a> {
@@ -76,7 +85,7 @@ impl<'a> Attendance<'a> {
             session,
             courier: None,
             events: None,
-            claimed: None,
+            claim: None,
         }
     }
 
@@ -92,7 +101,7 @@ impl<'a> Attendance<'a> {
     /// Call it under the session's lock.
     pub(in crate::engine) async fn run(&self) -> Result<(), Error> {
         let mut first_failure = None;
-        let mut has_read_inbox = false;
+        let mut inbox_read_at = None;
         let mut kept = None;
         let mut current = None;
         for count in 1..=TASKS_AT_A_STRETCH {
@@ -105,11 +114,11 @@ impl<'a> Attendance<'a> {
                 None => stored::load_any(self.core, self.session).await?,
             };
             let Some(saved) = saved else { break };
-            let is_stopping = self.claimed.is_some() && self.core.turns.is_closed();
-            let task = match self.next_task(&saved, &mut has_read_inbox).await? {
+            let is_stopping = self.claim.is_some() && self.core.turns.is_closed();
+            let task = match self.next_task(&saved, &mut inbox_read_at).await? {
                 Some(Task::Turn(_) | Task::Deliver(_)) if is_stopping => Task::Replan,
                 Some(task) => task,
-                None if self.claimed.is_some() => Task::Replan,
+                None if self.claim.is_some() => Task::Replan,
                 None => {
                     hold.give_up().await;
                     break;
@@ -118,7 +127,7 @@ impl<'a> Attendance<'a> {
             let may_go_on = count < TASKS_AT_A_STRETCH && !is_stopping;
             let grant = Grant {
                 lease: hold.lease(),
-                goes_on: self.claimed.is_some() && may_go_on,
+                goes_on: self.claim.is_some() && may_go_on,
             };
             let Done { session, failure } =
                 hold.during(pin!(self.work(task, saved, grant))).await?;
@@ -132,7 +141,7 @@ impl<'a> Attendance<'a> {
             }
             hold.forget();
             saved.into_iter().for_each(|it| self.core.cache.put(it));
-            if self.claimed.is_some() && has_read_inbox {
+            if self.claim.is_some() && inbox_read_at.is_some() {
                 break;
             }
         }
@@ -142,27 +151,29 @@ impl<'a> Attendance<'a> {
     async fn next_task(
         &self,
         saved: &Saved,
-        has_read_inbox: &mut bool,
+        inbox_read_at: &mut Option<Timestamp>,
     ) -> Result<Option<Task>, Error> {
         let document = &saved.loaded.document;
         let hearing = self.core.hearing(document);
         let outlook = document.outlook(hearing.as_deref());
         let now = self.core.runtime.timing.now();
         let taken = document.progress.taken();
-        *has_read_inbox |= self.claimed.is_some_and(|posted| posted <= taken);
+        let claim = self.claim.filter(|claim| claim.posted <= taken);
+        *inbox_read_at = inbox_read_at.or(claim.map(|claim| claim.at));
 
         let delivery = outlook.next_delivery().filter(|_| self.courier.is_some());
         if let Some((_, outgoing)) = delivery.filter(|(ready, _)| *ready <= now) {
             return Ok(Some(Task::Deliver(Delivery::new(outgoing, outlook))));
         }
-        // Before any timer, since a signal that came in time must not lose to one.
-        if !std::mem::replace(has_read_inbox, true) {
+        let chore = outlook.next_chore().filter(|(ready, _)| *ready <= now);
+        // A signal that came in time must not lose to a timer.
+        if *inbox_read_at < chore.map(|(ready, _)| ready).or(Some(Timestamp::EPOCH)) {
+            *inbox_read_at = Some(now);
             let posted = read_inbox(&self.core.runtime.store, self.session, taken).await?;
-            if !posted.is_empty() || self.claimed.is_some() {
+            if !posted.is_empty() || self.claim.is_some_and(|claim| claim.posted > taken) {
                 return Ok(Some(Task::TakeIn(posted)));
             }
         }
-        let chore = outlook.next_chore().filter(|(ready, _)| *ready <= now);
         Ok(chore.map(|(_, chore)| Task::Turn(chore)))
     }
 
@@ -176,7 +187,9 @@ impl<'a> Attendance<'a> {
                 session.receive(posted);
                 // A document that was put back from a copy may lag behind rows that are gone.
                 let mailbox = session.progress.mailbox_mut();
-                mailbox.taken = mailbox.taken.max(self.claimed.unwrap_or_default());
+                mailbox.taken = mailbox
+                    .taken
+                    .max(self.claim.map_or(0, |claim| claim.posted));
                 session
             }
             Task::Deliver(delivery) => {
@@ -263,7 +276,7 @@ impl<'a> Attendance<'a> {
         }
         plan.admit_stored(&document.progress, self.session)?;
 
-        let is_unasked = !matches!(chore, Chore::Resume(_));
+        let is_unasked = !matches!(chore, Chore::Burst(_));
         if let Some(recorder) = recorder.as_mut().filter(|_| is_unasked) {
             recorder.pass_open_request();
         }

@@ -10,11 +10,11 @@ use futures_util::future::{Either, join_all, select};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
 
+use super::attend::Claim;
 use super::{Attendance, Courier, Delivery};
 use crate::data::SessionId;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
-use crate::store::Claimed;
 
 /// Fires timers, handles signals, acts on what staff decide, and delivers the replies. Run one on
 /// each replica: they share the work through the store.
@@ -45,7 +45,7 @@ pub struct Worker {
 struct Busy {
     tasks: JoinSet<SessionId>,
     /// Each with a claim that came while its task ran.
-    sessions: HashMap<SessionId, Option<Claimed>>,
+    sessions: HashMap<SessionId, Option<Claim>>,
 }
 
 impl Engine {
@@ -84,7 +84,9 @@ impl Worker {
                 Vec::new()
             });
             let is_behind = claimed.len() as u32 == room;
-            claimed.into_iter().for_each(|it| busy.start(&self, it));
+            for (session, claim) in claimed {
+                busy.start(&self, session, claim);
+            }
 
             let next_poll = Instant::now() + limits.worker_interval;
             let mut alarm = pin!(timeout_at(next_poll, core.runtime.timing.alarm.notified()));
@@ -118,12 +120,17 @@ impl Worker {
                 return Ok(count);
             }
             count += claimed.len();
-            join_all(claimed.iter().map(|claimed| self.attend(claimed))).await;
+            join_all(
+                claimed
+                    .into_iter()
+                    .map(|(session, claim)| self.attend(session, claim)),
+            )
+            .await;
         }
     }
 
     /// If this worker dies, its sessions are due again when their leases would have run out.
-    async fn claim(&self, limit: u32) -> Result<Vec<Claimed>, Error> {
+    async fn claim(&self, limit: u32) -> Result<Vec<(SessionId, Claim)>, Error> {
         if limit == 0 {
             return Ok(Vec::new());
         }
@@ -131,16 +138,20 @@ impl Worker {
         let now = runtime.timing.now();
         let until = now.after(runtime.limits.lease);
         let schedule = runtime.store.needed_schedule("A worker")?;
-        Ok(schedule
+        let claimed = schedule
             .claim(&self.flows, now.into(), until.into(), limit)
-            .await?)
+            .await?;
+        let claim = |posted| Claim { posted, at: now };
+        Ok(claimed
+            .iter()
+            .map(|it| (it.session(), claim(it.posted())))
+            .collect())
     }
 
-    async fn attend(&self, claimed: &Claimed) {
-        let session = claimed.session();
+    async fn attend(&self, session: SessionId, claim: Claim) {
         let mut attendance = Attendance::of(&self.engine, session);
         attendance.courier = Some(&self.courier);
-        attendance.claimed = Some(claimed.posted());
+        attendance.claim = Some(claim);
         let outcome = AssertUnwindSafe(attendance.lock_and_run())
             .catch_unwind()
             .await;
@@ -159,16 +170,16 @@ impl Worker {
 }
 
 impl Busy {
-    fn start(&mut self, worker: &Worker, claimed: Claimed) {
-        if let Some(again) = self.sessions.get_mut(&claimed.session()) {
-            *again = Some(claimed);
+    fn start(&mut self, worker: &Worker, session: SessionId, claim: Claim) {
+        if let Some(again) = self.sessions.get_mut(&session) {
+            *again = Some(claim);
             return;
         }
-        self.sessions.insert(claimed.session(), None);
+        self.sessions.insert(session, None);
         let worker = worker.clone();
         self.tasks.spawn(async move {
-            worker.attend(&claimed).await;
-            claimed.session()
+            worker.attend(session, claim).await;
+            session
         });
     }
 
@@ -177,7 +188,7 @@ impl Busy {
         match self.tasks.join_next().await {
             Some(Ok(session)) => {
                 if let Some(again) = self.sessions.remove(&session).flatten() {
-                    self.start(worker, again);
+                    self.start(worker, session, again);
                 }
             }
             // Only the runtime's own end cancels a task.

@@ -8,7 +8,9 @@ use super::Plan;
 use crate::document::Hearing;
 use crate::error::{Error, ErrorCode};
 use crate::flow::config::Bursts;
-use crate::flow::tables::{FlowDef, ImplInfo, OnSignal, SignalInfo, StepDef};
+use crate::flow::hand_over::{HandOver, StaffMessage};
+use crate::flow::signal::Signal;
+use crate::flow::tables::{FlowDef, ImplInfo, OnSignal, SignalInfo, StepDef, StepState};
 
 /// By id, and by each alias.
 pub(super) type Signals = BTreeMap<&'static str, &'static SignalInfo>;
@@ -41,6 +43,13 @@ impl Plan {
             .find_map(|(is_used, what)| is_used.then_some(what))
     }
 
+    pub fn has_handlers(&self, step: &str) -> bool {
+        !self.signals.is_empty()
+            && self
+                .find_name(step)
+                .is_some_and(|it| self.steps[it].has_handlers)
+    }
+
     pub fn signal(&self, name: &str) -> Result<&'static SignalInfo, Error> {
         self.signals.get(name).copied().ok_or_else(|| {
             let flow = self.id();
@@ -64,6 +73,11 @@ impl Plan {
     /// The step's own, a tool set's or the flow's, with the step if that is its `self`.
     pub fn handler(&self, step: usize, signal: &str) -> Option<(&'static OnSignal, Option<usize>)> {
         let key = self.signals.get(signal)?.key;
+        // Staff's message was acknowledged, so it goes out even if a timer has ended the hand-over.
+        let step = match signal == StaffMessage::INFO.id.text {
+            true => self.find_name(HandOver::INFO.id.text)?,
+            false => step,
+        };
         let bodies = self.steps[step].def.bodies().chain([&self.def.body]);
         bodies.enumerate().find_map(|(position, body)| {
             let handler = body.handlers.iter().find(|it| it.signal.key == key)?;
