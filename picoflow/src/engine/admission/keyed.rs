@@ -22,7 +22,7 @@ impl Request<'_> {
         let mut newest = key.find(self.core, self.plan, owner).await?;
         for _ in 0..RACES {
             if let Some((id, _)) = newest
-                && let Some(reply) = Box::pin(self.try_session(id, Found::ByKey)).await?
+                && let Some(reply) = Box::pin(self.try_session(id, Found::UnderKey)).await?
             {
                 return Ok(reply);
             }

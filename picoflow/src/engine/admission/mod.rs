@@ -51,7 +51,7 @@ enum Found {
     ById,
     /// An earlier attempt at this request began it.
     ByOrigin,
-    ByKey,
+    UnderKey,
 }
 
 impl<'a> Request<'a> {
@@ -216,7 +216,7 @@ impl<'a> Request<'a> {
         }
         let earlier = self.earlier(&document).cloned();
         let is_stored = earlier.is_some();
-        if found == Found::ByKey
+        if found == Found::UnderKey
             && !is_stored
             && let Some(reply) = Box::pin(self.earlier_reply(&document)).await?
         {
