@@ -180,6 +180,19 @@ impl<S: Store> Suite<'_, S> {
         );
         assert!(self.save(id, 2, None).await, "a post changes no revision");
 
+        let ended = SessionSummary::new(new_id(), self.flow, "First", Status::Completed, at(0));
+        assert!(
+            is_applied(
+                self.store,
+                SessionRecord::new(ended.clone(), 1, "{}".into())
+            )
+            .await
+        );
+        assert!(
+            !self.post(ended.id(), 1).await,
+            "a session that has ended takes no post"
+        );
+
         let taken = self.start(Some(Agenda::new(None, 5))).await;
         assert!(
             !self.post(taken, 5).await,

@@ -22,8 +22,8 @@ pub trait Schedule: Send + Sync {
     /// Atomically and durably puts a row on the session's [inbox](super::Shelf::Inbox), and makes the
     /// session due at once. It needs no lease, and changes no revision.
     ///
-    /// It says `false`, and changes nothing, if the session is missing or `number` is not above every
-    /// number that was posted or taken.
+    /// It says `false`, and changes nothing, if the session is missing or not running, or if `number` is
+    /// not above every number that was posted or taken.
     fn post(&self, session: SessionId, number: u64, body: Arc<[u8]>) -> Pending<'_, bool>;
 
     /// Picks at most `limit` sessions of these flows that are due by `now`, earliest first, and in the

@@ -23,7 +23,7 @@ use crate::json;
 const ID_BYTES: usize = 255;
 /// The ids of picoflow's own signals begin so.
 const RESERVED: &str = "picoflow.";
-/// Each lost race means that another sender's signal got in.
+/// Each lost race means that another sender's signal got in, or that the session ended.
 const RACES: usize = 256;
 
 /// The session that a signal is for. A [`SessionId`] converts to one.
@@ -186,9 +186,9 @@ impl Sending {
         self.check_size()?;
         // So that a post whose answer was lost is recognised.
         self.id.get_or_insert_with(|| Uuid::new_v4().to_string());
-        let session = self.find_session().await?;
 
         for _ in 0..RACES {
+            let session = self.find_session().await?;
             let known = Knowledge::read(&self.engine, session).await?;
             let known = known.ok_or_else(|| missing(session))?;
             let (info, data) = self.fit(&known)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::{MemoryStore, Tables};
-use crate::data::{SessionId, Timestamp};
+use crate::data::{SessionId, Status, Timestamp};
 use crate::store::{Agenda, Claimed, Pending, Queue, Queued, RowChange, Schedule, Shelf};
 
 #[derive(Default)]
@@ -58,6 +58,7 @@ impl Agendas {
 impl Tables {
     fn post(&mut self, session: SessionId, number: u64, body: Arc<[u8]>) -> bool {
         let row = self.sessions.get_mut(&session);
+        let row = row.filter(|row| row.record.summary().status() == Status::Running);
         let Some(row) = row.filter(|_| number > self.agendas.posted(session)) else {
             return false;
         };

@@ -24,9 +24,9 @@ impl Schedule for PostgresStore {
     // If the connection breaks and the statement is sent again, it says `false` of its own row.
     fn post(&self, session: SessionId, number: u64, body: Arc<[u8]>) -> Pending<'_, bool> {
         Box::pin(async move {
-            // The session's row is locked first, as a delete locks it, so the two cannot deadlock.
+            // The session cannot end meanwhile. A save and a delete also lock its row first, so none deadlocks.
             let post = Statement::new("WITH counted AS (")
-                .count_post(session, number, " FOR KEY SHARE")
+                .count_post(session, number, " FOR SHARE")
                 .then(" RETURNING session) ")
                 .put_post(session, number, &body, " FROM counted");
             Ok(self.change(post).await? > 0)

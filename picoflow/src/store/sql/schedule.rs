@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use super::{Parameter, Statement};
-use crate::data::{SessionId, Timestamp};
+use crate::data::{SessionId, Status, Timestamp};
 use crate::store::{Agenda, Queue, Queued, SessionRecord, Shelf};
 
 impl<'a> Statement<'a> {
@@ -35,11 +35,12 @@ impl<'a> Statement<'a> {
         .with(" AND origin = ", Parameter::Text(record.origin()))
     }
 
-    /// Changes one row if `number` is new. `locking` ends the query for the session.
+    /// Changes one row if the session runs and `number` is new. `locking` ends the query for the session.
     pub fn count_post(self, session: SessionId, number: u64, locking: &str) -> Self {
         self.then("INSERT INTO picoflow_agenda AS kept (session, flow, due, posted)")
             .with(" SELECT id, flow, 0, ", number)
             .with(" FROM picoflow_sessions WHERE id = ", session)
+            .with(" AND status = ", Status::Running.as_str())
             .then(locking)
             .then(" ON CONFLICT (session) DO UPDATE SET due = 0, posted = excluded.posted")
             .then(" WHERE kept.posted < excluded.posted")
