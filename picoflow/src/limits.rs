@@ -108,6 +108,16 @@ limits! {
 }
 
 impl Limits {
+    /// For what comes from outside, and waits in a session.
+    pub(crate) fn check_signal_bytes(&self, what: &str, bytes: usize) -> Result<(), Error> {
+        let limit = self.signal_bytes;
+        if bytes <= limit {
+            return Ok(());
+        }
+        let message = format!("{what} has {bytes} bytes, and the limit is {limit}");
+        Err(Error::new(ErrorCode::InputTooLarge, message))
+    }
+
     pub(crate) fn retry_after(&self, failures: u32) -> Duration {
         let longest = Duration::from_secs(3600).max(self.retry_delay);
         let doubled = 2u32.saturating_pow(failures.saturating_sub(1));

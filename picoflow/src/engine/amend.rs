@@ -68,11 +68,7 @@ impl Core {
     {
         let _in_flight = self.turns.token();
         self.check_open()?;
-        let queued_turns = self.runtime.limits.queued_turns;
-        let _place = self
-            .locks
-            .acquire(Key::Session(session), queued_turns)
-            .await?;
+        let _place = self.lock(Key::Session(session)).await?;
         let mut hold = Hold::taken(self, session).await?;
         let done = hold.during(pin!(work(hold.lease()))).await;
         if done.is_ok() {

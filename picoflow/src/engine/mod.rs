@@ -185,6 +185,10 @@ impl Core {
         Ok(())
     }
 
+    fn lock(&self, key: locks::Key) -> impl Future<Output = Result<locks::Place<'_>, Error>> {
+        self.locks.acquire(key, self.runtime.limits.queued_turns)
+    }
+
     fn view(&self, mut document: Document) -> Session {
         let plan = self.flows.get(&*document.progress.flow);
         if let Some(plan) = plan {

@@ -59,6 +59,10 @@ impl Error {
         Self::new(ErrorCode::InvalidConfig, message)
     }
 
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorCode::InvalidRequest, message)
+    }
+
     pub(crate) fn cancelled() -> Self {
         Self::new(ErrorCode::Cancelled, "The turn was cancelled")
     }

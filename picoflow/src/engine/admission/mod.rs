@@ -185,11 +185,7 @@ impl<'a> Request<'a> {
     }
 
     async fn lock(&self, key: Key) -> Result<Place<'a>, Error> {
-        let place = pin!(
-            self.core
-                .locks
-                .acquire(key, self.core.runtime.limits.queued_turns)
-        );
+        let place = pin!(self.core.lock(key));
         self.interrupts.run("The turn", place).await?
     }
 

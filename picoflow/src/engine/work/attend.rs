@@ -91,10 +91,7 @@ impl<'a> Attendance<'a> {
 
     /// The error is that of the first task to fail, whether or not that could be recorded.
     pub async fn lock_and_run(&self) -> Result<(), Error> {
-        let queued_turns = self.core.runtime.limits.queued_turns;
-        let _place = (self.core.locks)
-            .acquire(Key::Session(self.session), queued_turns)
-            .await?;
+        let _place = self.core.lock(Key::Session(self.session)).await?;
         self.run().await
     }
 

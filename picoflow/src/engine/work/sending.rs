@@ -229,11 +229,8 @@ impl Sending {
 
     fn check_size(&self) -> Result<(), Error> {
         let bytes = self.data.as_ref().map_err(Clone::clone)?.get().len();
-        let limit = self.engine.0.runtime.limits.signal_bytes;
-        if bytes > limit {
-            let message = format!("The signal has {bytes} bytes, and the limit is {limit}");
-            return Err(Error::new(ErrorCode::InputTooLarge, message));
-        }
+        let limits = &self.engine.0.runtime.limits;
+        limits.check_signal_bytes("The signal", bytes)?;
         if (self.id.as_ref()).is_some_and(|id| !(1..=ID_BYTES).contains(&id.len())) {
             let message = format!("A signal's id has 1 to {ID_BYTES} bytes");
             return Err(Error::new(ErrorCode::InvalidRequest, message));
@@ -266,9 +263,8 @@ impl Sending {
         if self.author != Author::Outsider {
             return Ok((plan.check_signal(&self.signal, &data)?, data));
         }
-        let invalid = |message: String| Error::new(ErrorCode::InvalidRequest, message);
         if self.signal.starts_with(RESERVED) {
-            return Err(invalid("Only staff can send picoflow's own signals".into()));
+            return Err(Error::invalid("Only staff can send picoflow's own signals"));
         }
         let info = plan.signal(&self.signal)?;
         let check = |data: &RawValue| json::as_models(|| plan.check_signal(&self.signal, data));
@@ -281,7 +277,7 @@ impl Sending {
         match (check(&data), other_spelling) {
             (Ok(_), _) => Ok((info, data)),
             (Err(_), Some(other)) if check(&other).is_ok() => Ok((info, other)),
-            (Err(misfit), _) => Err(invalid(misfit.to_string())),
+            (Err(misfit), _) => Err(Error::invalid(misfit.to_string())),
         }
     }
 

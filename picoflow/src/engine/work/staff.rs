@@ -171,7 +171,7 @@ impl Staff {
             text: text.into(),
         };
         let is_blank = message.text.trim().is_empty();
-        let blank = is_blank.then(|| invalid("A message from staff cannot be empty"));
+        let blank = is_blank.then(|| Error::invalid("A message from staff cannot be empty"));
         self.send(session, &message).refused_with(blank)
     }
 
@@ -193,7 +193,7 @@ impl Staff {
 
     fn check_name(&self) -> Result<(), Error> {
         match self.name.trim().is_empty() || self.name.len() > NAME_BYTES {
-            true => Err(invalid(format!(
+            true => Err(Error::invalid(format!(
                 "The name of a member of staff has 1 to {NAME_BYTES} bytes"
             ))),
             false => Ok(()),
@@ -235,7 +235,6 @@ impl Staff {
     }
 
     fn ruling(&self, asked: &StaffApproval, choice: Choice) -> Result<Ruling, Error> {
-        let limit = self.engine.0.runtime.limits.signal_bytes;
         let ruling = match choice {
             Choice::Refuse(reason) => Ruling::Refused(reason),
             Choice::Approve(None) => return Ok(Ruling::Approved(asked.calls().to_vec())),
@@ -243,20 +242,17 @@ impl Staff {
                 Ruling::Approved(edited(self.engine.0.plan(&asked.flow)?, asked, edits)?)
             }
         };
-        match json::encode(&ruling, "The decision")?.get().len() {
-            bytes if bytes > limit => {
-                let message = format!("The decision has {bytes} bytes, and the limit is {limit}");
-                Err(Error::new(ErrorCode::InputTooLarge, message))
-            }
-            _ => Ok(ruling),
-        }
+        let bytes = json::encode(&ruling, "The decision")?.get().len();
+        let limits = &self.engine.0.runtime.limits;
+        limits.check_signal_bytes("The decision", bytes)?;
+        Ok(ruling)
     }
 }
 
 fn edited(plan: &Plan, asked: &StaffApproval, edits: Vec<Value>) -> Result<Vec<ToolCall>, Error> {
     let (wanted, given) = (asked.calls().len(), edits.len());
     if given != wanted {
-        return Err(invalid(format!(
+        return Err(Error::invalid(format!(
             "The approval has {wanted} calls, and {given} sets of arguments were given"
         )));
     }
@@ -264,7 +260,7 @@ fn edited(plan: &Plan, asked: &StaffApproval, edits: Vec<Value>) -> Result<Vec<T
     let edit = |(call, mut arguments): (&ToolCall, Value)| {
         let name = call.name();
         let misfit =
-            |problem| invalid(format!("The arguments do not fit tool '{name}': {problem}"));
+            |problem| Error::invalid(format!("The arguments do not fit tool '{name}': {problem}"));
         let tool = tools.bindings.iter().find(|it| it.spec.name() == name);
         let tool = tool.ok_or_else(|| misfit("its step no longer has it".into()))?;
         json::drop_zero_fractions(&mut arguments);
@@ -277,8 +273,4 @@ fn edited(plan: &Plan, asked: &StaffApproval, edits: Vec<Value>) -> Result<Vec<T
         Ok(call.clone().with_arguments(text))
     };
     asked.calls().iter().zip(edits).map(edit).collect()
-}
-
-fn invalid(message: impl Into<String>) -> Error {
-    Error::new(ErrorCode::InvalidRequest, message)
 }

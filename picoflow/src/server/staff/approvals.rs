@@ -3,11 +3,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Listed, Member, PageQuery, Paging, done, invalid, milliseconds};
+use super::{Listed, Member, PageQuery, Paging, done, milliseconds};
 use crate::server::failure::{Body, Failure};
 use crate::server::wire::{Call, Envelope};
 use crate::signals::StaffApproval;
-use crate::{ApprovalId, Engine, SessionId};
+use crate::{ApprovalId, Engine, Error, SessionId};
 
 /// Calls that wait for staff.
 #[derive(Serialize, ToSchema)]
@@ -90,7 +90,7 @@ pub(super) async fn decide(
                 .refuse(session, id, request.reason.unwrap_or_default())
                 .await
         }
-        (false, Some(_)) => Err(invalid("A refusal has no `arguments`")),
+        (false, Some(_)) => Err(Error::invalid("A refusal has no `arguments`")),
     }?;
     Ok(done("The decision is stored", session))
 }

@@ -151,10 +151,10 @@ impl<S: Sync> FromRequestParts<S> for Paging {
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Failure> {
         let Query(PageQuery { after, limit }) =
-            Query::try_from_uri(&request.uri).map_err(|wrong| invalid(wrong.body_text()))?;
+            Query::try_from_uri(&request.uri).map_err(|wrong| Error::invalid(wrong.body_text()))?;
         let sessions = limit.unwrap_or(DEFAULT_PAGE);
         if !(1..=LARGEST_PAGE).contains(&sessions) {
-            return Err(invalid(format!("`limit` is from 1 to {LARGEST_PAGE}")).into());
+            return Err(Error::invalid(format!("`limit` is from 1 to {LARGEST_PAGE}")).into());
         }
         Ok(Self {
             after: after.as_deref().map(str::parse).transpose()?,
@@ -191,10 +191,6 @@ impl<T: Serialize> IntoResponse for Listed<T> {
 
 fn done(message: &str, session: SessionId) -> Envelope {
     Envelope::plain(true, message.into(), Some(session))
-}
-
-fn invalid(message: impl Into<String>) -> Error {
-    Error::new(ErrorCode::InvalidRequest, message)
 }
 
 pub(super) fn milliseconds(time: SystemTime) -> u64 {

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Sender, invalid};
+use super::Sender;
 use crate::server::failure::{Body, Failure};
 use crate::server::wire::{Envelope, common_headers, idempotency_key};
 use crate::signals::{Address, Sending};
-use crate::{Engine, SessionId};
+use crate::{Engine, Error, SessionId};
 
 /// A signal, for a `session` or else for the newest session of a `flowName`, `key` and `owner`.
 #[derive(Deserialize, ToSchema)]
@@ -59,12 +59,12 @@ pub(super) async fn send(
     let to = match (request.session, request.flow_name, request.key) {
         (Some(session), _, None) => session.into(),
         (None, Some(flow), Some(key)) => Address::key(flow, key, request.owner.as_deref()),
-        _ => return Err(invalid("Give either `session`, or `flowName` and `key`").into()),
+        _ => return Err(Error::invalid("Give either `session`, or `flowName` and `key`").into()),
     };
     let mut sending = engine.signal_json(to, &request.signal, &request.data);
     if let Some(at) = request.at {
         let time = UNIX_EPOCH.checked_add(Duration::from_millis(at));
-        sending = sending.at(time.ok_or_else(|| invalid("`at` is too far off"))?);
+        sending = sending.at(time.ok_or_else(|| Error::invalid("`at` is too far off"))?);
     }
     accept(sending, request.id.or(idempotency_key(&headers)?)).await
 }
