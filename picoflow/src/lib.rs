@@ -84,6 +84,7 @@ mod limits;
 pub mod mcp;
 pub mod middleware;
 pub mod provider;
+mod replay;
 mod runner;
 mod schema;
 #[cfg(feature = "server")]

@@ -2,6 +2,7 @@
 
 pub mod api;
 pub mod depot;
+pub mod kiosk;
 pub mod replay;
 pub mod shop;
 pub mod simulation;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 const LAYERS: &[&str] = &[
     "private",
     "server",
+    "replay",
     "mcp",
     "middleware",
     "engine",
@@ -32,7 +33,7 @@ const LAYERS: &[&str] = &[
 ];
 
 /// Adapters may use the crate's public names. They reach none of the engine's insides.
-const ADAPTERS: [&str; 4] = ["private", "server", "mcp", "middleware"];
+const ADAPTERS: [&str; 5] = ["private", "server", "replay", "mcp", "middleware"];
 
 fn sources(path: PathBuf) -> Vec<PathBuf> {
     match path.read_dir() {

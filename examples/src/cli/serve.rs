@@ -34,7 +34,11 @@ pub async fn run(engine: Engine, options: Options, banner: &str) -> Result<()> {
     let api = Api::new(engine.clone())
         .always_envelope()
         .serve_transcripts()
-        .accept_keys();
+        .accept_keys()
+        .resume_streams()
+        .serve_ai_sdk()
+        .serve_ag_ui()
+        .allow_rewind();
     let app = match staff_token {
         Some(token) => api
             .describe_staff()
@@ -56,10 +60,9 @@ pub async fn run(engine: Engine, options: Options, banner: &str) -> Result<()> {
     stop.await;
     drop(close);
     let drain = async {
-        server.await??;
-        // The worker is still running, and so is a turn whose client has left.
+        // It waits for the worker and for every turn, and ends the streams that follow a session.
         engine.shutdown().await;
-        Ok(())
+        Ok(server.await??)
     };
     timeout(GRACE, drain).await.unwrap_or_else(|_| {
         eprintln!("Stopped after {GRACE:?}, with a client or a turn unfinished");

@@ -14,6 +14,10 @@ impl Step for Present {
         ))
     }
 
+    fn content_type(&self) -> Option<ContentType> {
+        Some(ContentType::MARKDOWN)
+    }
+
     fn offers(&self, cx: &Cx, tool: &str) -> bool {
         tool != "compare_hotels"
             || Explore::search(cx).is_ok_and(|search| search.matches().len() > 1)

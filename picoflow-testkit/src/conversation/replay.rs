@@ -2,13 +2,14 @@
 
 use std::panic::Location;
 
+use picoflow::__private::replay::{Attempt, Cause};
 use picoflow::__private::working::send_again;
 use picoflow::journal::{Consent, TurnId};
 use picoflow::signals::Staff;
 use picoflow::{Approval, Session, Turn};
 
 use super::Conversation;
-use crate::trace::{Attempt, Cause};
+use crate::trace::complete;
 use crate::{Outcome, Trace};
 
 impl Conversation {
@@ -110,7 +111,7 @@ impl Conversation {
         let engine = self.next_engine();
         let turn = match sent.take() {
             Some((id, repeated)) if id == attempt.turn => repeated,
-            _ => attempt.complete(self.next_turn(), self.approval),
+            _ => complete(attempt, self.next_turn(), self.approval),
         };
         *sent = Some((attempt.turn, turn.clone()));
         self.run(engine, turn, sent_at).await

@@ -1,19 +1,18 @@
 //! A stored session as a file, which a conversation replays.
 
-mod capture;
 mod script;
 
 use std::path::Path;
 use std::{fs, io};
 
+use picoflow::__private::replay::{Attempt, Replay, Start, capture};
 use picoflow::journal::{Consent, TurnId};
 use picoflow::store::{SessionRecord, SessionSummary, Store};
-use picoflow::{ApprovalId, Engine, Message, Session, SessionId, Status, Turn};
+use picoflow::{ApprovalId, Engine, Session, SessionId, Status, Turn};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::store_suite::new_id;
-use script::Call;
 pub(crate) use script::{Script, Traced};
 
 /// What the user sent in a session and what the models answered, for
@@ -34,64 +33,23 @@ pub(crate) use script::{Script, Traced};
 /// # Ok(()) }
 /// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Trace {
-    owner: Option<String>,
-    start: Start,
-    turns: Vec<Attempt>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-enum Start {
-    /// A new session.
-    Context(Value),
-    /// The document of one whose earlier turns have no trace.
-    Session(Map<String, Value>),
-}
-
-/// A turn, up to its reply or a failure. Repeats of one request share their `turn`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Attempt {
-    pub turn: TurnId,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    message: Option<Message>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    consent: Option<Consent>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub causes: Vec<Cause>,
-    pub calls: Vec<Call>,
-    pub replied: bool,
-}
-
-/// What a turn acted on, besides its user.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Cause {
-    Signal {
-        signal: String,
-        data: Value,
-    },
-    Timer(String),
-    Staff {
-        consent: Consent,
-        arguments: Vec<Value>,
-    },
-}
+#[serde(transparent)]
+pub struct Trace(Replay);
 
 impl Trace {
     /// Reads a session's [trace](picoflow::journal::Level::Trace). Turns that were rewound are left
     /// out. Where older turns have no trace, it starts from the state that they left.
     pub async fn of(engine: &Engine, session: SessionId) -> io::Result<Self> {
-        let captured = capture::capture(&engine.journal(session), session).await;
-        captured.map_err(|cause| io::Error::other(cause.into_inner()))
+        let captured = capture(&engine.journal(session), session).await;
+        captured
+            .map(Self)
+            .map_err(|cause| io::Error::other(cause.into_inner()))
     }
 
     /// Leaves out the turns after this one.
     #[must_use]
     pub fn until(mut self, turn: TurnId) -> Self {
-        self.turns.retain(|attempt| attempt.turn <= turn);
+        self.0.turns.retain(|attempt| attempt.turn <= turn);
         self
     }
 
@@ -112,8 +70,8 @@ impl Trace {
     }
 
     pub(crate) fn first_turn(&self, flow: &str) -> Turn {
-        let turn = self.owner.iter().fold(Turn::new(flow), Turn::owner);
-        match &self.start {
+        let turn = self.0.owner.iter().fold(Turn::new(flow), Turn::owner);
+        match &self.0.start {
             Start::Context(context) => turn.context(context),
             Start::Session(_) => turn,
         }
@@ -121,7 +79,7 @@ impl Trace {
 
     /// Stores the session that it starts from, if it has one.
     pub(crate) async fn seed(&self, engine: &Engine) -> Option<Session> {
-        let Start::Session(mut document) = self.start.clone() else {
+        let Start::Session(mut document) = self.0.start.clone() else {
             return None;
         };
         let id = new_id();
@@ -143,28 +101,23 @@ impl Trace {
 
     /// Each with whether it is the last.
     pub(crate) fn attempts(&self) -> impl Iterator<Item = (&Attempt, bool)> {
-        let numbered = self.turns.iter().zip(1..);
-        numbered.map(|(attempt, number)| (attempt, number == self.turns.len()))
+        let numbered = self.0.turns.iter().zip(1..);
+        numbered.map(|(attempt, number)| (attempt, number == self.0.turns.len()))
     }
 }
 
-impl Attempt {
-    pub fn is_users(&self) -> bool {
-        self.message.is_some() || self.consent.is_some()
-    }
-
-    pub fn complete(&self, turn: Turn, waiting: Option<ApprovalId>) -> Turn {
-        let turn = turn.request_id(new_id().to_string());
-        let turn = self.message.iter().cloned().fold(turn, Turn::message);
-        let approval = || {
-            waiting
-                .unwrap_or_else(|| panic!("turn {} answers an approval, and none waits", self.turn))
-        };
-        match &self.consent {
-            Some(Consent::Approved) => turn.approve(approval()),
-            Some(Consent::Denied(reason)) => turn.deny(approval(), reason),
-            _ => turn,
-        }
+/// Gives `turn` what the user sent in `attempt`.
+pub(crate) fn complete(attempt: &Attempt, turn: Turn, waiting: Option<ApprovalId>) -> Turn {
+    let turn = turn.request_id(new_id().to_string());
+    let turn = attempt.message.iter().cloned().fold(turn, Turn::message);
+    let approval = || {
+        waiting
+            .unwrap_or_else(|| panic!("turn {} answers an approval, and none waits", attempt.turn))
+    };
+    match &attempt.consent {
+        Some(Consent::Approved) => turn.approve(approval()),
+        Some(Consent::Denied(reason)) => turn.deny(approval(), reason),
+        _ => turn,
     }
 }
 

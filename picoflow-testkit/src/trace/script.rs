@@ -3,24 +3,8 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use picoflow::__private::replay::{Call, gist};
 use picoflow::provider::{ModelRequest, ModelResponse, Provider, ProviderError, TextSink};
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Call {
-    pub(super) step: String,
-    /// Only in a parallel branch, since those of one step may ask in any order.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) asked: Option<String>,
-    pub(super) outcome: Result<ModelResponse, ProviderError>,
-}
-
-/// What tells one branch's request from another's.
-pub(super) fn gist(request: &ModelRequest) -> String {
-    let last = request.messages().last().map(ToString::to_string);
-    format!("{}\n{}", request.prompt(), last.unwrap_or_default())
-}
 
 /// The calls that the running turn has yet to make.
 #[derive(Clone, Default)]

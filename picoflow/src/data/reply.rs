@@ -55,6 +55,11 @@ impl Reply {
         Self { session, answer }
     }
 
+    #[cfg(feature = "server")]
+    pub(crate) fn answer(&self) -> &Answer {
+        &self.answer
+    }
+
     /// The text for the user.
     pub fn text(&self) -> &str {
         &self.answer.text

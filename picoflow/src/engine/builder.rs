@@ -277,6 +277,8 @@ impl EngineBuilder {
             runtime: Arc::new(runtime),
             cache,
             locks: Default::default(),
+            #[cfg(feature = "server")]
+            runs: Default::default(),
             lines: Default::default(),
             holder: Default::default(),
             turns: Default::default(),

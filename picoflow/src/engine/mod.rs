@@ -10,6 +10,8 @@ mod input;
 mod journal;
 mod keys;
 mod lease;
+#[cfg(feature = "server")]
+mod live;
 mod locks;
 mod stored;
 mod stream;
@@ -27,6 +29,8 @@ use tracing::Instrument;
 pub use builder::EngineBuilder;
 pub(crate) use builder::FlowEntry;
 pub use journal::{Follower, Journal, Page};
+#[cfg(feature = "server")]
+pub(crate) use live::{Item, Requests, Run, Stoppable, Thread};
 pub use stream::TurnStream;
 pub use turn::Turn;
 pub use view::Session;
@@ -65,6 +69,8 @@ struct Core {
     runtime: Arc<Runtime>,
     cache: cache::Cache,
     locks: locks::Locks,
+    #[cfg(feature = "server")]
+    runs: live::Registry,
     lines: Lines,
     holder: lease::Holder,
     turns: TaskTracker,
@@ -147,6 +153,29 @@ impl Engine {
     pub async fn check_health(&self) -> Result<(), Error> {
         self.0.check_open()?;
         Ok(self.store().check_health().await?)
+    }
+
+    /// Fails as `turn` would for what it carries, and changes nothing.
+    #[cfg(feature = "server")]
+    pub(crate) fn check(&self, turn: &Turn) -> Result<(), Error> {
+        self.0.check_open()?;
+        let context = turn.context.as_ref().map_err(Clone::clone)?;
+        input::check(turn, context.as_deref(), self.message_bytes())
+    }
+
+    #[cfg(feature = "server")]
+    pub(crate) fn is_shutting_down(&self) -> bool {
+        self.0.turns.is_closed()
+    }
+
+    #[cfg(feature = "server")]
+    pub(crate) fn message_bytes(&self) -> usize {
+        self.0.runtime.limits.message_bytes
+    }
+
+    #[cfg(feature = "server")]
+    pub(crate) fn journal_level(&self) -> Option<crate::journaling::Level> {
+        self.0.runtime.journal
     }
 
     /// Deletes a session, unless it is someone else's.

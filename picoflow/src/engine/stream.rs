@@ -59,6 +59,11 @@ impl TurnStream {
         self.next().await.transpose()
     }
 
+    #[cfg(feature = "server")]
+    pub(super) fn take_beginning(&self) -> Option<crate::event::Beginning> {
+        self.events.beginning.lock().take()
+    }
+
     fn end(&mut self, outcome: Result<Reply, Error>) {
         self.turn = None;
         match outcome {

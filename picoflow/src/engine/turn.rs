@@ -26,6 +26,9 @@ pub struct Turn {
     pub(super) owner: Option<String>,
     pub(super) author: Option<String>,
     pub(super) request_id: Option<String>,
+    /// The journal keeps its request id.
+    pub(super) is_labelled: bool,
+    pub(super) run: Option<String>,
     pub(super) consent: Option<Consent>,
     pub(super) cancel: Option<CancelToken>,
 }
@@ -45,6 +48,8 @@ impl Turn {
             owner: None,
             author: None,
             request_id: None,
+            is_labelled: false,
+            run: None,
             consent: None,
             cancel: None,
         }
@@ -129,6 +134,14 @@ impl Turn {
     pub fn request_id(mut self, id: impl Into<String>) -> Self {
         self.request_id = Some(id.into());
         self
+    }
+
+    /// Sets a request id that the journal keeps, so that a client's message can be found there again.
+    #[cfg(feature = "server")]
+    pub(crate) fn labelled(mut self, request_id: String, run: Option<String>) -> Self {
+        self.is_labelled = true;
+        self.run = run;
+        self.request_id(request_id)
     }
 
     /// Runs the calls of a pending [`Approval`](crate::Approval). Such a turn has no message.

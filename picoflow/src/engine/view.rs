@@ -40,6 +40,11 @@ impl Session {
             .outlook(self.plan.as_deref().map(|plan| plan as _))
     }
 
+    #[cfg(feature = "server")]
+    pub(crate) fn document(&self) -> &Document {
+        &self.document
+    }
+
     /// The session's id.
     pub fn id(&self) -> SessionId {
         self.document.id

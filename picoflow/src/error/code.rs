@@ -16,6 +16,14 @@ macro_rules! error_codes {
                     $(Self::$variant => $text,)*
                 }
             }
+
+            #[cfg(feature = "server")]
+            pub(crate) fn named(name: &str) -> Option<Self> {
+                match name {
+                    $($text => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
         }
     };
 }

@@ -63,6 +63,13 @@ impl Error {
         Self::new(ErrorCode::InvalidRequest, message)
     }
 
+    /// For a turn of which only that is known, and perhaps the code that it failed with.
+    #[cfg(feature = "server")]
+    pub(crate) fn unfinished(code: Option<ErrorCode>) -> Self {
+        let message = "The turn did not finish. Repeat its request";
+        Self::new(code.unwrap_or(ErrorCode::RequestAbandoned), message)
+    }
+
     pub(crate) fn cancelled() -> Self {
         Self::new(ErrorCode::Cancelled, "The turn was cancelled")
     }

@@ -6,11 +6,16 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+#[cfg(feature = "server")]
+pub(crate) use queue::Beginning;
 pub(crate) use queue::EventQueue;
 
 use crate::data::{Model, Reply, SessionId, ToolCall, Usage};
 use crate::hook::Hook;
 use crate::provider::ProviderError;
+
+/// The result of a call whose handler returned an error.
+pub(crate) const TOOL_FAILED: &str = "The tool failed. It may have taken effect.";
 
 /// One thing that happened in a [streamed](crate::Engine::stream) turn.
 ///

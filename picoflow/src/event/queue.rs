@@ -13,6 +13,20 @@ use crate::data::SessionId;
 pub(crate) struct EventQueue {
     queue: Mutex<Queue>,
     pub clock: Clock,
+    #[cfg(feature = "server")]
+    pub beginning: Mutex<Option<Beginning>>,
+}
+
+/// Where a running turn stands in its journal, so that a reader of both shows nothing twice.
+#[cfg(feature = "server")]
+#[derive(Clone, Debug)]
+pub(crate) struct Beginning {
+    /// Each entry after this one is its own.
+    pub after: u64,
+    /// The turn that it goes on with, if it repeats an unfinished request.
+    pub resumes: Option<u64>,
+    /// What the user said, as the middleware left it. A repeat says nothing.
+    pub message: Option<crate::data::Message>,
 }
 
 #[derive(Default)]
@@ -32,6 +46,8 @@ impl EventQueue {
         Self {
             queue: Mutex::default(),
             clock: Clock::pausable(),
+            #[cfg(feature = "server")]
+            beginning: Mutex::default(),
         }
     }
 

@@ -28,6 +28,13 @@ impl Changed {
             })
     }
 
+    /// Whether it changed the cursor, a state, a form, an input or the context.
+    #[cfg(feature = "server")]
+    pub(crate) fn touches_state(&self) -> bool {
+        let places = [Place::OUTLINE, Place::STEPS, Place::CONTEXT];
+        places.iter().any(|place| self.0.contains_key(place))
+    }
+
     pub(super) fn new_items(&self, is_wanted: fn(&Place) -> bool) -> impl Iterator<Item = &Raw> {
         let lists = self.0.iter().filter(move |(place, _)| is_wanted(place));
         lists

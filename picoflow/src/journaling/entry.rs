@@ -1,5 +1,6 @@
 use std::fmt;
 use std::ops::Not;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -38,6 +39,9 @@ pub struct Entry {
     pub(super) at: Timestamp,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) turn: Option<TurnId>,
+    /// The request id of a chat client's turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) label: Option<Arc<str>>,
     #[serde(flatten)]
     pub(super) source: Option<Source>,
     #[serde(skip_serializing_if = "Not::not")]

@@ -16,6 +16,7 @@ pub use changed::Changed;
 pub use entry::{Entry, TurnId};
 pub use fact::{Consent, Fact};
 pub use model_call::ModelCall;
+pub(crate) use past::Past;
 pub(crate) use reader::{Reader, View};
 pub(crate) use recorder::{Opening, Recorder};
 pub(crate) use rows::Source;

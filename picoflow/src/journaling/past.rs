@@ -37,6 +37,16 @@ impl<'a> Reader<'a> {
         self.until(turn.0 - 1).await
     }
 
+    /// Up to the end of the save that has entry `number`.
+    #[cfg(feature = "server")]
+    pub async fn after(&'a self, number: u64) -> Result<Past<'a>, Error> {
+        let save = self.save_with(number).await?.ok_or_else(|| {
+            let message = format!("Session {} has no entry {number}", self.id);
+            Error::new(ErrorCode::EntryNotFound, message)
+        })?;
+        self.until(save.last).await
+    }
+
     /// What a model was given for the call of entry `number`.
     pub async fn request(&'a self, number: u64) -> Result<ModelRequest, Error> {
         let absent = || {

@@ -109,6 +109,7 @@ impl<'a> Reader<'a> {
                 number: after,
                 at: self.saved_at,
                 turn: None,
+                label: None,
                 source: None,
                 is_rewound: false,
                 fact: Fact::Gap,
@@ -200,13 +201,16 @@ impl<'a> Reader<'a> {
     fn entries_of(&self, save: Save, mut stored: Vec<Stored<'_>>) -> Vec<Entry> {
         let first = save.first();
         let turn = save.turn();
-        let JournalRow { at, entries, .. } = save.row;
+        let JournalRow {
+            at, entries, label, ..
+        } = save.row;
         stored.extend(entries);
         stored.sort_by_key(|stored| stored.0);
         let entry = |Stored(index, earlier, fact, source): Stored<'_>| Entry {
             number: first + index,
             at: Timestamp(at.0 - earlier),
             turn,
+            label: label.clone(),
             source: source.map(Cow::into_owned),
             is_rewound: self.bookmark.end_of_rewound(first + index).is_some(),
             fact: fact.into_owned(),

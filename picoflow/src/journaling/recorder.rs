@@ -1,6 +1,7 @@
 //! Gathers a turn's entries, and turns them into the rows of its next save.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use super::changed::spoken;
 use super::rows::{JournalRow, Stored, TraceRow, seal};
@@ -38,6 +39,8 @@ pub(crate) struct Opening<'a> {
     pub author: Option<&'a str>,
     /// A hash of its request id and content.
     pub request: Option<String>,
+    /// Its request id, if its rows are to keep that.
+    pub label: Option<&'a str>,
     /// An earlier attempt at the request stored its input.
     pub is_stored: bool,
 }
@@ -47,6 +50,7 @@ struct Turn {
     id: Option<TurnId>,
     author: Option<String>,
     request: Option<String>,
+    label: Option<Arc<str>>,
 }
 
 /// What the next save takes.
@@ -77,6 +81,7 @@ pub(crate) struct Draft {
     pub files: Vec<Attachment>,
     baseline: Option<Baseline>,
     turn: Option<TurnId>,
+    label: Option<Arc<str>>,
 }
 
 impl Recorder {
@@ -155,7 +160,14 @@ impl Recorder {
             id: resumed.map(|open| TurnId(open.turn)),
             author,
             request: opening.request,
+            label: opening.label.map(Into::into),
         });
+    }
+
+    /// `None` until a new turn's first save.
+    #[cfg(feature = "server")]
+    pub fn turn_id(&self) -> Option<TurnId> {
+        self.turn.as_ref()?.id
     }
 
     /// For a worker's turn, or a save that is no turn.
@@ -237,6 +249,7 @@ impl Recorder {
             files: files.clone(),
             baseline: None,
             turn: None,
+            label: None,
         };
         let at = document.updated_at;
         draft.add_rows(snapshot.iter(), at, &Tracer::default())?;
@@ -257,6 +270,7 @@ impl Recorder {
             .next()
             .map(|_| TurnId(draft.bookmark.length + 1));
         draft.turn = self.turn.as_ref().and_then(|turn| turn.id.or(next));
+        draft.label = self.turn.as_ref().and_then(|turn| turn.label.clone());
         draft.add_rows(all, at, tracer)?;
         draft.add_texts(tracer, at, layout);
 
@@ -311,6 +325,7 @@ impl Draft {
             at,
             turn_began: self.turn.map(|turn| key - turn.0),
             traced: traced.len() as u64,
+            label: self.label.clone(),
             entries,
         };
         if row.count() > 0 {

@@ -2,6 +2,7 @@
 //! entry.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
@@ -23,6 +24,9 @@ pub(super) struct JournalRow<'a> {
     /// How many more entries the trace row has.
     #[serde(default)]
     pub traced: u64,
+    /// The request id of a chat client's turn.
+    #[serde(default)]
+    pub label: Option<Arc<str>>,
 }
 
 impl JournalRow<'_> {
@@ -33,9 +37,17 @@ impl JournalRow<'_> {
 
 impl Serialize for JournalRow<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.traced {
-            0 => (self.at, self.turn_began, &self.entries).serialize(serializer),
-            traced => (self.at, self.turn_began, &self.entries, traced).serialize(serializer),
+        let Self {
+            at,
+            turn_began,
+            entries,
+            traced,
+            label,
+        } = self;
+        match (traced, label) {
+            (0, None) => (at, turn_began, entries).serialize(serializer),
+            (_, None) => (at, turn_began, entries, traced).serialize(serializer),
+            _ => (at, turn_began, entries, traced, label).serialize(serializer),
         }
     }
 }

@@ -14,6 +14,10 @@ pub use crate::flow::tables::*;
 pub use crate::json::refuse_models;
 pub use crate::schema::schema_of;
 
+pub mod replay {
+    pub use crate::replay::*;
+}
+
 pub mod reducers {
     pub use crate::flow::reducers::{append, merge, probe, sum};
 }

@@ -16,7 +16,6 @@ pub(super) const GROUP_NOT_RUN: &str =
 pub(super) const GROUP_REFUSED: &str = "Not run: another call of this response was refused.";
 pub(super) const UNFINISHED: &str =
     "No result: the call is still running, or was interrupted. It may have taken effect.";
-pub(super) const FAILED: &str = "The tool failed. It may have taken effect.";
 
 /// A call's arguments, or what to tell the model about them.
 pub(super) type Arguments = Result<Value, String>;

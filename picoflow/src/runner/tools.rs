@@ -11,7 +11,7 @@ use super::routing::{self, Source};
 use super::{Outcome, approval, middleware, reviews};
 use crate::data::{Answer, ToolCall};
 use crate::error::Error;
-use crate::event::Event;
+use crate::event::{Event, TOOL_FAILED};
 use crate::flow::cx::{Cx, Site};
 use crate::flow::middleware::{Call, Point};
 use crate::flow::plan::{Binding, Implementation, StepPlan};
@@ -257,7 +257,7 @@ impl<'a> Round<'a> {
             Ok(answer) => Ok(Break(answer)),
             Err(error) => {
                 if cx.frame.step == origin && cx.interrupts.check("").is_ok() {
-                    calls::answer(cx, self.step, batch, calls::FAILED);
+                    calls::answer(cx, self.step, batch, TOOL_FAILED);
                 }
                 Err(error)
             }

@@ -1,26 +1,26 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::Bytes;
-use axum::extract::rejection::{BytesRejection, JsonRejection};
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER};
-use axum::http::{HeaderMap, HeaderValue, Method};
+use axum::http::{HeaderValue, Method};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Extension, Json, Router, middleware};
+use axum::{Json, Router, middleware};
 use tower_http::cors::{AllowOrigin, CorsLayer};
-use tracing::Instrument;
 use utoipa::OpenApi;
 
-use super::events::{self, Audience};
-use super::failure::{Body, Failure};
+use super::chat::{ag_ui, ai_sdk};
+use super::events::Audience;
+use super::failure::Failure;
 use super::wire::{
-    AnyReply, COMPLETED_HEADER, EndRequest, Envelope, IDEMPOTENCY_HEADER, RunRequest,
-    SESSION_HEADER, session_of,
+    COMPLETED_HEADER, Envelope, IDEMPOTENCY_HEADER, LAST_EVENT_HEADER, SESSION_HEADER,
 };
-use super::{Caller, file, staff, transcript};
-use crate::{Engine, Error, ErrorCode, Turn};
+use super::{file, follow, resume, staff, transcript, turns};
+use crate::{Engine, Error, ErrorCode};
+
+pub(super) type Shared = State<Arc<Api>>;
+pub(super) type Routes = Router<Arc<Api>>;
 
 /// A locked database does not refuse a write: it makes it wait.
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(3);
@@ -32,21 +32,26 @@ const HEALTH_TIMEOUT: Duration = Duration::from_secs(3);
 /// | `POST /ai/run` | Runs one turn |
 /// | `POST /ai/stream` | Runs one turn, as server-sent events |
 /// | `POST /ai/end` | Deletes a session |
-/// | `POST /ai/transcript` | Returns what the user saw, if [transcripts are served](Self::serve_transcripts) |
-/// | `GET /ai/file` | Returns a file of that transcript |
 /// | `GET /ai/flows` | Lists the flows' ids |
 /// | `GET /ai/health` | Succeeds while the engine takes turns and the store takes saves |
 /// | `GET /ai/openapi.json` | Describes all of these |
+///
+/// Its methods add routes for [transcripts](Self::serve_transcripts), for [streams that
+/// resume](Self::resume_streams), and for [AI SDK](Self::serve_ai_sdk) and [AG-UI](Self::serve_ag_ui) clients.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Api {
-    engine: Engine,
+    pub(super) engine: Engine,
     origins: Vec<String>,
     body_bytes: usize,
-    streams_activity: bool,
-    sends_envelopes: bool,
-    serves_transcripts: bool,
-    accepts_keys: bool,
+    pub(super) audience: Audience,
+    pub(super) sends_envelopes: bool,
+    pub(super) serves_transcripts: bool,
+    pub(super) accepts_keys: bool,
+    pub(super) resumes_streams: bool,
+    serves_ai_sdk: bool,
+    serves_ag_ui: bool,
+    pub(super) allows_rewind: bool,
     describes_staff: bool,
 }
 
@@ -57,10 +62,14 @@ impl Api {
             engine,
             origins: Vec::new(),
             body_bytes: 10 << 20,
-            streams_activity: false,
+            audience: Audience::Users,
             sends_envelopes: false,
             serves_transcripts: false,
             accepts_keys: false,
+            resumes_streams: false,
+            serves_ai_sdk: false,
+            serves_ag_ui: false,
+            allows_rewind: false,
             describes_staff: false,
         }
     }
@@ -81,7 +90,7 @@ impl Api {
     /// Also streams tool calls with their results, transitions and children. They are off by
     /// default, since tools may handle data that end users should not see.
     pub fn stream_activity(mut self) -> Self {
-        self.streams_activity = true;
+        self.audience = Audience::Trusted;
         self
     }
 
@@ -92,7 +101,7 @@ impl Api {
         self
     }
 
-    /// Adds `/ai/transcript` and `/ai/file`, which read the engine's [journal](Engine::journal).
+    /// Adds `/ai/transcript`, `/ai/file` and `/ai/follow`, which read the engine's [journal](Engine::journal).
     /// Whoever may send a session a turn can then read all that was said in it.
     pub fn serve_transcripts(mut self) -> Self {
         self.serves_transcripts = true;
@@ -113,19 +122,82 @@ impl Api {
         self
     }
 
-    fn turn(
-        &self,
-        mut request: RunRequest,
-        headers: &HeaderMap,
-        caller: Option<Extension<Caller>>,
-    ) -> Result<Turn, Error> {
-        // As any field that this API does not know.
-        request.key.take_if(|_| !self.accepts_keys);
-        request.into_turn(headers, caller.unwrap_or_default().0)
+    /// Adds `/ai/resume` and `/ai/stop`, and gives each event of `/ai/stream` an id. Every turn then
+    /// has a [request id](crate::Turn::request_id), and asks the store once a second whether a client
+    /// has stopped it through another replica.
+    pub fn resume_streams(mut self) -> Self {
+        self.resumes_streams = true;
+        self
+    }
+
+    /// Adds the routes under `/ai/ai-sdk` for the `useChat` of Vercel's AI SDK, and `/ai/stop`.
+    /// A chat's `id` is a [key](Self::accept_keys).
+    pub fn serve_ai_sdk(mut self) -> Self {
+        self.serves_ai_sdk = true;
+        self
+    }
+
+    /// Adds the routes under `/ai/ag-ui` for AG-UI clients such as CopilotKit, and `/ai/stop`.
+    /// A `threadId` is a [key](Self::accept_keys).
+    pub fn serve_ag_ui(mut self) -> Self {
+        self.serves_ag_ui = true;
+        self
+    }
+
+    /// Lets those two kinds of client edit a message or regenerate a reply, by a
+    /// [rewind](crate::journal::Journal::rewind) that obeys every barrier. It needs a journal.
+    pub fn allow_rewind(mut self) -> Self {
+        self.allows_rewind = true;
+        self
+    }
+
+    pub(super) fn serves_chats(&self) -> bool {
+        self.serves_ai_sdk || self.serves_ag_ui
     }
 
     /// The routes, to serve, merge or nest.
     pub fn router<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
+        let mut router = self.limited(self.own_routes(), Failure::into_response);
+        if self.serves_ai_sdk {
+            router = router.merge(self.limited(ai_sdk::routes(&self), ai_sdk::refusal));
+        }
+        if self.serves_ag_ui {
+            router = router.merge(self.limited(ag_ui::routes(), ag_ui::refusal));
+        }
+        if let Some(cors) = self.cors() {
+            router = router.route_layer(cors);
+        }
+        router.with_state(Arc::new(self))
+    }
+
+    fn own_routes(&self) -> Routes {
+        let mut routes = Router::new()
+            .route("/ai/run", post(turns::run))
+            .route("/ai/stream", post(turns::stream))
+            .route("/ai/end", post(turns::end))
+            .route("/ai/flows", get(flows))
+            .route("/ai/health", get(health))
+            .route("/ai/openapi.json", get(describe));
+        if self.serves_transcripts {
+            let readers = Router::new()
+                .route("/ai/transcript", post(transcript::transcript))
+                .route("/ai/file", get(file::file))
+                .with_state(self.engine.clone());
+            routes = routes
+                .merge(readers)
+                .route("/ai/follow", get(follow::follow));
+        }
+        if self.resumes_streams {
+            routes = routes.route("/ai/resume", post(resume::resume));
+        }
+        if self.resumes_streams || self.serves_chats() {
+            routes = routes.route("/ai/stop", post(resume::stop));
+        }
+        routes
+    }
+
+    /// A body that announces its size is refused before it is read.
+    fn limited(&self, routes: Routes, refusal: fn(Failure) -> Response) -> Routes {
         let limit = self.body_bytes;
         let refuse_announced_size = move |request: Request| async move {
             let length = request
@@ -133,36 +205,14 @@ impl Api {
                 .get(CONTENT_LENGTH)
                 .and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
             if length > Some(limit) {
-                Err(Failure::too_large())
+                Err(refusal(Failure::too_large()))
             } else {
                 Ok(request)
             }
         };
-        let router = Router::new()
-            .route("/ai/run", post(run))
-            .route("/ai/stream", post(stream))
-            .route("/ai/end", post(end))
-            .route("/ai/flows", get(flows))
-            .route("/ai/health", get(health))
-            .route("/ai/openapi.json", get(describe))
-            .merge(self.transcript_routes())
+        routes
             .route_layer(DefaultBodyLimit::max(limit))
-            .route_layer(middleware::map_request(refuse_announced_size));
-        let router = match self.cors() {
-            Some(cors) => router.route_layer(cors),
-            None => router,
-        };
-        router.with_state(Arc::new(self))
-    }
-
-    fn transcript_routes(&self) -> Router<Arc<Self>> {
-        if !self.serves_transcripts {
-            return Router::new();
-        }
-        Router::new()
-            .route("/ai/transcript", post(transcript::transcript))
-            .route("/ai/file", get(file::file))
-            .with_state(self.engine.clone())
+            .route_layer(middleware::map_request(refuse_announced_size))
     }
 
     fn cors(&self) -> Option<CorsLayer> {
@@ -181,6 +231,7 @@ impl Api {
                     CONTENT_TYPE,
                     SESSION_HEADER,
                     IDEMPOTENCY_HEADER,
+                    LAST_EVENT_HEADER,
                 ])
                 .expose_headers([SESSION_HEADER, COMPLETED_HEADER, RETRY_AFTER])
         })
@@ -188,113 +239,36 @@ impl Api {
 }
 
 #[derive(OpenApi)]
-#[openapi(info(title = "picoflow"), paths(run, stream, end, flows, health))]
+#[openapi(info(title = "picoflow"), paths(flows, health))]
 struct Description;
 
 #[derive(OpenApi)]
-#[openapi(paths(transcript::transcript, file::file))]
+#[openapi(paths(transcript::transcript, file::file, follow::follow))]
 struct Transcripts;
 
-type Shared = State<Arc<Api>>;
+#[derive(OpenApi)]
+#[openapi(paths(resume::resume))]
+struct Resuming;
+
+#[derive(OpenApi)]
+#[openapi(paths(resume::stop))]
+struct Stopping;
 
 async fn describe(State(api): Shared) -> Json<utoipa::openapi::OpenApi> {
-    let mut description = Description::openapi();
+    let mut description = Description::openapi().merge_from(turns::Description::openapi());
     if api.serves_transcripts {
         description.merge(Transcripts::openapi());
+    }
+    if api.resumes_streams {
+        description.merge(Resuming::openapi());
+    }
+    if api.resumes_streams || api.serves_chats() {
+        description.merge(Stopping::openapi());
     }
     if api.describes_staff {
         description.merge(staff::Description::openapi());
     }
     Json(description)
-}
-
-/// Runs one turn. It finishes and is saved even if the client leaves.
-#[utoipa::path(
-    post, path = "/ai/run", request_body = RunRequest,
-    params(
-        ("CHAT_SESSION_ID" = Option<String>, Header, description = "The session to continue"),
-        ("Idempotency-Key" = Option<String>, Header, description = "A random id that makes the request safe to repeat"),
-    ),
-    responses(
-        (status = 200, content((AnyReply = "application/json"), (String = "*/*")),
-            description = "The envelope, or else the raw message if its content type is not text/plain and `envelope` is not set",
-            headers(("CHAT_SESSION_ID" = String), ("Chat-Completed" = bool, description = "Set beside a raw message"))),
-        (status = "default", body = Envelope, description = "A failure, with its code"),
-    ),
-)]
-async fn run(
-    State(api): Shared,
-    caller: Option<Extension<Caller>>,
-    headers: HeaderMap,
-    Body(request): Body<RunRequest>,
-) -> Result<Response, Failure> {
-    let wants_envelope = request.envelope.unwrap_or(api.sends_envelopes);
-    let turn = api.turn(request, &headers, caller)?;
-    let task = tokio::spawn(async move { api.engine.run(turn).await }.in_current_span());
-    let reply = task.await.map_err(|cause| {
-        Error::caused_by(ErrorCode::Panicked, "The turn's task failed", cause)
-    })??;
-    let envelope = Envelope::from(reply);
-    Ok(if wants_envelope {
-        envelope.into_response()
-    } else {
-        envelope.into_raw_unless_plain()
-    })
-}
-
-/// Runs one turn as server-sent events: `started`, then `text` and `discard`, and last `reply` or `error`.
-#[utoipa::path(
-    post, path = "/ai/stream", request_body = RunRequest,
-    params(("CHAT_SESSION_ID" = Option<String>, Header), ("Idempotency-Key" = Option<String>, Header)),
-    responses(
-        (status = 200, content_type = "text/event-stream", body = String, description = "Events whose data is JSON"),
-        (status = "default", body = Envelope, description = "A failure before the turn began"),
-    ),
-)]
-async fn stream(
-    State(api): Shared,
-    caller: Option<Extension<Caller>>,
-    headers: HeaderMap,
-    Body(request): Body<RunRequest>,
-) -> Result<Response, Failure> {
-    let turn = api.engine.stream(api.turn(request, &headers, caller)?);
-    events::respond(
-        turn,
-        if api.streams_activity {
-            Audience::Trusted
-        } else {
-            Audience::Users
-        },
-    )
-    .await
-}
-
-/// Deletes a session. It also succeeds when there is none.
-#[utoipa::path(
-    post, path = "/ai/end", request_body = Option<EndRequest>,
-    params(("CHAT_SESSION_ID" = Option<String>, Header)),
-    responses((status = 200, body = Envelope), (status = "default", body = Envelope)),
-)]
-async fn end(
-    State(api): Shared,
-    caller: Option<Extension<Caller>>,
-    headers: HeaderMap,
-    body: Result<Bytes, BytesRejection>,
-) -> Result<Envelope, Failure> {
-    let body = body.map_err(JsonRejection::from)?;
-    let request = if body.is_empty() {
-        EndRequest::default()
-    } else {
-        Json::from_bytes(&body)?.0
-    };
-    if let Some(id) = session_of(request.session.as_deref(), &headers) {
-        let Extension(caller) = caller.unwrap_or_default();
-        api.engine.delete_for(id, caller.owner.as_deref()).await?;
-    }
-    Ok(Envelope {
-        completed: true,
-        ..Envelope::plain(true, "The session has ended".into(), None)
-    })
 }
 
 /// Lists the flows' ids.

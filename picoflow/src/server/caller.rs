@@ -1,4 +1,10 @@
+use std::convert::Infallible;
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
 use serde_json::{Map, Value};
+
+use crate::Turn;
 
 /// What your authentication knows about a request. Insert it as a request extension, in a layer
 /// around the [`Api`](super::Api) or the [`StaffApi`](super::StaffApi).
@@ -61,5 +67,28 @@ impl Caller {
     pub fn context(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
         self.context.insert(key.into(), value.into());
         self
+    }
+
+    /// Gives a turn the owner, and the context with the client's `config`.
+    pub(super) fn sign(mut self, turn: Turn, config: Option<Map<String, Value>>) -> Turn {
+        if let Some(config) = config {
+            self.context.entry("config").or_insert(config.into());
+        }
+        let turn = self.owner.into_iter().fold(turn, Turn::owner);
+        match self.context.is_empty() {
+            true => turn,
+            false => turn.context(&self.context),
+        }
+    }
+}
+
+/// The caller that a layer has named, or else an anonymous one.
+pub(super) struct Identified(pub Caller);
+
+impl<S: Sync> FromRequestParts<S> for Identified {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        Ok(Self(request.extensions.get().cloned().unwrap_or_default()))
     }
 }

@@ -1,14 +1,14 @@
 //! Failures as clients see them: a true status, a stable code, and nothing internal.
 
 use axum::Json;
-use axum::extract::rejection::JsonRejection;
+use axum::extract::rejection::{JsonRejection, PathRejection, QueryRejection};
 use axum::extract::{FromRequest, Request};
 use axum::http::StatusCode;
 use axum::http::header::RETRY_AFTER;
 use axum::response::{IntoResponse, Response};
 use serde::de::DeserializeOwned;
 
-use super::wire::Envelope;
+use super::wire::{Envelope, common_headers};
 use crate::{Error, ErrorCode};
 
 pub(super) struct Failure {
@@ -27,14 +27,6 @@ impl Failure {
         }
     }
 
-    /// With the error's own message, for the playground.
-    pub fn detailed(error: Error) -> Self {
-        let message = error.to_string();
-        let mut failure = Self::from(error);
-        failure.envelope.message = message;
-        failure
-    }
-
     pub fn too_large() -> Self {
         Self::new(
             StatusCode::PAYLOAD_TOO_LARGE,
@@ -46,6 +38,29 @@ impl Failure {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
+        Self::log(&error);
+        Self::of(&error)
+    }
+}
+
+impl Failure {
+    /// Logs what is the server's fault.
+    pub fn log(error: &Error) {
+        use ErrorCode::*;
+        if !Self::of(error).status.is_server_error() {
+            return;
+        }
+        let cause = match error.code() {
+            StoreFailed | SessionTooNew | ShuttingDown | InvalidConfig | ServiceMissing | StateInUse
+            | InvalidRoute | LimitExceeded | ToolTimeout | ApprovalUnavailable => error.to_string(),
+            _ => "left out, as it may quote the conversation; see the session's `errors`, or use `trace_content`"
+                .into(),
+        };
+        tracing::error!(code = %error.code(), session = error.session().map(tracing::field::display), cause, "a request failed");
+    }
+
+    /// For an error that is logged elsewhere.
+    pub fn of(error: &Error) -> Self {
         use ErrorCode::*;
         // `None` passes on a message that only describes the request.
         let (status, message) = match error.code() {
@@ -58,6 +73,7 @@ impl From<Error> for Failure {
             ),
             SessionConflict | RequestIdReused | RequestAbandoned | ApprovalNotPending
             | RewindRefused | NotHandedOver => (StatusCode::CONFLICT, None),
+            Cancelled => (StatusCode::CONFLICT, Some("The turn was stopped")),
             Refused => (StatusCode::FORBIDDEN, None),
             SignalNotHandled => (StatusCode::UNPROCESSABLE_ENTITY, None),
             TooManySignals => (StatusCode::TOO_MANY_REQUESTS, None),
@@ -93,16 +109,7 @@ impl From<Error> for Failure {
             ),
             _ => (StatusCode::INTERNAL_SERVER_ERROR, Some("The turn failed")),
         };
-        if status.is_server_error() {
-            let cause = match error.code() {
-                StoreFailed | SessionTooNew | ShuttingDown | InvalidConfig | ServiceMissing | StateInUse
-                | InvalidRoute | LimitExceeded | ToolTimeout | ApprovalUnavailable => error.to_string(),
-                _ => "left out, as it may quote the conversation; see the session's `errors`, or use `trace_content`"
-                    .into(),
-            };
-            tracing::error!(code = %error.code(), session = error.session().map(tracing::field::display), cause, "a request failed");
-        }
-        let message = match (message, std::error::Error::source(&error)) {
+        let message = match (message, std::error::Error::source(error)) {
             (Some(fixed), _) => fixed.into(),
             // The whole error also names the step and the model.
             (None, Some(cause)) if error.code() == FileRefused => {
@@ -130,8 +137,25 @@ impl From<JsonRejection> for Failure {
     }
 }
 
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
+impl From<QueryRejection> for Failure {
+    fn from(rejection: QueryRejection) -> Self {
+        Error::invalid(rejection.body_text()).into()
+    }
+}
+
+impl From<PathRejection> for Failure {
+    fn from(rejection: PathRejection) -> Self {
+        Error::invalid(rejection.body_text()).into()
+    }
+}
+
+impl Failure {
+    pub fn code(&self) -> &'static str {
+        self.envelope.code.unwrap_or_default()
+    }
+
+    /// With its status, and a body in another protocol's form.
+    pub fn with_body(&self, body: impl IntoResponse) -> Response {
         let is_brief = matches!(
             self.status,
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
@@ -139,9 +163,16 @@ impl IntoResponse for Failure {
         (
             self.status,
             is_brief.then_some([(RETRY_AFTER, "1")]),
-            *self.envelope,
+            common_headers(self.envelope.session),
+            body,
         )
             .into_response()
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        self.with_body(Json(&self.envelope))
     }
 }
 

@@ -1,6 +1,5 @@
 //! Serves what users uploaded, so that none of it can run in a page.
 
-use axum::Extension;
 use axum::body::Bytes;
 use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
@@ -11,7 +10,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use super::Caller;
+use super::caller::Identified;
 use super::failure::Failure;
 use super::transcript::{Reader, journal_for};
 use super::wire::{Envelope, common_headers};
@@ -46,11 +45,19 @@ pub(super) type FileQuery = Result<Query<FileRequest>, QueryRejection>;
 )]
 pub(super) async fn file(
     State(engine): State<Engine>,
-    caller: Option<Extension<Caller>>,
+    Identified(caller): Identified,
     headers: HeaderMap,
     request: FileQuery,
 ) -> Result<impl IntoResponse, Failure> {
-    content(&engine, Reader::of(caller), &headers, request).await
+    content(
+        &engine,
+        Reader::Customer {
+            owner: caller.owner,
+        },
+        &headers,
+        request,
+    )
+    .await
 }
 
 pub(super) async fn content(
@@ -59,8 +66,7 @@ pub(super) async fn content(
     headers: &HeaderMap,
     request: FileQuery,
 ) -> Result<impl IntoResponse + use<>, Failure> {
-    let Query(request) =
-        request.map_err(|wrong| Error::new(ErrorCode::InvalidRequest, wrong.body_text()))?;
+    let Query(request) = request?;
     let (session, journal) = journal_for(engine, reader, request.session.as_deref(), headers)?;
     let entry = journal.entry(request.entry).await?;
     let named = match entry.fact() {

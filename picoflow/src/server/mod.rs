@@ -9,14 +9,20 @@
 //! # }
 //! ```
 
+mod address;
 mod api;
 mod caller;
+mod chat;
 mod events;
 mod failure;
 mod file;
+mod follow;
 mod playground;
+mod resume;
+mod sse;
 mod staff;
 mod transcript;
+mod turns;
 mod wire;
 
 pub use api::Api;

@@ -1,13 +1,13 @@
 //! What a returning customer is shown. Each field is listed here, so that none is sent by accident.
 
+use axum::Json;
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::IntoResponse;
-use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Caller;
+use super::caller::Identified;
 use super::failure::{Body, Failure};
 use super::staff::milliseconds;
 use super::wire::{Envelope, PendingApproval, common_headers, session_of};
@@ -45,7 +45,7 @@ pub(super) struct Transcript {
 }
 
 #[derive(Serialize, ToSchema)]
-struct TranscriptEntry {
+pub(super) struct TranscriptEntry {
     /// It rises, with gaps.
     number: u64,
     /// In milliseconds since 1970.
@@ -120,11 +120,19 @@ struct TranscriptFile {
 )]
 pub(super) async fn transcript(
     State(engine): State<Engine>,
-    caller: Option<Extension<Caller>>,
+    Identified(caller): Identified,
     headers: HeaderMap,
     Body(request): Body<TranscriptRequest>,
 ) -> Result<impl IntoResponse, Failure> {
-    page(&engine, Reader::of(caller), &headers, request).await
+    page(
+        &engine,
+        Reader::Customer {
+            owner: caller.owner,
+        },
+        &headers,
+        request,
+    )
+    .await
 }
 
 pub(super) async fn page(
@@ -153,15 +161,12 @@ pub(super) async fn page(
 
 /// Whose sessions a request may read.
 pub(super) enum Reader {
-    Customer { owner: Option<String> },
+    Customer {
+        owner: Option<String>,
+    },
     Staff,
-}
-
-impl Reader {
-    pub fn of(caller: Option<Extension<Caller>>) -> Self {
-        let owner = caller.and_then(|Extension(caller)| caller.owner);
-        Self::Customer { owner }
-    }
+    /// Also what was rewound.
+    Developer,
 }
 
 pub(super) fn journal_for(
@@ -176,11 +181,12 @@ pub(super) fn journal_for(
     Ok(match reader {
         Reader::Customer { owner } => (session, journal.for_caller(owner.as_deref())),
         Reader::Staff => (session, journal),
+        Reader::Developer => (session, engine.journal(session)),
     })
 }
 
 impl TranscriptEntry {
-    fn of(entry: Entry) -> Option<Self> {
+    pub fn of(entry: Entry) -> Option<Self> {
         Some(Self {
             number: entry.number(),
             at: milliseconds(entry.at()),

@@ -22,6 +22,7 @@ use crate::{
 pub(super) const SESSION_HEADER: HeaderName = HeaderName::from_static("chat_session_id");
 pub(super) const COMPLETED_HEADER: HeaderName = HeaderName::from_static("chat-completed");
 pub(super) const IDEMPOTENCY_HEADER: HeaderName = HeaderName::from_static("idempotency-key");
+pub(super) const LAST_EVENT_HEADER: HeaderName = HeaderName::from_static("last-event-id");
 
 /// One turn.
 #[derive(Deserialize, ToSchema)]
@@ -101,19 +102,14 @@ pub(super) fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Err
         .map_err(|_| Error::new(ErrorCode::InvalidRequest, "Idempotency-Key must be ASCII"))
 }
 
-impl RunRequest {
-    pub fn session(&self, headers: &HeaderMap) -> Option<SessionId> {
-        session_of(self.session.as_deref(), headers)
-    }
+pub(super) fn last_event_id(headers: &HeaderMap) -> Option<&str> {
+    let id = headers.get(LAST_EVENT_HEADER)?.to_str().ok();
+    id.filter(|id| !id.is_empty())
+}
 
+impl RunRequest {
     pub fn into_turn(self, headers: &HeaderMap, caller: Caller) -> Result<Turn, Error> {
-        let session = self.session(headers);
-        let Caller {
-            owner, mut context, ..
-        } = caller;
-        if let Some(config) = self.config {
-            context.entry("config").or_insert(config.into());
-        }
+        let session = session_of(self.session.as_deref(), headers);
         let message = self.attachments.into_iter().flatten().fold(
             Message::user(self.message.unwrap_or_default()),
             Message::with_attachment,
@@ -128,12 +124,7 @@ impl RunRequest {
             })?;
             turn = turn.existing_session(id);
         }
-        if let Some(owner) = owner {
-            turn = turn.owner(owner);
-        }
-        if !context.is_empty() {
-            turn = turn.context(&context);
-        }
+        turn = caller.sign(turn, self.config);
         if let Some(id) = idempotency_key(headers)? {
             turn = turn.request_id(id);
         }

@@ -106,6 +106,11 @@ impl Ledger {
         self.journal(|recorder| recorder.begin_turn(opening(), document.journal.as_ref()));
     }
 
+    #[cfg(feature = "server")]
+    pub fn journal_length(&self) -> u64 {
+        (self.document.lock().journal.as_ref()).map_or(0, |bookmark| bookmark.length)
+    }
+
     pub fn usage(&self) -> Usage {
         let document = self.document.lock();
         let mut usage = document.usage;

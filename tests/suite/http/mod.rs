@@ -1,9 +1,14 @@
 //! The HTTP API and the playground's routes, over real sockets.
 
+mod chats;
 mod contract;
 mod events;
+mod following;
 mod guards;
 mod options;
+mod playground;
+mod resuming;
+mod rig;
 
 use picoflow::prelude::*;
 use picoflow::server::Api;

@@ -71,15 +71,21 @@ impl Request<'_> {
             None => self.digest.lock().clone(),
         };
         let receipt = self.turn.request_id.clone().zip(content);
-        let receipt = receipt.map(|(id, content)| Receipt::new(id, content));
+        let receipt = receipt.map(|(id, content)| Receipt {
+            run: self.turn.run.clone(),
+            ..Receipt::new(id, content)
+        });
         let message = message.filter(|_| stop.is_none());
         cx.session.ledger().begin_turn(|| Opening {
             message: message.as_ref(),
             is_refused: stop.is_some() && self.turn.message.is_some(),
             author: self.turn.author.as_deref().or(self.turn.owner.as_deref()),
             request: (receipt.as_ref()).map(|receipt| digest(&[&receipt.id, &receipt.digest])),
+            label: (self.turn.request_id.as_deref()).filter(|_| self.turn.is_labelled),
             is_stored,
         });
+        #[cfg(feature = "server")]
+        self.report_beginning(cx, message.as_ref().filter(|_| !is_stored));
         let may_wait = stop.is_none() && consent.is_none() && !is_stored;
         let gives_way = message
             .as_ref()
@@ -106,6 +112,18 @@ impl Request<'_> {
             stop,
             gives_way,
         })
+    }
+
+    #[cfg(feature = "server")]
+    fn report_beginning(&self, cx: &Cx, message: Option<&Message>) {
+        let Some(events) = &self.events else { return };
+        let ledger = cx.session.ledger();
+        let resumes = ledger.journal(|recorder| recorder.turn_id()).flatten();
+        *events.beginning.lock() = Some(crate::event::Beginning {
+            after: ledger.journal_length(),
+            resumes: resumes.map(Into::into),
+            message: message.filter(|_| resumes.is_none()).cloned(),
+        });
     }
 
     fn gives_way(&self, cx: &Cx, message: &Message) -> bool {

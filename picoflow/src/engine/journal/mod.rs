@@ -3,6 +3,8 @@
 mod edit;
 mod follower;
 mod page;
+#[cfg(feature = "server")]
+mod tail;
 
 pub use follower::Follower;
 pub use page::Page;
@@ -11,7 +13,7 @@ use super::{Engine, Session};
 use crate::data::{Attachment, File, Message, SessionId};
 use crate::document::Document;
 use crate::error::{Error, ErrorCode};
-use crate::journaling::{Entry, Fact, Reader, TurnId, View};
+use crate::journaling::{Entry, Fact, Past, Reader, TurnId, View};
 use crate::provider::ModelRequest;
 use crate::store::split;
 
@@ -131,14 +133,15 @@ impl Journal {
     pub async fn state_before(&self, turn: TurnId) -> Result<Session, Error> {
         let head = self.head().await?;
         let reader = self.reader(&head)?;
-        let rebuilt = async {
-            let past = reader.before(turn).await?;
-            let mut document = Document::new(head.id, head.owner.clone(), past.progress().await?.0);
-            document.created_at = head.created_at;
-            document.updated_at = past.saved_at().unwrap_or(head.created_at);
-            Ok(self.engine.0.view(document))
-        };
+        let rebuilt = async { self.rebuilt(&head, reader.before(turn).await?).await };
         self.unless_gone(rebuilt.await).await
+    }
+
+    async fn rebuilt(&self, head: &Document, past: Past<'_>) -> Result<Session, Error> {
+        let mut document = Document::new(head.id, head.owner.clone(), past.progress().await?.0);
+        document.created_at = head.created_at;
+        document.updated_at = past.saved_at().unwrap_or(head.created_at);
+        Ok(self.engine.0.view(document))
     }
 
     async fn page_of(&self, head: &Document, after: u64, size: usize) -> Result<Page, Error> {

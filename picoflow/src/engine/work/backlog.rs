@@ -49,13 +49,10 @@ impl Engine {
         let filter = Filter::all()
             .with_step(HandOver::INFO.id.text)
             .with_status(Status::Running);
-        let page = after.map_or(Page::first(sessions), |Cursor(last)| {
-            let last = SessionSummary::new(last.session(), "", "", Status::Running, last.since());
-            Page::after(&last, sessions)
-        });
+        let page = Cursor::page(after, sessions);
         let items = self.store().list(&filter, &page).await?;
         let last = items.last().filter(|_| items.len() == sessions as usize);
-        let next = last.map(|last| Cursor(Queued::new(last.updated_at(), last.id())));
+        let next = last.map(Cursor::after);
         Ok(Backlog { items, next })
     }
 
@@ -85,6 +82,19 @@ impl Engine {
         Ok(Backlog {
             items,
             next: last.copied().map(Cursor),
+        })
+    }
+}
+
+impl Cursor {
+    pub(crate) fn after(last: &SessionSummary) -> Self {
+        Self(Queued::new(last.updated_at(), last.id()))
+    }
+
+    pub(crate) fn page(after: Option<Self>, size: u32) -> Page {
+        after.map_or(Page::first(size), |Self(last)| {
+            let last = SessionSummary::new(last.session(), "", "", Status::Running, last.since());
+            Page::after(&last, size)
         })
     }
 }

@@ -3,6 +3,8 @@
 mod attend;
 mod backlog;
 mod delivery;
+#[cfg(feature = "server")]
+mod hurry;
 mod knowledge;
 mod parked;
 mod sending;

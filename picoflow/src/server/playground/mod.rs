@@ -1,32 +1,36 @@
-//! The playground: a page to chat with flows and see inside them.
+//! The playground: a page to chat with flows and see inside them. Its routes are not API.
 
+mod actions;
 mod assets;
+mod entries;
 mod guard;
+mod inside;
+mod listing;
+mod live;
+mod refusal;
+mod turn;
+mod update;
+mod view;
 
-use std::time::SystemTime;
-
-use axum::extract::{DefaultBodyLimit, Path, State};
-use axum::http::header::CONTENT_TYPE;
-use axum::http::{HeaderMap, StatusCode};
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::extract::{DefaultBodyLimit, State};
+use axum::response::Redirect;
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
 use serde::Serialize;
 
-use super::Caller;
-use super::events::{self, Audience};
-use super::failure::{Body, Failure};
-use super::wire::RunRequest;
+use crate::Engine;
 use crate::diagram::Diagram;
-use crate::store::{Filter, Page, Store};
-use crate::{Engine, SessionId, Status};
+use crate::journal::Level;
+use refusal::Answer;
 
-const SESSIONS_LISTED: u32 = 100;
+/// What a request has besides its message.
+const SPARE_BYTES: usize = 2 << 20;
 
-/// A page at `/playground/` to chat with flows, and see their diagram, state, memory and timeline.
+/// A page at `/playground/` to chat with flows, and see each model call, each change of state and the
+/// path through the diagram. It draws sessions from their [journal](crate::EngineBuilder::journal).
 ///
-/// It is for developers. It shows every prompt and every session, and continues a session as its
-/// owner. It answers only requests addressed to localhost or an [allowed host](Self::allow_host),
+/// It is for developers. It shows every prompt and every session, and acts as a session's owner and
+/// as staff. It answers only requests addressed to localhost or an [allowed host](Self::allow_host),
 /// and only from its own pages. That stops other sites; it is no authentication.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -52,17 +56,27 @@ impl Playground {
 
     /// The routes, to serve, merge or nest.
     pub fn router<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
-        let router = Router::new()
+        let api = Router::new()
+            .route("/setup", get(setup))
+            .route("/turn", post(turn::take))
+            .route("/file", get(inside::file))
+            .route("/sessions", get(listing::sessions))
+            .route("/sessions/{id}", get(inside::document))
+            .route("/sessions/{id}/update", get(update::update))
+            .route("/sessions/{id}/entries", get(entries::earlier))
+            .route("/sessions/{id}/state", get(inside::state))
+            .route("/sessions/{id}/memory", get(inside::memory))
+            .route("/sessions/{id}/requests/{entry}", get(inside::request))
+            .route("/sessions/{id}/replay", get(inside::replay))
+            .route("/sessions/{id}/actions", post(actions::act));
+        let body_bytes = self.engine.message_bytes().saturating_add(SPARE_BYTES);
+        assets::routes()
             .route(
                 "/playground",
                 get(async || Redirect::temporary("playground/")),
             )
-            .route("/playground/api/flows", get(flows))
-            .route("/playground/api/sessions", get(sessions))
-            .route("/playground/api/sessions/{id}", get(session))
-            .route("/playground/api/turn", post(turn));
-        assets::add_to(router)
-            .route_layer(DefaultBodyLimit::max(10 << 20))
+            .nest("/playground/api", api)
+            .route_layer(DefaultBodyLimit::max(body_bytes))
             .route_layer(middleware::from_fn_with_state(
                 self.hosts.into(),
                 guard::own_pages_only,
@@ -72,79 +86,29 @@ impl Playground {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Setup {
+    flows: Vec<FlowView>,
+    message_bytes: usize,
+    keeps_journal: bool,
+    keeps_trace: bool,
+}
+
+#[derive(Serialize)]
 struct FlowView {
     id: &'static str,
     #[serde(flatten)]
     diagram: Diagram,
 }
 
-async fn flows(State(engine): State<Engine>) -> Result<Json<Vec<FlowView>>, Failure> {
-    let views = engine
+async fn setup(State(engine): State<Engine>) -> Answer<Setup> {
+    let flows = engine
         .flows()
         .map(|id| engine.diagram(id).map(|diagram| FlowView { id, diagram }));
-    Ok(Json(views.collect::<Result<_, _>>()?))
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct SessionView {
-    id: SessionId,
-    flow: String,
-    step: String,
-    status: Status,
-    updated_at: u128,
-}
-
-async fn sessions(State(engine): State<Engine>) -> Result<Json<Vec<SessionView>>, Failure> {
-    let listed = engine
-        .store()
-        .list(&Filter::all(), &Page::first(SESSIONS_LISTED))
-        .await;
-    let views = listed
-        .map_err(|cause| Failure::detailed(cause.into()))?
-        .into_iter()
-        .map(|summary| SessionView {
-            id: summary.id(),
-            flow: summary.flow().into(),
-            step: summary.step().into(),
-            status: summary.status(),
-            updated_at: summary
-                .updated_at()
-                .duration_since(SystemTime::UNIX_EPOCH)
-                .unwrap_or_default()
-                .as_millis(),
-        });
-    Ok(Json(views.collect()))
-}
-
-async fn session(
-    State(engine): State<Engine>,
-    Path(id): Path<SessionId>,
-) -> Result<Response, Failure> {
-    Ok(match engine.session(id).await.map_err(Failure::detailed)? {
-        Some(session) => ([(CONTENT_TYPE, "application/json")], session.to_json()?).into_response(),
-        None => (StatusCode::NOT_FOUND, "There is no such session").into_response(),
-    })
-}
-
-async fn turn(
-    State(engine): State<Engine>,
-    headers: HeaderMap,
-    Body(request): Body<RunRequest>,
-) -> Result<Response, Failure> {
-    let mut caller = Caller::new();
-    if let Some(id) = request.session(&headers) {
-        caller.owner = engine
-            .session(id)
-            .await
-            .map_err(Failure::detailed)?
-            .and_then(|session| session.owner().map(Into::into));
-    }
-    events::respond(
-        engine
-            .stream(request.into_turn(&headers, caller)?)
-            .detailed(),
-        Audience::Developers,
-    )
-    .await
+    Ok(Json(Setup {
+        flows: flows.collect::<Result<_, _>>()?,
+        message_bytes: engine.message_bytes(),
+        keeps_journal: engine.journal_level().is_some(),
+        keeps_trace: engine.journal_level() >= Some(Level::Trace),
+    }))
 }

@@ -2,7 +2,7 @@
 
 mod approvals;
 mod hand_over;
-mod parked;
+pub(super) mod parked;
 mod signal;
 
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -150,8 +150,7 @@ impl<S: Sync> FromRequestParts<S> for Paging {
     type Rejection = Failure;
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Failure> {
-        let Query(PageQuery { after, limit }) =
-            Query::try_from_uri(&request.uri).map_err(|wrong| Error::invalid(wrong.body_text()))?;
+        let Query(PageQuery { after, limit }) = Query::try_from_uri(&request.uri)?;
         let sessions = limit.unwrap_or(DEFAULT_PAGE);
         if !(1..=LARGEST_PAGE).contains(&sessions) {
             return Err(Error::invalid(format!("`limit` is from 1 to {LARGEST_PAGE}")).into());

@@ -11,7 +11,7 @@ use crate::{Engine, SessionId};
 
 /// Work that was given up on.
 #[derive(Serialize, ToSchema)]
-pub(super) struct ParkedWork {
+pub(in crate::server) struct ParkedWork {
     #[schema(value_type = String)]
     id: WorkId,
     #[schema(value_type = String)]
@@ -56,7 +56,7 @@ pub(super) struct ParkedRequest {
     id: WorkId,
 }
 
-fn describe(parked: &Parked) -> ParkedWork {
+pub(in crate::server) fn describe(parked: &Parked) -> ParkedWork {
     ParkedWork {
         id: parked.id(),
         session: parked.session(),

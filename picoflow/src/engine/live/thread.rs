@@ -1,0 +1,175 @@
+//! A conversation as a client names it.
+
+use std::sync::Arc;
+
+use super::Run;
+use crate::data::{ApprovalId, Reply, SessionId, Status};
+use crate::document::{Document, Receipt};
+use crate::engine::keys::SessionKey;
+use crate::engine::lease::Hold;
+use crate::engine::locks::Key;
+use crate::engine::{Core, Engine, Journal, stored};
+use crate::error::{Error, ErrorCode};
+use crate::flow::plan::Plan;
+use crate::store::split;
+
+/// A session, or the newest session of a key. To anyone but its owner it looks absent.
+#[derive(Clone)]
+pub(crate) struct Thread {
+    pub engine: Engine,
+    owner: Option<String>,
+    name: Name,
+}
+
+#[derive(Clone)]
+enum Name {
+    Session(SessionId),
+    Key(Arc<Plan>, SessionKey),
+}
+
+/// What a session keeps of its requests.
+pub(crate) struct Requests {
+    pub session: SessionId,
+    /// Oldest first.
+    pub receipts: Vec<Receipt>,
+    /// Older ones may have been dropped.
+    pub is_full: bool,
+    pub approval: Option<ApprovalId>,
+    pub has_journal: bool,
+    /// The provider refused the last turn's input. That was taken back, and so was its receipt.
+    pub was_refused: bool,
+    /// Of the last turn that failed.
+    failure: Option<ErrorCode>,
+}
+
+impl Thread {
+    pub fn of_session(engine: &Engine, session: SessionId, owner: Option<&str>) -> Self {
+        Self {
+            engine: engine.clone(),
+            owner: owner.map(Into::into),
+            name: Name::Session(session),
+        }
+    }
+
+    /// The key is one that a client chose.
+    pub fn of_key(
+        engine: &Engine,
+        flow: &str,
+        key: &str,
+        owner: Option<&str>,
+    ) -> Result<Self, Error> {
+        let plan = Arc::clone(engine.0.plan(flow)?);
+        let key = SessionKey {
+            text: key.into(),
+            is_clients: true,
+        };
+        key.check(owner)?;
+        Ok(Self {
+            engine: engine.clone(),
+            owner: owner.map(Into::into),
+            name: Name::Key(plan, key),
+        })
+    }
+
+    pub fn is_keyed(&self) -> bool {
+        matches!(self.name, Name::Key(..))
+    }
+
+    pub async fn session(&self) -> Result<Option<SessionId>, Error> {
+        let owner = self.owner.as_deref();
+        match &self.name {
+            Name::Key(plan, key) => Ok(key.find(&self.engine.0, plan, owner).await?.unzip().0),
+            Name::Session(id) => {
+                let head = split::head_of(self.engine.store(), *id).await?;
+                let head = head.map(|json| Document::decode_head(*id, &json));
+                let visible = head.transpose()?.filter(|head| head.is_visible_to(owner));
+                Ok(visible.map(|head| head.id))
+            }
+        }
+    }
+
+    pub fn journal(&self, session: SessionId) -> Journal {
+        let journal = self.engine.journal(session);
+        journal.for_caller(self.owner.as_deref())
+    }
+
+    /// Its turns in this process, running or waiting, given what [`session`](Self::session) found.
+    pub fn runs(&self, session: Option<SessionId>) -> Vec<Arc<Run>> {
+        let own = match &self.name {
+            Name::Session(id) => Key::Session(*id),
+            Name::Key(plan, key) => Key::Origin(key.origin(plan.id(), self.owner.as_deref())),
+        };
+        let registry = &self.engine.0.runs;
+        let mut runs = registry.under(&own);
+        for run in session
+            .iter()
+            .flat_map(|id| registry.under(&Key::Session(*id)))
+        {
+            if !runs.iter().any(|listed| Arc::ptr_eq(listed, &run)) {
+                runs.push(run);
+            }
+        }
+        // A stranger can name a session too, and then gets a new one.
+        runs.retain(|run| run.owner == self.owner);
+        runs
+    }
+
+    /// Waits until no replica has a turn in the session.
+    pub async fn until_idle(&self, session: SessionId) -> Result<(), Error> {
+        let core = &self.engine.0;
+        let _place = core.lock(Key::Session(session)).await?;
+        Hold::taken(core, session).await?.give_up().await;
+        Ok(())
+    }
+
+    pub async fn requests(&self, session: SessionId) -> Result<Option<Requests>, Error> {
+        let core = &self.engine.0;
+        let Some(saved) = stored::load_any(core, session).await? else {
+            return Ok(None);
+        };
+        let document = &saved.loaded.document;
+        let pending = document.progress.approval();
+        let failure = document.errors.last().and_then(|error| error.code());
+        let requests = Requests {
+            session,
+            receipts: document.receipts.to_vec(),
+            is_full: document.receipts.len() >= core.runtime.limits.kept_requests,
+            approval: pending
+                .filter(|_| document.status == Status::Running)
+                .map(|approval| approval.id()),
+            has_journal: document.journal.as_ref().is_some_and(|it| !it.lapsed),
+            was_refused: was_refused(core, document),
+            failure: failure.and_then(ErrorCode::named),
+        };
+        let is_visible = document.is_visible_to(self.owner.as_deref());
+        // The turn that follows would otherwise read it again.
+        core.cache.put(saved);
+        Ok(is_visible.then_some(requests))
+    }
+}
+
+fn was_refused(core: &Core, document: &Document) -> bool {
+    let progress = &document.progress;
+    let history = || {
+        let plan = core.plan(&progress.flow).ok()?;
+        let step = plan.find_stored(progress.cursor(), document.id).ok()?;
+        progress.history(&plan.steps[step].namespace)
+    };
+    history().is_some_and(|history| history.was_refused)
+}
+
+impl Requests {
+    /// How a request ended that has no receipt: it was refused, or its replica died before any save.
+    pub fn unrecorded(&self) -> Error {
+        Error::unfinished(self.failure.filter(|_| self.was_refused)).in_session(self.session)
+    }
+
+    /// How a request ended. Ask only while no turn runs.
+    pub fn outcome(&self, receipt: &Receipt) -> Result<Reply, Error> {
+        let failure = self.failure.filter(|_| receipt.is_open());
+        let reply = receipt.reply.clone();
+        reply
+            .map(|answer| Reply::new(self.session, answer))
+            .ok_or_else(|| Error::unfinished(failure).in_session(self.session))
+    }
+}

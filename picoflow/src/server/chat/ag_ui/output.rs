@@ -1,0 +1,426 @@
+//! The events of one run. It keeps the messages that the client then has, for the next snapshot.
+
+use axum::response::sse::Event;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::input::RunName;
+use super::messages::{Held, before_transcript, open_calls};
+use crate::event::TOOL_FAILED;
+use crate::server::chat::beat::{Beat, Outcome, Sieve};
+use crate::server::chat::telling::{Encoder, Told};
+use crate::server::events::Audience;
+use crate::server::failure::Failure;
+use crate::server::sse;
+use crate::{ApprovalId, ContentType, Reply, ToolCall};
+
+const PROTOCOL_VERSION: &str = "1.0";
+
+#[derive(Serialize)]
+#[serde(
+    tag = "type",
+    rename_all = "SCREAMING_SNAKE_CASE",
+    rename_all_fields = "camelCase"
+)]
+pub(super) enum AgUiEvent<'a> {
+    RunStarted {
+        #[serde(flatten)]
+        run: &'a RunName,
+        protocol_version: &'a str,
+    },
+    MessagesSnapshot {
+        messages: &'a [Held],
+    },
+    TextMessageStart {
+        message_id: &'a str,
+        role: &'a str,
+    },
+    TextMessageContent {
+        message_id: &'a str,
+        delta: &'a str,
+    },
+    TextMessageEnd {
+        message_id: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        metadata: Option<&'a About>,
+    },
+    ToolCallStart {
+        tool_call_id: &'a str,
+        tool_call_name: &'a str,
+        parent_message_id: &'a str,
+    },
+    ToolCallArgs {
+        tool_call_id: &'a str,
+        delta: &'a str,
+    },
+    ToolCallEnd {
+        tool_call_id: &'a str,
+    },
+    ToolCallResult {
+        message_id: &'a str,
+        tool_call_id: &'a str,
+        content: &'a str,
+    },
+    RunFinished {
+        #[serde(flatten)]
+        run: &'a RunName,
+        outcome: Ending,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        result: Option<About>,
+    },
+    RunError {
+        code: &'a str,
+        message: &'a str,
+    },
+}
+
+impl<'a> AgUiEvent<'a> {
+    pub fn error(failure: &'a Failure) -> Self {
+        Self::RunError {
+            code: failure.code(),
+            message: &failure.envelope.message,
+        }
+    }
+}
+
+/// What a reply has besides its text.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct About {
+    completed: bool,
+    content_type: ContentType,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    data: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    author: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub(super) enum Ending {
+    Success,
+    Interrupt { interrupts: [Interrupt; 1] },
+    Cancelled,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Interrupt {
+    id: ApprovalId,
+    reason: &'static str,
+    message: String,
+    tool_call_id: String,
+    response_schema: Value,
+    metadata: Value,
+}
+
+pub(super) struct Writer {
+    run: RunName,
+    audience: Audience,
+    frames: Vec<Event>,
+    messages: Vec<Held>,
+    tag: String,
+    remarks: usize,
+    /// The id of the text that is being written.
+    writing: Option<String>,
+    /// The calls that the client has with no result, by its ids for them.
+    open: Vec<String>,
+    /// Those of them that the turn before put to the user.
+    asked: Vec<String>,
+    verdict: Option<bool>,
+    /// It is the turn that the run ends with.
+    is_last: bool,
+}
+
+impl Writer {
+    pub fn new(run: RunName, messages: Vec<Held>, audience: Audience) -> Self {
+        let started = AgUiEvent::RunStarted {
+            run: &run,
+            protocol_version: PROTOCOL_VERSION,
+        };
+        Self {
+            frames: vec![sse::data(&started)],
+            run,
+            audience,
+            messages,
+            tag: String::new(),
+            remarks: 0,
+            writing: None,
+            open: Vec::new(),
+            asked: Vec::new(),
+            verdict: None,
+            is_last: false,
+        }
+    }
+
+    pub fn end_with_no_turn(&mut self) {
+        self.finish(Ending::Success, None);
+    }
+
+    /// Tells all that is saved. If `last` is too, that ends the run.
+    pub fn catch_up(&mut self, earlier: &[Told], last: &Told, is_transcript: bool) {
+        let turns = || earlier.iter().chain([last]);
+        let count = self.messages.len();
+        let mut unsent = Vec::new();
+        match is_transcript {
+            true => {
+                unsent = before_transcript(
+                    &mut self.messages,
+                    &turns().map(|turn| &*turn.tag).collect(),
+                )
+            }
+            false => {
+                (self.messages).retain(|message| !turns().any(|turn| message.is_of(&turn.tag)))
+            }
+        }
+        let kept = self.messages.len();
+        self.open = open_calls(&self.messages);
+        if self.audience == Audience::Users && last.verdict().is_some() {
+            // With no activity, a client has a call only if it was asked about it.
+            self.asked.clone_from(&self.open);
+        }
+
+        // What is saved goes in the snapshot, which leaves the client's messages in their order.
+        let started = std::mem::take(&mut self.frames);
+        for turn in earlier {
+            self.begin(turn);
+            Sieve::of_earlier(turn.saved()).for_each(|beat| self.add(beat));
+        }
+        self.is_last = true;
+        self.begin(last);
+        let saved = Sieve::new(self.audience).beats(last.saved().to_vec());
+        saved.into_iter().for_each(|beat| self.add(beat));
+        let ending = self.frames.pop().filter(|_| !last.saved().is_empty());
+        self.frames = started;
+        if kept < count || self.messages.len() > kept {
+            self.messages.append(&mut unsent);
+            self.snapshot();
+        }
+        self.frames.extend(ending);
+    }
+
+    fn begin(&mut self, turn: &Told) {
+        self.tag.clone_from(&turn.tag);
+        self.remarks = 0;
+        self.verdict = turn.verdict();
+        let said = turn
+            .message
+            .as_ref()
+            .map(|message| Held::user(&turn.tag, message));
+        self.messages.extend(said);
+    }
+
+    fn push(&mut self, event: AgUiEvent<'_>) {
+        self.frames.push(sse::data(&event));
+    }
+
+    fn snapshot(&mut self) {
+        let messages = &self.messages;
+        self.frames
+            .push(sse::data(&AgUiEvent::MessagesSnapshot { messages }));
+    }
+
+    fn message(&mut self, id: &str) -> Option<&mut Value> {
+        let message = self.messages.iter_mut().rfind(|message| message.id == id);
+        message.map(|message| &mut message.json)
+    }
+
+    fn start_text(&mut self, name: &str) -> String {
+        if let Some(id) = &self.writing {
+            return id.clone();
+        }
+        self.settle_asked();
+        let id = format!("{}:{name}", self.tag);
+        self.push(AgUiEvent::TextMessageStart {
+            message_id: &id,
+            role: "assistant",
+        });
+        self.messages.push(Held::assistant(&id, ""));
+        self.writing.insert(id).clone()
+    }
+
+    fn text(&mut self, name: &str, delta: &str) {
+        let message_id = &self.start_text(name);
+        self.push(AgUiEvent::TextMessageContent { message_id, delta });
+        if let Some(Value::String(text)) = self
+            .messages
+            .last_mut()
+            .map(|last| &mut last.json["content"])
+        {
+            text.push_str(delta);
+        }
+    }
+
+    fn end_text(&mut self, metadata: Option<&About>) {
+        let Some(message_id) = &self.writing.take() else {
+            return;
+        };
+        self.push(AgUiEvent::TextMessageEnd {
+            message_id,
+            metadata,
+        });
+        if let Some((message, metadata)) = self.message(message_id).zip(metadata) {
+            message["metadata"] = json!(metadata);
+        }
+    }
+
+    /// A model may use one id in many turns, and the client looks for it in all of them.
+    fn open_id(&self, call: &ToolCall) -> Option<String> {
+        let suffix = format!(":{}", call.id());
+        self.open.iter().rfind(|id| id.ends_with(&suffix)).cloned()
+    }
+
+    fn show(&mut self, call: &ToolCall) -> String {
+        let tool_call_id = &format!("{}:{}", self.tag, call.id());
+        let parent_message_id = &format!("{}:call:{}", self.tag, call.id());
+        self.push(AgUiEvent::ToolCallStart {
+            tool_call_id,
+            tool_call_name: call.name(),
+            parent_message_id,
+        });
+        self.push(AgUiEvent::ToolCallArgs {
+            tool_call_id,
+            delta: call.arguments(),
+        });
+        self.push(AgUiEvent::ToolCallEnd { tool_call_id });
+        self.messages
+            .push(Held::call(parent_message_id, tool_call_id, call));
+        self.open.push(tool_call_id.clone());
+        tool_call_id.clone()
+    }
+
+    fn returned(&mut self, call: &ToolCall, outcome: Outcome) {
+        let shows_all = self.audience == Audience::Trusted;
+        if let Some(id) = self
+            .open_id(call)
+            .or_else(|| shows_all.then(|| self.show(call)))
+        {
+            self.close(&id, outcome);
+        }
+    }
+
+    fn close(&mut self, tool_call_id: &str, outcome: Outcome) {
+        let content = match &outcome {
+            Outcome::Ran(result) => result.as_deref().unwrap_or("Done."),
+            Outcome::NotRun(why) => why.as_deref().unwrap_or("Not run."),
+            Outcome::Failed => TOOL_FAILED,
+        };
+        // It belongs to the turn that made the call, so that it outlasts a retry of the next.
+        let message_id = &format!("{tool_call_id}:result");
+        self.push(AgUiEvent::ToolCallResult {
+            message_id,
+            tool_call_id,
+            content,
+        });
+        self.messages
+            .push(Held::result(message_id, tool_call_id, content));
+        self.open.retain(|id| id != tool_call_id);
+        self.asked.retain(|id| id != tool_call_id);
+    }
+
+    /// A saved turn has no events of its calls.
+    fn settle_asked(&mut self) {
+        let Some(approved) = self.verdict.take() else {
+            return;
+        };
+        for id in std::mem::take(&mut self.asked) {
+            self.close(
+                &id,
+                if approved {
+                    Outcome::Ran(None)
+                } else {
+                    Outcome::NotRun(None)
+                },
+            );
+        }
+    }
+
+    fn reply(&mut self, reply: &Reply) {
+        let about = About {
+            completed: reply.completed(),
+            content_type: reply.content_type().clone(),
+            data: reply.data().unwrap_or_default(),
+            author: reply.author().map(Into::into),
+        };
+        if about.data.is_some() {
+            self.start_text("reply");
+        }
+        self.end_text(Some(&about));
+        self.settle_asked();
+
+        let calls = reply
+            .approval()
+            .map_or(&[][..], |approval| approval.calls());
+        let asked = calls
+            .iter()
+            .map(|call| self.open_id(call).unwrap_or_else(|| self.show(call)));
+        let asked: Vec<_> = asked.collect();
+        for passed_over in std::mem::replace(&mut self.asked, asked.clone()) {
+            if !asked.contains(&passed_over) {
+                self.close(&passed_over, Outcome::NotRun(None));
+            }
+        }
+        if self.is_last {
+            self.finish(Ending::of(reply, asked), Some(about));
+        }
+    }
+
+    fn finish(&mut self, outcome: Ending, result: Option<About>) {
+        let run = &self.run;
+        self.frames.push(sse::data(&AgUiEvent::RunFinished {
+            run,
+            outcome,
+            result,
+        }));
+    }
+}
+
+impl Ending {
+    fn of(reply: &Reply, calls: Vec<String>) -> Self {
+        let Some((approval, first)) = reply.approval().zip(calls.first()) else {
+            return Self::Success;
+        };
+        let properties =
+            json!({ "approved": { "type": "boolean" }, "reason": { "type": "string" } });
+        let interrupt = Interrupt {
+            id: approval.id(),
+            reason: "tool_call",
+            message: reply.text().into(),
+            tool_call_id: first.clone(),
+            response_schema: json!({ "type": "object", "properties": properties, "required": ["approved"] }),
+            metadata: json!({ "toolCallIds": calls }),
+        };
+        Self::Interrupt {
+            interrupts: [interrupt],
+        }
+    }
+}
+
+impl Encoder for Writer {
+    fn add(&mut self, beat: Beat) {
+        match beat {
+            Beat::Text { text, .. } => self.text("reply", &text),
+            Beat::Discard => {
+                let discarded = self.writing.clone();
+                self.end_text(None);
+                self.messages
+                    .retain(|message| Some(&message.id) != discarded.as_ref());
+                self.snapshot();
+            }
+            Beat::Remark(text) => {
+                self.remarks += 1;
+                self.text(&format!("remark:{}", self.remarks), &text);
+                self.end_text(None);
+            }
+            Beat::Called(call) => drop(self.show(&call)),
+            Beat::Returned(call, outcome) => self.returned(&call, outcome),
+            Beat::Reply(reply) => self.reply(&reply),
+            Beat::Stopped => self.finish(Ending::Cancelled, None),
+            Beat::Failed(failure) => self.push(AgUiEvent::error(&failure)),
+        }
+    }
+
+    fn take_frames(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.frames)
+    }
+}

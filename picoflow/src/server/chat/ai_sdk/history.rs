@@ -1,0 +1,168 @@
+//! A transcript as the `UIMessage`s that a chat starts from, with the ids that its streams gave them.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::output::{Metadata, approval_id, input_of, message_id};
+use crate::server::chat::telling::Told;
+use crate::{Event, Message, Reply};
+
+#[derive(Serialize)]
+pub(super) struct UiMessage {
+    id: String,
+    role: &'static str,
+    parts: Vec<Part>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    metadata: Option<Metadata>,
+}
+
+#[derive(Serialize)]
+#[serde(
+    tag = "type",
+    rename_all = "kebab-case",
+    rename_all_fields = "camelCase"
+)]
+enum Part {
+    StepStart,
+    Text {
+        text: String,
+    },
+    File {
+        media_type: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        filename: Option<String>,
+        url: String,
+    },
+    DataReply {
+        data: Value,
+    },
+    #[serde(untagged)]
+    Tool(ToolPart),
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ToolPart {
+    r#type: String,
+    tool_call_id: String,
+    input: Value,
+    provider_executed: bool,
+    approval: Response,
+    #[serde(flatten)]
+    state: ToolState,
+}
+
+#[derive(Clone, Serialize)]
+struct Response {
+    id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    approved: Option<bool>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(tag = "state", rename_all = "kebab-case")]
+enum ToolState {
+    ApprovalRequested,
+    ApprovalResponded,
+    OutputAvailable { output: () },
+    OutputDenied,
+}
+
+pub(super) fn messages(turns: &[Told]) -> Vec<UiMessage> {
+    let mut messages = Vec::<UiMessage>::new();
+    let mut first = 0;
+    for exchange in turns.chunk_by(|one, next| one.subject.is_some() && next.continues(one)) {
+        let opening = &exchange[0];
+        messages.extend(
+            opening
+                .message
+                .as_ref()
+                .map(|message| said(&opening.tag, message)),
+        );
+        let mut parts = Vec::new();
+        for place in first..first + exchange.len() {
+            parts.extend(parts_of(&turns[place], turns.get(place + 1)));
+        }
+        first += exchange.len();
+        if parts.iter().any(|part| !matches!(part, Part::StepStart)) {
+            messages.push(UiMessage {
+                id: message_id(opening),
+                role: "assistant",
+                parts,
+                metadata: exchange.iter().rev().find_map(Told::reply).map(Into::into),
+            });
+        }
+    }
+    messages
+}
+
+fn said(id: &str, message: &Message) -> UiMessage {
+    let files = message.attachments().iter().map(|file| Part::File {
+        media_type: file.media_type().into(),
+        filename: file.name().map(Into::into),
+        url: file.to_data_url(),
+    });
+    let text = (!message.text().is_empty()).then(|| Part::Text {
+        text: message.text().into(),
+    });
+    UiMessage {
+        id: id.into(),
+        role: "user",
+        parts: files.chain(text).collect(),
+        metadata: None,
+    }
+}
+
+fn parts_of(turn: &Told, next: Option<&Told>) -> Vec<Part> {
+    let mut parts = vec![Part::StepStart];
+    for event in turn.saved().iter().flatten() {
+        match event {
+            Event::Text(text) | Event::Remark(text) => {
+                parts.push(Part::Text { text: text.clone() })
+            }
+            Event::Reply(reply) => {
+                parts.extend(
+                    reply
+                        .data()
+                        .ok()
+                        .flatten()
+                        .map(|data| Part::DataReply { data }),
+                );
+                parts.extend(questions(turn, reply, next).map(Part::Tool));
+            }
+            _ => {}
+        }
+    }
+    parts
+}
+
+fn questions(turn: &Told, reply: &Reply, next: Option<&Told>) -> impl Iterator<Item = ToolPart> {
+    let is_put_again = |next: &&Told| next.reply().and_then(Reply::approval) == reply.approval();
+    let (state, approved) = match next.filter(|next| !is_put_again(next)) {
+        None => (ToolState::ApprovalRequested, None),
+        Some(next) if next.continues(turn) && next.reply().is_none() => {
+            (ToolState::ApprovalResponded, next.verdict())
+        }
+        Some(next) if next.continues(turn) && next.verdict() == Some(true) => {
+            (ToolState::OutputAvailable { output: () }, Some(true))
+        }
+        Some(_) => (ToolState::OutputDenied, Some(false)),
+    };
+    // Only the last message that puts a question has its calls.
+    let asked = reply
+        .approval()
+        .filter(|_| !next.as_ref().is_some_and(is_put_again));
+    asked.into_iter().flat_map(move |approval| {
+        approval.calls().iter().map(move |call| ToolPart {
+            r#type: format!("tool-{}", call.name()),
+            tool_call_id: call.id().into(),
+            input: input_of(call),
+            provider_executed: true,
+            approval: Response {
+                id: approval_id(approval, &turn.tag),
+                approved,
+            },
+            state,
+        })
+    })
+}

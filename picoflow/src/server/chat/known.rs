@@ -1,0 +1,83 @@
+//! What a thread's session already has of its client's requests.
+
+use super::Chat;
+use super::label::{Label, Subject};
+use crate::document::Receipt;
+use crate::engine::Requests;
+use crate::{ApprovalId, Error, SessionId};
+
+#[derive(Default)]
+pub(super) struct Known {
+    pub requests: Option<Requests>,
+    /// Oldest first.
+    pub labelled: Vec<(Label, Receipt)>,
+}
+
+impl Chat {
+    pub(super) async fn known(&self, session: Option<SessionId>) -> Result<Known, Error> {
+        let Some(session) = session else {
+            return Ok(Known::default());
+        };
+        let mut requests = self.thread.requests(session).await?;
+        let receipts = requests.iter_mut().flat_map(|it| it.receipts.drain(..));
+        let labelled = receipts.filter_map(|receipt| Some((Label::parse(&receipt.id)?, receipt)));
+        Ok(Known {
+            labelled: labelled.collect(),
+            requests,
+        })
+    }
+}
+
+impl Known {
+    pub fn session(&self) -> Option<SessionId> {
+        self.requests.as_ref().map(|requests| requests.session)
+    }
+
+    pub fn has_journal(&self) -> bool {
+        self.requests.as_ref().is_some_and(|it| it.has_journal)
+    }
+
+    /// A message that the provider refused has no receipt, and would fail each one that it joined.
+    pub fn may_have_had(&self, id: &str) -> bool {
+        self.message(id).is_some() || self.requests.as_ref().is_some_and(|it| it.was_refused)
+    }
+
+    /// For a message that the session has had.
+    pub fn has_failed(&self, id: &str) -> bool {
+        let keeps_all = self.requests.as_ref().is_some_and(|it| !it.is_full);
+        self.message(id)
+            .map_or(keeps_all, |(_, receipt)| receipt.reply.is_none())
+    }
+
+    pub fn waits_for(&self, approval: ApprovalId) -> bool {
+        (self.requests.as_ref()).is_some_and(|it| it.approval == Some(approval))
+    }
+
+    pub fn latest(&self, subject: &Subject) -> Option<&(Label, Receipt)> {
+        self.labelled
+            .iter()
+            .rfind(|(label, _)| label.subject == *subject)
+    }
+
+    pub fn message(&self, id: &str) -> Option<&(Label, Receipt)> {
+        let is_it =
+            |label: &Label| matches!(&label.subject, Subject::Message(known) if known == id);
+        self.labelled.iter().rfind(|(label, _)| is_it(label))
+    }
+
+    /// Oldest first.
+    pub fn message_ids(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.labelled
+            .iter()
+            .filter_map(|(label, _)| match &label.subject {
+                Subject::Message(id) => Some(&**id),
+                _ => None,
+            })
+    }
+
+    /// The request that has begun, and has no reply.
+    pub fn unfinished(&self) -> Option<&Label> {
+        let (label, receipt) = self.labelled.last()?;
+        receipt.is_open().then_some(label)
+    }
+}

@@ -1,0 +1,42 @@
+//! Chat front ends that choose their own thread ids, and send their whole history with each request.
+//!
+//! A protocol's `input` makes an [`Ask`](ask::Ask) of a request. [`Chat`] finds what is new in it, and
+//! gives the turns to tell. The protocol's `output` words their [`Beat`](beat::Beat)s.
+
+pub(super) mod ag_ui;
+pub(super) mod ai_sdk;
+mod ask;
+mod beat;
+mod known;
+mod label;
+mod recall;
+mod revise;
+mod send;
+mod telling;
+
+use std::sync::Arc;
+
+use super::{Api, Caller};
+use crate::Error;
+use crate::engine::Thread;
+
+/// One client's thread.
+struct Chat {
+    api: Arc<Api>,
+    thread: Thread,
+    flow: String,
+    key: String,
+    caller: Caller,
+}
+
+impl Chat {
+    fn new(api: Arc<Api>, flow: String, key: String, caller: Caller) -> Result<Self, Error> {
+        Ok(Self {
+            thread: Thread::of_key(&api.engine, &flow, &key, caller.owner.as_deref())?,
+            api,
+            flow,
+            key,
+            caller,
+        })
+    }
+}

@@ -1,0 +1,143 @@
+//! What the page reads of a session only when it is asked to.
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::HeaderMap;
+use axum::response::IntoResponse;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::refusal::{Answer, Named};
+use super::view::{StateView, stored};
+use crate::data::File;
+use crate::replay::{Replay, capture};
+use crate::server::failure::Failure;
+use crate::server::file::{self, FileQuery};
+use crate::server::transcript::Reader;
+use crate::{Engine, Error, Message, Role, Session, SessionId, ToolCall};
+
+const SHOWN_MESSAGES: usize = 200;
+
+/// The end of the save that has entry `after`, or else now.
+#[derive(Deserialize)]
+pub(super) struct Moment {
+    after: Option<u64>,
+}
+
+impl Moment {
+    async fn of(&self, engine: &Engine, id: SessionId) -> Result<Session, Error> {
+        match self.after {
+            Some(entry) => engine.journal(id).state_after(entry).await,
+            None => stored(engine, id).await,
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct MessageView {
+    role: Role,
+    text: String,
+    files: Vec<File>,
+    calls: Vec<ToolCall>,
+}
+
+impl From<&Message> for MessageView {
+    fn from(message: &Message) -> Self {
+        Self {
+            role: message.role(),
+            text: message.text().into(),
+            files: message.attachments().iter().map(File::of).collect(),
+            calls: message.calls().to_vec(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub(super) struct Namespace {
+    name: String,
+    /// How many older ones are left out.
+    earlier: usize,
+    messages: Vec<MessageView>,
+}
+
+#[derive(Serialize)]
+pub(super) struct RequestView {
+    prompt: String,
+    messages: Vec<MessageView>,
+    tools: Vec<ToolView>,
+    output: Option<Value>,
+}
+
+#[derive(Serialize)]
+struct ToolView {
+    name: String,
+    description: String,
+    parameters: Value,
+}
+
+pub(super) async fn document(
+    State(engine): State<Engine>,
+    Named(id): Named,
+) -> Answer<Box<RawValue>> {
+    let json = stored(&engine, id).await?.to_json()?;
+    Ok(Json(crate::json::decode(&json, "The session")?))
+}
+
+pub(super) async fn state(
+    State(engine): State<Engine>,
+    Named(id): Named,
+    Query(moment): Query<Moment>,
+) -> Answer<StateView> {
+    Ok(Json(StateView::of(&moment.of(&engine, id).await?)))
+}
+
+pub(super) async fn memory(
+    State(engine): State<Engine>,
+    Named(id): Named,
+    Query(moment): Query<Moment>,
+) -> Answer<Vec<Namespace>> {
+    let session = moment.of(&engine, id).await?;
+    let namespaces = session.namespaces().map(|name| {
+        let messages = session.messages_in(name);
+        let earlier = messages.len().saturating_sub(SHOWN_MESSAGES);
+        Namespace {
+            name: name.into(),
+            earlier,
+            messages: messages[earlier..].iter().map(Into::into).collect(),
+        }
+    });
+    Ok(Json(namespaces.collect()))
+}
+
+pub(super) async fn request(
+    State(engine): State<Engine>,
+    Path((id, entry)): Path<(SessionId, u64)>,
+) -> Answer<RequestView> {
+    let request = engine.journal(id).request(entry).await?;
+    let tools = request.tools().iter().map(|tool| ToolView {
+        name: tool.name().into(),
+        description: tool.description().into(),
+        parameters: tool.parameters().clone(),
+    });
+    Ok(Json(RequestView {
+        prompt: request.prompt().into(),
+        messages: request.messages().iter().map(Into::into).collect(),
+        tools: tools.collect(),
+        output: request.output_schema().cloned(),
+    }))
+}
+
+pub(super) async fn replay(State(engine): State<Engine>, Named(id): Named) -> Answer<Replay> {
+    let replay = capture(&engine.journal(id), id).await;
+    Ok(Json(replay.map_err(|cause| {
+        Error::invalid(cause.into_inner().to_string())
+    })?))
+}
+
+pub(super) async fn file(
+    State(engine): State<Engine>,
+    request: FileQuery,
+) -> Result<impl IntoResponse, Failure> {
+    file::content(&engine, Reader::Developer, &HeaderMap::new(), request).await
+}

@@ -1,0 +1,158 @@
+//! Takes a turn as the session's owner. The page sees it run as it sees any other.
+
+use axum::extract::State;
+use axum::response::Response;
+use futures_util::{StreamExt, stream};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::live::Live;
+use super::refusal::Refusal;
+use super::view::stored;
+use crate::engine::Stoppable;
+use crate::journal::{Consent, Fact, TurnId};
+use crate::server::failure::{Body, Failure};
+use crate::server::sse::{self, Frames, named};
+use crate::server::{Caller, events};
+use crate::{ApprovalId, Attachment, Engine, Error, Message, Session, SessionId, Turn};
+
+/// A turn's answer to an approval is among its first entries.
+const OPENING_ENTRIES: usize = 32;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct TurnRequest {
+    flow: String,
+    session: Option<SessionId>,
+    request_id: String,
+    config: Option<Map<String, Value>>,
+    input: Input,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+enum Input {
+    Message {
+        text: String,
+        files: Vec<Attachment>,
+    },
+    Answer {
+        approval: ApprovalId,
+        denial: Option<String>,
+    },
+    /// The last turn, whoever sent it.
+    Retry { turn: TurnId },
+}
+
+/// Its events are `started`, and then `ended` with what a journal would have of the turn.
+pub(super) async fn take(
+    State(engine): State<Engine>,
+    Body(request): Body<TurnRequest>,
+) -> Result<Response, Failure> {
+    let opening = async move {
+        let run = events::launch(
+            &engine,
+            request.into_turn(&engine).await?,
+            Stoppable::Anywhere,
+        );
+        let session = run.started().await?;
+        let started = named("started", &json!({ "session": session }));
+        let ended = async move {
+            let failure = run
+                .ended()
+                .await
+                .err()
+                .map(|error| Refusal::from(error).0.envelope);
+            named(
+                "ended",
+                &json!({ "failure": failure, "turn": Live::of(&run) }),
+            )
+        };
+        Ok(Some(Frames::new(
+            Some(session),
+            stream::iter([started]).chain(stream::once(ended)),
+        )))
+    };
+    sse::respond(
+        async { opening.await.map_err(|Refusal(failure)| failure) },
+        events::failure,
+    )
+    .await
+}
+
+impl TurnRequest {
+    async fn into_turn(self, engine: &Engine) -> Result<Turn, Error> {
+        let mut turn = Turn::new(self.flow).request_id(self.request_id);
+        let mut caller = Caller::new();
+        let mut session = None;
+        if let Some(id) = self.session {
+            let found = session.insert(stored(engine, id).await?);
+            caller.owner = found.owner().map(Into::into);
+            turn = turn.existing_session(id);
+        }
+        let turn = caller.sign(turn, self.config);
+        Ok(match (self.input, session) {
+            (Input::Message { text, files }, _) => turn.message(
+                files
+                    .into_iter()
+                    .fold(Message::user(text), Message::with_attachment),
+            ),
+            (
+                Input::Answer {
+                    approval,
+                    denial: Some(reason),
+                },
+                _,
+            ) => turn.deny(approval, reason),
+            (
+                Input::Answer {
+                    approval,
+                    denial: None,
+                },
+                _,
+            ) => turn.approve(approval),
+            (Input::Retry { turn: failed }, Some(session)) => {
+                again(engine, &session, failed, turn).await?
+            }
+            (Input::Retry { .. }, None) => return Err(Error::invalid("A retry needs a session")),
+        })
+    }
+}
+
+/// Under its own request id a turn goes on where it failed. One that had none is sent anew.
+async fn again(
+    engine: &Engine,
+    session: &Session,
+    failed: TurnId,
+    turn: Turn,
+) -> Result<Turn, Error> {
+    let journal = engine.journal(session.id());
+    let turn = journal
+        .message(failed)
+        .await?
+        .into_iter()
+        .fold(turn, Turn::message);
+    let Some(receipt) = session.document().receipts.last().filter(|it| it.is_open()) else {
+        return Ok(turn);
+    };
+    let opening = journal.page(u64::from(failed) - 1, OPENING_ENTRIES).await?;
+    let own = opening
+        .entries()
+        .iter()
+        .filter(|entry| entry.turn() == Some(failed));
+    Ok(own.fold(turn.request_id(&receipt.id), |turn, entry| {
+        match entry.fact() {
+            Fact::Answered {
+                approval,
+                consent: Consent::Approved,
+                ..
+            } => turn.approve(*approval),
+            Fact::Answered {
+                approval,
+                consent: Consent::Denied(reason),
+                ..
+            } => turn.deny(*approval, reason),
+            _ => turn,
+        }
+    }))
+}

@@ -1,0 +1,66 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import { go } from "../model/navigation.ts";
+import type { Setup, Wanted } from "../server/types.ts";
+import { SessionList } from "./SessionList.tsx";
+
+const STATUSES = ["running", "completed", "aborted", "failed"];
+
+export function Sidebar({ setup, flow }: { setup: Setup; flow: string }): JSX.Element {
+  const [wanted, setWanted] = useState<Wanted>({ search: "", flow: "", status: "" });
+  const [choice, setChoice] = useState<string>();
+  const flows = setup.flows.map(({ id }) => id);
+  const chosen = choice ?? (flows.includes(flow) ? flow : flows[0]);
+  const field = (name: keyof Wanted) => ({
+    value: wanted[name],
+    onInput: (input: { currentTarget: { value: string } }) =>
+      setWanted({ ...wanted, [name]: input.currentTarget.value }),
+  });
+  const start = (): void => {
+    go({ flow: chosen });
+    setChoice(undefined);
+  };
+  return (
+    <nav aria-label="Flows and sessions">
+      <h1>
+        pico<span>flow</span>
+      </h1>
+      <div class="row">
+        <select aria-label="Flow" value={chosen} onInput={(input) => setChoice(input.currentTarget.value)}>
+          <Options names={flows} />
+        </select>
+        <button type="button" class="primary" onClick={start}>
+          New session
+        </button>
+      </div>
+      <h2>Sessions</h2>
+      <input
+        type="search"
+        aria-label="Search sessions"
+        placeholder="Words, id, owner or step"
+        {...field("search")}
+      />
+      <div class="row">
+        <select aria-label="Filter by flow" {...field("flow")}>
+          <option value="">Any flow</option>
+          <Options names={flows} />
+        </select>
+        <select aria-label="Filter by status" {...field("status")}>
+          <option value="">Any status</option>
+          <Options names={STATUSES} />
+        </select>
+      </div>
+      <SessionList key={JSON.stringify(wanted)} wanted={wanted} />
+    </nav>
+  );
+}
+
+function Options({ names }: { names: string[] }): JSX.Element {
+  return (
+    <>
+      {names.map((name) => (
+        <option key={name}>{name}</option>
+      ))}
+    </>
+  );
+}
