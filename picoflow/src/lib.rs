@@ -55,7 +55,7 @@
 //! | `gemini` | `provider::Gemini`, for the Gemini API and Vertex AI |
 //! | `sqlite` | `store::SqliteStore` |
 //! | `postgres` | `store::PostgresStore` |
-//! | `server` | `server`: an HTTP API and a playground, as axum routers |
+//! | `server` | `server`: an HTTP API, routes for AI SDK and AG-UI clients, and a playground, as axum routers |
 //! | `mcp` | `mcp`: tools of MCP servers |
 
 #![warn(missing_docs)]

@@ -9,6 +9,7 @@ import type { Session } from "../server/types.ts";
 
 export function Heading({ conversation }: { conversation: Conversation }): JSX.Element {
   const session = conversation.record?.session.value;
+  const tokens = session ? session.usage.input + session.usage.output : 0;
   const task = useTask();
   const fork = async (): Promise<void> => go({ session: await conversation.act({ type: "fork" }) });
   return (
@@ -20,8 +21,7 @@ export function Heading({ conversation }: { conversation: Conversation }): JSX.E
           <>
             <span class="badge">{session.status}</span>
             <span class="quiet about">
-              <code title={session.id}>{session.id.slice(0, 8)}</code> {session.owner && `· ${session.owner}`}{" "}
-              · {counted(session.usage.input + session.usage.output, "token")}
+              <code title={session.id}>{session.id.slice(0, 8)}</code> {session.owner && `· ${session.owner}`} {tokens > 0 && `· ${counted(tokens, "token")}`}
             </span>
           </>
         )}

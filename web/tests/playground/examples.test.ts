@@ -44,6 +44,8 @@ test("hotel: a table, a timer that is fired, and a webhook", async () => {
   await tab.has(".changes", /Explore[\s\S]*Lisbon/);
   await tab.say(...messages.slice(1, 2));
   assert.equal(await tab.log.locator("table tbody tr").count(), 3);
+  await tab.page.locator(".inspect").first().click();
+  await tab.idle();
   await tab.picture("hotel");
   await tab.say(...messages.slice(2));
   await tab.has("figcaption", /Explore → Present → Compare → Present → Book → Payment/);

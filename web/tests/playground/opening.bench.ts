@@ -1,4 +1,4 @@
-// How long the page takes to open a short session and a long one. Set PICOFLOW_PROGRAMS to a release build.
+// How long the page takes to open a short session and a long one.
 
 import { launch, Tab } from "../support/page.ts";
 import { Server } from "../support/server.ts";

@@ -10,7 +10,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout } from "node:timers/promises";
 
-const PROGRAMS = process.env.PICOFLOW_PROGRAMS ?? `${process.env.CARGO_TARGET_DIR ?? "../target"}/debug`;
+const PROGRAMS = `${process.env.CARGO_TARGET_DIR ?? "../target"}/debug`;
 const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 60_000);
 
 const running = new Set<ChildProcess>();

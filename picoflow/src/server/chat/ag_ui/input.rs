@@ -106,7 +106,7 @@ impl RunInput {
                 content: &message.json["content"],
             }),
             Role::Assistant | Role::Tool => Some(Line::Assistant),
-            Role::Other => None,
+            Role::System | Role::Developer | Role::Activity | Role::Reasoning => None,
         });
         let config = Option::<Map<_, _>>::deserialize(&self.forwarded_props["config"]);
         let ask = Ask {

@@ -15,8 +15,10 @@ pub(super) enum Role {
     User,
     Assistant,
     Tool,
-    #[serde(other)]
-    Other,
+    System,
+    Developer,
+    Activity,
+    Reasoning,
 }
 
 /// One message, as the client has it.

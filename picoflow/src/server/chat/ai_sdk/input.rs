@@ -40,8 +40,7 @@ struct UiMessage {
 enum Role {
     User,
     Assistant,
-    #[serde(other)]
-    Other,
+    System,
 }
 
 #[derive(Deserialize)]
@@ -84,7 +83,7 @@ pub(super) type Continued = Option<Vec<String>>;
 impl ChatRequest {
     pub fn read(mut self) -> Result<(Ask, Continued), Error> {
         self.messages.extend(self.message.take());
-        self.messages.retain(|message| message.role != Role::Other);
+        self.messages.retain(|message| message.role != Role::System);
         let named = self
             .messages
             .iter()
