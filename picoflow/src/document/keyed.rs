@@ -36,6 +36,25 @@ impl Hint {
     }
 }
 
+#[cfg(feature = "server")]
+impl Keyed {
+    pub fn may_have_taken(&self, request: &str) -> bool {
+        let hint = Hint::of_request(request);
+        self.earlier
+            .iter()
+            .any(|earlier| earlier.hints.contains(&hint))
+    }
+
+    /// The session that had the key after `session`, if that is one of the earlier ones too.
+    pub fn successor_of(&self, session: SessionId) -> Option<SessionId> {
+        let pair = self
+            .earlier
+            .windows(2)
+            .find(|pair| pair[1].session == session)?;
+        Some(pair[0].session)
+    }
+}
+
 impl Document {
     /// The earlier sessions of its key that may have taken this request or signal.
     pub fn earlier_with(&self, hint: Hint) -> Vec<SessionId> {

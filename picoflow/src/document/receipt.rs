@@ -13,7 +13,7 @@ pub(crate) struct Receipt {
     /// A later turn took the session first, so this one will never have a reply.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub abandoned: bool,
-    /// A chat client's own name for this attempt. Under another name, the same message asks for a new reply.
+    /// Only for a chat client: its own name for this attempt, if it gives one. Under another name, the same message asks for a new reply.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<String>,
 }

@@ -26,8 +26,7 @@ pub struct Turn {
     pub(super) owner: Option<String>,
     pub(super) author: Option<String>,
     pub(super) request_id: Option<String>,
-    /// The journal keeps its request id.
-    pub(super) is_labelled: bool,
+    /// Only a chat client's turn has one.
     pub(super) run: Option<String>,
     pub(super) consent: Option<Consent>,
     pub(super) cancel: Option<CancelToken>,
@@ -48,7 +47,6 @@ impl Turn {
             owner: None,
             author: None,
             request_id: None,
-            is_labelled: false,
             run: None,
             consent: None,
             cancel: None,
@@ -138,9 +136,8 @@ impl Turn {
 
     /// Sets a request id that the journal keeps, so that a client's message can be found there again.
     #[cfg(feature = "server")]
-    pub(crate) fn labelled(mut self, request_id: String, run: Option<String>) -> Self {
-        self.is_labelled = true;
-        self.run = run;
+    pub(crate) fn labelled(mut self, request_id: String, run: String) -> Self {
+        self.run = Some(run);
         self.request_id(request_id)
     }
 

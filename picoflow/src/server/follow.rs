@@ -138,7 +138,11 @@ impl Following {
         let Some((current, _)) = self.current else {
             return Ok(newest);
         };
-        self.successor = newest.filter(|newest| *newest != current);
+        if let Some(newest) = newest.filter(|newest| *newest != current) {
+            let requests = self.thread.requests(newest).await?;
+            let between = requests.and_then(|it| it.keyed.successor_of(current));
+            self.successor = between.or(Some(newest));
+        }
         Ok(None)
     }
 }

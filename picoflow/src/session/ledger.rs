@@ -138,11 +138,15 @@ impl Ledger {
         (self.document.lock().receipts.last()).is_some_and(Receipt::is_open)
     }
 
-    /// For a request whose input was taken back, so that a repeat adds it again.
+    /// For a request whose input was taken back, so that a repeat adds it again. A chat client keeps
+    /// sending that message with later ones, so its receipt stays to show that it is not new.
     pub fn drop_open_receipt(&self) {
-        let receipts = &mut self.document.lock().receipts;
-        if receipts.last().is_some_and(Receipt::is_open) {
-            receipts.remove(receipts.len() - 1);
+        let mut document = self.document.lock();
+        let count = document.receipts.len();
+        match document.receipts.last().filter(|last| last.is_open()) {
+            Some(Receipt { run: Some(_), .. }) => document.abandon_open_receipt(),
+            Some(_) => _ = document.receipts.remove(count - 1),
+            None => {}
         }
     }
 

@@ -99,7 +99,11 @@ async fn a_bad_request_is_refused_in_its_protocols_form_and_changes_nothing() {
                 "missing field `id`",
             ),
             (with(hi(), content, json!(7)), 400, "malformed"),
-(with(hi(), "/messages/0/role", json!("User")), 400, "unknown variant `User`"),
+            (
+                with(hi(), "/messages/0/role", json!("User")),
+                400,
+                "unknown variant `User`",
+            ),
             (
                 with(hi(), content, json!("x")).replace(r#""x""#, &nested),
                 400,

@@ -62,6 +62,8 @@ async fn a_key_is_followed_from_before_its_first_session_and_into_the_next() {
     let (first, away_since) = (events.session.clone(), events.id.clone());
 
     say("call leave").await;
+    say("between").await;
+    say("call leave").await;
     say("two").await;
     let mut returned = Events::of(
         replica
@@ -69,6 +71,11 @@ async fn a_key_is_followed_from_before_its_first_session_and_into_the_next() {
             .await,
     );
     for events in [&mut events, &mut returned] {
+        assert_texts(
+            events,
+            &["call leave", "Goodbye.", "between", "Heard: between"],
+        )
+        .await;
         assert_texts(events, &["call leave", "Goodbye.", "two", "Heard: two"]).await;
         assert_ne!(events.session, first);
     }

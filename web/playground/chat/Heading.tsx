@@ -21,7 +21,8 @@ export function Heading({ conversation }: { conversation: Conversation }): JSX.E
           <>
             <span class="badge">{session.status}</span>
             <span class="quiet about">
-              <code title={session.id}>{session.id.slice(0, 8)}</code> {session.owner && `· ${session.owner}`} {tokens > 0 && `· ${counted(tokens, "token")}`}
+              <code title={session.id}>{session.id.slice(0, 8)}</code> {session.owner && `· ${session.owner}`}{" "}
+              {tokens > 0 && `· ${counted(tokens, "token")}`}
             </span>
           </>
         )}

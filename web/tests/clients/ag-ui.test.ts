@@ -277,9 +277,34 @@ test("regenerate and edit rewind", async () => {
     { id: `${agent.messages[2]?.id}`, role: "user", content: "two" },
   ]);
   await run(agent);
+  const forwardedProps = { replaces: agent.messages[2]?.id };
   agent.setMessages(agent.messages.slice(0, 2));
-  await say(agent, "history");
+  await say(agent, "history", { forwardedProps });
   assert.equal(last(agent), "assistant: user: one / assistant: Heard: one / user: history");
+});
+
+test("a tab that is behind takes nothing back, and is shown what it lacked", async () => {
+  const agent = open();
+  await say(agent, "one", { runId: "first" });
+  const behind = open(server.url, agent.threadId, agent.messages);
+  const late = open(server.url, agent.threadId, agent.messages.slice(0, 1));
+  await say(agent, "two");
+  await run(late, { runId: "first" });
+  await say(behind, "three");
+  const turns = ["one", "two", "three"].flatMap((text) => [`user: ${text}`, `assistant: Heard: ${text}`]);
+  assert.deepEqual(lines(behind).toSorted(), turns.toSorted());
+});
+
+test("only a message that never arrived is joined to the next", async () => {
+  const agent = open();
+  await say(agent, "call leave");
+  agent.setMessages(agent.messages.slice(0, -1));
+  await say(agent, "poison");
+  agent.addMessage({ id: "unsent", role: "user", content: "first" });
+  await say(agent, "second");
+  agent.setMessages(agent.messages.slice(0, -1));
+  await run(agent);
+  assert.equal(last(agent), "assistant: Heard: first\nsecond");
 });
 
 test("a rewind that is refused says why, and connecting restores the reply", async () => {

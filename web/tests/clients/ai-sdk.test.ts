@@ -229,13 +229,34 @@ for (const version of VERSIONS) {
       await chat.sendMessage({ text: "three", messageId: chat.messages[2]?.id });
       await say(chat, "four");
       // Some clients give an edit a new id.
+      const replaces = chat.messages.at(-2)?.id;
       chat.messages = chat.messages.slice(0, -2);
+      await chat.sendMessage({ text: "history" }, { body: { replaces } });
       const history =
         "user: one / assistant: Heard: one / user: three / assistant: Heard: three / user: history";
-      assert.equal(await say(chat, "history"), `assistant: ${history}`);
+      assert.equal(last(chat), `assistant: ${history}`);
       await chat.sendMessage({ text: "history", messageId: chat.messages[0]?.id });
       assert.deepEqual(lines(chat), ["user: history", "assistant: user: history"]);
       assert.deepEqual(lines(await reload(version, server.url, chat.id)), lines(chat));
+    });
+
+    test("a tab that is behind, and a late copy of a request, take nothing back", async () => {
+      const chat = open();
+      await say(chat, "one");
+      const late = { id: chat.id, trigger: "submit-message", messages: chat.messages.slice(0, 1) };
+      await say(await reload(version, server.url, chat.id), "two");
+      await (await server.post(`/ai/ai-sdk/${version}/kiosk`, late)).text();
+      assert.match(
+        `${await say(chat, "history")}`,
+        /^assistant: user: one \/ [^/]* \/ user: two \/ [^/]* \/ user: history$/,
+      );
+    });
+
+    test("a message of a session that has ended cannot be edited", async () => {
+      const chat = open();
+      await say(chat, "one", "call leave", "secret");
+      await chat.sendMessage({ text: "history", messageId: chat.messages[0]?.id });
+      assert.equal(chat.error?.message, "REWIND_REFUSED: That message is of a conversation that has ended");
     });
 
     test("a rewind that is refused says why, and changes nothing", async () => {
@@ -251,7 +272,6 @@ for (const version of VERSIONS) {
         await chat.sendMessage({ text: "other", messageId: messages[0]?.id });
         assert.match(`${chat.error?.message}`, /^REWIND_REFUSED: /);
         assert.match(`${chat.error?.message}`, reasons[index] ?? /$^/);
-        chat.messages = messages;
         assert.match(`${await say(chat, "history")}`, /user: one \/ assistant: Heard: one \/ user: history$/);
       }
     });
@@ -282,12 +302,13 @@ for (const version of VERSIONS) {
       await eventually(() => assert.equal(chat.messages.length, 4));
       const here = await reload(version, server.url, chat.id);
       const there = openChat(version, replica.url, { id: chat.id, messages: structuredClone(chat.messages) });
+      const reloadedThere = reload(version, replica.url, chat.id);
       const resumed = [here.resumeStream(), there.resumeStream()];
       await isPaused(here, "Heard: a");
       await server.pull("go");
       await Promise.all([sent, ...resumed]);
       assert.equal(last(chat), "assistant: Heard: a pause b");
-      assert.deepEqual([lines(here), lines(there)], [lines(chat), lines(chat)]);
+      for (const other of [here, there, await reloadedThere]) assert.deepEqual(lines(other), lines(chat));
     });
 
     test("a chat with no turn has nothing to resume", async () => {

@@ -81,7 +81,7 @@ impl Request<'_> {
             is_refused: stop.is_some() && self.turn.message.is_some(),
             author: self.turn.author.as_deref().or(self.turn.owner.as_deref()),
             request: (receipt.as_ref()).map(|receipt| digest(&[&receipt.id, &receipt.digest])),
-            label: (self.turn.request_id.as_deref()).filter(|_| self.turn.is_labelled),
+            label: (self.turn.request_id.as_deref()).filter(|_| self.turn.run.is_some()),
             is_stored,
         });
         #[cfg(feature = "server")]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Run;
 use crate::data::{ApprovalId, Reply, SessionId, Status};
-use crate::document::{Document, Receipt};
+use crate::document::{Document, Keyed, Receipt};
 use crate::engine::keys::SessionKey;
 use crate::engine::lease::Hold;
 use crate::engine::locks::Key;
@@ -36,8 +36,9 @@ pub(crate) struct Requests {
     pub is_full: bool,
     pub approval: Option<ApprovalId>,
     pub has_journal: bool,
-    /// The provider refused the last turn's input. That was taken back, and so was its receipt.
-    pub was_refused: bool,
+    pub keyed: Keyed,
+    /// The provider refused the last turn's input, which was taken back.
+    was_refused: bool,
     /// Of the last turn that failed.
     failure: Option<ErrorCode>,
 }
@@ -138,6 +139,7 @@ impl Thread {
                 .filter(|_| document.status == Status::Running)
                 .map(|approval| approval.id()),
             has_journal: document.journal.as_ref().is_some_and(|it| !it.lapsed),
+            keyed: document.keyed.as_deref().cloned().unwrap_or_default(),
             was_refused: was_refused(core, document),
             failure: failure.and_then(ErrorCode::named),
         };
@@ -166,7 +168,9 @@ impl Requests {
 
     /// How a request ended. Ask only while no turn runs.
     pub fn outcome(&self, receipt: &Receipt) -> Result<Reply, Error> {
-        let failure = self.failure.filter(|_| receipt.is_open());
+        let failure = self
+            .failure
+            .filter(|_| receipt.is_open() || self.was_refused);
         let reply = receipt.reply.clone();
         reply
             .map(|answer| Reply::new(self.session, answer))

@@ -14,6 +14,8 @@ pub(super) struct Ask {
     pub history: History,
     pub answer: Option<Answer>,
     pub intent: Intent,
+    /// The id of the message that the last one is an edit of, where a client gives edits new ids.
+    pub replaces: Option<String>,
     pub config: Option<Map<String, Value>>,
 }
 
@@ -98,6 +100,11 @@ impl History {
 
     pub fn last_id(&self) -> Option<&str> {
         self.latest.last().map(|(id, _)| &**id)
+    }
+
+    pub fn previous_id(&self) -> Option<&str> {
+        let in_a_row = self.latest.iter().nth_back(1).map(|(id, _)| id);
+        in_a_row.or(self.earlier.as_ref()).map(String::as_str)
     }
 
     pub fn has_several_in_a_row(&self) -> bool {

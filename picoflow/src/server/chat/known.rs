@@ -37,16 +37,26 @@ impl Known {
         self.requests.as_ref().is_some_and(|it| it.has_journal)
     }
 
-    /// A message that the provider refused has no receipt, and would fail each one that it joined.
-    pub fn may_have_had(&self, id: &str) -> bool {
-        self.message(id).is_some() || self.requests.as_ref().is_some_and(|it| it.was_refused)
+    pub fn is_full(&self) -> bool {
+        self.requests.as_ref().is_some_and(|it| it.is_full)
     }
 
-    /// For a message that the session has had.
+    /// Whether an earlier session of the thread took this message.
+    pub fn had_earlier(&self, id: &str) -> bool {
+        let request = Subject::Message(id.into()).first().to_string();
+        (self.requests.as_ref()).is_some_and(|it| it.keyed.may_have_taken(&request))
+    }
+
     pub fn has_failed(&self, id: &str) -> bool {
-        let keeps_all = self.requests.as_ref().is_some_and(|it| !it.is_full);
         self.message(id)
-            .map_or(keeps_all, |(_, receipt)| receipt.reply.is_none())
+            .is_some_and(|(_, receipt)| receipt.reply.is_none())
+    }
+
+    /// Whether the last request was this message, and got no reply.
+    pub fn ends_unanswered(&self, id: &str) -> bool {
+        let subject = Subject::Message(id.into());
+        let last = self.labelled.last();
+        last.is_some_and(|(label, receipt)| label.subject == subject && receipt.reply.is_none())
     }
 
     pub fn waits_for(&self, approval: ApprovalId) -> bool {
@@ -63,6 +73,15 @@ impl Known {
         let is_it =
             |label: &Label| matches!(&label.subject, Subject::Message(known) if known == id);
         self.labelled.iter().rfind(|(label, _)| is_it(label))
+    }
+
+    pub fn answered_in(&self, run: &str, subject: &Subject) -> Option<&Label> {
+        let is_it = |(label, receipt): &&(Label, Receipt)| {
+            label.subject == *subject
+                && receipt.run.as_deref() == Some(run)
+                && receipt.reply.is_some()
+        };
+        self.labelled.iter().rfind(is_it).map(|(label, _)| label)
     }
 
     /// Oldest first.

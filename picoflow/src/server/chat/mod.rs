@@ -7,6 +7,7 @@ pub(super) mod ag_ui;
 pub(super) mod ai_sdk;
 mod ask;
 mod beat;
+mod draft;
 mod known;
 mod label;
 mod recall;

@@ -60,23 +60,14 @@ impl Chat {
         self.recall_until(session, live, depth).await
     }
 
-    /// It waits for no other replica.
-    pub(super) async fn recall_at_once(&self, depth: Depth) -> Result<Recalled, Error> {
-        let (session, live) = self.live_turn().await?;
-        self.recall_until(session, live, depth).await
-    }
-
     async fn live_turn(&self) -> Result<(Option<SessionId>, Option<Told>), Error> {
         let session = self.thread.session().await?;
-        for run in self.thread.runs(session) {
+        // The newest, which has begun once those before it are saved.
+        for run in self.thread.runs(session).into_iter().rev() {
             if let Some(label) = run.request.as_deref().and_then(Label::parse)
                 && let Ok(session) = run.started().await
             {
-                let told = Told {
-                    message: run.beginning().and_then(|beginning| beginning.message),
-                    ..Told::live(label.subject, run)
-                };
-                return Ok((Some(session), Some(told)));
+                return Ok((Some(session), Some(Told::live(label.subject, run))));
             }
         }
         Ok((session, None))
@@ -100,8 +91,7 @@ impl Chat {
             let saved = turns.iter().rposition(|turn| turn.subject == last.subject);
             let saved = saved.and_then(|place| turns.drain(place..).next());
             let message = last
-                .message
-                .take()
+                .running_message()
                 .or(saved.and_then(|saved| saved.message));
             last.message = message.filter(|_| is_transcript);
         }

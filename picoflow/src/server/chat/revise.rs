@@ -1,9 +1,10 @@
-//! Edit and regenerate: the session goes back to where the client's history ends.
+//! Edit and regenerate: the session goes back to before a message that the client names.
+//!
+//! A history that merely lacks messages asks for nothing. A second tab sends one too.
 
 use super::Chat;
-use super::ask::{Ask, Intent, Said};
+use super::ask::Said;
 use super::known::Known;
-use super::label::Subject;
 use super::recall::Heading;
 use crate::journal::{Fact, TurnId};
 use crate::{Error, ErrorCode};
@@ -13,81 +14,70 @@ struct Stop {
     id: String,
     /// Only a journal has it.
     turn: Option<TurnId>,
-    /// A client knows nothing of what came through another channel.
-    is_chats: bool,
 }
 
 #[derive(Default)]
 struct Path {
     stops: Vec<Stop>,
-    has_gap: bool,
+    /// The session has had messages that are not among them.
+    is_partial: bool,
 }
 
 impl Chat {
-    /// For a message with no receipt. Most follow the last one, and then no journal is read.
-    pub(super) fn may_leave_the_path(&self, ask: &Ask, known: &Known, said: &Said) -> bool {
-        match (&said.follows, known.message_ids().next_back()) {
-            (Some(follows), Some(last)) => follows != last,
-            (Some(_), None) => false,
-            // It may be the first message, edited after its receipt was dropped.
-            (None, _) => {
-                ask.intent != Intent::Send && known.requests.as_ref().is_some_and(|it| it.is_full)
-            }
-        }
-    }
-
-    /// Takes back `said`, if the session has it, and each later message.
-    pub(super) async fn take_back(&self, known: &Known, said: &Said) -> Result<(), Error> {
+    /// Takes back the message `target` and each later one. `revision` is what takes its place, if the
+    /// client has said that it does, and did not merely send a message that may be new.
+    pub(super) async fn take_back(
+        &self,
+        known: &Known,
+        target: &str,
+        revision: Option<&Said>,
+    ) -> Result<(), Error> {
         let Some(session) = known.session() else {
             return Ok(());
         };
         let path = self.path(known).await?;
-        let unwanted = path.unwanted(known, said)?;
-        let Some(first) = unwanted.first() else {
-            return Ok(());
+        let Some(place) = path.stops.iter().rposition(|stop| stop.id == target) else {
+            return revision.map_or(Ok(()), |said| path.check_absent(known, target, said));
         };
-        let rewound = match first.turn {
+        let rewound = match path.stops[place].turn {
             _ if !self.api.allows_rewind => Err(refused(
-                "The conversation has gone past this message, and this application allows no editing or regenerating",
+                "This application allows no editing or regenerating",
             )),
             None => Err(refused(
                 "Editing and regenerating need an engine that keeps a journal",
             )),
             Some(turn) => self.thread.journal(session).rewind(turn).await,
         };
-        // Clients drop or change a message whose turn failed. It does no harm where it has to stay.
-        let has_failed = |stop: &Stop| stop.is_chats && known.has_failed(&stop.id);
+        // A message that got no answer does no harm where it has to stay.
+        let have_failed = path.stops[place..]
+            .iter()
+            .all(|stop| known.has_failed(&stop.id));
         match rewound {
-            Err(error)
-                if error.code() == ErrorCode::RewindRefused && unwanted.iter().all(has_failed) =>
-            {
-                Ok(())
-            }
+            Err(error) if error.code() == ErrorCode::RewindRefused && have_failed => Ok(()),
             rewound => rewound,
         }
     }
 
     async fn path(&self, known: &Known) -> Result<Path, Error> {
-        let mut path = Path::default();
         let Some(session) = known.session().filter(|_| known.has_journal()) else {
-            path.stops.extend(known.message_ids().map(|id| Stop {
+            let stop = |id: &str| Stop {
                 id: id.into(),
                 turn: None,
-                is_chats: true,
-            }));
-            return Ok(path);
+            };
+            return Ok(Path {
+                stops: known.message_ids().map(stop).collect(),
+                is_partial: known.is_full(),
+            });
         };
-        let entries = self.thread.journal(session).transcript().entries().await?;
-        for turn in entries.chunk_by(|one, next| one.turn() == next.turn()) {
-            let first = &turn[0];
-            path.has_gap |= turn.iter().any(|entry| *entry.fact() == Fact::Gap);
-            if let Fact::Said { .. } | Fact::Refused = first.fact() {
-                let Heading { tag, subject } = Heading::of(session, first);
-                path.stops.push(Stop {
-                    id: tag,
-                    turn: first.turn(),
-                    is_chats: matches!(subject, Some(Subject::Message(_))),
-                });
+        let mut path = Path::default();
+        for entry in self.thread.journal(session).transcript().entries().await? {
+            match entry.fact() {
+                Fact::Gap => path.is_partial = true,
+                Fact::Said { .. } | Fact::Refused => path.stops.push(Stop {
+                    id: Heading::of(session, &entry).tag,
+                    turn: entry.turn(),
+                }),
+                _ => {}
             }
         }
         Ok(path)
@@ -95,29 +85,21 @@ impl Chat {
 }
 
 impl Path {
-    fn unwanted(&self, known: &Known, said: &Said) -> Result<&[Stop], Error> {
-        let place = |id: &str| self.stops.iter().rposition(|stop| stop.id == id);
-        if let Some(own) = place(&said.id) {
-            return Ok(&self.stops[own..]);
+    /// There is nothing to take back of a message that never arrived, or that was taken back already.
+    fn check_absent(&self, known: &Known, target: &str, said: &Said) -> Result<(), Error> {
+        if known.had_earlier(target) {
+            return Err(refused("That message is of a conversation that has ended"));
         }
-        if self.has_gap && known.message(&said.id).is_some() {
-            return Err(refused("No journal was kept of that message's turn"));
-        }
-        let Some(follows) = &said.follows else {
-            return Ok(&[]);
-        };
-        match place(follows) {
-            Some(followed) => {
-                let later = &self.stops[followed + 1..];
-                Ok(later
-                    .iter()
-                    .position(|stop| stop.is_chats)
-                    .map_or(&[], |first| &later[first..]))
-            }
-            None if known.message(follows).is_some() && !self.has_gap => Err(refused(
-                "The history has a message that was taken back. Load the conversation again",
+        let is_next = said.follows.as_deref() == self.stops.last().map(|stop| &*stop.id);
+        let is_behind = self
+            .stops
+            .iter()
+            .any(|stop| Some(&stop.id) == said.follows.as_ref());
+        match !is_next && (self.is_partial || is_behind) {
+            true => Err(refused(
+                "The session cannot go back to that message. Load the conversation again",
             )),
-            None => Ok(&[]),
+            false => Ok(()),
         }
     }
 }

@@ -4,47 +4,45 @@ use std::sync::Arc;
 
 use super::Chat;
 use super::ask::{Answer, Ask, Intent, Said};
+use super::draft::Draft;
 use super::known::Known;
 use super::label::{Label, Subject};
 use super::telling::Told;
 use crate::engine::{Run, Stoppable};
 use crate::server::events;
 use crate::server::failure::Failure;
-use crate::{Error, ErrorCode, Message, SessionId, Turn};
+use crate::{Error, ErrorCode, SessionId, Turn};
 
 /// A turn that has begun.
 pub(super) struct Sent {
     pub session: SessionId,
     pub turn: Told,
-}
-
-/// A turn that is yet to begin.
-struct Draft {
-    label: Label,
-    message: Option<Message>,
-    answer: Option<Answer>,
+    /// The session has messages before it that the client lacks.
+    pub is_behind: bool,
 }
 
 impl Chat {
     /// `None` if the request has nothing new, and nothing to finish.
     pub(super) async fn send(&self, ask: &Ask) -> Result<Option<Sent>, Failure> {
         let mut session = self.thread.session().await?;
-        if ask.history.has_several_in_a_row() {
+        if ask.history.has_several_in_a_row() || ask.replaces.is_some() {
             // Whether the earlier ones have arrived is known only once their turns are saved.
             session = self.settled(session).await?;
         }
         let known = self.known(session).await?;
-        if ask.history.ends_with_user {
+        // A turn that is still running has no reply either, and must not be told twice.
+        let is_idle = self.thread.runs(session).is_empty();
+        let last = ask.history.last_id();
+        if ask.history.ends_with_user || is_idle && last.is_some_and(|id| known.ends_unanswered(id))
+        {
             return self.send_message(ask, &known).await.map(Some);
         }
         let draft = match &ask.answer {
             Some(answer) if !answer.is_old => Some(Draft::of_answer(answer, &known)),
-            None if session.is_none() && ask.history.last_id().is_none() => {
+            None if session.is_none() && last.is_none() => {
                 Some(Draft::of(Subject::Opening.first()))
             }
-            // A turn that is still running has no reply either, and must not be told twice.
-            _ if !self.thread.runs(session).is_empty() => None,
-            _ => self.unfinished(ask, &known)?,
+            _ => Draft::of_unfinished(ask, &known).filter(|_| is_idle),
         };
         match draft {
             Some(draft) => self.begin(ask, &known, draft).await.map(Some),
@@ -64,103 +62,64 @@ impl Chat {
         Ok(session)
     }
 
-    fn said(&self, ask: &Ask, known: &Known) -> Result<Said, Error> {
-        let has_arrived = |id: &str| known.may_have_had(id);
-        ask.history
-            .said(has_arrived, self.api.engine.message_bytes())
-    }
-
-    /// The request that failed, if this one has all that it takes to repeat it.
-    fn unfinished(&self, ask: &Ask, known: &Known) -> Result<Option<Draft>, Error> {
-        let Some(label) = known.unfinished() else {
-            return Ok(None);
-        };
-        let mut draft = Draft::of(label.clone());
-        match &label.subject {
-            Subject::Opening => {}
-            Subject::Message(id) if ask.history.last_id() == Some(id) => {
-                draft.message = Some(self.said(ask, known)?.message);
-            }
-            Subject::Message(_) => return Ok(None),
-            &Subject::Answer { approval, approved } => {
-                let sent = ask
-                    .answer
-                    .clone()
-                    .filter(|it| it.subject() == label.subject);
-                let rebuilt = approved.then_some(Answer {
-                    approval,
-                    denial: None,
-                    is_old: true,
-                });
-                draft.answer = sent.or(rebuilt);
-                if draft.answer.is_none() {
-                    return Ok(None);
-                }
-            }
-        }
-        Ok(Some(draft))
-    }
-
     async fn send_message(&self, ask: &Ask, known: &Known) -> Result<Sent, Failure> {
         // A message passes over an approval, which is as good as a denial.
-        if (ask.answer.as_ref())
-            .is_some_and(|it| it.denial.is_none() && known.waits_for(it.approval))
-        {
-            return Err(Error::invalid(
-                "A request that approves a call cannot also carry a new message",
-            )
-            .into());
+        let approves =
+            |answer: &Answer| answer.denial.is_none() && known.waits_for(answer.approval);
+        if ask.answer.as_ref().is_some_and(approves) {
+            let message = "A request that approves a call cannot also carry a new message";
+            return Err(Error::invalid(message).into());
         }
-        let said = self.said(ask, known)?;
-        let earlier = known.message(&said.id);
+        let has_arrived = |id: &str| known.message(id).is_some() || known.had_earlier(id);
+        let said = ask
+            .history
+            .said(has_arrived, self.api.engine.message_bytes())?;
         let is_latest = known.message_ids().next_back() == Some(&said.id);
         if is_latest
             && ask.intent == Intent::Regenerate
-            && let Some(draft) = self.unfinished(ask, known)?
-            && draft.answer.is_some()
+            && let Some(draft) = Draft::of_unfinished(ask, known)
         {
             // "Try again" after a call was approved and has run.
             return self.begin(ask, known, draft).await;
         }
 
-        let first = Subject::Message(said.id.clone()).first();
-        let label = earlier.map_or(first, |(label, _)| label.clone());
-        let is_repeat = earlier.is_some_and(|(_, receipt)| {
-            let wants_same = match &ask.intent {
-                Intent::Send | Intent::Edit => true,
-                Intent::Regenerate => false,
-                Intent::Run(run) => receipt.run.as_ref() == Some(run),
-            };
-            is_latest && (receipt.is_open() || wants_same && receipt.reply.is_some())
-        });
         let draft = |label| Draft {
             message: Some(said.message.clone()),
             ..Draft::of(label)
         };
-        if earlier.is_some() && !is_repeat {
-            return self
-                .begin_anew(ask, known, &said, draft(label.next()))
-                .await;
-        }
-        let sent = match earlier.is_none() && self.may_leave_the_path(ask, known, &said) {
-            true => {
-                self.begin_anew(ask, known, &said, draft(label.clone()))
+        let first = Subject::Message(said.id.clone()).first();
+        let newest = known.message(&said.id).map(|(label, _)| label);
+        let sent = match (repeated(ask, known, &said.id, is_latest), newest) {
+            (Some(label), _) => self.begin(ask, known, draft(label.clone())).await,
+            (None, Some(label)) => {
+                return self
+                    .begin_anew(ask, known, &said, draft(label.next()))
+                    .await;
+            }
+            (None, None) if may_revise(ask, known) => {
+                self.begin_anew(ask, known, &said, draft(first.clone()))
                     .await
             }
-            false => self.begin(ask, known, draft(label.clone())).await,
+            (None, None) => self.begin(ask, known, draft(first.clone())).await,
         };
-        match sent {
+        let sent = match sent {
             // The same id with other content is an edit.
             Err(failure) if failure.code() == ErrorCode::RequestIdReused.as_str() => {
                 let known = self.known(self.thread.session().await?).await?;
-                self.begin_anew(ask, &known, &said, draft(label.next()))
-                    .await
+                let next = newest.unwrap_or(&first).next();
+                return self.begin_anew(ask, &known, &said, draft(next)).await;
             }
-            sent => sent,
-        }
+            sent => sent?,
+        };
+        let last = known.message_ids().next_back();
+        let is_new = newest.is_none() && ask.replaces.is_none();
+        Ok(Sent {
+            is_behind: is_new && last.is_some() && said.follows.as_deref() != last,
+            ..sent
+        })
     }
 
-    /// Takes back what the client no longer has, and then begins.
+    /// Takes back the message that is revised, and then begins.
     async fn begin_anew(
         &self,
         ask: &Ask,
@@ -170,7 +129,19 @@ impl Chat {
     ) -> Result<Sent, Failure> {
         if self.running(known, &draft).is_none() {
             self.api.engine.check(&self.turn(ask, &draft))?;
-            self.take_back(known, said).await?;
+            let replaced = ask
+                .replaces
+                .as_ref()
+                .filter(|_| known.message(&said.id).is_none());
+            let is_stated = replaced.is_some()
+                || !matches!(ask.intent, Intent::Run(_))
+                || draft.label.version > 0;
+            self.take_back(
+                known,
+                replaced.unwrap_or(&said.id),
+                is_stated.then_some(said),
+            )
+            .await?;
         }
         self.begin(ask, known, draft).await
     }
@@ -187,6 +158,7 @@ impl Chat {
         Ok(Sent {
             session: run.started().await.map_err(|error| Failure::of(&error))?,
             turn: Told::live(draft.label.subject, run),
+            is_behind: false,
         })
     }
 
@@ -198,8 +170,8 @@ impl Chat {
 
     fn turn(&self, ask: &Ask, draft: &Draft) -> Turn {
         let run = match &ask.intent {
-            Intent::Run(run) => Some(run.clone()),
-            _ => None,
+            Intent::Run(run) => run.clone(),
+            _ => String::new(),
         };
         let turn = Turn::new(&self.flow)
             .clients_key(self.key.clone(), false)
@@ -218,27 +190,26 @@ impl Chat {
     }
 }
 
-impl Draft {
-    fn of(label: Label) -> Self {
-        Self {
-            label,
-            message: None,
-            answer: None,
-        }
-    }
+/// The earlier request that this one may be a copy of. The engine compares their content.
+fn repeated<'a>(ask: &Ask, known: &'a Known, id: &str, is_latest: bool) -> Option<&'a Label> {
+    let (newest, receipt) = known.message(id)?;
+    let is_copy = match &ask.intent {
+        _ if is_latest && receipt.is_open() => return Some(newest),
+        Intent::Send => true,
+        Intent::Edit => is_latest,
+        Intent::Regenerate => false,
+        Intent::Run(run) => return known.answered_in(run, &newest.subject),
+    };
+    (is_copy && receipt.reply.is_some()).then_some(newest)
+}
 
-    fn of_answer(answer: &Answer, known: &Known) -> Self {
-        let label = match known.latest(&answer.subject()) {
-            // A rewind has put the question again.
-            Some((label, receipt)) if !receipt.is_open() && known.waits_for(answer.approval) => {
-                label.next()
-            }
-            Some((label, _)) => label.clone(),
-            None => answer.subject().first(),
-        };
-        Self {
-            answer: Some(answer.clone()),
-            ..Self::of(label)
-        }
+/// For a message with no receipt. AG-UI does not say, and the receipt may have been dropped.
+fn may_revise(ask: &Ask, known: &Known) -> bool {
+    let follows_last = ask.history.previous_id() == known.message_ids().next_back();
+    match ask.intent {
+        _ if ask.replaces.is_some() => true,
+        Intent::Send => false,
+        Intent::Edit | Intent::Regenerate => true,
+        Intent::Run(_) => known.is_full() && known.has_journal() && !follows_last,
     }
 }

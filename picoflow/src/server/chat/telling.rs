@@ -43,6 +43,14 @@ impl Told {
         }
     }
 
+    /// As the middleware left it.
+    pub fn running_message(&self) -> Option<Message> {
+        match &self.source {
+            Source::Live(run) => run.beginning()?.message,
+            Source::Saved(_) => None,
+        }
+    }
+
     pub fn message_id(&self) -> Option<&str> {
         match self.subject.as_ref()? {
             Subject::Message(id) => Some(id),

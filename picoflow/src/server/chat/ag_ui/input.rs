@@ -117,6 +117,7 @@ impl RunInput {
                 .pop()
                 .map(Resume::answer)
                 .transpose()?,
+            replaces: self.forwarded_props["replaces"].as_str().map(Into::into),
             intent: Intent::Run(self.run_id.clone()),
             config: config.map_err(|cause| malformed("`forwardedProps.config`", &cause))?,
         };

@@ -9,6 +9,10 @@ use serde_json::{Value, json};
 
 use crate::{Attachment, Message, ToolCall};
 
+/// A client may claim any number of either, and each costs work.
+const MOST_OPEN_CALLS: usize = 128;
+const MOST_COLONS: usize = 8;
+
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Role {
@@ -111,7 +115,8 @@ pub(super) fn open_calls(messages: &[Held]) -> Vec<String> {
         .iter()
         .flat_map(|it| it.tool_calls.iter().flatten());
     let open = calls.filter(|call| !closed.contains(&call.id));
-    open.map(|call| call.id.clone()).collect()
+    let mut open: Vec<_> = open.map(|call| call.id.clone()).collect();
+    open.split_off(open.len().saturating_sub(MOST_OPEN_CALLS))
 }
 
 /// Leaves of a client's messages those from before a transcript, which are of the key's earlier
@@ -121,6 +126,7 @@ pub(super) fn before_transcript(own: &mut Vec<Held>, tags: &HashSet<&str>) -> Ve
         let prefixes = message
             .id
             .match_indices(':')
+            .take(MOST_COLONS)
             .map(|(end, _)| &message.id[..end]);
         prefixes.chain([&*message.id]).any(|tag| tags.contains(tag))
     };

@@ -62,6 +62,11 @@ async fn answer(
             mut turns,
             is_transcript,
         } = match sent {
+            // The model has those messages, so the user should see them.
+            Some(sent) if sent.is_behind && chat.api.serves_transcripts => {
+                chat.recall_until(Some(sent.session), Some(sent.turn), Depth::Transcript)
+                    .await?
+            }
             Some(sent) => Recalled {
                 session: Some(sent.session),
                 turns: vec![sent.turn],

@@ -17,6 +17,7 @@ pub(super) struct ChatRequest {
     message: Option<UiMessage>,
     trigger: Option<Trigger>,
     message_id: Option<String>,
+    replaces: Option<String>,
     config: Option<Map<String, Value>>,
 }
 
@@ -124,6 +125,7 @@ impl ChatRequest {
                 .find_map(AssistantPart::answer)
                 .transpose()?,
             intent,
+            replaces: self.replaces,
             config: self.config,
         };
         Ok((ask, continued))

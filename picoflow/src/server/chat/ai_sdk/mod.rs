@@ -122,7 +122,7 @@ async fn messages(State(api): Shared, Identified(caller): Identified, path: Chat
     let read = async move {
         let Path((_, flow, key)) = path?;
         let chat = Chat::new(api, flow, key, caller)?;
-        let recalled = chat.recall_at_once(Depth::Transcript).await?;
+        let recalled = chat.recall(Depth::Transcript).await?;
         let messages = Json(history::messages(&recalled.turns));
         Ok((common_headers(recalled.session), messages).into_response())
     };
