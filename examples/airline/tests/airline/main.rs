@@ -1,0 +1,7 @@
+mod commands;
+mod files;
+mod fixture;
+mod flows;
+mod live;
+mod policy;
+mod tools;
