@@ -8,16 +8,22 @@
 //! | Make a proof without its checks | [`forge`] |
 //! | Replay a real model offline | [`Recorder`], [`Replay`] |
 //! | Replay a stored session | [`Trace`] |
+//! | Search a flow for faults, with no model | [`explore`] |
+//! | Measure how often conversations succeed | `eval`, with the feature of that name |
 //! | Catch a change that strands stored sessions | [`assert_sessions_survive`] |
 //! | Check a store of your own | [`check_store`], [`check_leases`], [`check_shelves`], [`check_search`], [`check_tallies`], [`check_schedule`] |
 
 #![warn(missing_docs)]
 
 mod conversation;
+#[cfg(feature = "eval")]
+pub mod eval;
+pub mod explore;
 mod forge;
 mod lease_suite;
 mod mock;
 mod outcome;
+mod play;
 mod recording;
 mod schedule_suite;
 mod search_suite;
@@ -33,6 +39,7 @@ pub use forge::forge;
 pub use lease_suite::check_leases;
 pub use mock::{MockDecider, MockModel, check_transcript};
 pub use outcome::Outcome;
+pub use play::{Called, Ending, Move, Played, Trial};
 pub use recording::{Recorder, Replay};
 pub use schedule_suite::check_schedule;
 pub use search_suite::check_search;

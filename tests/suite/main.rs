@@ -5,6 +5,7 @@ mod conversation;
 mod decision;
 mod durability;
 #[rustfmt::skip]
+mod eval;
 mod first_flow;
 mod http;
 mod journal;

@@ -17,7 +17,7 @@ pub use compare::Compare;
 pub use explore::Explore;
 pub use payment::{Hold, Paid, Payment};
 pub use present::Present;
-pub use reservations::Reservations;
+pub use reservations::{Reservations, Standing};
 
 #[flow(id = "hotel", steps(Explore, Present, Compare, Book, Payment))]
 pub struct HotelBooking;

@@ -1,7 +1,8 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-enum Standing {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Standing {
     Held,
     Confirmed,
     Released,
@@ -33,6 +34,11 @@ impl Reservations {
 
     pub async fn refund(&self, code: &str) -> Result<(), String> {
         self.set(code, Standing::Refunded)
+    }
+
+    pub fn count(&self, standing: Standing) -> Result<usize, String> {
+        let rooms = self.0.lock().map_err(|poisoned| poisoned.to_string())?;
+        Ok(rooms.values().filter(|room| **room == standing).count())
     }
 
     fn set(&self, code: &str, standing: Standing) -> Result<(), String> {

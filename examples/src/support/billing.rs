@@ -17,8 +17,14 @@ pub enum Source {
 /// Stands in for a shop's systems, with one made-up customer.
 #[derive(Default)]
 pub struct Billing {
-    /// Cents, by idempotency key.
-    refunds: Mutex<HashMap<String, u32>>,
+    /// By idempotency key.
+    refunds: Mutex<HashMap<String, Refund>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Refund {
+    pub order: u32,
+    pub cents: u32,
 }
 
 impl Billing {
@@ -44,13 +50,23 @@ impl Billing {
         &self,
         _customer: &Verified,
         idempotency_key: &str,
-        cents: u32,
+        refund: Refund,
     ) -> Result<u32, String> {
-        Ok(*self
+        let mut refunds = self
             .refunds
             .lock()
-            .map_err(|poisoned| poisoned.to_string())?
+            .map_err(|poisoned| poisoned.to_string())?;
+        Ok(refunds
             .entry(idempotency_key.into())
-            .or_insert(cents))
+            .or_insert(refund)
+            .cents)
+    }
+
+    pub fn refunds(&self) -> Result<Vec<Refund>, String> {
+        let refunds = self
+            .refunds
+            .lock()
+            .map_err(|poisoned| poisoned.to_string())?;
+        Ok(refunds.values().copied().collect())
     }
 }

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use picoflow::prelude::*;
 
-use super::{AskCode, Billing, CheckSource, Customer, Triage};
+use super::{AskCode, Billing, CheckSource, Customer, Refund, Triage};
 
 #[step]
 pub struct Resolve {
@@ -53,7 +53,7 @@ impl Step for Resolve {
         }
         let pay = async |effect: picoflow::Effect| {
             Ok(billing
-                .refund(customer, effect.idempotency_key(), cents)
+                .refund(customer, effect.idempotency_key(), Refund { order, cents })
                 .await?)
         };
         let paid = cx.once(&format!("refund order {order}"), pay).await?;

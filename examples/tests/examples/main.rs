@@ -1,4 +1,6 @@
 mod cli;
+mod evaluation;
+mod exploration;
 mod hotel;
 mod intake;
 mod invoice;

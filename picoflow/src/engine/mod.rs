@@ -155,6 +155,20 @@ impl Engine {
         Ok(self.store().check_health().await?)
     }
 
+    pub(crate) fn service<T: Send + Sync + 'static>(&self) -> Option<&T> {
+        let service = self.0.runtime.services.get(&std::any::TypeId::of::<T>())?;
+        service.downcast_ref()
+    }
+
+    pub(crate) fn plan(&self, flow: &str) -> Result<&Plan, Error> {
+        self.0.plan(flow).map(|plan| &**plan)
+    }
+
+    /// Its next turn reads it from the store, as after a restart.
+    pub(crate) fn forget(&self, session: SessionId) {
+        self.0.cache.take(session);
+    }
+
     /// Fails as `turn` would for what it carries, and changes nothing.
     #[cfg(feature = "server")]
     pub(crate) fn check(&self, turn: &Turn) -> Result<(), Error> {

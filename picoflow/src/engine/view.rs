@@ -40,7 +40,6 @@ impl Session {
             .outlook(self.plan.as_deref().map(|plan| plan as _))
     }
 
-    #[cfg(feature = "server")]
     pub(crate) fn document(&self) -> &Document {
         &self.document
     }

@@ -1,6 +1,7 @@
 //! What generated code and the testkit use. It is not public API, and can change in any release.
 
 mod bounds;
+pub mod playing;
 pub mod testing;
 pub mod working;
 

@@ -62,14 +62,14 @@ pub(super) async fn invoke(
         route => route,
     };
     cx.interrupts = outer;
-    cx.trace(|| Fact::ToolRan {
-        tool: call.name.clone(),
-        call_id: call.id.clone(),
-        elapsed: started.map(|started| started.elapsed()).unwrap_or_default(),
-        error: route.as_ref().err().map(Error::to_string),
-    });
-    if let Some(told) = refusal {
-        cx.frame.invalid_calls.note(call, &told);
+    match refusal {
+        Some(told) => cx.frame.invalid_calls.note(call, &told),
+        None => cx.trace(|| Fact::ToolRan {
+            tool: call.name.clone(),
+            call_id: call.id.clone(),
+            elapsed: started.map(|started| started.elapsed()).unwrap_or_default(),
+            error: route.as_ref().err().map(Error::to_string),
+        }),
     }
     if cx.turn.runtime.traces_content {
         let result = route

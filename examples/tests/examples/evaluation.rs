@@ -1,0 +1,38 @@
+use picoflow::Engine;
+use picoflow_examples::stand_in::StandIn;
+use picoflow_examples::support::{Billing, Support};
+use picoflow_testkit::eval::{Scenario, Suite, Verdict};
+
+#[tokio::test]
+async fn the_support_scenarios_pass_with_the_stand_in() {
+    let set_up = |_: &_| {
+        Engine::builder()
+            .provider("openai", StandIn)
+            .service(Billing::default())
+    };
+    let report = Suite::new::<Support>(set_up)
+        .scenarios(Scenario::load("tests/scenarios/support.json").unwrap())
+        .check("at most one refund", |played| {
+            Ok(played.service::<Billing>()?.refunds()?.len() <= 1)
+        })
+        .trials(2)
+        .run()
+        .await
+        .unwrap();
+    assert_eq!(report.count(Verdict::Passed), 6, "{report}");
+    let unreached: Vec<_> = report.unreached().collect();
+    let edges = [
+        "Resolve -> AskCode",
+        "Triage -> Resolve",
+        "any step -> Faq",
+        "any step -> HandOver",
+    ];
+    assert_eq!(
+        unreached,
+        [
+            &["Faq", "HandOver", "ask_question", "fetch_person", "give_up"][..],
+            &edges
+        ]
+        .concat()
+    );
+}

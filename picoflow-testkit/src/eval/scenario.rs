@@ -1,0 +1,190 @@
+use std::path::Path;
+
+use picoflow::{Result, Turn};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::check::Check;
+use super::{User, about, read_text};
+use crate::play::{Condition, Played};
+
+/// A user, and what must be true once they have talked to the flow.
+///
+/// ```
+/// use picoflow_testkit::eval::{Scenario, User};
+///
+/// let user = User::with_goal("You were charged twice for order 1001. Get the money back.")
+///     .fact("email", "guest@example.com")
+///     .fact("code", "1234");
+/// let refund = Scenario::new("refund", user)
+///     .visits("AskCode")
+///     .calls("refund")
+///     .judge("The assistant said how much was refunded");
+/// ```
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[must_use]
+pub struct Scenario {
+    pub(super) name: String,
+    pub(super) user: User,
+    context: Option<Value>,
+    owner: Option<String>,
+    pub(super) max_turns: Option<usize>,
+    #[serde(default)]
+    pub(super) flow_speaks_first: bool,
+    #[serde(default)]
+    pub(super) staff_approve: bool,
+    #[serde(default)]
+    pub(super) checks: Vec<Check>,
+    #[serde(skip)]
+    pub(super) conditions: Vec<Condition>,
+    /// For errors that are found only once the flow is known.
+    #[serde(skip)]
+    file: Option<String>,
+}
+
+impl Scenario {
+    /// Reports know it by its name.
+    pub fn new(name: impl Into<String>, user: User) -> Self {
+        Self {
+            name: name.into(),
+            user,
+            context: None,
+            owner: None,
+            max_turns: None,
+            flow_speaks_first: false,
+            staff_approve: false,
+            checks: Vec::new(),
+            conditions: Vec::new(),
+            file: None,
+        }
+    }
+
+    /// Reads a JSON file that has one scenario, or a list of them. Its fields are this type's methods
+    /// in camel case, with the checks in a list `checks`.
+    pub fn load(path: impl AsRef<Path>) -> Result<Vec<Self>> {
+        let path = path.as_ref();
+        let text = read_text(path)?;
+        let read = match text.trim_start().starts_with('[') {
+            true => serde_json::from_str(&text),
+            false => serde_json::from_str(&text).map(|only| vec![only]),
+        };
+        let mut scenarios: Vec<Self> = read.map_err(|cause| about(path, cause))?;
+        for scenario in &mut scenarios {
+            scenario.file = Some(path.display().to_string());
+        }
+        Ok(scenarios)
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Sets the session's context.
+    pub fn context(mut self, context: Value) -> Self {
+        self.context = Some(context);
+        self
+    }
+
+    /// Sets the session's owner.
+    pub fn owner(mut self, owner: impl Into<String>) -> Self {
+        self.owner = Some(owner.into());
+        self
+    }
+
+    /// A user who has more to say after this many moves has failed. The default is 20 for a model,
+    /// and no limit for a script.
+    pub fn max_turns(mut self, turns: usize) -> Self {
+        self.max_turns = Some(turns);
+        self
+    }
+
+    /// Opens with a turn that has no message.
+    pub fn flow_speaks_first(mut self) -> Self {
+        self.flow_speaks_first = true;
+        self
+    }
+
+    /// Has staff approve each call that waits for them, at once.
+    pub fn staff_approve(mut self) -> Self {
+        self.staff_approve = true;
+        self
+    }
+
+    /// The handler of this tool must run.
+    pub fn calls(self, tool: impl Into<String>) -> Self {
+        self.with(Check::Calls(tool.into()))
+    }
+
+    /// The handler of this tool must not run.
+    pub fn never_calls(self, tool: impl Into<String>) -> Self {
+        self.with(Check::NeverCalls(tool.into()))
+    }
+
+    /// The step with this id must be reached.
+    pub fn visits(self, step: impl Into<String>) -> Self {
+        self.with(Check::Visits(step.into()))
+    }
+
+    /// The step with this id must not be reached.
+    pub fn never_visits(self, step: impl Into<String>) -> Self {
+        self.with(Check::NeverVisits(step.into()))
+    }
+
+    /// A reply must have this text, in any case.
+    pub fn says(self, text: impl Into<String>) -> Self {
+        self.with(Check::Says(text.into()))
+    }
+
+    /// No reply may have this text, in any case.
+    pub fn never_says(self, text: impl Into<String>) -> Self {
+        self.with(Check::NeverSays(text.into()))
+    }
+
+    /// The flow must end its session.
+    pub fn completes(self) -> Self {
+        self.with(Check::Completes)
+    }
+
+    /// In the end, the state with this id must have these fields. It may have more, at any depth.
+    pub fn state(self, of: impl Into<String>, has: Value) -> Self {
+        self.with(Check::State { of: of.into(), has })
+    }
+
+    /// The suite's [judge](super::Suite::judge_model) must find this true of the transcript. It is
+    /// asked only if every other check has passed.
+    pub fn judge(self, claim: impl Into<String>) -> Self {
+        self.with(Check::Judge(claim.into()))
+    }
+
+    /// Any other condition, as on a service. An error or a panic counts as false.
+    pub fn check(
+        mut self,
+        name: impl Into<String>,
+        holds: impl Fn(&Played) -> Result<bool> + Send + Sync + 'static,
+    ) -> Self {
+        self.conditions.push(Condition::new(name, holds));
+        self
+    }
+
+    fn with(mut self, check: Check) -> Self {
+        self.checks.push(check);
+        self
+    }
+
+    pub(super) fn first_turn(&self, flow: &str) -> Turn {
+        let turn = self.context.iter().fold(Turn::new(flow), Turn::context);
+        self.owner.iter().fold(turn, Turn::owner)
+    }
+
+    pub(super) fn problem(&self, problem: impl std::fmt::Display) -> picoflow::HookError {
+        let file = self.file.as_ref().map(|file| format!("{file}: "));
+        format!(
+            "{}scenario '{}': {problem}",
+            file.unwrap_or_default(),
+            self.name
+        )
+        .into()
+    }
+}

@@ -1,0 +1,284 @@
+//! One conversation of a scenario, from its first move to its verdict.
+
+use std::time::Duration;
+
+use picoflow::diagram::Diagram;
+use picoflow::journal::{Entry, Fact};
+use picoflow::provider::ProviderErrorKind;
+use picoflow::{ErrorCode, Usage};
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use super::check::Check;
+use super::speaker::Speaker;
+use super::{Scenario, judge};
+use crate::play::{Condition, Ending, Made, Move, Reach, Stage};
+
+const DEFAULT_TURNS: usize = 20;
+
+/// How a trial counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Every check passed.
+    Passed,
+    /// A check or a turn failed, or the turns ran out.
+    Failed,
+    /// The flow's provider or the user's model gave no answer. It is not scored.
+    Outage,
+    /// The judge gave no ruling. It is not scored.
+    Unjudged,
+}
+
+impl Verdict {
+    pub(super) fn is_scored(self) -> bool {
+        matches!(self, Self::Passed | Self::Failed)
+    }
+}
+
+/// What came of one trial.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct TrialResult {
+    /// The scenario's name.
+    pub scenario: String,
+    /// Its place among that scenario's trials, from 0.
+    pub index: usize,
+    /// How it counts.
+    pub verdict: Verdict,
+    /// Why it did not pass.
+    pub reasons: Vec<String>,
+    /// Why its conversation is over.
+    pub ending: Ending,
+    /// How many moves the user made.
+    pub turns: usize,
+    /// The flow's tokens.
+    pub usage: Usage,
+    /// Those of the user's model and the judge.
+    pub other_usage: Usage,
+    /// How long it took, in milliseconds.
+    pub milliseconds: u64,
+    /// What was said and called, one entry a line.
+    pub transcript: Vec<String>,
+    pub(super) reached: Reach,
+}
+
+impl TrialResult {
+    pub(super) fn elapsed(&self) -> Duration {
+        Duration::from_millis(self.milliseconds)
+    }
+}
+
+/// What every trial of a suite shares.
+#[derive(Default)]
+pub(super) struct Cast {
+    pub user: Option<Speaker>,
+    pub judge: Option<Speaker>,
+    pub conditions: Vec<Condition>,
+}
+
+pub(super) struct Running<'a> {
+    scenario: &'a Scenario,
+    cast: &'a Cast,
+    stage: Stage,
+    made: Vec<Move>,
+    other_usage: Usage,
+}
+
+/// A trial that does not pass.
+type Setback = (Verdict, Vec<String>);
+
+impl<'a> Running<'a> {
+    pub fn new(scenario: &'a Scenario, cast: &'a Cast, stage: Stage) -> Self {
+        Self {
+            scenario,
+            cast,
+            stage,
+            made: Vec::new(),
+            other_usage: Usage::default(),
+        }
+    }
+
+    pub async fn finish(mut self, diagram: &Diagram) -> TrialResult {
+        let start = Instant::now();
+        let talked = self.talk().await;
+        self.stage.played.ending = *talked.as_ref().unwrap_or(&Ending::Failed);
+        let judged = match talked {
+            Ok(_) => self.score().await,
+            Err(setback) => Err(setback),
+        };
+        let (verdict, reasons) = judged.err().unwrap_or((Verdict::Passed, Vec::new()));
+
+        let played = &self.stage.played;
+        let mut usage = Usage::default();
+        if let Some(session) = &played.session {
+            usage += session.usage();
+            usage += session.decision_usage();
+        }
+        let shown = played.entries().iter().filter(|entry| is_shown(entry));
+        TrialResult {
+            scenario: played.trial.scenario.clone(),
+            index: played.trial.index,
+            verdict,
+            reasons,
+            ending: played.ending,
+            turns: self.made.len(),
+            usage,
+            other_usage: self.other_usage,
+            milliseconds: start.elapsed().as_millis() as u64,
+            transcript: shown.map(Entry::to_string).collect(),
+            reached: Reach::of(played, diagram),
+        }
+    }
+
+    async fn talk(&mut self) -> Result<Ending, Setback> {
+        let Scenario {
+            user, max_turns, ..
+        } = self.scenario;
+        let limit = max_turns.or(user.is_model().then_some(DEFAULT_TURNS));
+        if self.scenario.flow_speaks_first {
+            self.make(&Move::say("")).await?;
+        }
+        let mut has_left = false;
+        while !self.stage.is_over() {
+            if has_left {
+                return Ok(Ending::UserLeft);
+            }
+            let asked = user.intent(
+                &self.made,
+                &self.stage.played,
+                self.cast.user.as_ref(),
+                &mut self.other_usage,
+            );
+            let outage = |cause| {
+                (
+                    Verdict::Outage,
+                    vec![format!("the user's model failed: {cause}")],
+                )
+            };
+            let intent = asked.await.map_err(outage)?;
+            let Some(next) = intent.next else {
+                return Ok(Ending::UserLeft);
+            };
+            if Some(self.made.len()) == limit {
+                return Ok(Ending::TurnLimit);
+            }
+            has_left = intent.is_last;
+            self.made.push(next.clone());
+            self.make(&next).await?;
+            if self.scenario.staff_approve {
+                for _ in 0..self
+                    .stage
+                    .session()
+                    .map_or(0, |it| it.staff_approvals().len())
+                {
+                    self.make(&Move::StaffApprove).await?;
+                }
+            }
+        }
+        Ok(Ending::Completed)
+    }
+
+    async fn make(&mut self, next: &Move) -> Result<(), Setback> {
+        let before = self.stage.played.entries.len();
+        let made = self.stage.make(next).await;
+        // Also where a hook has apologised for it, since that is not the reply to judge.
+        if let Some(outage) = outage_in(&self.stage.played.entries[before..]) {
+            return Err((
+                Verdict::Outage,
+                vec![format!("the flow's provider failed: {outage}")],
+            ));
+        }
+        match made {
+            Made::Well => Ok(()),
+            Made::Not(why) => Err((Verdict::Failed, vec![why])),
+            Made::Failing(error) => {
+                let is_outage = error.code() == ErrorCode::ModelTimeout;
+                let verdict = if is_outage {
+                    Verdict::Outage
+                } else {
+                    Verdict::Failed
+                };
+                Err((
+                    verdict,
+                    vec![format!("a turn failed: {}: {error}", error.code())],
+                ))
+            }
+        }
+    }
+
+    async fn score(&mut self) -> Result<(), Setback> {
+        let played = &self.stage.played;
+        let mut reasons = Vec::new();
+        if played.ending == Ending::TurnLimit {
+            reasons.push(format!("it was not over after {} turns", self.made.len()));
+        }
+        let checks = &self.scenario.checks;
+        let conditions = self.scenario.conditions.iter().chain(&self.cast.conditions);
+        reasons.extend(checks.iter().filter_map(|check| check.breach(played)));
+        reasons.extend(conditions.filter_map(|condition| condition.breach(played)));
+        if !reasons.is_empty() {
+            return Err((Verdict::Failed, reasons));
+        }
+
+        let mut unjudged = Vec::new();
+        for check in checks {
+            let (Check::Judge(claim), Some(judge)) = (check, &self.cast.judge) else {
+                continue;
+            };
+            match judge::rule(judge, claim, played, &mut self.other_usage).await {
+                Ok(ruling) if ruling.holds => {}
+                Ok(ruling) => {
+                    return Err((
+                        Verdict::Failed,
+                        vec![format!(
+                            "the judge finds '{claim}' false: {}",
+                            ruling.reason
+                        )],
+                    ));
+                }
+                Err(cause) => unjudged.push(format!("the judge failed on '{claim}': {cause}")),
+            }
+        }
+        unjudged
+            .is_empty()
+            .then_some(())
+            .ok_or((Verdict::Unjudged, unjudged))
+    }
+}
+
+/// The error of the last model call, if it is no fault of the flow's.
+fn outage_in(entries: &[Entry]) -> Option<String> {
+    use ProviderErrorKind::*;
+    let last = entries.iter().rev().find_map(|entry| match entry.fact() {
+        Fact::ModelCalled(call) => Some(call),
+        _ => None,
+    });
+    let error = last?.outcome().err()?;
+    let is_outage = matches!(
+        error.kind(),
+        Unreachable
+            | Timeout
+            | RateLimited
+            | Server
+            | MalformedResponse
+            | Unauthorized
+            | QuotaExhausted
+    );
+    // A model's name that the provider does not know.
+    (is_outage || error.status() == Some(404)).then(|| error.to_string())
+}
+
+fn is_shown(entry: &Entry) -> bool {
+    !matches!(
+        entry.fact(),
+        Fact::Changed(_)
+            | Fact::Barrier(_)
+            | Fact::ModelCalled(_)
+            | Fact::ToolRan { .. }
+            | Fact::ChildStarted
+            | Fact::ChildFinished { .. }
+    )
+}

@@ -1,0 +1,49 @@
+use super::*;
+
+fn load(json: &str) -> (String, picoflow::Result<Vec<Scenario>>) {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, json).unwrap();
+    (file.path().display().to_string(), Scenario::load(&file))
+}
+
+#[tokio::test]
+async fn a_file_has_one_scenario_or_a_list() {
+    let one = json!({
+        "name": "pay",
+        "context": { "plan": "gold" },
+        "owner": "ada",
+        "maxTurns": 4,
+        "user": { "scripts": [["prompt", "call pay {\"cents\":5}", { "approve": true }], ["approve", { "restart": true }]] },
+        "checks": [{ "says": "gold" }, { "calls": "pay" }],
+    });
+    for json in [format!("{one:#}").replace('\n', "\r\n"), format!(" [{one}]")] {
+        let report = suite(load(&json).1.unwrap()).trials(3).run().await.unwrap();
+        let verdicts: Vec<_> = report.trials().iter().map(|trial| trial.verdict).collect();
+        assert_eq!(verdicts, [Verdict::Passed, Verdict::Failed, Verdict::Passed]);
+        assert_eq!(report.trials()[1].transcript[0], "user: approve");
+    }
+}
+
+#[tokio::test]
+async fn a_bad_file_is_named_with_the_place() {
+    let with = |rest: &str| format!("[{{\"name\": \"it\",\n{rest}}}]");
+    for (json, words) in [
+        (with(r#""user": {"script": ["Hi",]}"#), "trailing comma at line 2"),
+        (with(r#""user": {"script": []}, "chekcs": []"#), "unknown field `chekcs`"),
+        (with(r#""user": {"script": []}, "checks": [{"call": "pay"}]"#), "unknown variant `call`"),
+        (with(r#""user": {"script": [{"approve": false}]}"#), "expected `true` at line 2"),
+        (with(r#""user": {"script": [7]}"#), "expected a text, or a move"),
+        (with(r#""user": {"script": [], "goal": "Pay"}"#), "a user has a `goal`"),
+        (with(r#""maxTurns": 2"#), "missing field `user` at line 2"),
+    ] {
+        let (path, loaded) = load(&json);
+        let error = loaded.unwrap_err().into_inner().to_string();
+        assert!(error.starts_with(&path) && error.contains(words) && error.contains("line 2"), "{error}");
+    }
+    let missing = Scenario::load("no/such.json").unwrap_err().into_inner();
+    assert!(missing.to_string().starts_with("no/such.json: "));
+
+    let (path, loaded) = load(&with(r#""user": {"script": []}, "checks": [{"neverCalls": "py"}]"#));
+    let error = error_of(suite(loaded.unwrap())).await;
+    assert!(error.starts_with(&format!("{path}: scenario 'it': check 1: ")), "{error}");
+}
