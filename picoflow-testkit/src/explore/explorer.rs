@@ -52,7 +52,7 @@ impl Explorer {
         }
     }
 
-    /// What must be true after every move. An error or a panic counts as false.
+    /// What must be true after every move, once a session has begun. An error or a panic counts as false.
     pub fn invariant(
         mut self,
         name: impl Into<String>,
@@ -160,12 +160,12 @@ impl Explorer {
                 *exploration.failures.entry(code.as_str()).or_default() += 1;
             }
             if let Err(fault) = outcome {
-                let shrunk = shrink(self, &run.script, &fault.kind).await;
+                let shrunk = shrink(self, &run.script, &fault).await;
                 let is_repeatable = shrunk.is_some();
                 let (script, fault) = shrunk.unwrap_or((run.script, fault));
                 exploration.finding = Some(Finding {
                     seed,
-                    fault: fault.detail,
+                    fault: fault.0,
                     script,
                     is_repeatable,
                 });
@@ -194,7 +194,7 @@ impl Explorer {
                 .iter()
                 .map(ToString::to_string)
                 .collect();
-            panic!("{}\n\n{}", fault.detail, entries.join("\n"));
+            panic!("{}\n\n{}", fault.0, entries.join("\n"));
         }
     }
 

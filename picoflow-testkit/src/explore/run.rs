@@ -16,10 +16,13 @@ use crate::play::{Ending, Made, Move, Played, Stage, Trial};
 const PROBES: usize = 3;
 
 #[derive(Clone, Debug)]
-pub(super) struct Fault {
-    /// What stays the same while it is shrunk.
-    pub kind: String,
-    pub detail: String,
+pub(super) struct Fault(pub String);
+
+impl Fault {
+    /// What must stay the same while it is shrunk: what went wrong, and where. Values come after that.
+    pub fn kind(&self) -> Vec<&str> {
+        self.0.split(':').take(2).collect()
+    }
 }
 
 pub(super) struct Run<'a> {
@@ -133,14 +136,15 @@ impl<'a> Run<'a> {
         if self.stage.is_over() {
             self.stage.played.ending = Ending::Completed;
         }
-        let mut invariants = self.explorer.invariants.iter();
-        match invariants.find_map(|it| Some((it, it.breach(self.played())?))) {
-            Some((invariant, detail)) => Err(Fault {
-                kind: invariant.name.clone(),
-                detail: format!("The invariant {detail}"),
-            }),
-            None => Ok(()),
-        }
+        let mut invariants = self
+            .explorer
+            .invariants
+            .iter()
+            .filter(|_| self.stage.session().is_some());
+        let breach = invariants.find_map(|it| it.breach(self.played()));
+        breach.map_or(Ok(()), |breach| {
+            Err(Fault(format!("The invariant {breach}")))
+        })
     }
 
     async fn probe(&mut self) -> Result<(), Fault> {
@@ -160,10 +164,7 @@ impl<'a> Run<'a> {
 }
 
 fn fault(kind: &str, error: &Error) -> Fault {
-    Fault {
-        kind: kind.into(),
-        detail: format!("{kind}: {error}"),
-    }
+    Fault(format!("{kind}: {error}"))
 }
 
 /// A tool or a hook may fail for a good reason. These errors have none.

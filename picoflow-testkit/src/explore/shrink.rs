@@ -13,7 +13,7 @@ const MOST_TRIES: usize = 2000;
 pub(super) async fn shrink(
     explorer: &Explorer,
     script: &Script,
-    kind: &str,
+    first: &Fault,
 ) -> Option<(Script, Fault)> {
     let fails = async |script: &Script| {
         let mut run = Run::new(explorer).ok()?;
@@ -21,7 +21,7 @@ pub(super) async fn shrink(
             .follow(script)
             .await
             .err()
-            .filter(|fault| fault.kind == kind)?;
+            .filter(|fault| fault.kind() == first.kind())?;
         Some((run.script, fault))
     };
     let mut best = fails(script).await?;
