@@ -175,7 +175,7 @@ impl fmt::Display for Audit {
         self.row(f, "Refused, though the task's solution has it", |judged| {
             is_refused(judged) && judged.takes_effect && judged.is_in_solution
         })?;
-        self.row(f, "Refused, and a mistake that took effect", |judged| {
+        self.row(f, "Refused, took effect, not in the solution", |judged| {
             is_refused(judged) && judged.takes_effect && !judged.is_in_solution
         })?;
         self.row(f, "Allowed, took effect, not in the solution", |judged| {

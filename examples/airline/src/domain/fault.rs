@@ -2,7 +2,7 @@ use jiff::civil::Date;
 
 use super::Dollars;
 
-/// Why the airline's systems reject a call. The model is told, in the benchmark's words where known.
+/// Why the airline's systems reject a call. The words are the benchmark's, where known.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Fault {
     #[error("user not found")]

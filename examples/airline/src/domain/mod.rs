@@ -1,4 +1,4 @@
-//! The airline's records, and what its systems do with them. They enforce almost none of the policy.
+//! The airline's records, and what its systems do with them. They enforce little of the policy.
 
 mod booking;
 mod changes;

@@ -1,5 +1,5 @@
-//! The same airline, with the policy in code. A write needs a [`Customer`](crate::policy::Customer),
-//! a [`Permit`](crate::policy::Permit), and the customer's approval.
+//! The same airline, with the policy in code. A write needs a
+//! [`Customer`](crate::policy::Customer), a [`Permit`](crate::policy::Permit), and an approval.
 
 mod identify;
 mod screen;
