@@ -15,6 +15,8 @@ use tokio::time::timeout;
 
 /// How long turns and clients get after a signal. Docker kills a process after 10 seconds.
 const GRACE: Duration = Duration::from_secs(8);
+/// Of that, how long a request that is still arriving may take to begin its turn.
+const ARRIVAL: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -56,13 +58,17 @@ pub async fn run(engine: Engine, options: Options, banner: &str) -> Result<()> {
     let (close, closed) = oneshot::channel::<()>();
     let server = axum::serve(listener, app)
         .with_graceful_shutdown(async { closed.await.unwrap_or_default() });
-    let server = tokio::spawn(server.into_future());
+    let mut server = tokio::spawn(server.into_future());
     stop.await;
     drop(close);
     let drain = async {
+        let drained = timeout(ARRIVAL, &mut server).await;
         // It waits for the worker and for every turn, and ends the streams that follow a session.
         engine.shutdown().await;
-        Ok(server.await??)
+        match drained {
+            Ok(served) => Ok(served??),
+            Err(_) => Ok(server.await??),
+        }
     };
     timeout(GRACE, drain).await.unwrap_or_else(|_| {
         eprintln!("Stopped after {GRACE:?}, with a client or a turn unfinished");
