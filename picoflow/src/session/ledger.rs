@@ -145,7 +145,7 @@ impl Ledger {
         let count = document.receipts.len();
         match document.receipts.last().filter(|last| last.is_open()) {
             Some(Receipt { run: Some(_), .. }) => document.abandon_open_receipt(),
-            Some(_) => _ = document.receipts.remove(count - 1),
+            Some(_) => document.receipts.remove(count - 1),
             None => {}
         }
     }

@@ -188,7 +188,8 @@ async fn each_new_route_is_served_only_where_it_is_asked_for() {
         "/ai/stop",
         "/ai/follow",
     ];
-    let options: [(fn(Api) -> Api, &[&str]); 6] = [
+    type Setting = fn(Api) -> Api;
+    let options: [(Setting, &[&str]); 6] = [
         (|api| api.accept_keys().allow_rewind(), &[]),
         (Api::serve_ai_sdk, &[AI_SDK, "/ai/stop"]),
         (Api::serve_ag_ui, &[AG_UI, "/ai/stop"]),

@@ -93,10 +93,10 @@ impl Held {
 }
 
 fn file_part(file: &Attachment) -> Value {
-    let kind = match file.media_type().split('/').next() {
-        Some(kind @ ("image" | "audio" | "video")) => kind,
-        _ => "document",
-    };
+    let kind = ["image", "audio", "video"]
+        .into_iter()
+        .find(|kind| file.media_type().split('/').next() == Some(kind))
+        .unwrap_or("document");
     let source = json!({ "type": "data", "value": BASE64_STANDARD.encode(file.data()), "mimeType": file.media_type() });
     let mut part = json!({ "type": kind, "source": source });
     if let Some(name) = file.name() {

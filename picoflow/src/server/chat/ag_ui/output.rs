@@ -99,7 +99,7 @@ pub(super) struct About {
 #[serde(tag = "type", rename_all = "lowercase")]
 pub(super) enum Ending {
     Success,
-    Interrupt { interrupts: [Interrupt; 1] },
+    Interrupt { interrupts: Vec<Interrupt> },
     Cancelled,
 }
 
@@ -391,7 +391,7 @@ impl Ending {
             metadata: json!({ "toolCallIds": calls }),
         };
         Self::Interrupt {
-            interrupts: [interrupt],
+            interrupts: vec![interrupt],
         }
     }
 }
