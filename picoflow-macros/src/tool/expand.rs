@@ -3,19 +3,11 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Expr, Ident, ImplItemFn, ReturnType, Type};
 
+use super::arguments::Arguments;
 use super::{Parameter, ParameterKind, Role, StaffApproval, Tool};
 use crate::common::{cfgs, name, private};
 use crate::impl_block::Receiver;
-use crate::{derives, targets};
-
-/// How the calls become the method's arguments.
-struct Arguments {
-    /// Checks of the types, and the struct that named parameters are gathered into.
-    definition: TokenStream,
-    schemas: Vec<TokenStream>,
-    /// Statements that bind each parameter from `calls`.
-    bindings: TokenStream,
-}
+use crate::targets;
 
 /// The glue's own variables, which cannot clash with a parameter's name.
 fn local(name: &str) -> Ident {
@@ -32,7 +24,7 @@ pub fn expand(tool: &Tool, owner: &Type, receiver: Receiver) -> TokenStream {
         definition,
         schemas,
         bindings,
-    } = arguments(tool, &calls);
+    } = Arguments::of(tool, &calls);
     let some = |value: Option<TokenStream>| {
         value.map_or(
             quote!(::core::option::Option::None),
@@ -85,69 +77,6 @@ pub fn expand(tool: &Tool, owner: &Type, receiver: Receiver) -> TokenStream {
                 targets: const { &[#targets] },
             }
         }
-    }
-}
-
-fn arguments(tool: &Tool, calls: &Ident) -> Arguments {
-    let private = private();
-    let parameters: Vec<_> = tool.arguments().collect();
-    let mut definition = TokenStream::new();
-    let mut schemas = Vec::new();
-    let mut bindings = TokenStream::new();
-    match parameters[..] {
-        _ if matches!(tool.role, Role::Group) => {
-            for (Parameter { ident, ty, .. }, name) in parameters.iter().zip(&tool.names) {
-                let item = quote_spanned!(ty.span()=> <#ty as #private::GroupParameter>::Arguments);
-                definition.extend(
-                    quote_spanned!(ty.span()=> #private::is_argument::<#item, #private::AsData>();),
-                );
-                schemas.push(quote_spanned!(ty.span()=> #private::schema_of::<#item>));
-                bindings.extend(quote_spanned!(ty.span()=> let #ident: #ty = #calls.all(#name)?;));
-            }
-        }
-        [
-            Parameter {
-                kind: ParameterKind::Whole,
-                ident,
-                ty,
-                ..
-            },
-        ] => {
-            definition =
-                quote_spanned!(ty.span()=> #private::is_argument::<#ty, #private::AsData>(););
-            schemas.push(quote_spanned!(ty.span()=> #private::schema_of::<#ty>));
-            bindings = quote_spanned!(ty.span()=> let #ident: #ty = #calls.one()?;);
-        }
-        _ => {
-            let derives = derives::prefix(&["Deserialize", "JsonSchema"]);
-            let fields = parameters.iter().map(
-                |Parameter {
-                     attributes,
-                     ident,
-                     ty,
-                     ..
-                 }| quote!(#(#attributes)* #ident: #ty),
-            );
-            let patterns = parameters.iter().map(
-                |Parameter {
-                     attributes, ident, ..
-                 }| {
-                    let cfgs = cfgs(attributes);
-                    quote!(#(#cfgs)* #ident)
-                },
-            );
-            let checks = parameters
-                .iter()
-                .map(|each| derives::check_written("is_argument", &each.ty, &each.attributes));
-            definition = quote!(#(#checks)* #derives #[allow(dead_code)] struct __Arguments { #(#fields),* });
-            schemas.push(quote!(#private::schema_of::<__Arguments>));
-            bindings = quote!(let __Arguments { #(#patterns),* } = #calls.one()?;);
-        }
-    }
-    Arguments {
-        definition,
-        schemas,
-        bindings,
     }
 }
 

@@ -1,5 +1,6 @@
 //! `#[tool]` and `#[tools]` methods: their model, its parsing, its checks and its expansion.
 
+mod arguments;
 mod check;
 mod expand;
 mod parse;

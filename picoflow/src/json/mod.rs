@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_path_to_error::Segment;
 
 pub(crate) use authorship::as_models;
 pub use authorship::refuse_models;
@@ -125,6 +126,16 @@ pub(crate) fn explain(misfit: &Misfit) -> String {
     match misfit.path().iter().next() {
         Some(_) => format!("`{}`: {}", misfit.path(), misfit.inner()),
         None => misfit.inner().to_string(),
+    }
+}
+
+/// For a misfit in the value of `field`.
+pub(crate) fn explain_field(field: &str, misfit: &Misfit) -> String {
+    let (path, problem) = (misfit.path(), misfit.inner());
+    match path.iter().next() {
+        None => format!("`{field}`: {problem}"),
+        Some(Segment::Seq { .. }) => format!("`{field}{path}`: {problem}"),
+        Some(_) => format!("`{field}.{path}`: {problem}"),
     }
 }
 

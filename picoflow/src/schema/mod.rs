@@ -2,6 +2,8 @@
 
 pub(crate) mod fields;
 mod mend;
+#[allow(missing_docs, reason = "generated code is its only user")]
+mod parameters;
 mod portable;
 mod references;
 #[cfg(any(feature = "anthropic", feature = "gemini", feature = "openai"))]
@@ -12,11 +14,12 @@ use std::sync::Arc;
 
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{ValidationError, Validator};
-use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::Value;
 
 pub(crate) use mend::Mend;
+pub use parameters::{Parameter, schema_of_parameters};
 pub(crate) use portable::{UnknownFields, make_portable, unit_variants_as_objects};
 pub(crate) use references::{WRAPPED, wrap};
 
@@ -24,9 +27,16 @@ use crate::error::{Error, ErrorCode};
 
 /// The schema of `T`, in the form that providers agree on.
 pub fn schema_of<T: JsonSchema>() -> Value {
-    let settings =
-        SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
-    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    into_portable(generator().into_root_schema_for::<T>())
+}
+
+fn generator() -> SchemaGenerator {
+    SchemaSettings::draft2020_12()
+        .with(|settings| settings.inline_subschemas = true)
+        .into_generator()
+}
+
+fn into_portable(mut schema: schemars::Schema) -> Value {
     make_portable(&mut schema, UnknownFields::Refuse);
     schema.to_value()
 }

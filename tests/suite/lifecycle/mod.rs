@@ -1,5 +1,6 @@
 mod hook_order;
 mod output;
+mod parameters;
 mod repairs;
 mod routes;
 mod sessions;

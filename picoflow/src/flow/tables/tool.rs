@@ -57,11 +57,18 @@ pub struct Calls<'a>(pub(crate) &'a [(&'a str, Value)]);
 
 impl Calls<'_> {
     pub fn one<T: DeserializeOwned>(self) -> Result<T, String> {
-        json::from_value(
-            self.0
-                .first()
-                .map_or(&Value::Null, |(_, arguments)| arguments),
-        )
+        json::from_value(self.first())
+    }
+
+    pub fn named<T: DeserializeOwned>(self, name: &str) -> Result<T, String> {
+        json::from_value_located(&self.first()[name])
+            .map_err(|misfit| json::explain_field(name, &misfit))
+    }
+
+    fn first(&self) -> &Value {
+        self.0
+            .first()
+            .map_or(&Value::Null, |(_, arguments)| arguments)
     }
 
     pub fn all<T: DeserializeOwned>(self, tool: &str) -> Result<Vec<T>, String> {
