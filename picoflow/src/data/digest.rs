@@ -20,7 +20,10 @@ pub(crate) fn digest(parts: &[&str]) -> String {
 
 /// Shows damage to a row, or a row under another's key.
 pub(crate) fn checksum(key: u128, body: &[u8]) -> u32 {
-    (fingerprint(&[&key.to_be_bytes(), body]) >> 96) as u32
+    let mut crc = crc32fast::Hasher::new();
+    crc.update(&key.to_be_bytes());
+    crc.update(body);
+    crc.finalize()
 }
 
 /// A fingerprint in JSON, where a number so large would not survive.

@@ -54,8 +54,9 @@ impl<'a> Positions<'a> {
 
 #[derive(Clone)]
 pub(crate) struct List<T> {
-    /// Shared, so that a request or a parallel branch takes a history without copying it.
-    items: Arc<Vec<T>>,
+    /// Shared, so that a request or a parallel branch takes a history without copying it. Most
+    /// lists stay empty, and then allocate nothing.
+    items: Option<Arc<Vec<T>>>,
     marks: Vec<Mark>,
 }
 
@@ -69,17 +70,21 @@ impl<T: Clone> List<T> {
     }
 
     pub fn share(&self) -> Arc<Vec<T>> {
-        Arc::clone(&self.items)
+        self.items.clone().unwrap_or_default()
+    }
+
+    fn items_mut(&mut self) -> &mut Vec<T> {
+        Arc::make_mut(self.items.get_or_insert_default())
     }
 
     pub fn push(&mut self, item: T) {
-        Arc::make_mut(&mut self.items).push(item);
+        self.items_mut().push(item);
         self.marks.push(Mark::new());
     }
 
     pub fn edit(&mut self, index: usize) -> &mut T {
         self.marks[index] = Mark::new();
-        &mut Arc::make_mut(&mut self.items)[index]
+        &mut self.items_mut()[index]
     }
 
     /// The newest item that `is_wanted` picks.
@@ -95,12 +100,12 @@ impl<T: Clone> List<T> {
     pub fn replace(&mut self, range: Range<usize>, items: Vec<T>) {
         let marks = items.iter().map(|_| Mark::new());
         self.marks.splice(range.clone(), marks);
-        Arc::make_mut(&mut self.items).splice(range, items);
+        self.items_mut().splice(range, items);
     }
 
     pub fn move_to_end(&mut self, range: Range<usize>) {
         self.marks[range.start..].rotate_left(range.len());
-        Arc::make_mut(&mut self.items)[range.start..].rotate_left(range.len());
+        self.items_mut()[range.start..].rotate_left(range.len());
     }
 
     pub fn keep_newest(&mut self, count: usize) {
@@ -112,7 +117,10 @@ impl<T: Clone> List<T> {
 
 impl<T> Default for List<T> {
     fn default() -> Self {
-        Vec::new().into()
+        Self {
+            items: None,
+            marks: Vec::new(),
+        }
     }
 }
 
@@ -120,7 +128,7 @@ impl<T> From<Vec<T>> for List<T> {
     fn from(items: Vec<T>) -> Self {
         Self {
             marks: items.iter().map(|_| Mark::new()).collect(),
-            items: Arc::new(items),
+            items: (!items.is_empty()).then(|| Arc::new(items)),
         }
     }
 }
@@ -135,19 +143,19 @@ impl<T> Deref for List<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        &self.items
+        self.items.as_deref().map_or(&[], Vec::as_slice)
     }
 }
 
 impl<T: fmt::Debug> fmt::Debug for List<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.items.fmt(f)
+        self[..].fmt(f)
     }
 }
 
 impl<T: Serialize> Serialize for List<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.items.serialize(serializer)
+        self[..].serialize(serializer)
     }
 }
 

@@ -6,13 +6,15 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 
 use super::Fact;
 use super::pieces::Raw;
 use crate::data::{Timestamp, checksum};
 use crate::error::BoxError;
 use crate::json::{self, UnknownField};
+
+const USUAL_BYTES: usize = 1024;
 
 /// An array in JSON, since names would be an eighth of a short turn's row.
 #[derive(Deserialize)]
@@ -79,9 +81,10 @@ pub(crate) struct Source {
 
 /// `[checksum, row]`, as JSON.
 pub(super) fn seal(key: u64, row: &impl Serialize) -> Result<Vec<u8>, BoxError> {
-    let json = to_raw_value(row)?;
-    let sum = checksum(key.into(), json.get().as_bytes());
-    Ok(serde_json::to_vec(&(sum, json))?)
+    let mut json = Vec::with_capacity(USUAL_BYTES);
+    serde_json::to_writer(&mut json, row)?;
+    let sum = serde_json::to_vec(&checksum(key.into(), &json))?;
+    Ok([b"[", &*sum, b",", &*json, b"]"].concat())
 }
 
 pub(super) fn unseal<Row: DeserializeOwned>(key: u64, body: &[u8]) -> Result<Row, BoxError> {

@@ -87,11 +87,12 @@ impl<P: Provider> Provider for Arc<P> {
 }
 
 pub(crate) trait DynProvider: Send + Sync {
+    /// The response is boxed, since it is moved through a dozen futures.
     fn complete_boxed<'a>(
         &'a self,
         request: &'a ModelRequest,
         sink: TextSink<'a>,
-    ) -> BoxFuture<'a, Result<ModelResponse, ProviderError>>;
+    ) -> BoxFuture<'a, Result<Box<ModelResponse>, ProviderError>>;
 
     fn vendor(&self) -> Option<&str>;
 }
@@ -101,8 +102,8 @@ impl<P: Provider> DynProvider for P {
         &'a self,
         request: &'a ModelRequest,
         sink: TextSink<'a>,
-    ) -> BoxFuture<'a, Result<ModelResponse, ProviderError>> {
-        Box::pin(self.complete(request, sink))
+    ) -> BoxFuture<'a, Result<Box<ModelResponse>, ProviderError>> {
+        Box::pin(async move { self.complete(request, sink).await.map(Box::new) })
     }
 
     fn vendor(&self) -> Option<&str> {

@@ -22,9 +22,9 @@ pub(super) struct Attempts {
 }
 
 impl Asking for Attempts {
-    type Answer = ModelResponse;
+    type Answer = Box<ModelResponse>;
 
-    async fn ask(&mut self, cx: &mut Cx) -> Asked<ModelResponse> {
+    async fn ask(&mut self, cx: &mut Cx) -> Asked<Self::Answer> {
         let streams = self.request.output.is_none()
             && self.chat.streaming(cx.own_state()) == Streaming::Live
             && !middleware::sees(cx, Point::Reply);

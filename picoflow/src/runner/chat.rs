@@ -147,7 +147,7 @@ async fn remark(cx: &mut Cx, text: &str) -> Result<(), Error> {
 async fn respond(
     cx: &mut Cx,
     chat: &'static dyn ChatHooks,
-    response: ModelResponse,
+    response: Box<ModelResponse>,
     model: &Model,
 ) -> Outcome {
     if response.finish_reason() == FinishReason::Length {

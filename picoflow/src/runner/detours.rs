@@ -49,7 +49,11 @@ fn has_had(cx: &Cx, message: &Message) -> bool {
 /// Leaves the executing step, resumes a suspended one, and follows the route of its `on_return`.
 ///
 /// It fails as a transition does: after `on_exit`, the origin is current again and is owed `on_enter`.
-pub(super) async fn come_back(cx: &mut Cx, leg: Leg<'_>, replied: Option<Replied<'_>>) -> Outcome {
+pub(super) async fn come_back(
+    cx: &mut Cx,
+    leg: Box<Leg<'_>>,
+    replied: Option<Replied<'_>>,
+) -> Outcome {
     let origin = cx.frame.step;
     transition::leave(cx).await?;
     let undo = cx.savepoint();
@@ -60,14 +64,14 @@ pub(super) async fn come_back(cx: &mut Cx, leg: Leg<'_>, replied: Option<Replied
     cx.keep_if_ok(Some(undo), outcome)
 }
 
-async fn resume(cx: &mut Cx, leg: Leg<'_>, mut replied: Option<Replied<'_>>) -> Outcome {
+async fn resume(cx: &mut Cx, leg: Box<Leg<'_>>, mut replied: Option<Replied<'_>>) -> Outcome {
     let plan = Arc::clone(&cx.turn.plan);
     let origin = &plan.steps[cx.frame.step];
     let Leg {
         course,
         mut extras,
         source,
-    } = leg;
+    } = *leg;
     if let Some(said) = replied.as_mut().and_then(|replied| replied.said.take()) {
         cx.history().push(said);
     }

@@ -51,7 +51,7 @@ pub(super) async fn complete(
     request: &ModelRequest,
     budget: Budget,
     purpose: Purpose,
-) -> Attempt<ModelResponse> {
+) -> Attempt<Box<ModelResponse>> {
     spend(cx)?;
     let streams = matches!(purpose, Purpose::Pass { streams: true });
     let edited = match middleware::sees_requests(cx) {
@@ -85,11 +85,16 @@ pub(super) async fn complete(
         span: &span,
         purpose,
     };
-    let Some((response, elapsed)) = call.run(cx, work, ModelResponse::usage).await? else {
+    let Some((response, elapsed)) = call.run(cx, work, |response| response.usage()).await? else {
         return Err(interrupted(cx));
     };
     if cx.traces() {
-        cx.trace_call(request, false, elapsed, response.clone())?;
+        cx.trace_call(
+            request,
+            false,
+            elapsed,
+            response.clone().map(|response| *response),
+        )?;
     }
     let response = unless_fatal(cx, &request.model, response)?;
     if let Ok(response) = &response {
@@ -99,7 +104,7 @@ pub(super) async fn complete(
         telemetry::record_response(&span, response);
     }
     if cx.turn.runtime.traces_content {
-        telemetry::content::record_exchange(&span, request, response.as_ref().ok());
+        telemetry::content::record_exchange(&span, request, response.as_deref().ok());
     }
     if let Ok(response) = &response {
         middleware::on_usage(cx, &request.model, response.usage()).await?;

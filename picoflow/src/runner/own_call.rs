@@ -25,7 +25,7 @@ impl Cx {
         let cause = loop {
             attempts += 1;
             match model_call::complete(self, &request, budget, model_call::Purpose::Aside).await? {
-                Ok(response) => return Ok(response),
+                Ok(response) => return Ok(*response),
                 Err(cause) if cause.is_retryable() && attempts < budget.attempts => {
                     model_call::back_off(self, budget, attempts, &cause).await?;
                 }

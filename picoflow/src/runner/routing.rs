@@ -25,7 +25,7 @@ pub(super) enum Source<'a> {
     Tool(&'a [ToolCall]),
 }
 
-/// A route that was admitted.
+/// A route that was admitted. It is passed in a box, since each `async fn` on its way would keep two copies.
 pub(super) struct Leg<'a> {
     pub course: Course,
     pub extras: Extras,
@@ -37,7 +37,7 @@ impl<'a> Leg<'a> {
         cx: &mut Cx,
         route: Route,
         source: Source<'a>,
-    ) -> Result<(Self, Option<Ending>), Error> {
+    ) -> Result<(Box<Self>, Option<Ending>), Error> {
         let mut directions = *route.0;
         let course = course::admit(cx, &mut directions, source)?;
         let Directions {
@@ -49,14 +49,12 @@ impl<'a> Leg<'a> {
         if !matches!(source, Source::Tool(_)) && !matches!(course.way, Way::Back) {
             extras.message = extras.message.or(extras.feedback.take().map(Message::user));
         }
-        Ok((
-            Self {
-                course,
-                extras,
-                source,
-            },
-            ending,
-        ))
+        let leg = Self {
+            course,
+            extras,
+            source,
+        };
+        Ok((Box::new(leg), ending))
     }
 }
 
@@ -83,7 +81,7 @@ pub(super) fn after_move(cx: &mut Cx) {
 }
 
 /// As [`follow`], with no save.
-pub(super) async fn travel(cx: &mut Cx, mut leg: Leg<'_>, ending: Option<Ending>) -> Outcome {
+pub(super) async fn travel(cx: &mut Cx, mut leg: Box<Leg<'_>>, ending: Option<Ending>) -> Outcome {
     let data = leg.extras.data.take().transpose()?;
     let Some(Ending {
         reply: text,
@@ -129,7 +127,7 @@ pub(super) async fn travel(cx: &mut Cx, mut leg: Leg<'_>, ending: Option<Ending>
 }
 
 /// The turn goes on, in this step or in another.
-async fn carry_on(cx: &mut Cx, mut leg: Leg<'_>, data: Option<Value>) -> Outcome {
+async fn carry_on(cx: &mut Cx, mut leg: Box<Leg<'_>>, data: Option<Value>) -> Outcome {
     if data.is_some() {
         cx.gather_data(data);
     }
@@ -174,7 +172,7 @@ pub(super) fn unanswered(cx: &mut Cx) -> Option<Message> {
 /// Gives `reply` to the memory of each step on the way. The origin's gets `said`, unless it has it.
 pub(super) async fn move_after_reply(
     cx: &mut Cx,
-    mut leg: Leg<'_>,
+    mut leg: Box<Leg<'_>>,
     reply: &str,
     said: Option<Message>,
 ) -> Result<(), Error> {
@@ -202,14 +200,14 @@ pub(super) async fn move_after_reply(
 }
 
 /// Makes any move but one back, and then applies what the builders added.
-async fn arrive(cx: &mut Cx, leg: Leg<'_>, crossing: Option<&Message>) -> Result<(), Error> {
+async fn arrive(cx: &mut Cx, leg: Box<Leg<'_>>, crossing: Option<&Message>) -> Result<(), Error> {
     let plan = Arc::clone(&cx.turn.plan);
     let origin = &plan.steps[cx.frame.step];
     let Leg {
         course: Course { way, keeps },
         mut extras,
         source,
-    } = leg;
+    } = *leg;
     let edits = std::mem::take(&mut extras.edits);
     let result = if let Way::Detour(_) = way {
         detours::SUSPENDED

@@ -11,7 +11,9 @@ mod signals;
 mod toolbox;
 
 use std::any::TypeId;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 pub(crate) use admission::Admitted;
 pub use diagram::{Diagram, DiagramEdge, DiagramStep, EdgeKind, StepKind};

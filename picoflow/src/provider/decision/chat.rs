@@ -68,7 +68,7 @@ impl ChatDecider {
         Ok(DecisionResponse {
             answers,
             usage: response.usage(),
-            source: Some(response),
+            source: Some(*response),
         })
     }
 }

@@ -4,11 +4,12 @@ mod shelves;
 mod tallies;
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+
 use std::fmt;
 use std::future::ready;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::{
