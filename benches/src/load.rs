@@ -31,7 +31,7 @@ async fn session(engine: Engine) -> Result<()> {
     Ok(())
 }
 
-pub async fn sqlite(sessions: usize) -> Result<Value> {
+pub async fn sqlite(sessions: usize, at_once: usize) -> Result<Value> {
     // Beside LangGraph's file, since the system's temporary folder may be in memory.
     let folder = tempfile::tempdir_in(env!("CARGO_MANIFEST_DIR"))?;
     let store = SqliteStore::open(folder.path().join("sessions.db")).await?;
@@ -43,14 +43,14 @@ pub async fn sqlite(sessions: usize) -> Result<Value> {
         let tasks =
             stream::iter(0..each).map(async |_| tokio::spawn(session(engine.clone())).await?);
         tasks
-            .buffer_unordered(CONCURRENT_SESSIONS)
+            .buffer_unordered(at_once.max(1))
             .try_collect::<()>()
             .await?;
         peaks.push(harness::peak_rss_kb());
     }
     let turns = (10 * each * harness::script().len()) as f64;
     Ok(json!({
-        "peer": "picoflow/sqlite/64 at once",
+        "peer": format!("picoflow/sqlite/{at_once} at once"),
         "sessions": 10 * each,
         "wall_us_per_turn": (started.elapsed().as_secs_f64() * 1e7 / turns).round() / 10.0,
         "peak_rss_kb_by_tenth": peaks,

@@ -1,5 +1,6 @@
-//! Each command checks its results, and prints one JSON line. `compare` prints a table.
+//! Each command checks its results, and prints one JSON line. `compare` and `airline` print tables.
 
+mod airline;
 mod compare;
 mod http;
 mod intake;
@@ -7,6 +8,8 @@ mod load;
 mod peer;
 mod storage;
 mod worker;
+
+use std::path::PathBuf;
 
 use clap::{Parser, Subcommand, ValueEnum};
 use picoflow::Result;
@@ -29,6 +32,12 @@ struct Arguments {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Variant {
     Plain,
+    /// Has no cache, as when turns alternate between replicas
+    Uncached,
+    /// Journals a transcript
+    Transcript,
+    /// Journals a trace
+    Trace,
     /// Keeps a window of 40 messages
     Window,
     /// Summarises after 40 messages, and keeps 10
@@ -44,8 +53,21 @@ enum Command {
         #[arg(default_value_t = 7, value_parser = clap::value_parser!(u16).range(1..))]
         rounds: u16,
     },
-    /// Runs sessions through a fully synced SQLite file, 64 at a time
-    Sqlite { sessions: usize },
+    /// Runs τ-bench's recorded airline conversations on picoflow and LangGraph, and prints the medians
+    Airline {
+        /// The benchmark's data
+        folder: PathBuf,
+        /// `sqlite`, or the URL of a PostgreSQL server on this machine, with no database
+        server: String,
+        #[arg(default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
+        rounds: u16,
+    },
+    /// Runs sessions through a fully synced SQLite file
+    Sqlite {
+        sessions: usize,
+        #[arg(long, default_value_t = load::CONCURRENT_SESSIONS)]
+        at_once: usize,
+    },
     /// Has this many turns in flight at once, on a model that takes 1 s
     InFlight { turns: usize },
     /// Runs sessions through HTTP, 64 at a time, against replicas that share a store
@@ -70,22 +92,43 @@ enum Command {
     },
     #[command(hide = true)]
     Replica { store: String },
+    #[command(hide = true)]
+    AirlineAgent {
+        folder: PathBuf,
+        model: String,
+        store: String,
+    },
+}
+
+/// As the peers have.
+fn one_thread() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
 }
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
     let Some(command) = arguments.command else {
-        // One thread, as the peers have.
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_time()
-            .build()?;
-        return runtime.block_on(peer::run(arguments.variant));
+        return one_thread()?.block_on(peer::run(arguments.variant));
     };
     let runtime = tokio::runtime::Runtime::new()?;
     let row = match command {
         Command::Compare { rounds } => return compare::run(rounds),
         Command::Replica { store } => return runtime.block_on(http::serve(&store)),
-        Command::Sqlite { sessions } => runtime.block_on(load::sqlite(sessions))?,
+        Command::Airline {
+            folder,
+            server,
+            rounds,
+        } => return runtime.block_on(airline::run(&folder, &server, rounds)),
+        Command::AirlineAgent {
+            folder,
+            model,
+            store,
+        } => one_thread()?.block_on(airline::agent::run(&folder, &model, &store))?,
+        Command::Sqlite { sessions, at_once } => {
+            runtime.block_on(load::sqlite(sessions, at_once))?
+        }
         Command::Storage { server, measure } => runtime.block_on(storage::run(&server, measure))?,
         Command::Worker { server, measure } => runtime.block_on(worker::run(&server, measure))?,
         Command::InFlight { turns } => runtime.block_on(load::in_flight(turns))?,

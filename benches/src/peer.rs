@@ -3,9 +3,10 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use picoflow::SessionId;
+use picoflow::journal::Level;
 use picoflow::prelude::*;
 use picoflow::store::Store;
+use picoflow::{Limits, SessionId};
 
 use crate::Variant;
 use crate::intake::{self, Address, Dob, Intake, Name, WideIntake};
@@ -60,8 +61,15 @@ pub async fn run(variant: Variant) -> Result<()> {
     let retaining = |retention| {
         intake::builder().flow_with::<Intake>(|config| _ = config.retention("intake", retention))
     };
+    let plain = || intake::builder().flow::<Intake>();
     let (name, builder) = match variant {
-        Variant::Plain => ("picoflow", intake::builder().flow::<Intake>()),
+        Variant::Plain => ("picoflow", plain()),
+        Variant::Uncached => (
+            "picoflow/no cache",
+            plain().limits(Limits::default().cache_bytes(0)),
+        ),
+        Variant::Transcript => ("picoflow/transcript", plain().journal(Level::Transcript)),
+        Variant::Trace => ("picoflow/trace", plain().journal(Level::Trace)),
         Variant::Window => ("picoflow/window", retaining(Retention::window(40))),
         Variant::Summary => (
             "picoflow/summary",

@@ -74,13 +74,15 @@ def main() -> None:
     p.add_argument("sessions", type=int)
     p.add_argument("--saver", choices=["memory", "sqlite"], default="memory")
     p.add_argument("--long", action="store_true")
+    p.add_argument("--delta", action="store_true")
     a = p.parse_args()
     with tempfile.TemporaryDirectory(dir=Path(__file__).parent) as folder:
         db = Path(folder) / "sessions.db"
         saver = InMemorySaver() if a.saver == "memory" else SqliteSaver(sqlite3.connect(db, check_same_thread=False))
-        figures = (long if a.long else intake)(build(saver), a.sessions)
+        figures = (long if a.long else intake)(build(saver, a.delta), a.sessions)
         figures["stored_bytes_per_session"] = stored(saver, "s-00000000")
-    print(json.dumps({"peer": f"langgraph/{a.saver}", "sessions": a.sessions, **figures}))
+    peer = f"langgraph/{a.saver}{'/delta' if a.delta else ''}"
+    print(json.dumps({"peer": peer, "sessions": a.sessions, **figures}))
 
 
 if __name__ == "__main__":

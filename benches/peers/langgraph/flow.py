@@ -1,12 +1,13 @@
 """LangGraph's leanest idiom: plain dict messages, one node a stage, a hand-written tool loop."""
 
 import operator
-from collections.abc import Callable
-from typing import Annotated, TypeAlias, TypedDict
+from collections.abc import Callable, Sequence
+from typing import Annotated, TypeAlias, TypedDict, TypeVar
 
 from workload import STAGES, Message, Stage, W, model, valid_address, valid_dob, valid_name
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
@@ -14,12 +15,28 @@ from langgraph.types import Command
 from pydantic import BaseModel
 
 
-class State(TypedDict, total=False):
-    messages: Annotated[list[Message], operator.add]
+T = TypeVar("T")
+
+
+def concatenate(earlier: list[T], writes: Sequence[list[T]]) -> list[T]:
+    return earlier + [item for write in writes for item in write]
+
+
+class Values(TypedDict, total=False):
     stage: str
     name: str
     dob: str
     address: str
+
+
+class State(Values, total=False):
+    messages: Annotated[list[Message], operator.add]
+
+
+class DeltaState(Values, total=False):
+    """Most checkpoints store only the new messages."""
+
+    messages: Annotated[list[Message], DeltaChannel(concatenate)]
 
 
 class Args(BaseModel):
@@ -44,11 +61,12 @@ def add_stage(g: StateGraph[State], s: Stage, valid: Callable[[str], bool], afte
             if ok:
                 return Command(goto=after, update={"messages": new, s["id"]: value, "stage": after})
 
-    g.add_node(s["id"], node)
+    g.add_node(s["id"], node, input_schema=g.state_schema)
 
 
-def build(checkpointer: BaseCheckpointSaver[str]) -> Graph:
-    g = StateGraph(State)
+def build(checkpointer: BaseCheckpointSaver[str], delta: bool) -> Graph:
+    schema: type[State] = DeltaState if delta else State
+    g = StateGraph(schema)
     add_stage(g, STAGES[0], valid_name, "dob")
     add_stage(g, STAGES[1], valid_dob, "address")
     add_stage(g, STAGES[2], valid_address, "done")

@@ -1,5 +1,7 @@
 //! A database of the benchmark's own, and what it says of itself.
 
+use std::time::Duration;
+
 use picoflow::Result;
 use picoflow::store::{AnyStore, open};
 use tempfile::TempDir;
@@ -22,6 +24,28 @@ enum Kind {
         server: Client,
         name: String,
     },
+}
+
+/// What PostgreSQL has done for connections that have closed.
+pub struct ServerWork {
+    /// On all of its databases.
+    pub cpu: Duration,
+    pub transactions: i64,
+}
+
+/// Linux counts a process's time in these.
+const TICK: Duration = Duration::from_millis(10);
+/// How long a backend may take to report and exit.
+const EXIT_TIME: Duration = Duration::from_secs(2);
+
+/// A field of `/proc/PID/stat`, by its number in the manual.
+fn process_field(process: u32, number: usize) -> Result<u32> {
+    let stat = std::fs::read_to_string(format!("/proc/{process}/stat"))?;
+    Ok(stat
+        .split(' ')
+        .nth(number - 1)
+        .ok_or("its stat is short")?
+        .parse()?)
 }
 
 async fn connect(url: &str) -> Result<Client> {
@@ -66,6 +90,29 @@ impl Database {
                 .await?;
         }
         Ok(())
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    pub async fn server_work(&self) -> Result<Option<ServerWork>> {
+        const PARENT: usize = 4;
+        const CHILDRENS_USER_TIME: usize = 16;
+        const CHILDRENS_SYSTEM_TIME: usize = 17;
+        let Kind::Postgres { sql, .. } = &self.kind else {
+            return Ok(None);
+        };
+        tokio::time::sleep(EXIT_TIME).await;
+        let counts = "SELECT pg_backend_pid(), xact_commit FROM pg_stat_database WHERE datname = current_database()";
+        let row = sql.query_one(counts, &[]).await?;
+        let server = process_field(row.get::<_, i32>(0).unsigned_abs(), PARENT)?;
+        let ticks = process_field(server, CHILDRENS_USER_TIME)?
+            + process_field(server, CHILDRENS_SYSTEM_TIME)?;
+        Ok(Some(ServerWork {
+            cpu: TICK * ticks,
+            transactions: row.get(1),
+        }))
     }
 
     /// As another replica would.

@@ -29,14 +29,14 @@ impl DataError {
     }
 }
 
-pub(crate) fn read_text(file: &Path) -> Result<String, DataError> {
+pub fn read_text(file: &Path) -> Result<String, DataError> {
     std::fs::read_to_string(file).map_err(|cause| DataError::Unreadable {
         file: file.into(),
         cause,
     })
 }
 
-pub(crate) fn read_json<T: DeserializeOwned>(file: &Path) -> Result<T, DataError> {
+pub fn read_json<T: DeserializeOwned>(file: &Path) -> Result<T, DataError> {
     let text = read_text(file)?;
     let mut reader = serde_json::Deserializer::from_str(&text);
     let value = serde_path_to_error::deserialize(&mut reader)

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 #[derive(Deserialize)]
 pub struct Workload {
@@ -126,6 +126,12 @@ fn cpu_us() -> (f64, f64) {
         usage.user_time().num_microseconds() as f64,
         usage.system_time().num_microseconds() as f64,
     )
+}
+
+/// Of all of this process's threads, in user and system mode.
+pub fn cpu_time() -> Duration {
+    let (user, system) = cpu_us();
+    Duration::from_secs_f64((user + system) / 1e6)
 }
 
 pub fn peak_rss_kb() -> u64 {
