@@ -3,8 +3,13 @@
 mod chat;
 mod inspect;
 mod provider;
+#[cfg(not(feature = "network"))]
+mod rebuild;
+#[cfg(feature = "network")]
 mod serve;
 mod terminal;
+#[cfg(feature = "network")]
+mod vendor;
 mod world;
 
 use std::io;
@@ -39,7 +44,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Serve the HTTP API and the playground on 127.0.0.1
-    Serve(serve::Options),
+    Serve(ServeOptions),
     /// List stored sessions, newest first
     Sessions,
     /// Print a stored session as JSON
@@ -53,6 +58,16 @@ enum Command {
     },
     /// Print a flow's diagram as Mermaid
     Diagram { flow: String },
+}
+
+#[derive(clap::Args)]
+struct ServeOptions {
+    /// With 0, any free port
+    #[arg(long, default_value_t = 3000)]
+    port: u16,
+    /// Also serve /staff, to requests with `Authorization: Bearer TOKEN`
+    #[arg(long, env = "PICOFLOW_STAFF_TOKEN", hide_env_values = true)]
+    staff_token: Option<String>,
 }
 
 #[tokio::main]
@@ -72,6 +87,10 @@ async fn main() -> ExitCode {
 }
 
 async fn run(arguments: Arguments) -> Result<ExitCode> {
+    #[cfg(not(feature = "network"))]
+    if let Some(need) = rebuild::need_of(&arguments) {
+        return rebuild::run_with_network(need);
+    }
     let store = if let Some(Command::Diagram { .. }) = arguments.command {
         "memory:"
     } else {
@@ -88,6 +107,9 @@ async fn run(arguments: Arguments) -> Result<ExitCode> {
 
     match arguments.command {
         None => return chat::run(engine, clock, arguments.chat, &banner).await,
+        #[cfg(not(feature = "network"))]
+        Some(Command::Serve(_)) => unreachable!("the other build serves"),
+        #[cfg(feature = "network")]
         Some(Command::Serve(options)) => serve::run(engine, options, &banner).await?,
         Some(Command::Sessions) => inspect::list(&engine).await?,
         Some(Command::Show { session }) => inspect::show(&engine, session).await?,

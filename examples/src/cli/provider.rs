@@ -1,11 +1,10 @@
 //! Chooses who answers, from the flags and the environment.
 
-use picoflow::provider::{Anthropic, Gemini, OpenAi};
 use picoflow::{EngineBuilder, Result};
 use picoflow_examples::stand_in::StandIn;
 
 /// The provider that the flows name.
-const NAMED: &str = "openai";
+pub const NAMED: &str = "openai";
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -19,7 +18,7 @@ pub struct Options {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Api {
+pub enum Api {
     /// Chat Completions at OPENAI_BASE_URL. With no URL, OpenAI's own Responses API
     Openai,
     /// The Responses API, also at OPENAI_BASE_URL
@@ -31,7 +30,7 @@ enum Api {
 }
 
 impl Api {
-    fn variable(self, name: &str) -> Option<String> {
+    pub fn variable(self, name: &str) -> Option<String> {
         let vendor = match self {
             Self::Openai | Self::OpenaiResponses => "OPENAI",
             Self::Anthropic => "ANTHROPIC",
@@ -47,70 +46,23 @@ impl Api {
     }
 }
 
+impl Options {
+    /// With `None` the stand-in answers.
+    pub fn api(&self) -> Option<Api> {
+        let mut vendors = [Api::Openai, Api::Anthropic, Api::Gemini].into_iter();
+        self.provider.or_else(|| vendors.find(Api::is_set_up))
+    }
+}
+
 /// Adds a real model or else the stand-in, and gives a line that says which.
+#[cfg_attr(not(feature = "network"), expect(unused_variables))]
 pub fn add(builder: EngineBuilder, options: Options) -> Result<(EngineBuilder, String)> {
-    let found = || {
-        [Api::Openai, Api::Anthropic, Api::Gemini]
-            .into_iter()
-            .find(Api::is_set_up)
-    };
-    let Some(api) = options.provider.or_else(found) else {
-        let banner = "Using a rule-based stand-in, not a model. \
-            For a real one, set OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY.";
-        return Ok((
-            builder
-                .provider(NAMED, StandIn)
-                .only_model(NAMED, "stand-in"),
-            banner.into(),
-        ));
-    };
-
-    let openai = OpenAi::builder().from_env();
-    let (builder, provider, title, default_model) = match api {
-        Api::Openai if api.variable("BASE_URL").is_some() => (
-            builder.provider(NAMED, openai.build()?),
-            NAMED,
-            "Chat Completions",
-            None,
-        ),
-        Api::Openai | Api::OpenaiResponses => (
-            builder.provider(NAMED, openai.responses().build()?),
-            NAMED,
-            "the Responses API",
-            None,
-        ),
-        Api::Anthropic => {
-            let builder = builder.provider("anthropic", Anthropic::builder().from_env().build()?);
-            (
-                builder,
-                "anthropic",
-                "the Anthropic API",
-                Some("claude-sonnet-5-5"),
-            )
-        }
-        Api::Gemini => {
-            let builder = builder.provider("gemini", Gemini::builder().from_env().build()?);
-            (
-                builder,
-                "gemini",
-                "the Gemini API",
-                Some("gemini-3.8-flash"),
-            )
-        }
-    };
-
-    let chosen = options
-        .model
-        .filter(|model| !model.is_empty())
-        .or_else(|| api.variable("MODEL"));
-    Ok(match chosen.as_deref().or(default_model) {
-        Some(model) => (
-            builder.redirect(NAMED, provider, model),
-            format!("Using the model {model}, through {title}."),
-        ),
-        None => (
-            builder,
-            format!("Using the models that the flows name, through {title}."),
-        ),
-    })
+    #[cfg(feature = "network")]
+    if let Some(api) = options.api() {
+        return crate::vendor::add(builder, api, options.model);
+    }
+    let banner = "Using a rule-based stand-in, not a model. \
+        For a real one, set OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY.";
+    let builder = builder.provider(NAMED, StandIn);
+    Ok((builder.only_model(NAMED, "stand-in"), banner.into()))
 }

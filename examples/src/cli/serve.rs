@@ -13,23 +13,15 @@ use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
+use crate::ServeOptions;
+
 /// How long turns and clients get after a signal. Docker kills a process after 10 seconds.
 const GRACE: Duration = Duration::from_secs(8);
 /// Of that, how long a request that is still arriving may take to begin its turn.
 const ARRIVAL: Duration = Duration::from_secs(3);
 
-#[derive(clap::Args)]
-pub struct Options {
-    /// With 0, any free port
-    #[arg(long, default_value_t = 3000)]
-    port: u16,
-    /// Also serve /staff, to requests with `Authorization: Bearer TOKEN`
-    #[arg(long, env = "PICOFLOW_STAFF_TOKEN", hide_env_values = true)]
-    staff_token: Option<String>,
-}
-
-pub async fn run(engine: Engine, options: Options, banner: &str) -> Result<()> {
-    let Options { port, staff_token } = options;
+pub async fn run(engine: Engine, options: ServeOptions, banner: &str) -> Result<()> {
+    let ServeOptions { port, staff_token } = options;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .await
         .map_err(|cause| format!("Port {port} cannot be used: {cause}"))?;
