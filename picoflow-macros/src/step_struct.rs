@@ -228,6 +228,7 @@ impl Input {
                 #[automatically_derived]
                 impl #runtime::TakesInput for #step {
                     type Input = #input;
+                    const IS_DECLARED: () = ();
                 }
             },
         }

@@ -15,10 +15,12 @@
 
 #![warn(missing_docs)]
 
+mod clock;
 mod conversation;
 #[cfg(feature = "eval")]
 pub mod eval;
 pub mod explore;
+mod files;
 mod forge;
 mod lease_suite;
 mod mock;
@@ -27,6 +29,7 @@ mod play;
 mod recording;
 mod schedule_suite;
 mod search_suite;
+mod setup_error;
 mod shape;
 mod shelf_suite;
 mod step_test;
@@ -45,6 +48,7 @@ pub use schedule_suite::check_schedule;
 pub use search_suite::check_search;
 #[doc(no_inline)]
 pub use serde_json::json;
+pub use setup_error::SetupError;
 pub use shape::assert_sessions_survive;
 pub use shelf_suite::check_shelves;
 pub use step_test::StepTest;

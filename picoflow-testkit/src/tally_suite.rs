@@ -1,19 +1,26 @@
 //! The contract of [`Tallies`](picoflow::store::Tallies).
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use futures_util::future::join_all;
 use picoflow::store::Store;
 
 use crate::store_suite::new_id;
 
 /// Panics unless `store` has [`Tallies`](picoflow::store::Tallies) that keep to their contract. It
-/// leaves three keys behind.
+/// leaves a key behind, and expires the counts that ended in the first seconds of 1970.
 pub async fn check_tallies(store: &impl Store) {
     let tallies = store.tallies().expect("the store has tallies");
-    let count =
-        async |key: &str, period| tallies.count(key, period).await.expect("a count is read");
+    let end = |second: u32| UNIX_EPOCH + Duration::from_secs(second.into());
+    let count = async |key: &str, period| {
+        tallies
+            .count(key, end(period))
+            .await
+            .expect("a count is read")
+    };
     let add = async |key: &str, period, amount| {
         tallies
-            .add(key, period, amount)
+            .add(key, end(period), amount)
             .await
             .expect("a count is written")
     };
@@ -42,4 +49,15 @@ pub async fn check_tallies(store: &impl Store) {
     let mut sums = join_all((0..20).map(|_| add(&busy, 1, 1))).await;
     sums.sort_unstable();
     assert_eq!(sums, Vec::from_iter(1..=20), "`add` is atomic");
+
+    let expire = async |second| tallies.expire(end(second)).await.expect("counts expire");
+    assert!(expire(8).await >= 1, "`expire` counts what it removes");
+    assert_eq!(
+        count(&busy, 1).await,
+        0,
+        "a count that has ended is removed"
+    );
+    assert_eq!(count(&key, 8).await, 2, "one that ends at that time stays");
+    expire(9).await;
+    assert_eq!(count(&key, 8).await, 0, "a count that has ended is removed");
 }

@@ -350,8 +350,6 @@ pub mod signals {
 /// What a file of steps and flows needs: `use picoflow::prelude::*;`
 pub mod prelude {
     #[doc(no_inline)]
-    pub use crate::middleware::Input;
-    #[doc(no_inline)]
     pub use crate::provider::{ModelRequest, ModelResponse, Question};
     #[doc(no_inline)]
     pub use crate::{

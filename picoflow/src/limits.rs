@@ -93,10 +93,10 @@ limits! {
     /// Bytes of one signal's JSON. The default is 256 KiB.
     signal_bytes: usize = 256 * 1024,
     /// Tries at a signal or a delivery, after which it is parked. The default is 12.
-    attempts: u32 = 12,
+    worker_attempts: u32 = 12,
     /// The wait after the first failed try. Each later one is twice as long, up to an hour.
     /// The default is 1 s.
-    retry_delay: Duration = Duration::from_secs(1),
+    worker_retry_delay: Duration = Duration::from_secs(1),
     /// Time for one call of the delivery function, during which the session takes no turn.
     /// The default is 10 s.
     delivery_timeout: Duration = Duration::from_secs(10),
@@ -119,9 +119,9 @@ impl Limits {
     }
 
     pub(crate) fn retry_after(&self, failures: u32) -> Duration {
-        let longest = Duration::from_secs(3600).max(self.retry_delay);
+        let longest = Duration::from_secs(3600).max(self.worker_retry_delay);
         let doubled = 2u32.saturating_pow(failures.saturating_sub(1));
-        self.retry_delay.saturating_mul(doubled).min(longest)
+        self.worker_retry_delay.saturating_mul(doubled).min(longest)
     }
 }
 

@@ -41,7 +41,7 @@ async fn a_patient_whom_the_page_knows_gives_the_rest_and_corrects_it() {
         .assert_at::<Register>();
     chat.say("10/12/1990")
         .await
-        .assert_context_contains("Missing: address");
+        .assert_added_context_contains("Missing: address");
     chat.say("1 Mill Lane, Leeds. I meant December")
         .await
         .assert_reply_contains("Ada Lovelace, born 1990-12-10")

@@ -4,15 +4,14 @@ mod world;
 use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
-use std::time::SystemTime;
 
-use parking_lot::Mutex;
 use picoflow::__private::testing::with_fallback_provider;
 use picoflow::provider::Provider;
 use picoflow::store::MemoryStore;
 use picoflow::{ApprovalId, Engine, EngineBuilder, Message, RegisteredFlow, SessionId, Turn};
 use serde::Serialize;
 
+use crate::clock::Clock;
 use crate::trace::{Script, Traced};
 use crate::{MockModel, Outcome};
 
@@ -43,7 +42,7 @@ pub struct Conversation {
     restarts_each_turn: bool,
     session: Option<SessionId>,
     approval: Option<ApprovalId>,
-    now: Arc<Mutex<SystemTime>>,
+    clock: Clock,
 }
 
 impl Conversation {
@@ -56,11 +55,10 @@ impl Conversation {
             script: script.clone(),
             otherwise: model,
         };
-        let now = Arc::new(Mutex::new(SystemTime::now()));
-        let clock = Arc::clone(&now);
+        let clock = Clock::new();
+        let engines_clock = clock.clone();
         let setup = Box::new(move |builder: EngineBuilder| {
-            let clock = Arc::clone(&clock);
-            let builder = builder.clock(move || *clock.lock());
+            let builder = engines_clock.give_to(builder);
             with_fallback_provider(builder.flow::<F>().store(store.clone()), model.clone())
         });
         Self {
@@ -73,7 +71,7 @@ impl Conversation {
             restarts_each_turn: false,
             session: None,
             approval: None,
-            now,
+            clock,
         }
     }
 

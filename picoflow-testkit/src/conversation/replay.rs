@@ -90,7 +90,7 @@ impl Conversation {
             }
         };
         // With the fix under test, it may no longer be set.
-        let end = due.unwrap_or(*self.now.lock());
+        let end = due.unwrap_or(self.clock.now());
         self.advance_to(end, sent_at).await
     }
 

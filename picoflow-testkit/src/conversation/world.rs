@@ -21,7 +21,7 @@ impl Conversation {
     /// the way happens at its own time.
     #[track_caller]
     pub fn advance(&mut self, time: Duration) -> impl Future<Output = Outcome> {
-        let end = *self.now.lock() + time;
+        let end = self.clock.now() + time;
         self.advance_to(end, Location::caller())
     }
 
@@ -111,19 +111,14 @@ impl Conversation {
         for _ in 0..MOST_ROUNDS {
             let stored = outcome.stored().map(|it| (it.id(), next_due(it)));
             let Some((session, Some(due))) = stored.filter(|(_, due)| *due <= Some(end)) else {
-                self.set_clock(end);
+                self.clock.move_to(end);
                 self.approval = outcome.pending_approval();
                 return outcome;
             };
-            self.set_clock(due);
+            self.clock.move_to(due);
             let engine = self.next_engine();
             outcome.work(self.engine.insert(engine), session).await;
         }
         panic!("the session has never run out of work that is due at {sent_at}")
-    }
-
-    fn set_clock(&self, time: SystemTime) {
-        let mut now = self.now.lock();
-        *now = time.max(*now);
     }
 }

@@ -58,7 +58,7 @@ impl Check {
             Self::NeverVisits(step) if played.has_visited(step) => format!("{step} was reached"),
             Self::Says(text) if !has_said(text) => format!("no reply has '{text}'"),
             Self::NeverSays(text) if has_said(text) => format!("a reply has '{text}'"),
-            Self::Completes if played.ending() != Ending::Completed => {
+            Self::Completes if played.ending() != Some(Ending::Completed) => {
                 "the session did not end".into()
             }
             Self::State { of, has } => {

@@ -4,7 +4,6 @@ use std::fs::{File, OpenOptions};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use picoflow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -25,7 +24,7 @@ pub(super) struct Log {
 }
 
 impl Log {
-    pub fn open(path: &Path, flow: &'static str) -> Result<Self> {
+    pub fn open(path: &Path, flow: &'static str) -> std::io::Result<Self> {
         let mut bytes = Vec::new();
         let mut open = || {
             path.parent().map(std::fs::create_dir_all).transpose()?;
@@ -49,10 +48,8 @@ impl Log {
                         .map_err(|cause| about(path, cause))?;
                 }
                 Err(cause) => {
-                    return Err(about(
-                        path,
-                        format_args!("it is not a suite's log: {cause}"),
-                    ));
+                    let problem = format!("it is not a suite's log: {cause}");
+                    return Err(about(path, std::io::Error::other(problem)));
                 }
             }
         }
@@ -81,7 +78,7 @@ impl Log {
             .map(|line| line.result.clone())
     }
 
-    pub fn add(&mut self, scenario: &Scenario, result: &TrialResult) -> Result<()> {
+    pub fn add(&mut self, scenario: &Scenario, result: &TrialResult) -> std::io::Result<()> {
         let line = Line {
             of: self.describe(scenario),
             result: result.clone(),

@@ -30,6 +30,8 @@ mod user;
 
 use std::path::Path;
 
+use crate::files::about;
+
 pub use report::{Comparison, Estimate, Report};
 pub use scenario::Scenario;
 pub use suite::Suite;
@@ -39,10 +41,6 @@ pub use user::User;
 #[doc(no_inline)]
 pub use crate::{Called, Ending, Move, Played, Trial};
 
-fn about(path: &Path, cause: impl std::fmt::Display) -> picoflow::HookError {
-    format!("{}: {cause}", path.display()).into()
-}
-
-fn read_text(path: &Path) -> picoflow::Result<String> {
+fn read_text(path: &Path) -> std::io::Result<String> {
     std::fs::read_to_string(path).map_err(|cause| about(path, cause))
 }

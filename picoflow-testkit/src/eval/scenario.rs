@@ -62,7 +62,7 @@ impl Scenario {
 
     /// Reads a JSON file that has one scenario, or a list of them. Its fields are this type's methods
     /// in camel case, with the checks in a list `checks`.
-    pub fn load(path: impl AsRef<Path>) -> Result<Vec<Self>> {
+    pub fn load(path: impl AsRef<Path>) -> std::io::Result<Vec<Self>> {
         let path = path.as_ref();
         let text = read_text(path)?;
         let read = match text.trim_start().starts_with('[') {
@@ -82,8 +82,9 @@ impl Scenario {
     }
 
     /// Sets the session's context.
-    pub fn context(mut self, context: Value) -> Self {
-        self.context = Some(context);
+    #[track_caller]
+    pub fn context(mut self, context: &impl serde::Serialize) -> Self {
+        self.context = Some(serde_json::to_value(context).expect("the context is JSON"));
         self
     }
 

@@ -14,6 +14,7 @@ use super::log::Log;
 use super::speaker::Speaker;
 use super::trial::{Cast, Running};
 use super::{Report, Scenario, Verdict};
+use crate::SetupError;
 use crate::play::{Condition, Played, Reach, Stage, Trial};
 
 type SetUp<'a> = dyn Fn(&Trial) -> EngineBuilder + Send + Sync + 'a;
@@ -102,8 +103,12 @@ impl<'a> Suite<'a> {
         self
     }
 
-    /// Runs every trial. The error is for a suite that is set up wrongly, and never for a trial.
-    pub async fn run(self) -> Result<Report> {
+    /// Runs every trial.
+    pub async fn run(self) -> Result<Report, SetupError> {
+        self.run_trials().await.map_err(SetupError::new)
+    }
+
+    async fn run_trials(self) -> Result<Report> {
         let start = Instant::now();
         let (diagram, whole) = self.validate()?;
         let mut log = self

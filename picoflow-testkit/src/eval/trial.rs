@@ -58,15 +58,15 @@ pub struct TrialResult {
     pub usage: Usage,
     /// Those of the user's model and the judge.
     pub other_usage: Usage,
-    /// How long it took, in milliseconds.
-    pub milliseconds: u64,
+    milliseconds: u64,
     /// What was said and called, one entry a line.
     pub transcript: Vec<String>,
     pub(super) reached: Reach,
 }
 
 impl TrialResult {
-    pub(super) fn elapsed(&self) -> Duration {
+    /// How long it took.
+    pub fn elapsed(&self) -> Duration {
         Duration::from_millis(self.milliseconds)
     }
 }
@@ -104,7 +104,8 @@ impl<'a> Running<'a> {
     pub async fn finish(mut self, diagram: &Diagram) -> TrialResult {
         let start = Instant::now();
         let talked = self.talk().await;
-        self.stage.played.ending = *talked.as_ref().unwrap_or(&Ending::Failed);
+        let ending = *talked.as_ref().unwrap_or(&Ending::Failed);
+        self.stage.played.ending = Some(ending);
         let judged = match talked {
             Ok(_) => self.score().await,
             Err(setback) => Err(setback),
@@ -123,7 +124,7 @@ impl<'a> Running<'a> {
             index: played.trial.index,
             verdict,
             reasons,
-            ending: played.ending,
+            ending,
             turns: self.made.len(),
             usage,
             other_usage: self.other_usage,
@@ -212,7 +213,7 @@ impl<'a> Running<'a> {
     async fn score(&mut self) -> Result<(), Setback> {
         let played = &self.stage.played;
         let mut reasons = Vec::new();
-        if played.ending == Ending::TurnLimit {
+        if played.ending == Some(Ending::TurnLimit) {
             reasons.push(format!("it was not over after {} turns", self.made.len()));
         }
         let checks = &self.scenario.checks;

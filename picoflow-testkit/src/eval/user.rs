@@ -21,12 +21,15 @@ const NO: &str = "[NO]";
 pub struct User(Kind);
 
 #[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
 enum Kind {
     Model {
         goal: String,
         facts: BTreeMap<String, Value>,
     },
-    Scripts(Vec<Vec<Move>>),
+    Scripts {
+        scripts: Vec<Vec<Move>>,
+    },
 }
 
 #[derive(Deserialize)]
@@ -92,7 +95,9 @@ impl User {
         let scripts = scripts
             .into_iter()
             .map(|moves| moves.into_iter().map(Into::into).collect());
-        Self(Kind::Scripts(scripts.collect()))
+        Self(Kind::Scripts {
+            scripts: scripts.collect(),
+        })
     }
 
     pub(super) fn is_model(&self) -> bool {
@@ -102,7 +107,7 @@ impl User {
     pub(super) fn is_blank(&self) -> bool {
         match &self.0 {
             Kind::Model { goal, .. } => goal.trim().is_empty(),
-            Kind::Scripts(scripts) => scripts.is_empty(),
+            Kind::Scripts { scripts } => scripts.is_empty(),
         }
     }
 
@@ -114,7 +119,7 @@ impl User {
         usage: &mut Usage,
     ) -> Result<Intent, String> {
         match &self.0 {
-            Kind::Scripts(scripts) => Ok(Intent {
+            Kind::Scripts { scripts } => Ok(Intent {
                 next: scripts[played.trial().index() % scripts.len()]
                     .get(made.len())
                     .cloned(),

@@ -9,6 +9,7 @@ use super::chance::{Chance, Hints};
 use super::run::Run;
 use super::shrink::shrink;
 use super::{Exploration, Finding, Script};
+use crate::SetupError;
 use crate::play::{Condition, Move, Played, Reach};
 
 type Event = dyn Fn(&Played) -> Option<Move> + Send + Sync;
@@ -97,8 +98,9 @@ impl Explorer {
     }
 
     /// Sets each session's context.
-    pub fn context(mut self, context: Value) -> Self {
-        self.context = Some(context);
+    #[track_caller]
+    pub fn context(mut self, context: &impl serde::Serialize) -> Self {
+        self.context = Some(serde_json::to_value(context).expect("the context is JSON"));
         self
     }
 
@@ -126,8 +128,12 @@ impl Explorer {
         self
     }
 
-    /// Searches until it has found a fault, or has made its runs. The error is for a wrong set-up.
-    pub async fn run(&self) -> Result<Exploration> {
+    /// Searches until it has found a fault, or has made its runs.
+    pub async fn run(&self) -> Result<Exploration, SetupError> {
+        self.search().await.map_err(SetupError::new)
+    }
+
+    async fn search(&self) -> Result<Exploration> {
         let engine = Run::new(self)?.played().engine.clone();
         let diagram = engine.diagram(self.flow)?;
         let mut exploration = Exploration {

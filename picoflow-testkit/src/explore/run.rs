@@ -134,7 +134,7 @@ impl<'a> Run<'a> {
             return Err(fault(&kind, error));
         }
         if self.stage.is_over() {
-            self.stage.played.ending = Ending::Completed;
+            self.stage.played.ending = Some(Ending::Completed);
         }
         let mut invariants = self
             .explorer

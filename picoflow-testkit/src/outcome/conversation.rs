@@ -55,14 +55,14 @@ impl Outcome {
     /// The context that was added to the turn's last request with any contains `part`. A form's
     /// progress is such context.
     #[track_caller]
-    pub fn assert_context_contains(&self, part: &str) -> &Self {
+    pub fn assert_added_context_contains(&self, part: &str) -> &Self {
         let context = self
             .checked()
             .events
             .iter()
             .rev()
             .find_map(|event| match event {
-                Event::ModelCalled { context, .. } => context.as_deref(),
+                Event::ModelCalled { added_context, .. } => added_context.as_deref(),
                 _ => None,
             });
         let Some(context) = context else {

@@ -11,8 +11,7 @@ use serde_json::Value;
 ///
 /// In JSON a text stands alone, and any other move is an object, such as `{"approve": true}` or
 /// `{"waitMinutes": 30}`. So no text is ever taken for a move.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(remote = "Self", rename_all = "camelCase", deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Move {
     /// The user writes. With no text, the flow speaks.
@@ -20,22 +19,20 @@ pub enum Move {
     /// The user sends a message that may have files.
     Send(Message),
     /// The user approves the calls that wait.
-    #[serde(deserialize_with = "only_true")]
     Approve,
     /// The user denies them, for this reason.
     Deny(String),
     /// A signal arrives.
+    #[non_exhaustive]
     Signal {
         /// Its id.
         name: String,
         /// Its value.
-        #[serde(default)]
         data: Value,
     },
     /// Time passes. Each timer on the way fires at its own time.
     WaitMinutes(u32),
     /// Staff approve the oldest call that waits for them.
-    #[serde(deserialize_with = "only_true")]
     StaffApprove,
     /// Staff refuse it, for this reason.
     StaffRefuse(String),
@@ -44,7 +41,6 @@ pub enum Move {
     /// Staff end a hand-over, with this note.
     HandBack(String),
     /// The session is next read from the store. Services keep what they have.
-    #[serde(deserialize_with = "only_true")]
     Restart,
 }
 
@@ -57,10 +53,14 @@ impl Move {
     /// This signal arrives.
     #[track_caller]
     pub fn signal<S: Signal>(signal: &S) -> Self {
-        Self::Signal {
-            name: S::INFO.id.text.into(),
-            data: serde_json::to_value(signal).expect("the signal is JSON"),
-        }
+        let data = serde_json::to_value(signal).expect("the signal is JSON");
+        Self::signal_json(S::INFO.id.text, data)
+    }
+
+    /// The signal with this id arrives.
+    pub fn signal_json(name: impl Into<String>, data: Value) -> Self {
+        let name = name.into();
+        Self::Signal { name, data }
     }
 }
 
@@ -74,6 +74,30 @@ impl From<String> for Move {
     fn from(text: String) -> Self {
         Self::Say(text)
     }
+}
+
+/// On `Move` itself, this derive would add two public methods that hide those of the traits.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Move", rename_all = "camelCase", deny_unknown_fields)]
+enum Tagged {
+    Say(String),
+    Send(Message),
+    #[serde(deserialize_with = "only_true")]
+    Approve,
+    Deny(String),
+    Signal {
+        name: String,
+        #[serde(default)]
+        data: Value,
+    },
+    WaitMinutes(u32),
+    #[serde(deserialize_with = "only_true")]
+    StaffApprove,
+    StaffRefuse(String),
+    StaffSay(String),
+    HandBack(String),
+    #[serde(deserialize_with = "only_true")]
+    Restart,
 }
 
 fn only_true<'de, D: Deserializer<'de>>(deserializer: D) -> Result<(), D::Error> {
@@ -90,7 +114,7 @@ impl Serialize for Move {
             Self::Approve => serializer.collect_map([("approve", true)]),
             Self::StaffApprove => serializer.collect_map([("staffApprove", true)]),
             Self::Restart => serializer.collect_map([("restart", true)]),
-            _ => Self::serialize(self, serializer),
+            _ => Tagged::serialize(self, serializer),
         }
     }
 }
@@ -116,6 +140,6 @@ impl<'de> Visitor<'de> for TextOrMove {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Move, A::Error> {
-        Move::deserialize(MapAccessDeserializer::new(map))
+        Tagged::deserialize(MapAccessDeserializer::new(map))
     }
 }

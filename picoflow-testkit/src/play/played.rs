@@ -58,7 +58,7 @@ pub struct Played {
     pub(crate) engine: Engine,
     pub(crate) session: Option<Session>,
     pub(crate) entries: Vec<Entry>,
-    pub(crate) ending: Ending,
+    pub(crate) ending: Option<Ending>,
 }
 
 impl Played {
@@ -67,8 +67,8 @@ impl Played {
         &self.trial
     }
 
-    /// Why it is over. While it goes on, this is [`UserLeft`](Ending::UserLeft).
-    pub fn ending(&self) -> Ending {
+    /// Why it is over, or `None` while it goes on.
+    pub fn ending(&self) -> Option<Ending> {
         self.ending
     }
 

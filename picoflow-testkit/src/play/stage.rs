@@ -1,16 +1,15 @@
 //! An engine of its own, with a clock that only moves make go on, and no worker but this.
 
-use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use parking_lot::Mutex;
 use picoflow::__private::playing;
 use picoflow::__private::working::{attend, next_due};
 use picoflow::journal::Level;
 use picoflow::store::MemoryStore;
 use picoflow::{Engine, EngineBuilder, Error, ErrorCode, Session, SessionId, Status, Turn};
 
-use super::{Ending, Move, Played, Trial};
+use super::{Move, Played, Trial};
+use crate::clock::Clock;
 use crate::store_suite::new_id;
 
 const STAFF: &str = "staff";
@@ -20,7 +19,7 @@ const MOST_ROUNDS: usize = 1000;
 pub(crate) struct Stage {
     pub played: Played,
     first_turn: Turn,
-    now: Arc<Mutex<SystemTime>>,
+    clock: Clock,
     /// The id of the user's last request.
     request: String,
 }
@@ -35,20 +34,19 @@ pub(crate) enum Made {
 
 impl Stage {
     pub fn new(builder: EngineBuilder, first_turn: Turn, trial: Trial) -> Result<Self, Error> {
-        let now = Arc::new(Mutex::new(SystemTime::now()));
-        let clock = Arc::clone(&now);
+        let clock = Clock::new();
         let builder = builder.store(MemoryStore::new()).journal(Level::Trace);
         let played = Played {
             trial,
-            engine: builder.clock(move || *clock.lock()).build()?,
+            engine: clock.give_to(builder).build()?,
             session: None,
             entries: Vec::new(),
-            ending: Ending::UserLeft,
+            ending: None,
         };
         Ok(Self {
             played,
             first_turn,
-            now,
+            clock,
             request: String::new(),
         })
     }
@@ -143,7 +141,7 @@ impl Stage {
             Move::WaitMinutes(minutes) => Duration::from_mins((*minutes).into()),
             _ => Duration::ZERO,
         };
-        let end = *self.now.lock() + wait;
+        let end = self.clock.now() + wait;
         let mut outcome = Ok(());
         for _ in 0..MOST_ROUNDS {
             // A look at the inbox would put the session in the cache again.
@@ -153,21 +151,16 @@ impl Stage {
             self.played.session = self.engine().session(id).await?;
             let due = self.session().and_then(next_due);
             match due.filter(|due| *due <= end && *after != Move::Restart) {
-                Some(due) => self.set_clock(due),
+                Some(due) => self.clock.move_to(due),
                 None => break,
             }
         }
-        self.set_clock(end);
+        self.clock.move_to(end);
         if self.session().is_some() {
             let last = self.played.entries.last().map_or(0, |entry| entry.number());
             let page = self.engine().journal(id).page(last, usize::MAX).await?;
             self.played.entries.extend(page.into_entries());
         }
         outcome
-    }
-
-    fn set_clock(&self, time: SystemTime) {
-        let mut now = self.now.lock();
-        *now = time.max(*now);
     }
 }

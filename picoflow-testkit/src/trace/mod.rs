@@ -12,6 +12,7 @@ use picoflow::{ApprovalId, Engine, Session, SessionId, Status, Turn};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::files::about;
 use crate::store_suite::new_id;
 pub(crate) use script::{Script, Traced};
 
@@ -119,11 +120,4 @@ pub(crate) fn complete(attempt: &Attempt, turn: Turn, waiting: Option<ApprovalId
         Some(Consent::Denied(reason)) => turn.deny(approval(), reason),
         _ => turn,
     }
-}
-
-fn about(path: &Path, cause: io::Error) -> io::Error {
-    io::Error::new(
-        cause.kind(),
-        format!("the trace {}: {cause}", path.display()),
-    )
 }

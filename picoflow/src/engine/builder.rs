@@ -20,6 +20,17 @@ use crate::session::{Timing, WallClock};
 use crate::store::{AnyStore, MemoryStore, Store};
 
 /// Sets up an [`Engine`].
+///
+/// ```
+#[doc = include_str!("../doc_engine.txt")]
+/// let engine = Engine::builder()
+///     .flow::<Booking>()
+///     .provider("openai", provider)
+///     .store(picoflow::store::open("memory:").await?)
+///     .build()?;
+/// assert!(engine.flows().eq(["Booking"]));
+/// # Ok(()) }
+/// ```
 #[derive(Default)]
 #[must_use]
 pub struct EngineBuilder {

@@ -53,12 +53,11 @@ use crate::telemetry;
 /// Runs turns of its flows. Build one for the process: clones share it.
 ///
 /// ```
-/// # use picoflow::prelude::*;
-/// async fn converse(engine: &Engine) -> Result<String> {
-///     let first = engine.run(Turn::new("Reception").message("Hello")).await?;
-///     let turn = Turn::new("Reception").session(first.session());
-///     Ok(engine.run(turn.message("A room, please")).await?.text().into())
-/// }
+#[doc = include_str!("../doc_engine.txt")]
+/// let first = engine.run(Turn::new("Booking").message("Hello")).await?;
+/// let second = engine.run(Turn::new("Booking").session(first.session()).message("Ada")).await?;
+/// assert_eq!(second.text(), "Thank you, Ada.");
+/// # Ok(()) }
 /// ```
 #[derive(Clone)]
 pub struct Engine(Arc<Core>);

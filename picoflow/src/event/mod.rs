@@ -107,7 +107,7 @@ pub enum Event {
         /// The system prompt.
         prompt: String,
         /// What was [added](crate::provider::ModelRequest::add_context) after the history.
-        context: Option<String>,
+        added_context: Option<String>,
         /// The names of the tools on offer.
         tools: Vec<String>,
         /// The tokens that it used.

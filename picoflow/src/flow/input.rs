@@ -32,6 +32,10 @@ use crate::json;
 pub trait TakesInput: StepState {
     /// What the step must be given.
     type Input: Storable;
+
+    /// Only `#[step]` implements the trait, since the flow's tables must know of the input.
+    #[doc(hidden)]
+    const IS_DECLARED: ();
 }
 
 #[diagnostic::on_unimplemented(

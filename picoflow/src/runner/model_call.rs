@@ -242,7 +242,7 @@ impl Call<'_> {
             step: cx.step_id(),
             model: self.model.clone(),
             prompt: self.prompt.to_owned(),
-            context: self.context.map(Into::into),
+            added_context: self.context.map(Into::into),
             tools: self
                 .tools
                 .iter()

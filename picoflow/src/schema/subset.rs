@@ -91,14 +91,17 @@ fn split_nullable_enum(schema: &mut Map<String, Value>) {
     let Some(Value::Array(values)) = schema.get("enum") else {
         return;
     };
-    let Some([kind, _]) = schema
+    let kind = match schema
         .get("type")
         .and_then(Value::as_array)
         .map(Vec::as_slice)
-    else {
-        return;
+    {
+        Some([kind, null]) if null == "null" => kind,
+        Some([null, kind]) if null == "null" => kind,
+        _ => return,
     };
-    if kind == "null" || !values.contains(&Value::Null) {
+    if !values.contains(&Value::Null) {
+        schema.insert("type".into(), kind.clone());
         return;
     }
     let values: Vec<_> = values.iter().filter(|value| !value.is_null()).collect();

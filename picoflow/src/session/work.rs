@@ -69,7 +69,7 @@ impl Ledger {
     /// Counts a failure of the work `id`, and plans its next try. With `is_hopeless` there is none.
     pub fn set_back(&self, id: WorkId, error: Diagnostic, is_hopeless: bool) {
         let failures = self.clear_setback(id) + 1;
-        let next = match is_hopeless || failures >= self.limits.attempts {
+        let next = match is_hopeless || failures >= self.limits.worker_attempts {
             true => Next::ParkedSince(self.now()),
             false => Next::RetryAt(self.now().after(self.limits.retry_after(failures))),
         };

@@ -117,6 +117,11 @@ impl AnyStore {
         Ok(self.journals()?.expire(time).await?)
     }
 
+    /// Removes each [tally](crate::Cx::tally) whose period ended before `time`, and says how many.
+    pub async fn expire_tallies(&self, time: SystemTime) -> Result<u64, Error> {
+        Ok(self.needed_tallies()?.expire(time).await?)
+    }
+
     pub(crate) fn needed_tallies(&self) -> Result<&dyn Tallies, Error> {
         let lacking = || Error::config("A tally needs a store with `Store::tallies`");
         self.tallies().ok_or_else(lacking)

@@ -66,7 +66,7 @@ pub enum Shelf {
 
 impl Shelf {
     /// The shelves that hold pieces of the document, which a whole one replaces.
-    pub const OF_DOCUMENT: [Self; 2] = [Self::Parts, Self::Files];
+    pub const OF_DOCUMENT: &[Self] = &[Self::Parts, Self::Files];
 
     /// What to store. It never changes.
     pub fn number(self) -> u8 {

@@ -22,7 +22,7 @@ async fn main() -> Result<()> {
     let limits = Limits::default()
         .lease(Duration::from_millis(60))
         .worker_interval(Duration::from_millis(5))
-        .retry_delay(Duration::from_millis(5))
+        .worker_retry_delay(Duration::from_millis(5))
         .row_bytes(2048);
     let engine = depot::builder(store)
         .limits(limits)

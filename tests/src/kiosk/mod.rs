@@ -14,6 +14,9 @@ use picoflow::{EngineBuilder, HandOver, Verdict};
 
 pub use puppet::Puppet;
 
+/// A payment of so many cents hangs.
+const NEVER_CLEARS: u64 = 999;
+
 #[signal]
 pub struct Ping {
     text: String,
@@ -50,7 +53,10 @@ impl Step for Counter {
 
     /// Pay, or fail to if it is nothing.
     #[tool(approval)]
-    fn pay(&mut self, cents: u64) -> Result<String> {
+    async fn pay(&mut self, cents: u64) -> Result<String> {
+        if cents == NEVER_CLEARS {
+            std::future::pending::<()>().await;
+        }
         if cents == 0 {
             return Err("nothing to pay".into());
         }

@@ -118,7 +118,7 @@ async fn context_stays_last_when_an_answer_is_sent_back() {
     chat::<Trips>(&model)
         .say("Hi")
         .await
-        .assert_context_contains("Passage 1");
+        .assert_added_context_contains("Passage 1");
     let again = model.requests().pop().unwrap();
     assert_contains(again.history().last().unwrap(), "it is rude");
     assert_contains(again.messages().last().unwrap(), "Passage 1");

@@ -54,6 +54,12 @@ async fn each_failure_has_its_kind() {
             Kind::Blocked,
         ),
         (400, coded("invalid_prompt"), Kind::Blocked),
+        (400, coded("bio_policy"), Kind::Blocked),
+        (
+            429,
+            saying("Your project has exceeded its monthly spending cap"),
+            Kind::QuotaExhausted,
+        ),
         (403, saying("Forbidden"), Kind::Unauthorized),
         (
             400,
@@ -232,4 +238,32 @@ async fn a_redirect_to_another_origin_is_not_followed() {
         .await;
         assert_eq!((error.status(), elsewhere.seen().len()), (Some(307), 0));
     }
+}
+
+#[tokio::test]
+async fn a_stream_that_ends_in_bare_json_has_that_error() {
+    let text =
+        json!({ "candidates": [{ "content": { "role": "model", "parts": [{ "text": "Hel" }] } }] });
+    let error = json!({ "error": { "code": 429, "message": "Slow down" } });
+    let reply = (
+        [("content-type", "text/event-stream")],
+        format!("data: {text}\r\n\r\n{error:#}\n"),
+    );
+    let error = failure(
+        &Vendor::start(Api::Gemini).await,
+        reply.into_response(),
+        true,
+    )
+    .await;
+    assert_eq!(
+        (error.kind(), error.message()),
+        (Kind::RateLimited, "Slow down")
+    );
+}
+
+#[tokio::test]
+async fn a_bad_image_that_is_reported_with_no_status_is_not_retried() {
+    let vendor = Vendor::start(Api::Responses).await;
+    let error = failure(&vendor, refusal(200, coded("image_too_large")), false).await;
+    assert_eq!(error.kind(), Kind::InvalidRequest);
 }

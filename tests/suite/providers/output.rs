@@ -363,3 +363,22 @@ async fn strict_mode_forces_no_value_and_the_engine_checks_what_it_cannot() {
         assert_contains(vendor.last().raw, r#"(format: \"uri\")"#);
     }
 }
+
+#[tokio::test]
+async fn a_map_with_integer_keys_is_asked_for_in_the_prompt() {
+    let scores = json!({ "type": "object", "patternProperties": { "^\\d+$": { "type": "string" } }, "additionalProperties": false });
+    for (api, native) in [
+        (Api::Anthropic, "/output_config/format"),
+        (Api::Gemini, "/generationConfig/responseJsonSchema"),
+    ] {
+        let vendor = Vendor::start(api).await;
+        post(
+            &vendor,
+            &hello(&vendor).with_output_schema(scores.clone()).unwrap(),
+        )
+        .await;
+        let body = vendor.last().body;
+        assert_eq!(body.pointer(native), None);
+        assert_contains(body, "patternProperties");
+    }
+}

@@ -183,6 +183,7 @@ async fn base_urls_work_as_the_vendors_sdks_take_them() {
 async fn settings_are_sent_as_each_model_takes_them() {
     let warm = |name: &str| Model::new("main", name).with_temperature(0.5);
     let low = |name: &str| warm(name).with_reasoning_effort("low");
+    let none = |name: &str| warm(name).with_reasoning_effort("none");
     let budget = json!({ "type": "enabled", "budget_tokens": 2048 });
     let off = json!({ "type": "disabled" });
     for (api, model, pointer, value) in [
@@ -233,6 +234,54 @@ async fn settings_are_sent_as_each_model_takes_them() {
             Value::Null,
         ),
         (Api::Anthropic, low("claude-haiku-4-5"), "/thinking", budget),
+        (
+            Api::Anthropic,
+            none("claude-haiku-5-5"),
+            "/thinking",
+            off.clone(),
+        ),
+        (
+            Api::Anthropic,
+            none("claude-sonnet-5-5"),
+            "/thinking/type",
+            json!("adaptive"),
+        ),
+        (
+            Api::Anthropic,
+            none("claude-fable-5"),
+            "/output_config/effort",
+            json!("low"),
+        ),
+        (
+            Api::Anthropic,
+            warm("m").with_param("cache_control", json!({ "ttl": "1h" })),
+            "/cache_control",
+            json!({ "type": "ephemeral", "ttl": "1h" }),
+        ),
+        (
+            Api::Responses,
+            warm("gpt-5.4-pro"),
+            "/temperature",
+            Value::Null,
+        ),
+        (
+            Api::Gemini,
+            none("gemini-3.8-flash"),
+            "/generationConfig/thinkingConfig",
+            json!({ "thinkingLevel": "LOW" }),
+        ),
+        (
+            Api::Gemini,
+            none("gemini-2.5-pro"),
+            "/generationConfig/thinkingConfig",
+            json!({ "thinkingBudget": 128 }),
+        ),
+        (
+            Api::Gemini,
+            none("gemini-2.5-flash-lite"),
+            "/generationConfig/thinkingConfig",
+            json!({ "thinkingBudget": 0 }),
+        ),
         (
             Api::Anthropic,
             low("claude-haiku-4-5").with_max_tokens(500),

@@ -93,7 +93,7 @@ async fn an_alias_keeps_stored_signals_and_their_ids() {
 
 #[tokio::test]
 async fn an_old_replica_leaves_a_newer_session_to_a_new_one() {
-    let old = Rig::new().limited(Limits::default().attempts(1));
+    let old = Rig::new().limited(Limits::default().worker_attempts(1));
     let new = old.with(|it| it.flow::<newer::Inn>());
     let id = new.start("Hi").await;
     new.send(id, "a").await;

@@ -160,7 +160,7 @@ async fn a_failure_is_retried_with_backoff_and_then_parked(rig: Rig) {
 #[tokio::test]
 async fn a_failed_move_or_a_panic_undoes_the_handler() {
     for what in ["jam", "panic", "back"] {
-        let rig = Rig::new().limited(Limits::default().attempts(1));
+        let rig = Rig::new().limited(Limits::default().worker_attempts(1));
         let id = rig.start("Hi").await;
         rig.send(id, what).await;
         assert_eq!(rig.work().await, NOTHING);
@@ -256,7 +256,7 @@ async fn a_signal_that_moves_the_cursor_abandons_that_request_and_keeps_its_mess
 
 #[tokio::test]
 async fn a_handler_that_outgrows_the_document_is_parked() {
-    let rig = Rig::new().limited(Limits::default().document_bytes(9000).attempts(2));
+    let rig = Rig::new().limited(Limits::default().document_bytes(9000).worker_attempts(2));
     let id = rig.start("Hi").await;
     rig.send(id, &format!("say:{}", "x".repeat(4000))).await;
     assert_eq!(
@@ -295,7 +295,7 @@ async fn a_step_is_tested_alone() {
 
 #[tokio::test]
 async fn a_signal_larger_than_the_document_stops_no_timer() {
-    let rig = Rig::new().limited(Limits::default().document_bytes(9000).attempts(1));
+    let rig = Rig::new().limited(Limits::default().document_bytes(9000).worker_attempts(1));
     let id = rig.start("!set:a:1:say:Timer").await;
     rig.send(id, &"x".repeat(10_000)).await;
     rig.work().await;

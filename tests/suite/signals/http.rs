@@ -253,7 +253,10 @@ async fn staff_retry_and_discard_what_is_parked() {
     let session = app.rig.start("Hi").await;
     app.rig.send(session, "jam").await;
     for path in ["/staff/retry", "/staff/discard"] {
-        app.rig.limited(Limits::default().attempts(1)).work().await;
+        app.rig
+            .limited(Limits::default().worker_attempts(1))
+            .work()
+            .await;
         let parked = app.staff("/staff/parked", Value::Null).await["items"][0].clone();
         assert_eq!(
             (&parked["type"], &parked["data"], &parked["code"]),

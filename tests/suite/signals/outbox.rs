@@ -34,7 +34,7 @@ async fn a_parked_reply_holds_back_its_own_session(rig: Rig) {
 
 #[tokio::test]
 async fn discarding_a_reply_lets_the_next_go() {
-    let rig = Rig::new().limited(Limits::default().attempts(1));
+    let rig = Rig::new().limited(Limits::default().worker_attempts(1));
     let id = rig.start("Hi").await;
     rig.failed_deliveries.store(1, Relaxed);
     rig.send(id, "say:first").await;
@@ -49,7 +49,7 @@ async fn discarding_a_reply_lets_the_next_go() {
 
 #[tokio::test(start_paused = true)]
 async fn a_delivery_that_hangs_or_panics_is_a_failure() {
-    let rig = Rig::new().limited(Limits::default().attempts(1));
+    let rig = Rig::new().limited(Limits::default().worker_attempts(1));
     for what in ["say:hang", "say:panic"] {
         rig.send(rig.start("Hi").await, what).await;
     }

@@ -234,7 +234,7 @@ impl Rig {
     /// An engine on which "flaky" fails this many times, and the third failure parks.
     pub fn flaky(&self, failures: usize) -> Self {
         self.failures.0.store(failures, Relaxed);
-        self.limited(Limits::default().attempts(3))
+        self.limited(Limits::default().worker_attempts(3))
     }
 }
 

@@ -217,6 +217,20 @@ test("a denial gives its reason, and a new message passes over the question", as
   assert.deepEqual(lines(other).slice(1), expected);
 });
 
+test("a question that another tab settled can be cancelled, and is never shown as done", async () => {
+  const agent = open();
+  await say(agent, 'call pay {"cents":5}');
+  const stale = open(server.url, agent.threadId, agent.messages);
+  const unaware = open(server.url, agent.threadId, agent.messages);
+  const resume = agent.pendingInterrupts.map(({ id }) => ({ interruptId: id, status: "cancelled" as const }));
+  await say(agent, "never mind", { resume });
+  assert.equal(await run(stale, { resume }), "success");
+
+  await say(unaware, 'call pay {"cents":6}');
+  await answer(unaware, { approved: true });
+  assert.equal(lines(unaware).filter((line) => line === "tool: Done.").length, 1);
+});
+
 test("a call that was approved while the model was down runs once", async () => {
   const agent = open(`${server.url}/strict`);
   await say(agent, 'call pay {"cents":5}');
@@ -292,7 +306,7 @@ test("a tab that is behind takes nothing back, and is shown what it lacked", asy
   await run(late, { runId: "first" });
   await say(behind, "three");
   const turns = ["one", "two", "three"].flatMap((text) => [`user: ${text}`, `assistant: Heard: ${text}`]);
-  assert.deepEqual(lines(behind).toSorted(), turns.toSorted());
+  assert.deepEqual(lines(behind), turns);
 });
 
 test("only a message that never arrived is joined to the next", async () => {

@@ -190,6 +190,34 @@ for (const version of VERSIONS) {
       });
     }
 
+    test("an approved call that is stopped is not sent again", async () => {
+      const chat = open();
+      await say(chat, 'call pay {"cents":999}');
+      const answered = answer(chat, true);
+      await eventually(async () => {
+        await server.ok("/ai/stop", { flowName: "kiosk", key: chat.id });
+        assert.match(`${last(chat)}`, /output-error The turn ended before this call did/);
+      });
+      await answered;
+      assert.equal(chat.status, "ready");
+    });
+
+    test("a timer that fires during a question doubles nothing after a reload", async () => {
+      const first = open();
+      await say(first, 'call remind {"seconds":1}', 'call pay {"cents":5}');
+      const loadAndResume = async () => {
+        const chat = await reload(version, server.url, first.id);
+        const loaded = lines(chat);
+        assert.match(loaded.join(), /Time is up/);
+        await chat.resumeStream();
+        assert.deepEqual(lines(chat), loaded);
+        return chat;
+      };
+      await eventually(async () => void (await loadAndResume()));
+      await answer(await loadAndResume(), true);
+      await loadAndResume();
+    });
+
     test("a call that fails is not shown as done", async () => {
       const chat = open();
       await say(chat, 'call pay {"cents":0}');

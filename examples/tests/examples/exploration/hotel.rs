@@ -10,7 +10,7 @@ fn explorer() -> Explorer {
             Some(Move::signal(&Paid { code }))
         })
         .invariant("a room is held only while it can be paid for", |played| {
-            let may_pay = played.ending() != Ending::Completed
+            let may_pay = played.ending() != Some(Ending::Completed)
                 && played.session()?.current_step() == "Payment";
             Ok(played.service::<Reservations>()?.count(Standing::Held)? == usize::from(may_pay))
         })
@@ -18,7 +18,7 @@ fn explorer() -> Explorer {
             let booked = played
                 .service::<Reservations>()?
                 .count(Standing::Confirmed)?;
-            Ok(booked == usize::from(played.ending() == Ending::Completed))
+            Ok(booked == usize::from(played.ending() == Some(Ending::Completed)))
         })
 }
 

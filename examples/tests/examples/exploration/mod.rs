@@ -20,7 +20,7 @@ async fn assert_sound_and_covered(explorer: Explorer) {
 async fn intake() {
     let explorer =
         Explorer::new::<Intake>(Engine::builder).invariant("it ends with a patient", |played| {
-            Ok(played.ending() != Ending::Completed
+            Ok(played.ending() != Some(Ending::Completed)
                 || played.session()?.state::<Register>()?.patient.is_some())
         });
     assert_sound_and_covered(explorer).await;

@@ -4,11 +4,11 @@ mod junit;
 mod statistics;
 mod text;
 
-use std::fs;
 use std::path::Path;
 use std::time::Duration;
+use std::{fs, io};
 
-use picoflow::{Result, Usage};
+use picoflow::Usage;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -99,7 +99,7 @@ impl Report {
     }
 
     /// Writes `report.txt`, `report.json`, `report.xml` and `report.html`, and makes the folder if it is missing.
-    pub fn save(&self, folder: impl AsRef<Path>) -> Result<()> {
+    pub fn save(&self, folder: impl AsRef<Path>) -> io::Result<()> {
         let folder = folder.as_ref();
         fs::create_dir_all(folder).map_err(|cause| about(folder, cause))?;
         for (name, content) in [
@@ -115,7 +115,7 @@ impl Report {
     }
 
     /// Reads a `report.json`.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+    pub fn load(path: impl AsRef<Path>) -> io::Result<Self> {
         let path = path.as_ref();
         serde_json::from_str(&read_text(path)?).map_err(|cause| about(path, cause))
     }

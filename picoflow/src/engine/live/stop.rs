@@ -3,7 +3,7 @@
 
 use std::convert::Infallible;
 use std::future::pending;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use tokio::time::{sleep, timeout};
 
@@ -11,12 +11,17 @@ use super::{Run, Thread};
 use crate::data::{SessionId, digest};
 use crate::engine::Engine;
 use crate::error::Error;
+use crate::flow::cx::Tally;
 use crate::store::Store;
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// A session that is not free by then is taken to have a turn.
 const MOMENT: Duration = Duration::from_millis(200);
-const FOREVER: u32 = 0;
+
+/// The count must not start again while a turn watches it.
+fn never() -> SystemTime {
+    Tally::end_of(u64::MAX, SystemTime::UNIX_EPOCH)
+}
 
 /// The count outlives its session, so it does not name that.
 fn count_of(session: SessionId) -> String {
@@ -31,7 +36,7 @@ pub(super) async fn obey(engine: &Engine, run: &Run) -> Infallible {
     let mut at_first = None;
     loop {
         // A store that fails here fails the turn's save too.
-        if let Ok(stops) = tallies.count(&key, FOREVER).await
+        if let Ok(stops) = tallies.count(&key, never()).await
             && stops > *at_first.get_or_insert(stops)
         {
             run.cancel.cancel();
@@ -58,7 +63,7 @@ impl Thread {
             return idle;
         }
         if let Some(tallies) = self.engine.store().tallies() {
-            tallies.add(&count_of(session), FOREVER, 1).await?;
+            tallies.add(&count_of(session), never(), 1).await?;
         }
         self.until_idle(session).await
     }

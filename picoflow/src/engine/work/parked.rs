@@ -34,8 +34,12 @@ pub enum Work {
         /// Its value.
         data: Value,
     },
-    /// The turn that would act on a decision of staff about these calls.
-    Approval(Vec<ToolCall>),
+    /// The turn that would act on a decision of staff.
+    #[non_exhaustive]
+    Approval {
+        /// The calls.
+        calls: Vec<ToolCall>,
+    },
     /// The rest of a turn whose handler or tool has run, and whose reply was not made.
     Turn,
     /// A reply. It holds back the session's later ones.
@@ -95,8 +99,8 @@ impl Work {
             .progress
             .reviews()
             .find(|(_, it)| id == it.id.into());
-        review.map_or(Self::Turn, |(_, review)| {
-            Self::Approval(review.calls.clone())
+        review.map_or(Self::Turn, |(_, review)| Self::Approval {
+            calls: review.calls.clone(),
         })
     }
 }

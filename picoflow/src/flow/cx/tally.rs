@@ -1,6 +1,6 @@
 //! Counts that outlast a session.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::Cx;
 use crate::data::digest;
@@ -12,7 +12,18 @@ use crate::store::AnyStore;
 pub struct Tally {
     store: AnyStore,
     key: String,
-    period: u32,
+    ends: SystemTime,
+}
+
+impl Tally {
+    /// The end of a period that has none: that of the year 9999, in seconds.
+    const LAST_SECOND: u64 = 253_402_300_799;
+
+    pub(crate) fn end_of(period: u64, now: SystemTime) -> SystemTime {
+        let elapsed = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        let end = (elapsed / period + 1).saturating_mul(period);
+        UNIX_EPOCH + Duration::from_secs(end.min(Self::LAST_SECOND))
+    }
 }
 
 impl Cx {
@@ -23,11 +34,10 @@ impl Cx {
     /// of the key, and needs [`Tallies`](crate::store::Tallies), as the built-in ones have.
     pub fn tally(&self, key: &str, period: Duration) -> Tally {
         let seconds = period.as_secs().max(1);
-        let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         Tally {
             store: self.turn.runtime.store.clone(),
             key: digest(&[key, &seconds.to_string()]),
-            period: u32::try_from(now / seconds).unwrap_or(u32::MAX),
+            ends: Tally::end_of(seconds, self.now()),
         }
     }
 }
@@ -38,13 +48,13 @@ impl Tally {
         Ok(self
             .store
             .needed_tallies()?
-            .count(&self.key, self.period)
+            .count(&self.key, self.ends)
             .await?)
     }
 
     /// Adds to the count atomically, and returns the sum.
     pub async fn add(&self, amount: u32) -> Result<u64, Error> {
         let tallies = self.store.needed_tallies()?;
-        Ok(tallies.add(&self.key, self.period, amount).await?)
+        Ok(tallies.add(&self.key, self.ends, amount).await?)
     }
 }

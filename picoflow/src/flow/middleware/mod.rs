@@ -26,6 +26,7 @@ use crate::provider::ModelRequest;
 /// that they were added. Usage, results and replies pass them in reverse. An error fails the turn.
 ///
 /// ```
+/// use picoflow::middleware::Input;
 /// use picoflow::prelude::*;
 ///
 /// struct Brevity;

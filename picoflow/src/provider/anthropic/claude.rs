@@ -49,14 +49,28 @@ impl<'a> Claude<'a> {
         self.model.max_tokens().unwrap_or(DEFAULT_MAX_TOKENS)
     }
 
+    /// These refuse to have it turned off in the usual way.
+    fn always_thinks(&self) -> bool {
+        let is_named = |family| self.model.name().contains(family);
+        is_named("claude-fable")
+            || is_named("claude-mythos")
+            || self.is_from((5, 5)) && !is_named("haiku")
+    }
+
+    fn asked_effort(&self) -> Option<&'a str> {
+        match self.model.reasoning_effort() {
+            Some("none") if self.always_thinks() => Some("low"),
+            effort => effort,
+        }
+    }
+
     pub fn effort(&self) -> Option<&'a str> {
-        self.model
-            .reasoning_effort()
+        self.asked_effort()
             .filter(|effort| *effort != "none" && !self.is_before((4, 6)))
     }
 
     pub fn thinking(&self) -> Option<Value> {
-        match self.model.reasoning_effort() {
+        match self.asked_effort() {
             Some("none") => Some(json!({ "type": "disabled" })),
             Some(effort) if self.is_before((4, 6)) => {
                 let budget = thinking_budget(effort)

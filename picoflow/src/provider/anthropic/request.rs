@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::claude::Claude;
 use super::{reply, schema};
+use crate::data::Model;
 use crate::provider::wire::{
     Api, Body, Call, Outgoing, Output, Piece, Said, Turn, end_path_with, object,
 };
@@ -41,7 +42,7 @@ impl Api for Messages {
         )
     }
 
-    fn marks_cache(&self) -> bool {
+    fn marks_cache(&self, _: &ModelRequest) -> bool {
         true
     }
 
@@ -87,8 +88,7 @@ impl Api for Messages {
         let thinks = thinking
             .as_ref()
             .is_some_and(|thinking| thinking["type"] != "disabled");
-        let cache_mark = outgoing.model.params().get("cache_control").cloned();
-        let cache_mark = cache_mark.unwrap_or_else(|| json!({ "type": "ephemeral" }));
+        let cache_mark = cache_mark(outgoing.model);
 
         let mut body = Body::new(json!({
             "model": outgoing.model.name(),
@@ -111,6 +111,18 @@ impl Api for Messages {
         }
         body.end_with("messages", messages)
     }
+}
+
+fn cache_mark(model: &Model) -> Value {
+    let mut mark = json!({ "type": "ephemeral" });
+    match model.params().get("cache_control") {
+        Some(Value::Object(fields)) => fields
+            .iter()
+            .for_each(|(name, value)| mark[name] = value.clone()),
+        Some(other) => mark = other.clone(),
+        None => {}
+    }
+    mark
 }
 
 /// The top-level cache mark would fall on the context, which no later request repeats. So it moves

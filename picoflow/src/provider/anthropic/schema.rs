@@ -7,7 +7,7 @@ use crate::schema::subset::Subset;
 /// Only a recursive type has a `$ref`, and recursion is refused.
 const SUBSET: Subset = Subset {
     takes,
-    refuses: &["$ref", "allOf"],
+    refuses: &["$ref", "allOf", "patternProperties"],
     takes_open_objects: false,
     requires_all: false,
 };

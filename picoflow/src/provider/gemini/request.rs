@@ -15,6 +15,7 @@ use crate::schema::subset::Subset;
 pub(super) const SIGNATURE: &str = "thoughtSignature";
 /// `-latest` aliases exist only in this one.
 const VERSION: &str = "v1beta";
+const SMALLEST_BUDGET: u32 = 128;
 
 /// Only a recursive type has a `$ref`, and most recursion is refused.
 const RESPONSE_SCHEMA: Subset = Subset {
@@ -24,7 +25,7 @@ const RESPONSE_SCHEMA: Subset = Subset {
             "format" | "prefixItems" | "minItems" | "maxItems" | "minimum" | "maximum"
         )
     },
-    refuses: &["$ref", "allOf"],
+    refuses: &["$ref", "allOf", "patternProperties"],
     takes_open_objects: true,
     requires_all: false,
 };
@@ -124,13 +125,9 @@ fn generation_config(outgoing: &Outgoing<'_>) -> Value {
         Output::Json => (outgoing.tools.is_empty() || !is_before_3(model), None),
         Output::Text | Output::Tool => (false, None),
     };
-    let thinking = model.reasoning_effort().map(|effort| {
-        if is_before_3(model) || effort == "none" || effort.parse::<u32>().is_ok() {
-            json!({ "thinkingBudget": thinking_budget(effort) })
-        } else {
-            json!({ "thinkingLevel": effort.to_ascii_uppercase() })
-        }
-    });
+    let thinking = model
+        .reasoning_effort()
+        .map(|effort| thinking(model, effort));
     object(json!({
         "temperature": model.temperature(),
         "maxOutputTokens": model.max_tokens(),
@@ -138,6 +135,21 @@ fn generation_config(outgoing: &Outgoing<'_>) -> Value {
         "responseMimeType": is_json.then_some("application/json"),
         "responseJsonSchema": schema,
     }))
+}
+
+fn thinking(model: &Model, effort: &str) -> Value {
+    let name = model.name();
+    // Most models refuse a budget of 0, so `none` asks for the least that they take.
+    match effort {
+        "none" if !is_before_3(model) => json!({ "thinkingLevel": "LOW" }),
+        "none" if name.contains("2.5") && !name.contains("lite") => {
+            json!({ "thinkingBudget": SMALLEST_BUDGET })
+        }
+        _ if is_before_3(model) || effort.parse::<u32>().is_ok() => {
+            json!({ "thinkingBudget": thinking_budget(effort) })
+        }
+        _ => json!({ "thinkingLevel": effort.to_ascii_uppercase() }),
+    }
 }
 
 fn content(turn: &Turn<'_>, model: &Model) -> Value {

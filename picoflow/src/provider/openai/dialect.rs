@@ -58,6 +58,16 @@ impl Server {
         }
     }
 
+    pub fn takes_image(self, media_type: &str) -> bool {
+        match self {
+            Self::OpenAi | Self::Azure => matches!(
+                media_type,
+                "image/gif" | "image/jpeg" | "image/png" | "image/webp"
+            ),
+            _ => media_type.starts_with("image/"),
+        }
+    }
+
     /// DeepSeek refuses that while it thinks, and the newest Claude models always do.
     pub fn can_force_a_call(self) -> bool {
         !matches!(self, Self::Anthropic | Self::DeepSeek)
@@ -72,6 +82,12 @@ impl Dialect {
             Server::Groq if !request.tools().is_empty() => OutputMode::Tool,
             _ => OutputMode::Native,
         }
+    }
+
+    /// From GPT-5.6 on, a cached prefix is found only if it ends at a mark, or at the end of a request.
+    pub fn caches_at_marks(&self, model: &Model) -> bool {
+        let version = model.name().strip_prefix("gpt-").and_then(version_in);
+        self.server == Server::OpenAi && version >= Some((5, 6))
     }
 
     /// The schema to send, and whether it is strict.
@@ -90,7 +106,7 @@ pub(super) fn reasons(model: &Model) -> bool {
         .strip_prefix('o')
         .is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_digit()));
     let by_default = match name.strip_prefix("gpt-").and_then(version_in) {
-        Some((5, 1..=4)) => false,
+        Some((5, 1..=4)) => name.contains("-pro"),
         Some((5..=9, _)) => true,
         _ if is_o_series => true,
         _ => return false,

@@ -22,6 +22,8 @@ const NO_CREDIT: &[&str] = &[
     "credit balance is too low",
     "you have reached your specified",
     "please enable billing",
+    "spending cap",
+    "prepayment credits",
     // The id of Gemini's daily quota.
     "perday",
 ];
@@ -37,6 +39,22 @@ const BLOCKED: &[&str] = &[
     "content_policy_violation",
     "invalid_prompt",
     "requires moderation",
+    "bio_policy",
+    "cyber_policy",
+    "misalignment_policy_violation",
+];
+/// The Responses API reports these inside a 200, with no status.
+const INVALID: &[&str] = &[
+    "invalid_request_error",
+    "invalid_image",
+    "invalid_base64_image",
+    "image_too_",
+    "image_parse_error",
+    "image_file",
+    "unsupported_image_media_type",
+    "failed_to_download_image",
+    "data_residency_mismatch",
+    "model_not_found",
 ];
 const OVERFLOW: &[&str] = &[
     "context_length",
@@ -158,7 +176,7 @@ fn kind_of(status: Option<u16>, clues: &str) -> Kind {
         _ if says(&["tool_use_failed", "json_validate_failed"]) => Kind::MalformedResponse,
         _ if says(UNSUPPORTED) => Kind::InvalidRequest,
         None if says(&["rate_limit"]) => Kind::RateLimited,
-        None if says(&["invalid_request_error", "invalid_image"]) => Kind::InvalidRequest,
+        None if says(INVALID) => Kind::InvalidRequest,
         Some(408) => Kind::Timeout,
         Some(409 | 500..) | None => Kind::Server,
         Some(_) => Kind::InvalidRequest,

@@ -60,7 +60,7 @@ pub(super) fn turns<'a>(
         }
     }
     turns.await_answer();
-    if let Some(added) = request.added().filter(|_| !api.marks_cache()) {
+    if let Some(added) = request.added().filter(|_| !api.marks_cache(request)) {
         turns.add_context(added.text());
     }
     Ok(turns.0)

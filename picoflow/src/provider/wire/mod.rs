@@ -62,7 +62,7 @@ pub(super) trait Api: Sync {
     fn takes_file(&self, media_type: &str) -> bool;
 
     /// Whether a request says where its cached part ends, which added context must follow.
-    fn marks_cache(&self) -> bool {
+    fn marks_cache(&self, _: &ModelRequest) -> bool {
         false
     }
 

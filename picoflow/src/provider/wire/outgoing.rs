@@ -93,7 +93,7 @@ impl<'a> Outgoing<'a> {
             turns: history::turns(api, request, author)?,
             context: request
                 .added()
-                .filter(|_| api.marks_cache())
+                .filter(|_| api.marks_cache(request))
                 .map(Message::text),
             streams,
             is_output_wrapped: false,

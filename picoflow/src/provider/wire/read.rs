@@ -44,12 +44,16 @@ async fn stream<R: Reader>(mut body: Limited, sink: TextSink<'_>) -> Result<Answ
     let mut decoder = SseDecoder::with_limit(NonZeroUsize::MAX);
     let mut reader = R::default();
     let mut is_over = false;
+    let mut after_events = Vec::new();
     while !is_over {
         let chunk = body.chunk().await?;
         is_over = chunk.is_none();
         // Some servers leave the blank line off their last event.
         let mut bytes = chunk.as_ref().map_or(&b"\n\n"[..], AsRef::as_ref);
+        let mut rest = bytes;
         while let Some(event) = decoder.next(&mut bytes) {
+            after_events.clear();
+            rest = bytes;
             let Ok(SseEvent::Message(MessageEvent { event, data, .. })) = event else {
                 continue;
             };
@@ -63,8 +67,13 @@ async fn stream<R: Reader>(mut body: Limited, sink: TextSink<'_>) -> Result<Answ
                 return Ok(answer);
             }
         }
+        after_events.extend_from_slice(rest);
     }
-    reader.end(false)
+    // Gemini ends a stream that fails with bare JSON, which is no event.
+    match serde_json::from_slice::<Value>(&after_events) {
+        Ok(bare) if !bare["error"].is_null() => Err(failure::inside_success(&bare)),
+        _ => reader.end(false),
+    }
 }
 
 fn parse<T: DeserializeOwned>(json: &str, is_error: bool) -> Result<T, ProviderError> {

@@ -20,6 +20,8 @@ const INLINED_BYTES: usize = 3 << 20;
 pub(super) enum Depth {
     /// The last turn of a chat client, with those that led to it by approvals.
     Exchange,
+    /// The same, as far as it is one message of the AI SDK's history, which splits at a signal's turn.
+    Message,
     /// Every turn of the newest session, with the user's messages, if it has a journal.
     Transcript,
 }
@@ -96,6 +98,9 @@ impl Chat {
             last.message = message.filter(|_| is_transcript);
         }
         turns.extend(last);
+        if depth == Depth::Message {
+            cut_at_signals(&mut turns);
+        }
         if !is_transcript {
             turns.retain(|turn| turn.subject.is_some());
             let starts = |place: &usize| *place == 0 || !turns[*place].continues(&turns[place - 1]);
@@ -117,7 +122,7 @@ impl Chat {
         let journal = self.thread.journal(session).transcript();
         let entries = match depth {
             Depth::Transcript => journal.entries().await?,
-            Depth::Exchange => {
+            Depth::Exchange | Depth::Message => {
                 let last = journal.position().await?.length.unwrap_or(0);
                 journal.turns_until(last, RECENT_ENTRIES).await?.0
             }
@@ -142,6 +147,22 @@ impl Chat {
         }
         turns.reverse();
         Ok(turns)
+    }
+}
+
+/// A question that a later turn has put again, or settled, is not told a second time.
+fn cut_at_signals(turns: &mut Vec<Told>) {
+    let Some(last) = turns.iter().rposition(|turn| turn.subject.is_some()) else {
+        return;
+    };
+    let asks = turns[last].reply().and_then(Reply::approval).is_some();
+    if asks && last + 1 < turns.len() {
+        turns.clear();
+    } else if let Some(signal) = turns[..last]
+        .iter()
+        .rposition(|turn| turn.subject.is_none())
+    {
+        turns.drain(..=signal);
     }
 }
 

@@ -38,6 +38,7 @@ impl Chat {
             return self.send_message(ask, &known).await.map(Some);
         }
         let draft = match &ask.answer {
+            Some(answer) if is_moot(answer, ask, &known) => None,
             Some(answer) if !answer.is_old => Some(Draft::of_answer(answer, &known)),
             None if session.is_none() && last.is_none() => {
                 Some(Draft::of(Subject::Opening.first()))
@@ -212,4 +213,13 @@ fn may_revise(ask: &Ask, known: &Known) -> bool {
         Intent::Edit | Intent::Regenerate => true,
         Intent::Run(_) => known.is_full() && known.has_journal() && !follows_last,
     }
+}
+
+/// A denial of what no longer waits. An AG-UI client can do nothing else until that has succeeded.
+fn is_moot(answer: &Answer, ask: &Ask, known: &Known) -> bool {
+    let is_repeat = known.latest(&answer.subject()).is_some();
+    matches!(ask.intent, Intent::Run(_))
+        && answer.denial.is_some()
+        && !known.waits_for(answer.approval)
+        && !is_repeat
 }

@@ -63,7 +63,7 @@ pub(in crate::server) fn describe(parked: &Parked) -> ParkedWork {
         since: milliseconds(parked.since()),
         kind: match parked.work().clone() {
             Work::Signal { signal, data } => WorkKind::Signal { signal, data },
-            Work::Approval(calls) => WorkKind::Approval {
+            Work::Approval { calls } => WorkKind::Approval {
                 calls: calls.iter().map(Call::from).collect(),
             },
             Work::Turn => WorkKind::Turn,

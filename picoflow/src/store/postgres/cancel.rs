@@ -16,8 +16,9 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use uuid::Uuid;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+/// A commit that waits for a standby is spared. Cancelled, it would show although the standby lacks it.
 const CANCEL: &str = "SELECT pg_cancel_backend(pid) FROM pg_stat_activity \
-    WHERE state = 'active' AND starts_with(query, $1)";
+    WHERE state = 'active' AND starts_with(query, $1) AND wait_event IS DISTINCT FROM 'SyncRep'";
 
 /// A comment by which a running statement can be found.
 #[derive(Clone, Copy)]

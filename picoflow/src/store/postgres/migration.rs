@@ -9,6 +9,8 @@ use crate::store::sql::schema;
 
 /// The number is "picoflow" in ASCII.
 const LOCK: &str = "SELECT pg_advisory_xact_lock(x'7069636f666c6f77'::bigint)";
+/// A replica that froze here would keep its locks, and stop all the others.
+const END_IF_IDLE: &str = "SET LOCAL idle_in_transaction_session_timeout = '10s'";
 const HAS_TABLES: &str = "SELECT to_regclass('picoflow_schema') IS NOT NULL";
 const HAS_LEASES: &str = "SELECT EXISTS (SELECT FROM pg_attribute \
     WHERE attrelid = 'picoflow_sessions'::regclass AND attname = 'lease_until')";
@@ -47,6 +49,7 @@ pub(super) async fn migrate(client: &mut Client) -> Result<Additions, BoxError> 
         .isolation_level(IsolationLevel::ReadCommitted)
         .start()
         .await?;
+    transaction.batch_execute(END_IF_IDLE).await?;
     transaction.batch_execute(LOCK).await?;
     if !ask::<bool>(&transaction, HAS_TABLES).await? {
         transaction.batch_execute(schema::CREATE_VERSION).await?;
@@ -136,7 +139,8 @@ async fn try_to_alter(
         SqlState::INSUFFICIENT_PRIVILEGE,
         SqlState::READ_ONLY_SQL_TRANSACTION,
         SqlState::LOCK_NOT_AVAILABLE,
-        // An index that is still being built.
+        // Both come of an index that is still being built.
+        SqlState::T_R_DEADLOCK_DETECTED,
         SqlState::DUPLICATE_TABLE,
     ];
     if !cause.code().is_some_and(|code| passing.contains(code)) {

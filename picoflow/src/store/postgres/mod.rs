@@ -28,6 +28,9 @@ use settings::Settings;
 /// Ends a statement's conditions, and lets its commit return before the disk is synced.
 const UNSYNCED: &str = " AND set_config('synchronous_commit', 'off', true) IS NOT NULL";
 
+/// Each session of a batch stays locked until all of it is deleted.
+const PURGE_BATCH: i64 = 1000;
+
 /// Sessions in PostgreSQL, for any number of replicas. Clones share one pool.
 ///
 /// A connection is held for one statement, and never during a model call.
@@ -75,6 +78,7 @@ impl PostgresStore {
 
     /// For tests: makes leases go by `now`, and not by the database's clock.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_clock(mut self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
         self.tables.clock = Clock::Function(Arc::new(now));
         self
@@ -171,11 +175,17 @@ impl Store for PostgresStore {
     }
 
     async fn purge(&self, filter: &Filter) -> Result<u64, StoreError> {
-        Ok(self
-            .pool
-            .change(&Statement::purge(filter), Patience::ENDLESS)
-            .await?
-            .changed)
+        let batch = Statement::new("DELETE FROM picoflow_sessions WHERE id = ANY(ARRAY(SELECT id")
+            .matching(filter)
+            .with(" LIMIT ", PURGE_BATCH)
+            .then(" FOR UPDATE))");
+        let mut purged = 0;
+        loop {
+            match self.pool.change(&batch, Patience::ENDLESS).await?.changed {
+                0 => return Ok(purged),
+                removed => purged += removed,
+            }
+        }
     }
 
     fn leases(&self) -> Option<&dyn Leases> {

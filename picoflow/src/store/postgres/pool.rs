@@ -49,8 +49,8 @@ pub(super) struct Outcome {
 enum Failure {
     /// A new connection would do no better.
     Final(BoxError),
-    /// The server is no longer the primary, and changed nothing.
-    ReadOnly(BoxError),
+    /// It changed nothing, and may pass: the server is no longer the primary, or met a conflict.
+    Undone(BoxError),
     Lost(BoxError),
 }
 
@@ -115,13 +115,13 @@ impl Pool {
         let doubt = match self.try_on(connection, work, first).await {
             Ok(outcome) => return Ok(outcome),
             Err(Failure::Final(cause)) => return Err(StoreError::Backend(cause)),
-            Err(Failure::ReadOnly(_)) => None,
+            Err(Failure::Undone(_)) => None,
             Err(Failure::Lost(cause)) => Some(cause),
         };
         let connection = self.new_connection().await.map_err(StoreError::Backend)?;
         match self.try_on(connection, work, second).await {
             Ok(outcome) => Ok(Outcome { doubt, ..outcome }),
-            Err(Failure::Final(cause) | Failure::ReadOnly(cause) | Failure::Lost(cause)) => {
+            Err(Failure::Final(cause) | Failure::Undone(cause) | Failure::Lost(cause)) => {
                 Err(StoreError::Backend(cause))
             }
         }
@@ -207,10 +207,13 @@ fn bind<'a>(statement: &'a Statement<'_>) -> Vec<(&'a (dyn ToSql + Sync), Type)>
 
 impl From<tokio_postgres::Error> for Failure {
     fn from(error: tokio_postgres::Error) -> Self {
+        let passing = [
+            SqlState::READ_ONLY_SQL_TRANSACTION,
+            SqlState::T_R_SERIALIZATION_FAILURE,
+            SqlState::T_R_DEADLOCK_DETECTED,
+        ];
         match error.as_db_error() {
-            Some(said) if *said.code() == SqlState::READ_ONLY_SQL_TRANSACTION => {
-                Self::ReadOnly(error.into())
-            }
+            Some(said) if passing.contains(said.code()) => Self::Undone(error.into()),
             Some(said) if said.parsed_severity() == Some(Severity::Error) => {
                 Self::Final(error.into())
             }

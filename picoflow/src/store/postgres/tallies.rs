@@ -1,3 +1,5 @@
+use std::time::SystemTime;
+
 use super::PostgresStore;
 use crate::store::sql::Statement;
 use crate::store::{Pending, Tallies};
@@ -9,12 +11,16 @@ impl PostgresStore {
 }
 
 impl Tallies for PostgresStore {
-    fn count<'a>(&'a self, key: &'a str, period: u32) -> Pending<'a, u64> {
-        self.total(Statement::tally(key, period))
+    fn count<'a>(&'a self, key: &'a str, ends: SystemTime) -> Pending<'a, u64> {
+        self.total(Statement::tally(key, ends))
     }
 
     // If the connection breaks and the statement is sent again, it may count twice.
-    fn add<'a>(&'a self, key: &'a str, period: u32, amount: u32) -> Pending<'a, u64> {
-        self.total(Statement::add_to_tally(key, period, amount))
+    fn add<'a>(&'a self, key: &'a str, ends: SystemTime, amount: u32) -> Pending<'a, u64> {
+        self.total(Statement::add_to_tally(key, ends, amount))
+    }
+
+    fn expire(&self, time: SystemTime) -> Pending<'_, u64> {
+        Box::pin(self.change(Statement::expire_tallies(time)))
     }
 }

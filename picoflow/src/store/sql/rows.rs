@@ -38,10 +38,11 @@ impl Statement<'_> {
 
     /// Adds a condition that picks the rows which a whole document replaces.
     pub fn of_document(self) -> Self {
-        let [parts, files] = Shelf::OF_DOCUMENT;
-        self.with(" AND shelf IN (", parts)
-            .with(", ", files)
-            .then(")")
+        let mut statement = self.then(" AND shelf IN (");
+        for (index, shelf) in Shelf::OF_DOCUMENT.iter().enumerate() {
+            statement = statement.with(if index == 0 { "" } else { ", " }, *shelf);
+        }
+        statement.then(")")
     }
 
     /// One batch. `locking` ends the query that picks it.

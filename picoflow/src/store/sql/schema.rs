@@ -24,7 +24,7 @@ pub const ADD_FAILURE: &str = "
     ALTER TABLE picoflow_sessions ADD COLUMN failed_revision BIGINT;";
 
 pub const ADD_TALLIES: &str = "CREATE TABLE IF NOT EXISTS picoflow_tallies \
-     (key TEXT PRIMARY KEY, period BIGINT NOT NULL, total BIGINT NOT NULL)";
+     (key TEXT PRIMARY KEY, ends BIGINT NOT NULL, total BIGINT NOT NULL)";
 
 /// `id_type` says what becomes of a deleted session's rows, or else a trigger must.
 pub fn add_rows(id_type: &str, bytes_type: &str) -> String {

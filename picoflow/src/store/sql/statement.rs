@@ -60,6 +60,7 @@ impl<'a> Statement<'a> {
         Self::default().with("DELETE FROM picoflow_sessions WHERE id = ", id)
     }
 
+    #[cfg(feature = "sqlite")]
     pub fn purge(filter: &'a Filter) -> Self {
         Self::new("DELETE").matching(filter)
     }

@@ -1,24 +1,34 @@
 //! The statements on tallies. Each gives the count, or no row.
 
+use std::time::SystemTime;
+
 use super::Statement;
+use crate::data::Timestamp;
 
 impl<'a> Statement<'a> {
-    pub fn tally(key: &'a str, period: u32) -> Self {
+    pub fn tally(key: &'a str, ends: SystemTime) -> Self {
         Self::default()
             .with("SELECT total FROM picoflow_tallies WHERE key = ", key)
-            .with(" AND period >= ", i64::from(period))
+            .with(" AND ends >= ", Timestamp::from(ends).0)
     }
 
-    pub fn add_to_tally(key: &'a str, period: u32, amount: u32) -> Self {
-        Self::new("INSERT INTO picoflow_tallies AS kept (key, period, total)")
+    pub fn add_to_tally(key: &'a str, ends: SystemTime, amount: u32) -> Self {
+        Self::new("INSERT INTO picoflow_tallies AS kept (key, ends, total)")
             .with(" VALUES (", key)
-            .with(", ", i64::from(period))
+            .with(", ", Timestamp::from(ends).0)
             .with(", ", i64::from(amount))
             .then(
                 ") ON CONFLICT (key) DO UPDATE SET \
-                 total = excluded.total + CASE WHEN kept.period < excluded.period THEN 0 ELSE kept.total END, \
-                 period = CASE WHEN kept.period < excluded.period THEN excluded.period ELSE kept.period END \
+                 total = excluded.total + CASE WHEN kept.ends < excluded.ends THEN 0 ELSE kept.total END, \
+                 ends = CASE WHEN kept.ends < excluded.ends THEN excluded.ends ELSE kept.ends END \
                  RETURNING total",
             )
+    }
+
+    pub fn expire_tallies(time: SystemTime) -> Self {
+        Self::default().with(
+            "DELETE FROM picoflow_tallies WHERE ends < ",
+            Timestamp::from(time).0,
+        )
     }
 }

@@ -58,6 +58,7 @@ impl SqliteStore {
 
     /// For tests: makes leases go by `now`, and not by the machine's clock.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_clock(mut self, now: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
         self.tables.clock = Clock::Function(Arc::new(now));
         self

@@ -63,7 +63,7 @@ impl Replica {
         let limits = Limits::default()
             .row_bytes(world.row_bytes)
             .attempts(ATTEMPTS)
-            .retry_delay(Duration::from_millis(50))
+            .worker_retry_delay(Duration::from_millis(50))
             .worker_interval(*world.pick(&[200, 2000].map(Duration::from_millis)));
         let engine = Engine::builder()
             .flow_with::<Depot>(|config| _ = config.bursts(self.bursts))

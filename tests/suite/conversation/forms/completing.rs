@@ -39,7 +39,7 @@ async fn a_refused_correction_does_not_complete_the_form_with_the_old_value() {
         .assert_tool_result_contains("Not saved");
     chat.say("Leave it, then")
         .await
-        .assert_context_contains("with no arguments")
+        .assert_added_context_contains("with no arguments")
         .assert_reply("Booked");
 }
 
@@ -66,7 +66,7 @@ async fn only_the_values_that_were_shown_can_be_confirmed() {
         .assert_reply("Until 5?");
     let done = test.say("Yes").await;
     done.assert_reply("Booked")
-        .assert_context_contains("`confirmed`: true");
+        .assert_added_context_contains("`confirmed`: true");
     assert_eq!(done.state::<Rent>().done[0].last_day, 5);
     assert!(!document(&done).to_string().contains("wasShown"));
 }

@@ -27,8 +27,8 @@ async fn values_come_one_at_a_time_are_corrected_and_survive_a_digression() {
         .assert_tool_result_contains(
             "Saved. Ask the user for: firstDay, lastDay, address.street, payment.",
         )
-        .assert_context_contains(r#"Saved so far: {"address":{"zip":"1000"},"note":"Red"}"#)
-        .assert_context_contains("Optional: address.floor, address.locker, extras, billing")
+        .assert_added_context_contains(r#"Saved so far: {"address":{"zip":"1000"},"note":"Red"}"#)
+        .assert_added_context_contains("Optional: address.floor, address.locker, extras, billing")
         .assert_draft::<Rent>(json!({ "note": "Red" }));
     assert!(!document(&first).to_string().contains("Saved so far"));
     chat.say("2")
@@ -37,7 +37,7 @@ async fn values_come_one_at_a_time_are_corrected_and_survive_a_digression() {
         .assert_at::<Rent>();
     chat.say("3")
         .await
-        .assert_context_contains("Missing: lastDay\n");
+        .assert_added_context_contains("Missing: lastDay\n");
     let rental = &chat.say("4").await.state::<Rent>().done[0];
     assert_eq!(
         (&*rental.address.street, &*rental.address.zip, &rental.note),
@@ -189,7 +189,7 @@ async fn an_older_value_that_a_new_one_makes_wrong_is_asked_for_again() {
         .await
         .assert_stayed("`payment`, whose earlier value no longer fits")
         .assert_stayed("Ask the user for: payment")
-        .assert_context_contains(r#""lastDay":30"#);
+        .assert_added_context_contains(r#""lastDay":30"#);
 }
 
 #[tokio::test]

@@ -20,7 +20,7 @@ impl Api for Chat {
     type Reader = reply::Assembly;
 
     fn takes_file(&self, media_type: &str) -> bool {
-        media_type == "application/pdf" || media_type.starts_with("image/")
+        media_type == "application/pdf" || self.0.server.takes_image(media_type)
     }
 
     fn output_mode(&self, request: &ModelRequest) -> OutputMode {

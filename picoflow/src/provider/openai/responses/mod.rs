@@ -17,9 +17,15 @@ impl Api for Responses {
     type Reader = reply::Assembly;
 
     fn takes_file(&self, media_type: &str) -> bool {
-        !["audio/", "video/"]
-            .iter()
-            .any(|kind| media_type.starts_with(kind))
+        match media_type.split('/').next() {
+            Some("audio" | "video") => false,
+            Some("image") => self.0.server.takes_image(media_type),
+            _ => true,
+        }
+    }
+
+    fn marks_cache(&self, request: &ModelRequest) -> bool {
+        self.0.caches_at_marks(request.model())
     }
 
     fn output_mode(&self, request: &ModelRequest) -> OutputMode {
@@ -32,5 +38,48 @@ impl Api for Responses {
 
     fn body(&self, outgoing: &Outgoing<'_>) -> Body {
         request::body(self.0, outgoing)
+    }
+}
+
+/// OpenAI's own server is known by its host, so no loopback test reaches this.
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::data::Model;
+    use crate::provider::openai::dialect::Server;
+
+    fn at(host: &str) -> Responses {
+        Responses(Dialect {
+            server: Server::at(host),
+            is_strict: false,
+        })
+    }
+
+    fn last_content(host: &str, model: &str) -> Value {
+        let mut request = ModelRequest::new(Model::new("main", model)).with_messages(["Hi".into()]);
+        request.add_context("Rooms");
+        let api = at(host);
+        let body = api.body(&Outgoing::new(&api, &request, None, None, false).unwrap());
+        json!(body)["input"][0]["content"].take()
+    }
+
+    #[test]
+    fn added_context_follows_a_cache_mark_where_the_model_needs_one() {
+        let marked = json!([
+            { "type": "input_text", "text": "Hi", "prompt_cache_breakpoint": { "mode": "explicit" } },
+            { "type": "input_text", "text": "Rooms" },
+        ]);
+        assert_eq!(last_content("api.openai.com", "gpt-6-luna"), marked);
+        assert_eq!(last_content("api.openai.com", "gpt-5.4"), "Hi\n\nRooms");
+        assert_eq!(last_content("localhost", "gpt-6-luna"), "Hi\n\nRooms");
+    }
+
+    #[test]
+    fn openai_takes_only_the_common_image_types() {
+        assert!(at("api.openai.com").takes_file("image/webp"));
+        assert!(!at("api.openai.com").takes_file("image/heic"));
+        assert!(at("localhost").takes_file("image/heic"));
     }
 }

@@ -74,7 +74,34 @@ fn input(outgoing: &Outgoing<'_>) -> Vec<Value> {
             )),
         }
     }
+    if let Some(context) = outgoing.context {
+        add_context(&mut items, context);
+    }
     items
+}
+
+/// No later request repeats the context, so the cache must end before it. Each earlier request's end
+/// is marked too, since the server looks for a cached prefix only at marks.
+fn add_context(items: &mut [Value], context: &str) {
+    let mut last_parts = None;
+    for item in items.iter_mut().filter(|item| item["role"] != "assistant") {
+        let field = match item["type"].as_str() {
+            Some("message") => "content",
+            Some("function_call_output") => "output",
+            _ => continue,
+        };
+        let content = &mut item[field];
+        if content.is_string() {
+            *content = json!([{ "type": "input_text", "text": content.take() }]);
+        }
+        last_parts = content.as_array_mut();
+        if let Some(last) = last_parts.as_mut().and_then(|parts| parts.last_mut()) {
+            last["prompt_cache_breakpoint"] = json!({ "mode": "explicit" });
+        }
+    }
+    if let Some(parts) = last_parts {
+        parts.push(json!({ "type": "input_text", "text": context }));
+    }
 }
 
 fn message(role: &str, content: Value) -> Value {

@@ -1,5 +1,7 @@
 //! The events of one run. It keeps the messages that the client then has, for the next snapshot.
 
+use std::collections::HashSet;
+
 use axum::response::sse::Event;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -160,7 +162,11 @@ impl Writer {
     /// Tells all that is saved. If `last` is too, that ends the run.
     pub fn catch_up(&mut self, earlier: &[Told], last: &Told, is_transcript: bool) {
         let turns = || earlier.iter().chain([last]);
-        let count = self.messages.len();
+        let had: Vec<_> = self
+            .messages
+            .iter()
+            .map(|message| message.id.clone())
+            .collect();
         let mut unsent = Vec::new();
         match is_transcript {
             true => {
@@ -175,13 +181,12 @@ impl Writer {
         }
         let kept = self.messages.len();
         self.open = open_calls(&self.messages);
-        if self.audience == Audience::Users && last.verdict().is_some() {
-            // With no activity, a client has a call only if it was asked about it.
-            self.asked.clone_from(&self.open);
-        }
 
-        // What is saved goes in the snapshot, which leaves the client's messages in their order.
+        // What is saved goes in the snapshot.
         let started = std::mem::take(&mut self.frames);
+        if self.audience == Audience::Users && last.verdict().is_some() {
+            self.find_asked();
+        }
         for turn in earlier {
             self.begin(turn);
             Sieve::of_earlier(turn.saved()).for_each(|beat| self.add(beat));
@@ -192,11 +197,38 @@ impl Writer {
         saved.into_iter().for_each(|beat| self.add(beat));
         let ending = self.frames.pop().filter(|_| !last.saved().is_empty());
         self.frames = started;
-        if kept < count || self.messages.len() > kept {
+        if kept < had.len() || self.messages.len() > kept {
             self.messages.append(&mut unsent);
+            self.take_back_misplaced(&had);
             self.snapshot();
         }
         self.frames.extend(ending);
+    }
+
+    /// With no activity, a client has a call only if it was asked about it. An answer is for the calls of
+    /// the newest turn that has any. Older ones were settled where this client did not see.
+    fn find_asked(&mut self) {
+        let turn_of = |id: &str| id.rsplit_once(':').map(|(turn, _)| turn.to_owned());
+        let newest = self.open.last().and_then(|id| turn_of(id));
+        let (asked, stale): (Vec<_>, _) =
+            (self.open.iter().cloned()).partition(|id| turn_of(id) == newest);
+        self.asked = asked;
+        for id in stale {
+            self.close(&id, Outcome::NotRun(Some("No longer waiting.".into())));
+        }
+    }
+
+    /// A snapshot leaves a client's messages where they are, and appends the others. So any that a
+    /// new one belongs in front of must go first.
+    fn take_back_misplaced(&mut self, had: &[String]) {
+        let pairs = had.iter().zip(&self.messages);
+        let common = pairs.take_while(|(id, message)| **id == message.id).count();
+        let (messages, rest) = self.messages.split_at(common);
+        let later: HashSet<_> = had[common..].iter().collect();
+        if rest.iter().any(|message| later.contains(&message.id)) {
+            let snapshot = AgUiEvent::MessagesSnapshot { messages };
+            self.frames.push(sse::data(&snapshot));
+        }
     }
 
     fn begin(&mut self, turn: &Told) {

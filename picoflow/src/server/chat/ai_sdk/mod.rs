@@ -98,7 +98,7 @@ async fn resume(State(api): Shared, Identified(caller): Identified, path: ChatPa
     let opening = async move {
         let Path((version, flow, key)) = path?;
         let chat = Chat::new(api, flow, key, caller)?;
-        Ok(replay(&chat, version, chat.recall(Depth::Exchange).await?))
+        Ok(replay(&chat, version, chat.recall(Depth::Message).await?))
     };
     streamed(sse::respond(opening, output::late_failure).await)
 }

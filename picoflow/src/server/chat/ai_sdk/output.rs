@@ -20,6 +20,7 @@ use crate::server::sse;
 use crate::{Approval, ContentType, Reply, ToolCall};
 
 const TEXT: &str = "text";
+const CUT_OFF: &str = "The turn ended before this call did.";
 
 #[derive(Serialize)]
 #[serde(
@@ -338,10 +339,9 @@ impl Writer {
     /// Or the client would show them as running for good.
     fn cut_off_calls(&mut self) {
         for tool_call_id in &std::mem::take(&mut self.running) {
-            let error_text = "The turn ended before this call did.";
             self.push(Chunk::ToolOutputError {
                 tool_call_id,
-                error_text,
+                error_text: CUT_OFF,
             });
         }
     }
@@ -367,6 +367,10 @@ impl Encoder for Writer {
             Beat::Returned(call, outcome) => self.returned(&call, outcome),
             Beat::Reply(reply) => self.reply(&reply),
             Beat::Stopped => {
+                // A client sends an answer again by itself, for as long as its call has no outcome.
+                for id in std::mem::take(&mut self.answered) {
+                    self.settle(&id, Outcome::NotRun(Some(CUT_OFF.into())));
+                }
                 self.cut_off_calls();
                 self.end(Chunk::Abort);
             }
