@@ -14,6 +14,7 @@
 //! | Check a store of your own | [`check_store`], [`check_leases`], [`check_shelves`], [`check_search`], [`check_tallies`], [`check_schedule`] |
 
 #![warn(missing_docs)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod clock;
 mod conversation;

@@ -36,12 +36,14 @@
 //!     }
 //! }
 //!
-//! async fn greet(provider: impl picoflow::provider::Provider) -> Result<()> {
-//!     let engine = Engine::builder().flow::<Welcome>().provider("openai", provider).build()?;
-//!     let reply = engine.run(Turn::new("Welcome").message("Hello")).await?;
-//!     engine.run(Turn::new("Welcome").session(reply.session()).message("I'm Ada")).await?;
-//!     Ok(())
-//! }
+//! # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<()> {
+//! # use picoflow_testkit::{MockModel, json};
+//! let model = MockModel::new().calls("save_name", json!({ "name": "Ada" })).says("Goodbye, Ada.");
+//! let engine = Engine::builder().flow::<Welcome>().provider("openai", model).build()?;
+//!
+//! let reply = engine.run(Turn::new("Welcome").message("I'm Ada")).await?;
+//! assert_eq!(reply.text(), "Goodbye, Ada.");
+//! # Ok(()) }
 //! ```
 //!
 //! # Features
@@ -59,6 +61,7 @@
 //! | `mcp` | `mcp`: tools of MCP servers |
 
 #![warn(missing_docs)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 // The macros name this crate `picoflow`, also when they are used inside it.
 extern crate self as picoflow;

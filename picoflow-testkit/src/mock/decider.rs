@@ -9,6 +9,12 @@ use serde::Serialize;
 use super::fatal;
 
 /// A scripted decision provider. Clones share the script and the record of requests.
+///
+/// ```
+/// use picoflow_testkit::{MockDecider, json};
+///
+/// let decider = MockDecider::new().answers(json!({ "angry": 0.9 }));
+/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct MockDecider(Arc<Mutex<Script>>);

@@ -12,6 +12,18 @@ use picoflow::{Engine, Error, ErrorCode, Event, Hook, Reply, Session, StepState,
 ///
 /// A turn that failed makes every assertion fail until [`assert_error`](Self::assert_error) has
 /// accepted it. Dropping one that nothing looked at panics too.
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// # use picoflow_testkit::{Conversation, MockModel};
+/// # #[flow(steps(EndSession))] struct Farewell;
+/// # #[flow] impl Flow for Farewell { fn model(&self) -> Model { Model::new("openai", "gpt-6-luna") } }
+/// # #[tokio::main(flavor = "current_thread")] async fn main() {
+/// # let mut chat = Conversation::new::<Farewell>(MockModel::new().says("Bye!"));
+/// let outcome = chat.say("That's all").await;
+/// outcome.assert_at::<EndSession>().assert_reply_contains("Bye");
+/// # }
+/// ```
 pub struct Outcome {
     /// `None` if a step test stopped the turn at the model's next call.
     pub(crate) result: Option<Result<Reply, Error>>,

@@ -20,6 +20,13 @@ pub enum Role {
 }
 
 /// One entry of a conversation's history. A string converts to a user's message.
+///
+/// ```
+/// use picoflow::{Message, Role};
+///
+/// let message = Message::from("A table for two");
+/// assert_eq!((message.role(), message.text()), (Role::User, "A table for two"));
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Message {

@@ -44,6 +44,14 @@ impl Answer {
 }
 
 /// What a turn answered. It is returned only after the session is saved.
+///
+/// ```
+#[doc = include_str!("../doc_engine.txt")]
+/// let reply = engine.run(Turn::new("Booking").message("Hello")).await?;
+/// assert_eq!(reply.text(), "Your name?");
+/// assert!(!reply.completed());
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reply {
     session: SessionId,

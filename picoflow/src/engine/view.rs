@@ -18,6 +18,15 @@ use crate::flow::tables::StepState;
 use crate::json;
 
 /// A stored session, as of one revision.
+///
+/// ```
+#[doc = include_str!("../doc_engine.txt")]
+/// let reply = engine.run(Turn::new("Booking").message("Hello")).await?;
+/// let session = engine.session(reply.session()).await?.ok_or("it was deleted")?;
+/// assert_eq!(session.current_step(), "AskName");
+/// assert_eq!(session.state::<AskName>()?.name, "");
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Session {
     document: Document,

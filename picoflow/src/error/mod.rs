@@ -23,6 +23,13 @@ pub type Result<T, E = HookError> = std::result::Result<T, E>;
 /// A failure with a stable [code](Self::code), and a one-line message that names the cause.
 ///
 /// An error of a hook, tool, provider or store is kept as the [source](StdError::source).
+///
+/// ```
+#[doc = include_str!("../doc_engine.txt")]
+/// let error = engine.run(Turn::new("Boking").message("Hello")).await.unwrap_err();
+/// assert_eq!(error.code(), picoflow::ErrorCode::FlowNotFound);
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Error(Box<Details>);
 

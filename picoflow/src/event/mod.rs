@@ -21,6 +21,23 @@ pub(crate) const TOOL_FAILED: &str = "The tool failed. It may have taken effect.
 ///
 /// The [`Text`](Self::Text) events since the last [`Discard`](Self::Discard) add up to the text of
 /// the [`Reply`](Self::Reply).
+///
+/// ```
+#[doc = include_str!("../doc_engine.txt")]
+/// use picoflow::Event;
+///
+/// let mut stream = engine.stream(Turn::new("Booking").message("Hello"));
+/// let mut shown = String::new();
+/// while let Some(event) = stream.next_event().await? {
+///     match event {
+///         Event::Text(piece) => shown += &piece,
+///         Event::Discard => shown.clear(),
+///         _ => {}
+///     }
+/// }
+/// assert_eq!(shown, "Your name?");
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Event {

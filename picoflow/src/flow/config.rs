@@ -172,6 +172,14 @@ impl StepConfig {
 ///
 /// The cut always falls before a user's message, so that no exchange is split. A few more
 /// messages than asked for may therefore stay.
+///
+/// ```
+/// use picoflow::{FlowConfig, Retention};
+///
+/// fn configure(config: &mut FlowConfig) {
+///     config.retention("desk", Retention::window(40));
+/// }
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Retention {
     pub(crate) summariser: Option<Model>,

@@ -67,6 +67,22 @@ pub trait Step: StepState {
 
 /// A step that runs code and calls no model. Put [`#[step]`](macro@crate::step) on the struct and
 /// on this impl.
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// #[step]
+/// struct TakeNumber {
+///     last: u32,
+/// }
+///
+/// #[step]
+/// impl LogicStep for TakeNumber {
+///     fn run(&mut self, _cx: &mut Cx) -> Result<Route> {
+///         self.last += 1;
+///         Ok(direct(format!("Your number is {}.", self.last)))
+///     }
+/// }
+/// ```
 #[allow(unused_variables)]
 pub trait LogicStep: StepState {
     /// Does the step's work. Return [`direct`] to wait for the next turn; [`stay`](crate::stay)

@@ -1,4 +1,4 @@
-//! Tools of [MCP](https://modelcontextprotocol.io) servers.
+//! Tools of [MCP](https://modelcontextprotocol.io) servers. It needs the feature `mcp`.
 //!
 //! A server's tools join the registry of every flow, and a step offers those that it names in
 //! `#[step(mcp_tools(..))]`.
@@ -27,6 +27,12 @@ use crate::provider::ToolSpec;
 use link::Link;
 
 /// How to reach an MCP server.
+///
+/// ```
+/// let crm = picoflow::mcp::McpServer::http("crm", "https://crm.example.com/mcp")
+///     .prefix("crm_")
+///     .require_approval("delete_contact");
+/// ```
 #[must_use]
 pub struct McpServer {
     name: String,

@@ -25,6 +25,21 @@ use crate::limits::within;
 /// A child runs `on_enter`, its whole model and tool loop, and then `on_exit`, also if it fails.
 /// It reads its caller's state as it is at the call. `stay` and `direct` work in it; `go`, `finish`
 /// and tools that need approval are errors.
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// # #[step] struct Translate;
+/// # #[step] impl Step for Translate { fn prompt(&self, _cx: &Cx) -> &str { "Translate to French." } }
+/// # #[step] struct Desk;
+/// # #[step] impl Step for Desk {
+/// # fn prompt(&self, _cx: &Cx) -> &str { "Help the guest." }
+/// /// Put a notice into French.
+/// #[tool]
+/// async fn in_french(&mut self, cx: &mut Cx, notice: String) -> Result<Route> {
+///     Ok(direct(self.run_step::<Translate>(cx, notice).await?))
+/// }
+/// # }
+/// ```
 pub trait RunSteps: Caller {
     /// Runs step `S` on `message`, and returns its reply or structured output. Its state and memory
     /// are kept.

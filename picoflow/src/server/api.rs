@@ -27,6 +27,12 @@ const HEALTH_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The HTTP API. It authenticates nobody: see [`Caller`].
 ///
+/// ```
+#[doc = include_str!("../doc_engine.txt")]
+/// let app: axum::Router = picoflow::server::Api::new(engine).serve_ai_sdk().router();
+/// # Ok(()) }
+/// ```
+///
 /// | Route | Does |
 /// |---|---|
 /// | `POST /ai/run` | Runs one turn |
@@ -109,7 +115,7 @@ impl Api {
     }
 
     /// Lets a turn name a [`key`](crate::Turn::key) in place of a session. A key is its
-    /// [owner](Caller::owner)'s. From a caller with no owner it must have 32 bytes or more, and it
+    /// [owner](super::Caller::owner)'s. From a caller with no owner it must have 32 bytes or more, and it
     /// never finds a session that the application's own code began under a key.
     pub fn accept_keys(mut self) -> Self {
         self.accepts_keys = true;

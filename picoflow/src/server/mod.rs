@@ -1,4 +1,5 @@
 //! Flows over HTTP, as axum routers to mount in your own application, behind your own layers.
+//! It needs the feature `server`.
 //!
 //! ```no_run
 //! use picoflow::server::{Api, Playground};

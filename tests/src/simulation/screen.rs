@@ -1,6 +1,6 @@
 //! Middleware that redacts, refuses, takes time and fails at random.
 
-use picoflow::middleware::PendingReply;
+use picoflow::middleware::{Input, PendingReply};
 use picoflow::prelude::*;
 
 use super::world::World;

@@ -1,4 +1,4 @@
-use picoflow::middleware::{Call, PendingReply};
+use picoflow::middleware::{Call, Input, PendingReply};
 use picoflow::{EngineBuilder, Error};
 
 use super::*;

@@ -21,13 +21,12 @@ use crate::store::split;
 /// [`SessionGone`](ErrorCode::SessionGone) if the session is missing.
 ///
 /// ```
-/// # use picoflow::{Engine, Error, SessionId};
-/// async fn print(engine: &Engine, session: SessionId) -> Result<(), Error> {
-///     for entry in engine.journal(session).transcript().entries().await? {
-///         println!("{entry}");
-///     }
-///     Ok(())
+#[doc = include_str!("../../doc_engine.txt")]
+/// let reply = engine.run(Turn::new("Booking").message("Hello")).await?;
+/// for entry in engine.journal(reply.session()).transcript().entries().await? {
+///     println!("{entry}");
 /// }
+/// # Ok(()) }
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]

@@ -38,6 +38,19 @@ use crate::json;
 use crate::session::OpenSession;
 
 /// A hook's or tool's way to the session: other steps' state, memory, context and services.
+///
+/// ```
+/// # use picoflow::prelude::*;
+/// # #[step] struct AskName { name: String }
+/// # #[step] impl Step for AskName { fn prompt(&self, _cx: &Cx) -> &str { "Ask for a name." } }
+/// # #[step] struct Confirm;
+/// #[step]
+/// impl Step for Confirm {
+///     fn prompt(&self, cx: &Cx) -> Result<String> {
+///         Ok(format!("Ask {} to confirm the booking.", cx.state::<AskName>()?.name))
+///     }
+/// }
+/// ```
 pub struct Cx {
     pub(crate) turn: Arc<TurnScope>,
     pub(crate) session: OpenSession,

@@ -20,6 +20,8 @@ const ANTHROPIC: Vendor = Vendor {
 ///
 /// Prompt caching is on. An answer may have 16,384 tokens, unless the model sets its own limit.
 ///
+/// It needs the feature `anthropic`.
+///
 /// ```
 /// use picoflow::provider::Anthropic;
 /// use picoflow::{Engine, Model};

@@ -17,6 +17,8 @@ const GEMINI: Vendor = Vendor {
 
 /// A provider for the Gemini API, and for Gemini on Vertex AI.
 ///
+/// It needs the feature `gemini`.
+///
 /// ```
 /// use picoflow::provider::Gemini;
 /// use picoflow::{Engine, Model};

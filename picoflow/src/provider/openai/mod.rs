@@ -19,6 +19,8 @@ use responses::Responses;
 /// It speaks Chat Completions, which most servers do. OpenAI's current models need
 /// [`responses`](OpenAiBuilder::responses).
 ///
+/// It needs the feature `openai`.
+///
 /// ```
 /// use picoflow::provider::OpenAi;
 ///

@@ -32,6 +32,12 @@ const SPARE_BYTES: usize = 2 << 20;
 /// It is for developers. It shows every prompt and every session, and acts as a session's owner and
 /// as staff. It answers only requests addressed to localhost or an [allowed host](Self::allow_host),
 /// and only from its own pages. That stops other sites; it is no authentication.
+///
+/// ```
+#[doc = include_str!("../../doc_engine.txt")]
+/// let app: axum::Router = picoflow::server::Playground::new(engine).router();
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Playground {

@@ -32,6 +32,16 @@ const LARGEST_PAGE: u32 = 200;
 /// It refuses each request unless a layer of yours has given it a [`Caller`] that is
 /// [staff](Caller::staff), or for a signal a [service](Caller::service).
 ///
+/// ```
+#[doc = include_str!("../../doc_engine.txt")]
+/// use picoflow::server::{Caller, StaffApi};
+///
+/// // An application puts its own sign-in here.
+/// let signed_in = axum::Extension(Caller::new().staff("duty manager"));
+/// let app: axum::Router = StaffApi::new(engine).router().layer(signed_in);
+/// # Ok(()) }
+/// ```
+///
 /// | Route | Does |
 /// |---|---|
 /// | `POST /staff/signal` | Sends a signal |

@@ -25,6 +25,15 @@ use shelves::Shelved;
 ///
 /// It is the engine's default. Nothing in it expires: use [`Store::purge`]. Its leases go by
 /// tokio's clock, which a test can pause.
+///
+/// ```
+#[doc = include_str!("../../doc_engine.txt")]
+/// let store = picoflow::store::MemoryStore::new();
+/// let replica = || Engine::builder().flow::<Booking>().provider("openai", provider.clone()).store(store.clone());
+/// let reply = replica().build()?.run(Turn::new("Booking").message("Hello")).await?;
+/// assert!(replica().build()?.session(reply.session()).await?.is_some());
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Default)]
 pub struct MemoryStore(Arc<Mutex<Tables>>);
 

@@ -34,6 +34,15 @@ const PURGE_BATCH: i64 = 1000;
 /// Sessions in PostgreSQL, for any number of replicas. Clones share one pool.
 ///
 /// A connection is held for one statement, and never during a model call.
+///
+/// It needs the feature `postgres`.
+///
+/// ```no_run
+#[doc = include_str!("../../doc_engine.txt")]
+/// let store = picoflow::store::PostgresStore::connect("postgres://app@localhost/bookings").await?;
+/// let engine = Engine::builder().flow::<Booking>().provider("openai", provider).store(store).build()?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct PostgresStore {
     pool: Pool,

@@ -27,6 +27,17 @@ const PURGE_ROWS: i64 = 500;
 ///
 /// A save returns once it is on disk; saves that wait together share one commit. Several processes
 /// on one machine can use the same file.
+///
+/// It needs the feature `sqlite`.
+///
+/// ```
+#[doc = include_str!("../../doc_engine.txt")]
+/// # let folder = tempfile::tempdir()?;
+/// # let folder = folder.path();
+/// let store = picoflow::store::SqliteStore::open(folder.join("sessions.db")).await?;
+/// let engine = Engine::builder().flow::<Booking>().provider("openai", provider).store(store).build()?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 pub struct SqliteStore {
     worker: Worker,
