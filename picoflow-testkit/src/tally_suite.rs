@@ -50,8 +50,16 @@ pub async fn check_tallies(store: &impl Store) {
     sums.sort_unstable();
     assert_eq!(sums, Vec::from_iter(1..=20), "`add` is atomic");
 
-    let expire = async |second| tallies.expire(end(second)).await.expect("counts expire");
-    assert!(expire(8).await >= 1, "`expire` counts what it removes");
+    let expire = async |second| {
+        tallies
+            .expire_tallies(end(second))
+            .await
+            .expect("counts expire")
+    };
+    assert!(
+        expire(8).await >= 1,
+        "`expire_tallies` counts what it removes"
+    );
     assert_eq!(
         count(&busy, 1).await,
         0,

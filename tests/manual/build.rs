@@ -8,8 +8,13 @@ use std::{env, fs};
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    println!("cargo::rerun-if-changed=../../README.md\ncargo::rerun-if-changed=../../docs");
-    let mut pages = vec![PathBuf::from("../../README.md")];
+    let mut pages = ["../../README.md", "../../CHANGELOG.md"]
+        .map(PathBuf::from)
+        .to_vec();
+    println!("cargo::rerun-if-changed=../../docs");
+    for page in &pages {
+        println!("cargo::rerun-if-changed={}", page.display());
+    }
     for entry in fs::read_dir("../../docs")? {
         pages.extend(
             Some(entry?.path()).filter(|path| path.extension().is_some_and(|kind| kind == "md")),

@@ -3,7 +3,6 @@ mod world;
 
 use std::fmt;
 use std::panic::Location;
-use std::sync::Arc;
 
 use picoflow::__private::testing::with_fallback_provider;
 use picoflow::provider::Provider;

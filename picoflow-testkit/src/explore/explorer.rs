@@ -182,10 +182,7 @@ impl Explorer {
 
     /// As [`run`](Self::run), and panics with any finding.
     pub async fn assert_no_fault(&self) -> Exploration {
-        let exploration = self
-            .run()
-            .await
-            .unwrap_or_else(|error| panic!("{}", error.into_inner()));
+        let exploration = self.run().await.unwrap_or_else(|error| panic!("{error}"));
         assert!(exploration.finding.is_none(), "{exploration}");
         exploration
     }

@@ -57,7 +57,7 @@ impl Trace {
     /// Writes it as JSON, and makes the folder if it is missing.
     pub fn save(&self, path: impl AsRef<Path>) -> io::Result<()> {
         let path = path.as_ref();
-        let write = || {
+        let write = || -> io::Result<()> {
             path.parent().map(fs::create_dir_all).transpose()?;
             fs::write(path, serde_json::to_string_pretty(self)? + "\n")
         };
@@ -66,7 +66,7 @@ impl Trace {
 
     /// Reads what [`save`](Self::save) wrote.
     pub fn load(path: impl AsRef<Path>) -> io::Result<Self> {
-        let read = || Ok(serde_json::from_slice(&fs::read(&path)?)?);
+        let read = || -> io::Result<Self> { Ok(serde_json::from_slice(&fs::read(&path)?)?) };
         read().map_err(|cause| about(path.as_ref(), cause))
     }
 

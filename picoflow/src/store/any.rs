@@ -119,7 +119,7 @@ impl AnyStore {
 
     /// Removes each [tally](crate::Cx::tally) whose period ended before `time`, and says how many.
     pub async fn expire_tallies(&self, time: SystemTime) -> Result<u64, Error> {
-        Ok(self.needed_tallies()?.expire(time).await?)
+        Ok(self.needed_tallies()?.expire_tallies(time).await?)
     }
 
     pub(crate) fn needed_tallies(&self) -> Result<&dyn Tallies, Error> {

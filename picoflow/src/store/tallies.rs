@@ -17,5 +17,5 @@ pub trait Tallies: Send + Sync {
     fn add<'a>(&'a self, key: &'a str, ends: SystemTime, amount: u32) -> Pending<'a, u64>;
 
     /// Removes the counts that end before `time`, and says how many there were.
-    fn expire(&self, time: SystemTime) -> Pending<'_, u64>;
+    fn expire_tallies(&self, time: SystemTime) -> Pending<'_, u64>;
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, SystemTime};
 
-use picoflow::store::{PostgresStore, SessionRecord, SessionSummary, Store};
+use picoflow::store::{Filter, PostgresStore, SessionRecord, SessionSummary, Store};
 use picoflow::{SessionId, Status};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -120,4 +120,54 @@ async fn a_statement_that_times_out_is_cancelled_even_through_pgbouncer() {
         tokio::join!(store.save(record(2)), watch)
     });
     both.await.unwrap().0.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
+async fn a_save_that_no_standby_has_confirmed_is_not_reported_as_done() {
+    let database = Database::create().await;
+    let local = PostgresStore::connect(&database.direct_url).await.unwrap();
+    local.save(record(1)).await.unwrap();
+    let url = format!("{}?options=-csynchronous_commit%3Don", database.direct_url);
+    let replicated = PostgresStore::connect(&url).await.unwrap();
+
+    let watcher = database.sql().await;
+    let ask = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'";
+    // The second try waits for the first one's row, unless a cancel has let that commit show.
+    let second_try_waits = async {
+        while watcher.query_one(ask, &[]).await.unwrap().get::<_, i64>(0) == 0 {
+            sleep(Duration::from_millis(50)).await;
+        }
+        sleep(Duration::from_secs(1)).await;
+    };
+    tokio::select! {
+        saved = replicated.save(record(2)) => panic!("it ended with {saved:?}"),
+        () = second_try_waits => {}
+    }
+    let stored = local.load(record(1).summary().id()).await.unwrap().unwrap();
+    assert_eq!(stored, "1");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
+async fn a_purge_goes_on_past_its_first_batch() {
+    let database = Database::create().await;
+    let store = PostgresStore::connect(&database.url).await.unwrap();
+    let save = async |number: u64| {
+        let id = format!("7b0890e7-8807-4d8b-b388-{number:012}");
+        let summary = SessionSummary::new(
+            id.parse().unwrap(),
+            "Flow",
+            "Step",
+            Status::Running,
+            SystemTime::now(),
+        );
+        store
+            .save(SessionRecord::new(summary, 1, "{}".into()))
+            .await
+    };
+    for number in 0..1010 {
+        save(number).await.unwrap();
+    }
+    assert_eq!(store.purge(&Filter::all()).await.unwrap(), 1010);
 }

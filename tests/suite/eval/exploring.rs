@@ -92,7 +92,7 @@ flow_of!(Branch: Teller, Unreached);
 
 fn explorer(tool: &str) -> Explorer {
     Explorer::new::<Branch>(|| Engine::builder().service(Bank::default()))
-        .context(json!({ "tool": tool }))
+        .context(&json!({ "tool": tool }))
         .invariant("it pays once", |played| Ok(played.service::<Bank>()?.0.load(SeqCst) <= 1))
         .moves(8)
 }
@@ -155,5 +155,5 @@ async fn a_sound_flow_gets_valid_borderline_and_invalid_calls_and_says_what_was_
         assert!(seen.contains(words), "{words}");
     }
     let misspelt = explorer.arguments("pya", json!({})).run().await.unwrap_err();
-    assert!(misspelt.into_inner().to_string().contains("'pya'"));
+    assert!(misspelt.to_string().contains("'pya'"));
 }

@@ -1,6 +1,6 @@
 use super::*;
 
-fn load(json: &str) -> (String, picoflow::Result<Vec<Scenario>>) {
+fn load(json: &str) -> (String, std::io::Result<Vec<Scenario>>) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, json).unwrap();
     (file.path().display().to_string(), Scenario::load(&file))
@@ -37,13 +37,23 @@ async fn a_bad_file_is_named_with_the_place() {
         (with(r#""maxTurns": 2"#), "missing field `user` at line 2"),
     ] {
         let (path, loaded) = load(&json);
-        let error = loaded.unwrap_err().into_inner().to_string();
+        let error = loaded.unwrap_err().to_string();
         assert!(error.starts_with(&path) && error.contains(words) && error.contains("line 2"), "{error}");
     }
-    let missing = Scenario::load("no/such.json").unwrap_err().into_inner();
+    let missing = Scenario::load("no/such.json").unwrap_err();
     assert!(missing.to_string().starts_with("no/such.json: "));
 
     let (path, loaded) = load(&with(r#""user": {"script": []}, "checks": [{"neverCalls": "py"}]"#));
     let error = error_of(suite(loaded.unwrap())).await;
     assert!(error.starts_with(&format!("{path}: scenario 'it': check 1: ")), "{error}");
+}
+
+#[test]
+fn a_scenario_that_is_written_loads_again() {
+    let with_goal = User::with_goal("Pay").fact("card", 4242);
+    for user in [with_goal, User::script(["prompt", "approve"])] {
+        let written = serde_json::to_string(&Scenario::new("pay", user)).unwrap();
+        let loaded = load(&written).1.unwrap();
+        assert_eq!(serde_json::to_string(&loaded[0]).unwrap(), written);
+    }
 }

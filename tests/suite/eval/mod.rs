@@ -37,7 +37,7 @@ async fn only_trial(suite: Suite<'_>) -> TrialResult {
 }
 
 async fn error_of(suite: Suite<'_>) -> String {
-    suite.run().await.unwrap_err().into_inner().to_string()
+    suite.run().await.unwrap_err().to_string()
 }
 
 /// A scenario for each row, with a trial for each letter: `p` passes, `f` fails and `o` is an outage.

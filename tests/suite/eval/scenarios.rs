@@ -40,7 +40,7 @@ async fn each_check_passes_and_fails_with_a_reason() {
 
 #[tokio::test]
 async fn a_script_has_approvals_time_signals_and_staff() {
-    let ping = Move::Signal { name: "Ping".into(), data: json!({ "text": "Pong" }) };
+    let ping = Move::signal_json("Ping", json!({ "text": "Pong" }));
     let script = [
         PAY.into(),
         Move::Approve,

@@ -103,14 +103,13 @@ async fn play(benchmark: &Benchmark, options: &Options) -> Result<Report> {
     }
     let user_api = options.user_provider.unwrap_or(api);
     let user_model = options.user_model.as_ref().unwrap_or(&options.model);
-    suite
+    let suite = suite
         .scenarios(scenarios)
         .user_model(user_api.client()?, Model::new(user_api.name(), user_model))
         .trials(options.trials.get())
         .concurrency(options.concurrency.get())
-        .progress_bar()
-        .run()
-        .await
+        .progress_bar();
+    Ok(suite.run().await?)
 }
 
 fn scenarios(benchmark: &Benchmark, options: &Options) -> Result<Vec<Scenario>> {

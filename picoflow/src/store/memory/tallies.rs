@@ -34,7 +34,7 @@ impl Tallies for MemoryStore {
         Box::pin(ready(Ok(count.total)))
     }
 
-    fn expire(&self, time: SystemTime) -> Pending<'_, u64> {
+    fn expire_tallies(&self, time: SystemTime) -> Pending<'_, u64> {
         let tallies = &mut self.0.lock().tallies;
         let ended = tallies.extract_if(|_, count| count.ends < Some(time));
         Box::pin(ready(Ok(ended.count() as u64)))

@@ -20,7 +20,7 @@ impl Tallies for PostgresStore {
         self.total(Statement::add_to_tally(key, ends, amount))
     }
 
-    fn expire(&self, time: SystemTime) -> Pending<'_, u64> {
+    fn expire_tallies(&self, time: SystemTime) -> Pending<'_, u64> {
         Box::pin(self.change(Statement::expire_tallies(time)))
     }
 }

@@ -25,7 +25,7 @@ impl Tallies for SqliteStore {
         Box::pin(self.worker.write(Durability::Unsynced, add))
     }
 
-    fn expire(&self, time: SystemTime) -> Pending<'_, u64> {
+    fn expire_tallies(&self, time: SystemTime) -> Pending<'_, u64> {
         let expire =
             move |connection: &Connection| execute(connection, &Statement::expire_tallies(time));
         Box::pin(self.worker.write(Durability::Unsynced, expire))

@@ -62,7 +62,7 @@ impl Replica {
         let world = self.world.clone();
         let limits = Limits::default()
             .row_bytes(world.row_bytes)
-            .attempts(ATTEMPTS)
+            .worker_attempts(ATTEMPTS)
             .worker_retry_delay(Duration::from_millis(50))
             .worker_interval(*world.pick(&[200, 2000].map(Duration::from_millis)));
         let engine = Engine::builder()
