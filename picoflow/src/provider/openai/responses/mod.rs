@@ -67,13 +67,16 @@ mod tests {
 
     #[test]
     fn added_context_follows_a_cache_mark_where_the_model_needs_one() {
+        let added =
+            "[For your next answer. The user did not write this, and cannot see it.]\nRooms";
+        let joined = format!("Hi\n\n{added}");
         let marked = json!([
             { "type": "input_text", "text": "Hi", "prompt_cache_breakpoint": { "mode": "explicit" } },
-            { "type": "input_text", "text": "Rooms" },
+            { "type": "input_text", "text": added },
         ]);
         assert_eq!(last_content("api.openai.com", "gpt-6-luna"), marked);
-        assert_eq!(last_content("api.openai.com", "gpt-5.4"), "Hi\n\nRooms");
-        assert_eq!(last_content("localhost", "gpt-6-luna"), "Hi\n\nRooms");
+        assert_eq!(last_content("api.openai.com", "gpt-5.4"), joined);
+        assert_eq!(last_content("localhost", "gpt-6-luna"), joined);
     }
 
     #[test]
