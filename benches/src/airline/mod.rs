@@ -18,6 +18,7 @@ const COLUMNS: Columns = &[
     ("CPU µs a turn", "cpu_us_per_turn"),
     ("PostgreSQL's CPU µs", "server_us_per_turn"),
     ("Transactions a turn", "transactions_per_turn"),
+    ("Syncs a turn", "syncs_per_turn"),
     ("Elapsed µs", "wall_us_per_turn"),
 ];
 
@@ -80,6 +81,7 @@ async fn measure(
         figures["server_us_per_turn"] =
             ((after.cpu - before.cpu).as_micros() as f64 / turns).into();
         figures["transactions_per_turn"] = (transactions as f64 / turns).into();
+        figures["syncs_per_turn"] = ((after.syncs - before.syncs) as f64 / turns).into();
     }
     Ok(figures)
 }

@@ -31,6 +31,8 @@ pub struct ServerWork {
     /// On all of its databases.
     pub cpu: Duration,
     pub transactions: i64,
+    /// Of its write-ahead log, which all of its databases share.
+    pub syncs: i64,
 }
 
 /// Linux counts a process's time in these.
@@ -104,7 +106,8 @@ impl Database {
             return Ok(None);
         };
         tokio::time::sleep(EXIT_TIME).await;
-        let counts = "SELECT pg_backend_pid(), xact_commit FROM pg_stat_database WHERE datname = current_database()";
+        let counts = "SELECT pg_backend_pid(), xact_commit, wal_sync FROM pg_stat_database, pg_stat_wal \
+            WHERE datname = current_database()";
         let row = sql.query_one(counts, &[]).await?;
         let server = process_field(row.get::<_, i32>(0).unsigned_abs(), PARENT)?;
         let ticks = process_field(server, CHILDRENS_USER_TIME)?
@@ -112,6 +115,7 @@ impl Database {
         Ok(Some(ServerWork {
             cpu: TICK * ticks,
             transactions: row.get(1),
+            syncs: row.get(2),
         }))
     }
 
