@@ -28,7 +28,7 @@ pub(crate) struct Stage {
 pub(crate) enum Made {
     Well,
     /// The session was not waiting for it.
-    Not(String),
+    Not(#[cfg_attr(not(feature = "eval"), expect(dead_code))] String),
     Failing(Error),
 }
 

@@ -25,7 +25,7 @@ pub(super) type Routes = Router<Arc<Api>>;
 /// A locked database does not refuse a write: it makes it wait.
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// The HTTP API. It authenticates nobody: see [`Caller`].
+/// The HTTP API. It authenticates nobody: see [`Caller`](super::Caller).
 ///
 /// ```
 #[doc = include_str!("../doc_engine.txt")]
