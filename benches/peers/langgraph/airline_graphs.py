@@ -38,12 +38,18 @@ class Workload(TypedDict):
     conversations: list[list[Exchange]]
 
 
+class Batch(TypedDict):
+    """A delta channel would turn a bare dict with a role into LangChain's costlier message."""
+
+    messages: list[Json]
+
+
 class Whole(TypedDict):
-    messages: Annotated[list[Json], operator.add]
+    batches: Annotated[list[Batch], operator.add]
 
 
 class Delta(TypedDict):
-    messages: Annotated[list[Json], DeltaChannel(concatenate)]
+    batches: Annotated[list[Batch], DeltaChannel(concatenate)]
 
 
 def usual(workload: Workload, url: str, next_result: Callable[[], str], saver: BaseCheckpointSaver[str]) -> Turn:
@@ -90,15 +96,16 @@ def lean(
     policy = {"role": "system", "content": workload["policy"]}
 
     def agent(state: Whole) -> Whole:
+        earlier = [message for batch in state["batches"] for message in batch["messages"]]
         new: list[Json] = []
         while True:
-            request = {"model": "recorded", "messages": [policy, *state["messages"], *new], "tools": workload["tools"]}
+            request = {"model": "recorded", "messages": [policy, *earlier, *new], "tools": workload["tools"]}
             answer = client.post("/chat/completions", json=request).raise_for_status().json()["choices"][0]["message"]
             calls = answer.get("tool_calls", [])
             new.append(answer)
             new.extend({"role": "tool", "tool_call_id": call["id"], "content": next_result()} for call in calls)
             if not calls or calls[-1]["function"]["name"] == TRANSFER:
-                return {"messages": new}
+                return {"batches": [{"messages": new}]}
 
     schema: type[Whole] = Delta if delta else Whole
     builder = StateGraph(schema)
@@ -107,7 +114,7 @@ def lean(
     graph = builder.compile(checkpointer=saver)
 
     def turn(session: str, text: str) -> str:
-        said: Whole = {"messages": [{"role": "user", "content": text}]}
-        return str(graph.invoke(said, thread(session), durability="exit")["messages"][-1]["content"])
+        said: Whole = {"batches": [{"messages": [{"role": "user", "content": text}]}]}
+        return str(graph.invoke(said, thread(session), durability="exit")["batches"][-1]["messages"][-1]["content"])
 
     return turn
