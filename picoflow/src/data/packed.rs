@@ -7,7 +7,7 @@ use super::{Contents, File, Message, Role, ToolCall};
 use crate::error::BoxError;
 
 /// A message as rows hold it: its files are only named, so that each is stored once.
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct PackedMessage<'a> {
     role: Role,

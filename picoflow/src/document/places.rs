@@ -64,6 +64,10 @@ pub(crate) trait Item: Clone + Serialize + DeserializeOwned {
     fn files(&self) -> &[Attachment] {
         &[]
     }
+
+    fn position_among(&self, _: &[PackedMessage<'_>]) -> Option<usize> {
+        None
+    }
 }
 
 impl Item for Diagnostic {}
@@ -81,6 +85,11 @@ impl Item for Message {
 
     fn files(&self) -> &[Attachment] {
         self.attachments()
+    }
+
+    fn position_among(&self, messages: &[PackedMessage<'_>]) -> Option<usize> {
+        let packed = PackedMessage::of(self);
+        messages.iter().position(|message| *message == packed)
     }
 }
 

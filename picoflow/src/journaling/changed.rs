@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::to_raw_value;
+use serde_json::value::RawValue;
 
 use super::Fact;
 use super::pieces::{Piece, Raw, pieces_of};
@@ -59,20 +59,18 @@ impl fmt::Display for Changed {
 }
 
 /// The messages that a row's facts hold, which its [`Changed`] then need not repeat.
-pub(super) fn spoken<'a>(facts: impl Iterator<Item = &'a Fact>) -> Result<Vec<Raw>, BoxError> {
+pub(super) fn spoken<'a>(facts: impl Iterator<Item = &'a Fact>) -> Vec<PackedMessage<'a>> {
     let messages = facts.filter_map(|fact| match fact {
         Fact::Said { text, files, .. } => Some(PackedMessage::plain(Role::User, text, files)),
         Fact::Replied { text, .. } => Some(PackedMessage::plain(Role::Assistant, text, &[])),
         _ => None,
     });
-    messages
-        .map(|message| Ok(to_raw_value(&message)?.into()))
-        .collect()
+    messages.collect()
 }
 
 /// The progress that the journal adds up to.
 pub(crate) struct Baseline {
-    outline: Option<Raw>,
+    outline: Option<String>,
     lists: BTreeMap<Place, Vec<Mark>>,
     /// Newer than each of its items.
     newest: Mark,
@@ -102,7 +100,7 @@ impl Baseline {
     pub(super) fn compare(
         &self,
         progress: &Progress,
-        spoken: &[Raw],
+        spoken: &[PackedMessage<'_>],
     ) -> Result<Difference, BoxError> {
         Comparison::run(Some(self), progress, spoken)
     }
@@ -124,7 +122,7 @@ impl Baseline {
 /// Empties each list that it visits, which leaves the outline.
 struct Comparison<'a> {
     before: Option<&'a Baseline>,
-    spoken: &'a [Raw],
+    spoken: &'a [PackedMessage<'a>],
     lists: BTreeMap<Place, Vec<Mark>>,
     changed: Changed,
     files: Vec<Attachment>,
@@ -134,7 +132,7 @@ impl<'a> Comparison<'a> {
     fn run(
         before: Option<&'a Baseline>,
         progress: &Progress,
-        spoken: &'a [Raw],
+        spoken: &'a [PackedMessage<'a>],
     ) -> Result<Difference, BoxError> {
         let mut comparison = Self {
             before,
@@ -145,7 +143,7 @@ impl<'a> Comparison<'a> {
         };
         let mut emptied = progress.clone();
         emptied.visit_lists(&mut comparison)?;
-        let outline = Raw::from(to_raw_value(&emptied)?);
+        let outline = serde_json::to_string(&emptied)?;
 
         let Self {
             lists,
@@ -162,9 +160,8 @@ impl<'a> Comparison<'a> {
                 .0
                 .extend(gone.map(|place| (place.clone(), Vec::new())));
             if before.outline.as_ref() != Some(&outline) {
-                changed
-                    .0
-                    .insert(Place::OUTLINE, vec![Piece::New(outline.clone())]);
+                let new = Piece::New(RawValue::from_string(outline.clone())?.into());
+                changed.0.insert(Place::OUTLINE, vec![new]);
             }
         }
         Ok(Difference {
@@ -191,9 +188,10 @@ impl Visitor for Comparison<'_> {
         {
             let pieces = before.pieces(&place, list.marks(), |index| {
                 self.files.extend_from_slice(list[index].files());
-                let item = list[index].pack()?.into();
-                let shared = self.spoken.iter().position(|spoken| *spoken == item);
-                Ok(shared.map_or(Piece::New(item), Piece::Shared))
+                Ok(match list[index].position_among(self.spoken) {
+                    Some(position) => Piece::Shared(position),
+                    None => Piece::New(list[index].pack()?.into()),
+                })
             })?;
             self.changed.0.insert(place.clone(), pieces);
         }

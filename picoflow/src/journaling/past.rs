@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::value::to_raw_value;
+
 use super::changed::spoken;
 use super::model_call::Offer;
 use super::pieces::{Raw, apply};
@@ -242,7 +244,10 @@ impl Past<'_> {
 
         let mut sum = Sum::default();
         for save in counted {
-            let spoken = spoken(save.facts())?;
+            let spoken = spoken(save.facts())
+                .iter()
+                .map(|message| to_raw_value(message).map(Raw::from))
+                .collect::<Result<Vec<_>, _>>()?;
             for fact in save.facts() {
                 match fact {
                     // A snapshot follows.

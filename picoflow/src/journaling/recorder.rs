@@ -256,7 +256,7 @@ impl Recorder {
 
         let mut changed = None;
         if let Some(progress) = progress {
-            let spoken = spoken(notes.iter().chain(&ending).map(|noted| &noted.fact))?;
+            let spoken = spoken(notes.iter().chain(&ending).map(|noted| &noted.fact));
             let mut difference = self.baseline.compare(progress, &spoken)?;
             changed = difference
                 .changed

@@ -2,13 +2,14 @@
 
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderValue};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::claude::Claude;
 use super::{reply, schema};
 use crate::data::Model;
 use crate::provider::wire::{
-    Api, Body, Call, Outgoing, Output, Piece, Said, Turn, end_path_with, object,
+    Api, Body, Call, Fields, Outgoing, Output, Piece, Said, Turn, end_path_with, object,
 };
 use crate::provider::{ModelRequest, OutputMode};
 
@@ -17,6 +18,13 @@ const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
 const PDF: &str = "application/pdf";
 
 pub(super) struct Messages;
+
+#[derive(Serialize)]
+struct Tool<'a> {
+    name: &'a str,
+    description: &'a str,
+    input_schema: &'a Value,
+}
 
 impl Api for Messages {
     const NAME: &'static str = "anthropic";
@@ -58,11 +66,11 @@ impl Api for Messages {
         );
     }
 
-    fn add_headers(&self, headers: &mut HeaderMap, body: &Body) {
+    fn add_headers(&self, headers: &mut HeaderMap, fields: &Fields) {
         headers
             .entry("anthropic-version")
             .or_insert(HeaderValue::from_static(VERSION));
-        if body
+        if fields
             .0
             .get("thinking")
             .is_some_and(|thinking| thinking.get("block_binding").is_some())
@@ -71,12 +79,13 @@ impl Api for Messages {
         }
     }
 
-    fn body(&self, outgoing: &Outgoing<'_>) -> Body {
+    fn body(&self, outgoing: &Outgoing<'_>) -> Body<impl Serialize + Send, impl Serialize + Send> {
         let claude = Claude::new(outgoing.model);
-        let tools = outgoing
-            .tools
-            .iter()
-            .map(|tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.schema }));
+        let tools = outgoing.tools.iter().map(|tool| Tool {
+            name: &tool.name,
+            description: tool.description,
+            input_schema: &tool.schema,
+        });
         let format = match &outgoing.output {
             Output::Native(schema) => Some(json!({ "type": "json_schema", "schema": schema })),
             // There is no JSON mode, and the newest models refuse to have a call forced.
@@ -90,26 +99,29 @@ impl Api for Messages {
             .is_some_and(|thinking| thinking["type"] != "disabled");
         let cache_mark = cache_mark(outgoing.model);
 
-        let mut body = Body::new(json!({
+        let mut fields = Fields::new(json!({
             "model": outgoing.model.name(),
             "max_tokens": claude.max_tokens(),
             "temperature": claude.temperature(thinks),
             "thinking": thinking,
             "output_config": object(json!({ "effort": claude.effort(), "format": format })),
             "cache_control": cache_mark,
-            "tools": tools.collect::<Value>(),
             "system": system(outgoing, &claude, &cache_mark),
         }));
-        body.merge_params(outgoing.model);
+        fields.merge_params(outgoing.model);
         if claude.binds_thinking() {
-            drop_stale_thinking(&mut body);
+            drop_stale_thinking(&mut fields);
         }
-        body.0.insert("stream".into(), outgoing.streams.into());
+        fields.0.insert("stream".into(), outgoing.streams.into());
         let mut messages: Vec<_> = outgoing.turns.iter().map(message).collect();
         if let Some(context) = outgoing.context {
-            add_context(&mut messages, context, body.0.shift_remove("cache_control"));
+            add_context(
+                &mut messages,
+                context,
+                fields.0.shift_remove("cache_control"),
+            );
         }
-        body.end_with("messages", messages)
+        fields.with_lists(outgoing.model, tools, ("messages", messages))
     }
 }
 
@@ -165,8 +177,8 @@ fn can_think(outgoing: &Outgoing<'_>) -> bool {
 }
 
 /// A transition, a dynamic prompt or a summary changes what earlier thinking was tied to.
-fn drop_stale_thinking(body: &mut Body) {
-    if let Some(Value::Object(thinking)) = body.0.get_mut("thinking")
+fn drop_stale_thinking(fields: &mut Fields) {
+    if let Some(Value::Object(thinking)) = fields.0.get_mut("thinking")
         && thinking.get("type").is_some_and(|kind| kind == "adaptive")
     {
         thinking

@@ -1,12 +1,13 @@
 //! A request: its URL and body.
 
 use reqwest::Url;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{names, reply};
 use crate::data::Model;
 use crate::provider::wire::{
-    Api, Body, Call, Outgoing, Output, Piece, SKIP_SIGNATURE, Said, Speech, Turn, object,
+    Api, Body, Call, Fields, Outgoing, Output, Piece, SKIP_SIGNATURE, Said, Speech, Turn, object,
     thinking_budget, version_in,
 };
 use crate::provider::{ModelRequest, OutputMode};
@@ -31,6 +32,20 @@ const RESPONSE_SCHEMA: Subset = Subset {
 };
 
 pub(super) struct GenerateContent;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Tool<'a> {
+    function_declarations: Vec<Function<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Function<'a> {
+    name: String,
+    description: &'a str,
+    parameters_json_schema: &'a Value,
+}
 
 impl Api for GenerateContent {
     const NAME: &'static str = "gemini";
@@ -80,32 +95,29 @@ impl Api for GenerateContent {
         }
     }
 
-    fn body(&self, outgoing: &Outgoing<'_>) -> Body {
-        let functions = outgoing.tools.iter().map(|tool| {
-            json!({
-                "name": names::escape(&tool.name),
-                "description": tool.description,
-                "parametersJsonSchema": tool.schema,
-            })
+    fn body(&self, outgoing: &Outgoing<'_>) -> Body<impl Serialize + Send, impl Serialize + Send> {
+        let functions = outgoing.tools.iter().map(|tool| Function {
+            name: names::escape(&tool.name),
+            description: tool.description,
+            parameters_json_schema: &tool.schema,
         });
-        let tools = json!([{ "functionDeclarations": functions.collect::<Value>() }]);
+        let tool = (!outgoing.tools.is_empty()).then(|| Tool {
+            function_declarations: functions.collect(),
+        });
         let must_call = matches!(outgoing.output, Output::Tool);
 
-        let mut body = Body::new(json!({
+        let mut fields = Fields::new(json!({
             "generationConfig": generation_config(outgoing),
-            "tools": (!outgoing.tools.is_empty()).then_some(tools),
             "toolConfig": must_call.then(|| json!({ "functionCallingConfig": { "mode": "ANY" } })),
             "systemInstruction": outgoing.prompt.as_ref().map(|prompt| json!({ "parts": [{ "text": prompt }] })),
         }));
-        body.merge_params(outgoing.model);
-        body.end_with(
-            "contents",
-            outgoing
-                .turns
-                .iter()
-                .map(|turn| content(turn, outgoing.model))
-                .collect(),
-        )
+        fields.merge_params(outgoing.model);
+        let contents = outgoing
+            .turns
+            .iter()
+            .map(|turn| content(turn, outgoing.model))
+            .collect();
+        fields.with_lists(outgoing.model, tool, ("contents", contents))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Where the servers and models behind OpenAI's two APIs differ.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use super::strict::STRICT;
@@ -91,10 +93,10 @@ impl Dialect {
     }
 
     /// The schema to send, and whether it is strict.
-    pub fn schema(&self, schema: &Value) -> (Value, bool) {
+    pub fn schema<'a>(&self, schema: &'a Value) -> (Cow<'a, Value>, bool) {
         match self.is_strict.then(|| STRICT.narrow(schema)).flatten() {
-            Some(strict) => (strict, true),
-            None => (schema.clone(), false),
+            Some(strict) => (Cow::Owned(strict), true),
+            None => (Cow::Borrowed(schema), false),
         }
     }
 }

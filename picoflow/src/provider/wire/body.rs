@@ -1,6 +1,7 @@
 //! The JSON object that is posted.
 
-use serde::Serialize;
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use crate::data::Model;
@@ -14,11 +15,10 @@ pub fn object(fields: Value) -> Value {
     fields.into()
 }
 
-#[derive(Clone, Serialize)]
-#[serde(transparent)]
-pub struct Body(pub Map<String, Value>);
+/// The short fields of a body.
+pub struct Fields(pub Map<String, Value>);
 
-impl Body {
+impl Fields {
     /// Fields that are null or an empty object or list are left out.
     pub fn new(fields: Value) -> Self {
         let Value::Object(mut fields) = fields else {
@@ -54,10 +54,43 @@ impl Body {
             .for_each(|(name, value)| set(&mut self.0, name, value));
     }
 
-    /// Adds the history last, so that each request starts with the bytes of the one before.
-    pub fn end_with(mut self, name: &str, history: Vec<Value>) -> Self {
-        self.0.entry(name).or_insert(history.into());
-        self
+    /// Adds the two long lists. A [parameter](Model::with_param) of the same name takes a list's place.
+    pub fn with_lists<Tool, Item>(
+        self,
+        model: &Model,
+        tools: impl IntoIterator<Item = Tool>,
+        (name, history): (&'static str, Vec<Item>),
+    ) -> Body<Tool, Item> {
+        let is_offered = |_: &Tool| !model.params().contains_key("tools");
+        Body {
+            tools: tools.into_iter().take_while(is_offered).collect(),
+            history: (!self.0.contains_key(name)).then_some((name, history)),
+            fields: self,
+        }
+    }
+}
+
+/// The tools and the history are most of a request, so they are never copied into a [`Value`].
+pub struct Body<Tool, Item> {
+    pub fields: Fields,
+    tools: Vec<Tool>,
+    history: Option<(&'static str, Vec<Item>)>,
+}
+
+impl<Tool: Serialize, Item: Serialize> Serialize for Body<Tool, Item> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut object = serializer.serialize_map(None)?;
+        for (name, value) in &self.fields.0 {
+            object.serialize_entry(name, value)?;
+        }
+        if !self.tools.is_empty() {
+            object.serialize_entry("tools", &self.tools)?;
+        }
+        // It comes last, so that each request starts with the bytes of the one before.
+        if let Some((name, history)) = &self.history {
+            object.serialize_entry(name, history)?;
+        }
+        object.end()
     }
 }
 

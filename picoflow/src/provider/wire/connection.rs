@@ -93,7 +93,7 @@ impl Connection {
             body: api.body(outgoing),
         };
         api.route(&mut post.url, outgoing);
-        api.add_headers(&mut post.headers, &post.body);
+        api.add_headers(&mut post.headers, &post.body.fields);
         let response = api
             .post(&self.http, post)
             .await

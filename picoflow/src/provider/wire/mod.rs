@@ -20,11 +20,12 @@ mod think;
 
 use reqwest::header::HeaderMap;
 use reqwest::{Client, Response, Url};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub(super) use answer::{Answer, Block, Extra, Finish, extend_field};
-pub(super) use body::{Body, object};
+pub(super) use body::{Body, Fields, object};
 pub(super) use connection::Connection;
 pub use credential::Credential;
 #[cfg(feature = "openai")]
@@ -69,24 +70,25 @@ pub(super) trait Api: Sync {
     /// Makes the base URL that of this request.
     fn route(&self, base: &mut Url, outgoing: &Outgoing<'_>);
 
-    fn body(&self, outgoing: &Outgoing<'_>) -> Body;
+    fn body(&self, outgoing: &Outgoing<'_>) -> Body<impl Serialize + Send, impl Serialize + Send>;
 
-    fn add_headers(&self, _headers: &mut HeaderMap, _body: &Body) {}
+    fn add_headers(&self, _headers: &mut HeaderMap, _fields: &Fields) {}
 
     fn post(
         &self,
         http: &Client,
-        post: Post,
+        post: Post<impl Serialize + Send>,
     ) -> impl Future<Output = Result<Response, BoxError>> + Send {
         let request = http
             .post(post.url)
             .headers(post.headers)
             .header("content-type", "application/json");
-        async move { Ok(request.body(serde_json::to_vec(&post.body)?).send().await?) }
+        let body = serde_json::to_vec(&post.body);
+        async move { Ok(request.body(body?).send().await?) }
     }
 }
 
-pub(super) struct Post {
+pub(super) struct Post<Body> {
     pub url: Url,
     pub headers: HeaderMap,
     pub body: Body,

@@ -11,11 +11,15 @@ use async_openai::middleware::HttpRequestFactory;
 use reqwest::header::HeaderMap;
 use reqwest::{Client, Response, Url};
 use secrecy::SecretString;
+use serde::Serialize;
 
 use crate::error::BoxError;
 use crate::provider::wire::Post;
 
-pub(super) async fn post(http: &Client, post: Post) -> Result<Response, BoxError> {
+pub(super) async fn post(
+    http: &Client,
+    post: Post<impl Serialize + Send>,
+) -> Result<Response, BoxError> {
     let endpoint = Endpoint {
         url: post.url,
         headers: post.headers,

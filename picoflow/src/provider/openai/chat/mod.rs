@@ -2,10 +2,12 @@
 
 mod calls;
 mod client;
+mod messages;
 mod reply;
 mod request;
 
 use reqwest::{Client, Response, Url};
+use serde::Serialize;
 
 use super::dialect::Dialect;
 use crate::error::BoxError;
@@ -35,11 +37,15 @@ impl Api for Chat {
         end_path_with(base, "/chat/completions");
     }
 
-    fn body(&self, outgoing: &Outgoing<'_>) -> Body {
+    fn body(&self, outgoing: &Outgoing<'_>) -> Body<impl Serialize + Send, impl Serialize + Send> {
         request::body(self.0, outgoing)
     }
 
-    async fn post(&self, http: &Client, post: Post) -> Result<Response, BoxError> {
+    async fn post(
+        &self,
+        http: &Client,
+        post: Post<impl Serialize + Send>,
+    ) -> Result<Response, BoxError> {
         client::post(http, post).await
     }
 }

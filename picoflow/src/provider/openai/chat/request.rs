@@ -1,23 +1,43 @@
 //! The body of a request.
 
+use std::borrow::Cow;
+
+use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::messages::messages;
 use crate::provider::openai::dialect::{self, Dialect, Server};
-use crate::provider::wire::{
-    Body, Call, Outgoing, Output, Piece, SKIP_SIGNATURE, Said, Speech, Turn, data_url, object,
-};
+use crate::provider::wire::{Body, Fields, Outgoing, Output, object};
 
-pub(super) fn body(dialect: Dialect, outgoing: &Outgoing<'_>) -> Body {
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'a> {
+    function: Function<'a>,
+}
+
+#[derive(Serialize)]
+struct Function<'a> {
+    name: &'a str,
+    description: &'a str,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    strict: bool,
+    parameters: Cow<'a, Value>,
+}
+
+pub(super) fn body(
+    dialect: Dialect,
+    outgoing: &Outgoing<'_>,
+) -> Body<impl Serialize + Send, impl Serialize + Send> {
     let model = outgoing.model;
     let tools = outgoing.tools.iter().map(|tool| {
-        let (schema, is_strict) = dialect.schema(&tool.schema);
-        let function = object(json!({
-            "name": tool.name,
-            "description": tool.description,
-            "strict": is_strict.then_some(true),
-            "parameters": schema,
-        }));
-        json!({ "type": "function", "function": function })
+        let (parameters, strict) = dialect.schema(&tool.schema);
+        let function = Function {
+            name: &tool.name,
+            description: tool.description,
+            strict,
+            parameters,
+        };
+        Tool { function }
     });
     let must_call = matches!(outgoing.output, Output::Tool) && dialect.server.can_force_a_call();
     // OpenAI's reasoning models refuse the older name, and Ollama ignores the newer.
@@ -26,9 +46,8 @@ pub(super) fn body(dialect: Dialect, outgoing: &Outgoing<'_>) -> Body {
         _ => "max_tokens",
     };
 
-    let mut body = Body::new(json!({
+    let mut fields = Fields::new(json!({
         "model": model.name(),
-        "tools": tools.collect::<Value>(),
         "tool_choice": must_call.then_some("required"),
         "response_format": response_format(dialect, outgoing),
         "temperature": dialect::temperature(model),
@@ -36,9 +55,13 @@ pub(super) fn body(dialect: Dialect, outgoing: &Outgoing<'_>) -> Body {
         "reasoning_effort": model.reasoning_effort(),
         "stream_options": outgoing.streams.then(|| json!({ "include_usage": true })),
     }));
-    body.replace_params(model);
-    body.0.insert("stream".into(), outgoing.streams.into());
-    body.end_with("messages", messages(dialect.server, outgoing))
+    fields.replace_params(model);
+    fields.0.insert("stream".into(), outgoing.streams.into());
+    fields.with_lists(
+        model,
+        tools,
+        ("messages", messages(dialect.server, outgoing)),
+    )
 }
 
 fn response_format(dialect: Dialect, outgoing: &Outgoing<'_>) -> Option<Value> {
@@ -54,100 +77,4 @@ fn response_format(dialect: Dialect, outgoing: &Outgoing<'_>) -> Option<Value> {
         Output::Json => Some(json!({ "type": "json_object" })),
         Output::Text | Output::Tool => None,
     }
-}
-
-fn messages(server: Server, outgoing: &Outgoing<'_>) -> Vec<Value> {
-    let mut messages = Vec::new();
-    messages.extend(
-        outgoing
-            .prompt
-            .iter()
-            .map(|prompt| json!({ "role": "system", "content": prompt })),
-    );
-    for turn in &outgoing.turns {
-        match turn {
-            Turn::User(parts) => {
-                messages.push(json!({ "role": "user", "content": user_content(parts) }))
-            }
-            Turn::Assistant(speech) => messages.push(assistant(server, speech)),
-            Turn::Results(results) => messages.extend(results.iter().map(
-                |(call, text)| json!({ "role": "tool", "content": text, "tool_call_id": id(call) }),
-            )),
-        }
-    }
-    messages
-}
-
-fn user_content(parts: &[Said<'_>]) -> Value {
-    let part = |part: &Said<'_>| match part {
-        Said::Text(text) => json!({ "type": "text", "text": text }),
-        Said::File {
-            media_type, base64, ..
-        } if media_type.starts_with("image/") => {
-            json!({ "type": "image_url", "image_url": { "url": data_url(media_type, base64) } })
-        }
-        Said::File {
-            name,
-            media_type,
-            base64,
-        } => {
-            json!({ "type": "file", "file": { "filename": name, "file_data": data_url(media_type, base64) } })
-        }
-    };
-    match parts {
-        [Said::Text(text)] => json!(text),
-        parts => parts.iter().map(part).collect(),
-    }
-}
-
-fn assistant(server: Server, speech: &Speech<'_>) -> Value {
-    let mut message = json!({ "role": "assistant", "content": null });
-    let mut texts = Vec::new();
-    for piece in &speech.pieces {
-        match piece {
-            Piece::Text(text, _) => texts.push(&**text),
-            Piece::Opaque(Value::Object(fields)) => {
-                fields
-                    .iter()
-                    .for_each(|(name, value)| message[name] = value.clone());
-            }
-            Piece::Opaque(_) | Piece::Call(_) => {}
-        }
-    }
-    if !texts.is_empty() {
-        message["content"] = texts.join("\n\n").into();
-    }
-
-    let mut calls: Vec<_> = speech.calls().map(call).collect();
-    let Some(first) = calls.first_mut() else {
-        return message;
-    };
-    // These two refuse a call that has no reasoning, as another provider's has not.
-    match server {
-        Server::DeepSeek if message["reasoning_content"].is_null() => {
-            message["reasoning_content"] = "".into()
-        }
-        Server::Gemini if first["extra_content"].is_null() => {
-            first["extra_content"] = json!({ "google": { "thought_signature": SKIP_SIGNATURE } });
-        }
-        _ => {}
-    }
-    message["tool_calls"] = calls.into();
-    message
-}
-
-fn call(call: &Call<'_>) -> Value {
-    object(json!({
-        "id": id(call),
-        "type": "function",
-        "function": { "name": call.name, "arguments": call.arguments },
-        "extra_content": call.extra.get("extra_content"),
-    }))
-}
-
-/// Mistral takes only nine letters and digits, and Kimi needs its own ids back.
-fn id(call: &Call<'_>) -> String {
-    let is_portable =
-        |id: &str| id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
-    call.id(|id| call.is_own || is_portable(id)).into()
 }

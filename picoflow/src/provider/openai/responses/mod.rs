@@ -4,6 +4,7 @@ mod reply;
 mod request;
 
 use reqwest::Url;
+use serde::Serialize;
 
 use super::dialect::Dialect;
 use crate::provider::wire::{Api, Body, Outgoing, end_path_with};
@@ -36,7 +37,7 @@ impl Api for Responses {
         end_path_with(base, "/responses");
     }
 
-    fn body(&self, outgoing: &Outgoing<'_>) -> Body {
+    fn body(&self, outgoing: &Outgoing<'_>) -> Body<impl Serialize + Send, impl Serialize + Send> {
         request::body(self.0, outgoing)
     }
 }

@@ -1,27 +1,41 @@
 //! The body of a request.
 
+use std::borrow::Cow;
+
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::provider::openai::dialect::{self, Dialect};
 use crate::provider::wire::{
-    Body, Call, Extra, Outgoing, Output, Piece, Said, Speech, Turn, data_url, object,
+    Body, Call, Extra, Fields, Outgoing, Output, Piece, Said, Speech, Turn, data_url, object,
 };
 
 const FEWEST_OUTPUT_TOKENS: u32 = 16;
 const LONGEST_CALL_ID: usize = 64;
 
-pub(super) fn body(dialect: Dialect, outgoing: &Outgoing<'_>) -> Body {
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'a> {
+    name: &'a str,
+    description: &'a str,
+    /// Left out, it would be on.
+    strict: bool,
+    parameters: Cow<'a, Value>,
+}
+
+pub(super) fn body(
+    dialect: Dialect,
+    outgoing: &Outgoing<'_>,
+) -> Body<impl Serialize + Send, impl Serialize + Send> {
     let model = outgoing.model;
     let tools = outgoing.tools.iter().map(|tool| {
-        // Left out, `strict` would be on.
-        let (schema, is_strict) = dialect.schema(&tool.schema);
-        json!({
-            "type": "function",
-            "name": tool.name,
-            "description": tool.description,
-            "strict": is_strict,
-            "parameters": schema,
-        })
+        let (parameters, strict) = dialect.schema(&tool.schema);
+        Tool {
+            name: &tool.name,
+            description: tool.description,
+            strict,
+            parameters,
+        }
     });
     let format = match &outgoing.output {
         Output::Native(schema) => {
@@ -40,20 +54,19 @@ pub(super) fn body(dialect: Dialect, outgoing: &Outgoing<'_>) -> Body {
             .reasoning_effort()
             .is_some_and(|effort| effort != "none");
 
-    let mut body = Body::new(json!({
+    let mut fields = Fields::new(json!({
         "model": model.name(),
         "store": false,
         "include": may_reason.then_some(["reasoning.encrypted_content"]),
-        "tools": tools.collect::<Value>(),
         "tool_choice": must_call.then_some("required"),
         "text": object(json!({ "format": format })),
         "reasoning": object(json!({ "effort": model.reasoning_effort() })),
         "temperature": dialect::temperature(model),
         "max_output_tokens": model.max_tokens().map(|tokens| tokens.max(FEWEST_OUTPUT_TOKENS)),
     }));
-    body.merge_params(model);
-    body.0.insert("stream".into(), outgoing.streams.into());
-    body.end_with("input", input(outgoing))
+    fields.merge_params(model);
+    fields.0.insert("stream".into(), outgoing.streams.into());
+    fields.with_lists(model, tools, ("input", input(outgoing)))
 }
 
 fn input(outgoing: &Outgoing<'_>) -> Vec<Value> {
