@@ -322,3 +322,15 @@ async fn settings_are_sent_as_each_model_takes_them() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_parameter_takes_the_place_of_the_tools() {
+    for api in [Api::Chat, Api::Responses, Api::Anthropic, Api::Gemini] {
+        let vendor = Vendor::start(api).await;
+        let tool = ToolSpec::new("look", "Look.", json!({ "type": "object" })).unwrap();
+        let model = vendor.model("main").with_param("tools", Value::Null);
+        let request = hello(&vendor).with_tools([tool]).with_model(model);
+        post(&vendor, &request).await;
+        assert_eq!(vendor.last().body.get("tools"), None, "{api:?}");
+    }
+}
