@@ -20,7 +20,7 @@ pub(super) fn choose_initial_step(cx: &mut Cx) -> Result<(), Error> {
     chosen.unwrap_or_else(|panic| Err(Error::panicked("`initial_step`", &*panic)))
 }
 
-pub(super) async fn run(cx: &mut Cx, input: Input, to: Recipient) -> Result<Reply, Error> {
+pub(super) async fn run(cx: &mut Cx, input: Box<Input>, to: Recipient) -> Result<Reply, Error> {
     let outcome = AssertUnwindSafe(lifecycle::run_turn(cx, input))
         .catch_unwind()
         .await;

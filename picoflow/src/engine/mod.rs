@@ -86,7 +86,7 @@ impl Engine {
     /// A turn that fails is recorded in the session, and the next one resumes it. Dropping the
     /// future leaves the session unlocked, as of its last save.
     pub async fn run(&self, turn: Turn) -> Result<Reply, Error> {
-        self.run_with(turn, None).await
+        self.run_with(Box::new(turn), None).await
     }
 
     /// Runs one turn as a stream of [`Event`](crate::Event)s, which ends with the reply or an error.
@@ -94,12 +94,16 @@ impl Engine {
         TurnStream::new(self.clone(), turn)
     }
 
-    async fn run_with(&self, turn: Turn, events: Option<Arc<EventQueue>>) -> Result<Reply, Error> {
+    async fn run_with(
+        &self,
+        turn: Box<Turn>,
+        events: Option<Arc<EventQueue>>,
+    ) -> Result<Reply, Error> {
         let _in_flight = self.0.turns.token();
         self.0.check_open()?;
         let plan = self.0.plan(&turn.flow)?;
         let span = telemetry::turn(plan.id());
-        let reply = match admission::Request::new(&self.0, plan, turn, events, &span) {
+        let reply = match admission::Request::new(&self.0, plan, *turn, events, &span) {
             Ok(ref request) => request.run().instrument(span.clone()).await,
             Err(error) => Err(error),
         };

@@ -43,7 +43,9 @@ impl TurnStream {
         let sender = Some(Arc::clone(&events));
         Self {
             events,
-            turn: Some(Box::pin(async move { engine.run_with(turn, sender).await })),
+            turn: Some(Box::pin(async move {
+                engine.run_with(Box::new(turn), sender).await
+            })),
             failure: None,
         }
     }

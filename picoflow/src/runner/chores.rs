@@ -51,10 +51,10 @@ async fn answer_burst(cx: &mut Cx) -> Result<Answer, Error> {
     if let Some(message) = held.or_else(|| cx.history().unanswered().cloned()) {
         cx.turn.user_message.get_or_init(|| message);
     }
-    let input = Input {
+    let input = Box::new(Input {
         is_stored: cx.session.ledger().has_open_receipt(),
         ..Input::default()
-    };
+    });
     lifecycle::run_turn(cx, input).await
 }
 

@@ -15,6 +15,8 @@ use crate::flow::step::Start;
 use crate::hook::Hook;
 
 /// What a turn brings, besides its message.
+///
+/// It is passed in a box, since each async function on the way would keep two copies.
 #[derive(Default)]
 pub(crate) struct Input {
     pub consent: Option<Consent>,
@@ -44,7 +46,7 @@ pub(crate) fn choose_initial_step(cx: &mut Cx) -> Result<(), Error> {
     Ok(())
 }
 
-pub(crate) async fn run_turn(cx: &mut Cx, mut input: Input) -> Result<Answer, Error> {
+pub(crate) async fn run_turn(cx: &mut Cx, mut input: Box<Input>) -> Result<Answer, Error> {
     match input.stop.take() {
         Some(Stop::Failed(error)) => return Err(error),
         Some(Stop::Refused(reply)) => return Ok(refuse(cx, input.receipt, reply)),
@@ -208,7 +210,7 @@ async fn enter_again(cx: &mut Cx, is_repeat: bool) -> Result<(), Error> {
 }
 
 /// Stores the turn's input together with its receipt, so that a repeat of the request adds nothing.
-async fn take_input(cx: &mut Cx, input: Input, is_new: bool) -> Result<Option<Answer>, Error> {
+async fn take_input(cx: &mut Cx, input: Box<Input>, is_new: bool) -> Result<Option<Answer>, Error> {
     let message = cx.user_message().cloned();
     let has_message = message.is_some();
     let message = middleware::on_handed(cx, message).await?;

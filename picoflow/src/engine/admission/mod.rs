@@ -326,7 +326,7 @@ impl<'a> Request<'a> {
         &self,
         cx: &mut Cx,
         hold: &mut Hold<'_>,
-        input: Input,
+        input: Box<Input>,
     ) -> Result<Reply, Error> {
         let to = match self.turn.delivers {
             true => Recipient::Both,

@@ -60,7 +60,7 @@ impl Request<'_> {
         cx: &mut Cx,
         screened: Screened,
         is_stored: bool,
-    ) -> Result<Input, Error> {
+    ) -> Result<Box<Input>, Error> {
         let Screened {
             message,
             consent,
@@ -105,13 +105,13 @@ impl Request<'_> {
             self.plan
                 .admit_stored(&cx.session.progress, cx.session_id())?;
         }
-        Ok(Input {
+        Ok(Box::new(Input {
             consent,
             receipt,
             is_stored,
             stop,
             gives_way,
-        })
+        }))
     }
 
     #[cfg(feature = "server")]
