@@ -62,8 +62,8 @@ mod tests {
         let mut request = ModelRequest::new(Model::new("main", model)).with_messages(["Hi".into()]);
         request.add_context("Rooms");
         let api = at(host);
-        let body = api.body(&Outgoing::new(&api, &request, None, None, false).unwrap());
-        json!(body)["input"][0]["content"].take()
+        let outgoing = Outgoing::new(&api, &request, None, None, false).unwrap();
+        json!(api.body(&outgoing))["input"][0]["content"].take()
     }
 
     #[test]
