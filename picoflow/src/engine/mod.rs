@@ -103,7 +103,7 @@ impl Engine {
         self.0.check_open()?;
         let plan = self.0.plan(&turn.flow)?;
         let span = telemetry::turn(plan.id());
-        let reply = match admission::Request::new(&self.0, plan, *turn, events, &span) {
+        let reply = match admission::Request::new(&self.0, plan, turn, events, &span) {
             Ok(ref request) => request.run().instrument(span.clone()).await,
             Err(error) => Err(error),
         };

@@ -10,6 +10,7 @@ use crate::document::{Arrival, Context, Document, Keyed, Progress};
 use crate::engine::lease::Hold;
 use crate::engine::locks::Key;
 use crate::error::{Error, ErrorCode};
+use crate::flow::cx::Cx;
 use crate::json;
 use crate::store::Store;
 use crate::store::split::{Layout, Loaded};
@@ -112,10 +113,7 @@ impl Request<'_> {
         Ok(self.earlier(document).is_none() && is_full)
     }
 
-    pub(super) async fn start(&self, birth: Birth) -> Result<Reply, Error> {
-        let id = SessionId::random();
-        let _place = self.lock(Key::Session(id)).await?;
-        let mut hold = Hold::new(self.core, id);
+    fn open_new(&self, id: SessionId, birth: Birth, hold: &Hold<'_>) -> Result<Cx, Error> {
         let mut progress = Progress::new(
             self.plan.id(),
             self.plan.def.info.version,
@@ -131,7 +129,14 @@ impl Request<'_> {
             layout: Layout::default(),
         };
         let ledger = self.core.ledger(loaded, recorder, hold.lease());
-        let mut cx = self.open(ledger.with_origin(birth.origin, birth.predecessor))?;
+        self.open(ledger.with_origin(birth.origin, birth.predecessor))
+    }
+
+    pub(super) async fn start(&self, birth: Birth) -> Result<Reply, Error> {
+        let id = SessionId::random();
+        let _place = self.lock(Key::Session(id)).await?;
+        let mut hold = Hold::new(self.core, id);
+        let mut cx = self.open_new(id, birth, &hold)?;
 
         self.events.iter().for_each(|events| events.hold());
         self.announce(id);

@@ -34,7 +34,7 @@ use repeats::abandoned;
 pub(super) struct Request<'a> {
     core: &'a Core,
     plan: &'a Arc<Plan>,
-    turn: Turn,
+    turn: Box<Turn>,
     context: Option<Arc<RawValue>>,
     /// Of the content, if the request has an id. With middleware it is known only once that has run.
     digest: Mutex<Option<String>>,
@@ -58,7 +58,7 @@ impl<'a> Request<'a> {
     pub fn new(
         core: &'a Core,
         plan: &'a Arc<Plan>,
-        mut turn: Turn,
+        mut turn: Box<Turn>,
         events: Option<Arc<EventQueue>>,
         span: &'a Span,
     ) -> Result<Self, Error> {
