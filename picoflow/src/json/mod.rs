@@ -42,7 +42,9 @@ impl std::error::Error for UnknownField {}
 /// Fails with [`UnknownField`] where serde would pass a field over.
 pub(crate) fn strictly<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, BoxError> {
     let mut unknown = None;
-    let note = |path: serde_ignored::Path<'_>| _ = unknown.get_or_insert_with(|| path.to_string());
+    // As a closure's own type, it would have every nested type compiled again for each `T`.
+    let note: &mut dyn FnMut(serde_ignored::Path<'_>) =
+        &mut |path| _ = unknown.get_or_insert_with(|| path.to_string());
     let mut deserializer = serde_json::Deserializer::from_str(json);
     let value = serde_ignored::deserialize(&mut deserializer, note);
     if let Some(field) = unknown {
