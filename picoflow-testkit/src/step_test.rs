@@ -94,7 +94,7 @@ impl StepTest {
     /// Gives step `S` its input. `S` is the step under test, or one that is
     /// [suspended](Self::suspended).
     #[track_caller]
-    pub fn input<S: RegisteredStep + TakesInput>(mut self, input: S::Input) -> Self {
+    pub fn input<S: TakesInput>(mut self, input: S::Input) -> Self {
         self.flow
             .seed_input(S::DEF, input.as_serde())
             .expect("the input can be set");

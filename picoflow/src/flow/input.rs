@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::tables::StepState;
+use super::tables::RegisteredStep;
 use crate::document::Visit;
 use crate::error::{Error, ErrorCode};
 use crate::json;
@@ -29,7 +29,7 @@ use crate::json;
     message = "`{Self}` takes no input",
     note = "write `#[step(input = YourType)]` on its struct, or use the form without `_with`"
 )]
-pub trait TakesInput: StepState {
+pub trait TakesInput: RegisteredStep {
     /// What the step must be given.
     type Input: Storable;
 

@@ -52,7 +52,7 @@ pub trait RunSteps: Caller {
     }
 
     /// As [`run_step`](Self::run_step), for a step that [takes an input](TakesInput).
-    fn run_step_with<S: RegisteredStep + TakesInput>(
+    fn run_step_with<S: TakesInput>(
         &self,
         cx: &mut Cx,
         input: S::Input,

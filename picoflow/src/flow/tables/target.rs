@@ -85,7 +85,7 @@ impl<S: RegisteredStep> Named<S> {
     pub const STEP: Option<Target> = Some(Target::of::<S>(Edge::Use));
 }
 
-impl<S: RegisteredStep + TakesInput> Named<S> {
+impl<S: TakesInput> Named<S> {
     pub const WITH_INPUT: Option<Target> = Self::STEP;
 }
 
