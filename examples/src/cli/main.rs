@@ -70,7 +70,8 @@ struct ServeOptions {
     staff_token: Option<String>,
 }
 
-#[tokio::main]
+#[cfg_attr(feature = "network", tokio::main)]
+#[cfg_attr(not(feature = "network"), tokio::main(flavor = "current_thread"))]
 async fn main() -> ExitCode {
     run(Arguments::parse()).await.unwrap_or_else(|error| {
         let error = error.into_inner();

@@ -129,7 +129,10 @@ impl Drop for Hold<'_> {
         };
         let store = self.core.runtime.store.clone();
         let session = self.session;
-        let give_up = async move { store.leases()?.renew(session, lease.given_up()).await.ok() };
-        self.core.turns.spawn_on(give_up, &runtime);
+        let in_flight = self.core.turns.token();
+        runtime.spawn(async move {
+            let _in_flight = in_flight;
+            store.leases()?.renew(session, lease.given_up()).await.ok()
+        });
     }
 }

@@ -6,6 +6,7 @@ mod boundary;
 mod builder;
 mod cache;
 mod export;
+mod in_flight;
 mod input;
 mod journal;
 mod keys;
@@ -23,7 +24,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
 pub use builder::EngineBuilder;
@@ -72,7 +72,7 @@ struct Core {
     runs: live::Registry,
     lines: Lines,
     holder: lease::Holder,
-    turns: TaskTracker,
+    turns: in_flight::InFlight,
 }
 
 impl Engine {
