@@ -1,5 +1,6 @@
 //! The peers' intake workload, as a user of picoflow would write it.
 
+use std::sync::Once;
 use std::time::Duration;
 
 use harness::{Reply, W};
@@ -151,20 +152,31 @@ pub fn builder() -> EngineBuilder {
         .provider("script", Script(Duration::ZERO))
 }
 
-/// With metrics for Prometheus, list prices, reports, a variant and a fallback. Call it once.
+/// With everything of [`watch`].
 pub fn watched() -> Result<EngineBuilder> {
-    PrometheusBuilder::new()
-        .set_buckets(&[0.01, 0.1, 1.0, 10.0])?
-        .install_recorder()?;
+    let builder = builder().provider("openai", Metered(Script(Duration::ZERO)));
+    watch::<Intake>(builder)
+}
+
+/// Adds the flow with metrics for Prometheus, list prices, reports, a variant and a fallback.
+pub fn watch<F: picoflow::RegisteredFlow>(builder: EngineBuilder) -> Result<EngineBuilder> {
+    static INSTALLED: Once = Once::new();
+    let recorder = PrometheusBuilder::new().set_buckets(&[0.01, 0.1, 1.0, 10.0])?;
+    INSTALLED.call_once(|| {
+        drop(
+            recorder
+                .install_recorder()
+                .expect("it is the only recorder"),
+        )
+    });
     let configure = |config: &mut FlowConfig| {
+        let fallback = Model::new("openai", "gpt-4o");
         config
-            .model(Model::new("openai", "gpt-6-luna").or(Intake.model()))
+            .model(Model::new("openai", "gpt-6-luna").or(fallback))
             .variant("other", 0.5);
     };
-    let builder = builder()
-        .provider("openai", Metered(Script(Duration::ZERO)))
-        .flow_with::<Intake>(configure);
     Ok(builder
+        .flow_with::<F>(configure)
         .observe(picoflow::metrics::observer())
         .prices(Prices::listed())
         .reports())

@@ -65,6 +65,9 @@ enum Command {
         server: String,
         #[arg(default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
         rounds: u16,
+        /// Leaves LangGraph out
+        #[arg(long)]
+        alone: bool,
     },
     /// Runs sessions through a fully synced SQLite file
     Sqlite {
@@ -113,6 +116,8 @@ enum Command {
         folder: PathBuf,
         model: String,
         store: String,
+        #[arg(long)]
+        watched: bool,
     },
 }
 
@@ -136,12 +141,14 @@ fn main() -> Result<()> {
             folder,
             server,
             rounds,
-        } => return runtime.block_on(airline::run(&folder, &server, rounds)),
+            alone,
+        } => return runtime.block_on(airline::run(&folder, &server, rounds, alone)),
         Command::AirlineAgent {
             folder,
             model,
             store,
-        } => one_thread()?.block_on(airline::agent::run(&folder, &model, &store))?,
+            watched,
+        } => one_thread()?.block_on(airline::agent::run(&folder, &model, &store, watched))?,
         Command::Sqlite { sessions, at_once } => {
             runtime.block_on(load::sqlite(sessions, at_once))?
         }

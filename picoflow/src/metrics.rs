@@ -8,9 +8,14 @@
 //!
 //! The names are OpenTelemetry's where it has them. No label is a session, a person or a tenant.
 
+use std::hash::BuildHasher;
+
+use foldhash::HashMap;
 use metrics::{
-    Label, Unit, counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram,
+    Key, Label, Level, Metadata, Recorder, Unit, counter, describe_counter, describe_gauge,
+    describe_histogram, gauge,
 };
+use parking_lot::RwLock;
 
 use crate::store::Queue;
 use crate::{Engine, Error, Measurement, Usage};
@@ -28,8 +33,12 @@ const STORE_TIME: &str = "db.client.operation.duration";
 const DEPTH: &str = "picoflow.queue.depth";
 const AGE: &str = "picoflow.queue.age";
 
+const AGENT: &str = "gen_ai.agent.name";
+const ERROR: &str = "error.type";
+const METADATA: Metadata = Metadata::new(module_path!(), Level::INFO, Some(module_path!()));
+
 /// For [`EngineBuilder::observe`](crate::EngineBuilder::observe). It describes each metric to the recorder.
-pub fn observer() -> fn(Measurement<'_>) {
+pub fn observer() -> impl Fn(Measurement<'_>) + Send + Sync {
     describe_counter!(TURNS, "Turns that have ended, of requests and of jobs");
     describe_counter!(FAILED_TURNS, "Those of them that failed");
     describe_histogram!(TURN_TIME, Unit::Seconds, "The time of a turn");
@@ -63,7 +72,8 @@ pub fn observer() -> fn(Measurement<'_>) {
         Unit::Seconds,
         "For how long the first of them has waited"
     );
-    record
+    let series = Series::default();
+    move |measurement| series.record(measurement)
 }
 
 /// Sets the gauges of waiting work, from the store. Call it before each scrape: a worker that has stopped could not.
@@ -72,7 +82,7 @@ pub async fn measure_queues(engine: &Engine) -> Result<(), Error> {
     // So that a flow's first turn shows as a rise.
     engine
         .flows()
-        .for_each(|flow| counter!(TURNS, "gen_ai.agent.name" => flow).increment(0));
+        .for_each(|flow| counter!(TURNS, AGENT => flow).increment(0));
     let queues = [
         (Queue::Due, "due"),
         (Queue::Parked, "parked"),
@@ -87,101 +97,131 @@ pub async fn measure_queues(engine: &Engine) -> Result<(), Error> {
     Ok(())
 }
 
-fn record(measurement: Measurement<'_>) {
-    match measurement {
-        Measurement::Turn {
-            flow,
-            elapsed,
-            error,
-        } => {
-            let labels = with_error([agent(flow)], error.map(|code| code.as_str()));
-            counter!(TURNS, vec![agent(flow)]).increment(1);
-            if error.is_some() {
-                counter!(FAILED_TURNS, labels.clone()).increment(1);
+/// One with an empty value is left out.
+type Labels<'a> = [(&'static str, &'a str)];
+
+/// The key of each series, by a hash of its name and labels, since making one costs more than recording.
+/// Not their handles, which an exporter forgets when they are idle.
+#[derive(Default)]
+struct Series(RwLock<HashMap<u64, Key>>);
+
+impl Series {
+    fn record(&self, measurement: Measurement<'_>) {
+        match measurement {
+            Measurement::Turn {
+                flow,
+                elapsed,
+                error,
+            } => {
+                let labels = [
+                    (AGENT, flow),
+                    (ERROR, error.map_or("", |code| code.as_str())),
+                ];
+                self.count(TURNS, &[(AGENT, flow)], 1);
+                if error.is_some() {
+                    self.count(FAILED_TURNS, &labels, 1);
+                }
+                self.sample(TURN_TIME, &labels, elapsed.as_secs_f64());
             }
-            histogram!(TURN_TIME, labels).record(elapsed);
-        }
-        Measurement::ModelCall {
-            flow,
-            operation,
-            provider,
-            model,
-            usage,
-            dollars,
-            elapsed,
-            first_chunk,
-            error,
-        } => {
-            let labels = [
-                agent(flow),
-                Label::new("gen_ai.operation.name", operation),
-                Label::new("gen_ai.provider.name", provider.to_owned()),
-                Label::new("gen_ai.request.model", model.to_owned()),
-            ];
-            if let Some(wait) = first_chunk {
-                histogram!(FIRST_CHUNK, labels.iter()).record(wait);
+            Measurement::ModelCall {
+                flow,
+                operation,
+                provider,
+                model,
+                usage,
+                dollars,
+                elapsed,
+                first_chunk,
+                error,
+            } => {
+                let labels_with = |extra| {
+                    [
+                        (AGENT, flow),
+                        ("gen_ai.operation.name", operation),
+                        ("gen_ai.provider.name", provider),
+                        ("gen_ai.request.model", model),
+                        extra,
+                    ]
+                };
+                let kind = error.map(|kind| format!("{kind:?}")).unwrap_or_default();
+                self.sample(
+                    MODEL_TIME,
+                    &labels_with((ERROR, &*kind)),
+                    elapsed.as_secs_f64(),
+                );
+                let labels = labels_with((ERROR, ""));
+                if let Some(wait) = first_chunk {
+                    self.sample(FIRST_CHUNK, &labels, wait.as_secs_f64());
+                }
+                if error.is_some() && usage == Usage::default() {
+                    return;
+                }
+                for (kind, tokens) in [
+                    ("input", usage.input_tokens()),
+                    ("output", usage.output_tokens()),
+                ] {
+                    self.sample(
+                        TOKENS,
+                        &labels_with(("gen_ai.token.type", kind)),
+                        tokens as f64,
+                    );
+                }
+                match dollars {
+                    Some(dollars) => self.count(COST, &labels, (dollars * 1e9).round() as u64),
+                    None => self.count(UNPRICED, &labels, 1),
+                }
             }
-            if error.is_none() || usage != Usage::default() {
-                record_usage(&labels, usage, dollars);
+            Measurement::Tool {
+                flow,
+                tool,
+                elapsed,
+                error,
+            } => {
+                let error = error.map_or("", |code| code.as_str());
+                let labels = [(AGENT, flow), ("gen_ai.tool.name", tool), (ERROR, error)];
+                self.sample(TOOL_TIME, &labels, elapsed.as_secs_f64());
             }
-            histogram!(
-                MODEL_TIME,
-                with_error(labels, error.map(|kind| format!("{kind:?}")))
-            )
-            .record(elapsed);
-        }
-        Measurement::Tool {
-            flow,
-            tool,
-            elapsed,
-            error,
-        } => {
-            let labels = [agent(flow), Label::new("gen_ai.tool.name", tool.to_owned())];
-            histogram!(
-                TOOL_TIME,
-                with_error(labels, error.map(|code| code.as_str()))
-            )
-            .record(elapsed);
-        }
-        Measurement::Store {
-            method,
-            elapsed,
-            has_failed,
-        } => {
-            let labels = [Label::new("db.operation.name", method)];
-            histogram!(
-                STORE_TIME,
-                with_error(labels, has_failed.then_some("STORE_FAILED"))
-            )
-            .record(elapsed);
+            Measurement::Store {
+                method,
+                elapsed,
+                has_failed,
+            } => {
+                let error = if has_failed { "STORE_FAILED" } else { "" };
+                let labels = [("db.operation.name", method), (ERROR, error)];
+                self.sample(STORE_TIME, &labels, elapsed.as_secs_f64());
+            }
         }
     }
-}
 
-fn record_usage(labels: &[Label], usage: Usage, dollars: Option<f64>) {
-    for (kind, tokens) in [
-        ("input", usage.input_tokens()),
-        ("output", usage.output_tokens()),
-    ] {
-        let labels = [labels, &[Label::new("gen_ai.token.type", kind)]].concat();
-        histogram!(TOKENS, labels).record(tokens as f64);
+    fn count(&self, name: &'static str, labels: &Labels<'_>, amount: u64) {
+        self.with_key(name, labels, |recorder, key| {
+            recorder.register_counter(key, &METADATA).increment(amount)
+        });
     }
-    match dollars {
-        Some(dollars) => counter!(COST, labels.iter()).increment((dollars * 1e9).round() as u64),
-        None => counter!(UNPRICED, labels.iter()).increment(1),
+
+    fn sample(&self, name: &'static str, labels: &Labels<'_>, value: f64) {
+        self.with_key(name, labels, |recorder, key| {
+            recorder.register_histogram(key, &METADATA).record(value)
+        });
     }
-}
 
-fn agent(flow: &'static str) -> Label {
-    Label::new("gen_ai.agent.name", flow)
-}
-
-fn with_error(
-    labels: impl IntoIterator<Item = Label>,
-    error: Option<impl Into<metrics::SharedString>>,
-) -> Vec<Label> {
-    labels
-        .into_iter()
-        .chain(error.map(|error| Label::new("error.type", error)))
-        .collect()
+    fn with_key(
+        &self,
+        name: &'static str,
+        labels: &Labels<'_>,
+        record: impl FnOnce(&dyn Recorder, &Key),
+    ) {
+        let keys = self.0.read();
+        let hash = keys.hasher().hash_one((name, labels));
+        if let Some(key) = keys.get(&hash) {
+            return metrics::with_recorder(|recorder| record(recorder, key));
+        }
+        drop(keys);
+        let labels = labels.iter().filter(|(_, value)| !value.is_empty());
+        let labels =
+            Vec::from_iter(labels.map(|(name, value)| Label::new(*name, value.to_string())));
+        let key = Key::from_parts(name, labels);
+        metrics::with_recorder(|recorder| record(recorder, &key));
+        self.0.write().insert(hash, key);
+    }
 }

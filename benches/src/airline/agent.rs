@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::script::{self, Conversation};
 
-pub async fn run(folder: &Path, model: &str, store: &str) -> Result<Value> {
+pub async fn run(folder: &Path, model: &str, store: &str, is_watched: bool) -> Result<Value> {
     let benchmark = Benchmark::load(folder)?;
     let conversations = script::load(folder)?;
     let store = picoflow::store::open(store).await?;
@@ -21,7 +21,11 @@ pub async fn run(folder: &Path, model: &str, store: &str) -> Result<Value> {
     let (mut cpu, mut wall) = (Duration::ZERO, Duration::ZERO);
     for conversation in &conversations {
         // Each has its own copy of the airline's data, and so its own engine, which is not timed.
-        let engine = benchmark.engine().flow::<Plain>().store(store.clone());
+        let engine = benchmark.engine().store(store.clone());
+        let engine = match is_watched {
+            true => crate::intake::watch::<Plain>(engine)?,
+            false => engine.flow::<Plain>(),
+        };
         let engine = engine.provider("openai", Arc::clone(&provider)).build()?;
         let (cpu_before, started) = (harness::cpu_time(), Instant::now());
         talk(&engine, conversation).await?;
@@ -30,7 +34,7 @@ pub async fn run(folder: &Path, model: &str, store: &str) -> Result<Value> {
     }
     let turns: usize = conversations.iter().map(Vec::len).sum();
     Ok(json!({
-        "peer": "picoflow",
+        "peer": if is_watched { "picoflow, watched" } else { "picoflow" },
         "turns": turns,
         "cpu_us_per_turn": cpu.as_micros() as f64 / turns as f64,
         "wall_us_per_turn": wall.as_micros() as f64 / turns as f64,

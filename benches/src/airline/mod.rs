@@ -24,25 +24,34 @@ const COLUMNS: Columns = &[
 
 #[derive(Clone, Copy)]
 enum Contender {
-    Picoflow,
+    Picoflow { is_watched: bool },
     LangGraph(&'static str),
 }
 
 /// picoflow is first, since the others are given the tools that it offered.
-const CONTENDERS: [Contender; 4] = [
-    Contender::Picoflow,
+const CONTENDERS: [Contender; 5] = [
+    Contender::Picoflow { is_watched: false },
+    Contender::Picoflow { is_watched: true },
     Contender::LangGraph("usual"),
     Contender::LangGraph("lean"),
     Contender::LangGraph("lean-delta"),
 ];
 
-pub async fn run(folder: &Path, server: &str, rounds: u16) -> Result<()> {
-    set_up_python()?;
+pub async fn run(folder: &Path, server: &str, rounds: u16, is_alone: bool) -> Result<()> {
+    let is_picoflow = |it: &Contender| matches!(it, Contender::Picoflow { .. });
+    let contenders = Vec::from_iter(
+        CONTENDERS
+            .into_iter()
+            .filter(|it| !is_alone || is_picoflow(it)),
+    );
+    if !is_alone {
+        set_up_python()?;
+    }
     let folder = folder.canonicalize()?;
     let model = Model::start(&folder).await?;
-    let mut runs = vec![Vec::new(); CONTENDERS.len()];
+    let mut runs = vec![Vec::new(); contenders.len()];
     for _ in 0..rounds {
-        for (contender, runs) in CONTENDERS.iter().zip(&mut runs) {
+        for (contender, runs) in contenders.iter().zip(&mut runs) {
             let database = Database::create(server).await?;
             let figures = measure(*contender, &folder, &model, &database).await;
             database.remove().await?;
@@ -61,9 +70,12 @@ async fn measure(
 ) -> Result<Value> {
     let mut command;
     match contender {
-        Contender::Picoflow => {
+        Contender::Picoflow { is_watched } => {
             command = Command::new(std::env::current_exe()?);
-            command.arg("airline-agent").arg(folder);
+            command
+                .arg("airline-agent")
+                .args(is_watched.then_some("--watched"))
+                .arg(folder);
         }
         Contender::LangGraph(style) => {
             command = Command::new(PYTHON);

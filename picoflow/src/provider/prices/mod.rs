@@ -1,5 +1,8 @@
 //! What model calls cost.
 
+#[cfg(feature = "prices")]
+mod list;
+
 use std::time::SystemTime;
 
 use crate::data::{Model, Usage};
@@ -17,7 +20,7 @@ pub struct Prices {
     /// By provider and model. Later ones win.
     own: Vec<(String, String, Price)>,
     #[cfg(feature = "prices")]
-    has_list: bool,
+    list: Option<std::sync::Arc<list::List>>,
 }
 
 /// One model's price, in US dollars for a million tokens. Reasoning is part of the output.
@@ -84,10 +87,8 @@ impl Prices {
     /// provider's vendor. Give a deployment its [`alias_of`](Model::alias_of).
     #[cfg(feature = "prices")]
     pub fn listed() -> Self {
-        // So that no turn waits while the list is read.
-        let _ = genai_prices::Calculator::bundled();
         Self {
-            has_list: true,
+            list: Some(list::List::read().into()),
             ..Self::default()
         }
     }
@@ -132,40 +133,9 @@ impl Prices {
             .iter()
             .rfind(|(provider, name, _)| provider == model.provider() && is_for(name));
         #[cfg(feature = "prices")]
-        if own.is_none() && self.has_list && usage.tokens() > 0 {
-            return listed(model, vendor, usage, at);
+        if let (None, Some(list)) = (own, &self.list) {
+            return list.cost(model, vendor, usage, at);
         }
         own?.2.of(usage)
     }
-}
-
-#[cfg(feature = "prices")]
-fn listed(model: &Model, vendor: Option<&str>, usage: Usage, at: SystemTime) -> Option<f64> {
-    let list = genai_prices::Calculator::bundled();
-    let provider = match vendor {
-        _ if list.providers().any(|it| it.id() == model.provider()) => model.provider(),
-        Some("azure.ai.openai") => "azure",
-        Some("gcp.gemini" | "gcp.vertex_ai") => "google",
-        Some("mistral_ai") => "mistral",
-        Some("x_ai") => "x-ai",
-        vendor => vendor?,
-    };
-    let mut tokens = genai_prices::Usage::new();
-    let counts = [
-        ("input_tokens", usage.input_tokens()),
-        ("cache_read_tokens", usage.cached_tokens()),
-        ("cache_write_tokens", usage.cache_write_tokens()),
-        ("output_tokens", usage.output_tokens()),
-        ("output_reasoning_tokens", usage.reasoning_tokens()),
-    ];
-    for (name, count) in counts.into_iter().filter(|(_, count)| *count > 0) {
-        tokens.insert(genai_prices::UsageKey::from_static(name), count as f64);
-    }
-    let request = genai_prices::PriceRequest::new(model.underlying_name(), &tokens);
-    let price = list.calculate(&request.with_provider_id(provider).with_timestamp(at));
-    // The list has models with no rates, whose sum would read as free.
-    price
-        .ok()
-        .map(|it| it.total_price)
-        .filter(|dollars| *dollars > 0.0)
 }
