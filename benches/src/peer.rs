@@ -58,7 +58,7 @@ impl harness::Peer for Picoflow {
 
 pub async fn run(variant: Variant) -> Result<()> {
     let retaining = |retention| {
-        intake::builder().flow_with::<Intake>(|config| _ = config.retention("intake", retention))
+        intake::builder().flow_with::<Intake>(|config| _ = config.compaction("intake", retention))
     };
     let plain = || intake::builder().flow::<Intake>();
     let (name, builder) = match variant {
@@ -70,10 +70,10 @@ pub async fn run(variant: Variant) -> Result<()> {
         Variant::Transcript => ("picoflow/transcript", plain().journal(Level::Transcript)),
         Variant::Trace => ("picoflow/trace", plain().journal(Level::Trace)),
         Variant::Watched => ("picoflow/watched", intake::watched()?),
-        Variant::Window => ("picoflow/window", retaining(Retention::window(40))),
+        Variant::Window => ("picoflow/window", retaining(Compaction::window(40))),
         Variant::Summary => (
             "picoflow/summary",
-            retaining(Retention::summary(Intake.model(), 40, 10)),
+            retaining(Compaction::summary(Intake.model(), 40, 10)),
         ),
         Variant::Wide => ("picoflow/200 steps", intake::builder().flow::<WideIntake>()),
     };

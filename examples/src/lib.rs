@@ -1,5 +1,7 @@
 //! Example flows to copy from. Each step has a file of its own.
 
+#[cfg(feature = "network")]
+pub mod clinic;
 pub mod hotel;
 pub mod intake;
 pub mod invoice;
@@ -9,14 +11,17 @@ pub mod support;
 
 use picoflow::{EngineBuilder, Result};
 
-/// Adds every example flow, with the services that they use. They need a provider named
-/// `openai`, or a redirect from that name.
+/// Adds every example flow but the clinic's, which has an engine of its own, with the services that they use.
+/// They need a provider named `openai`, or a redirect from that name.
 pub async fn add_examples(builder: EngineBuilder) -> Result<EngineBuilder> {
     let builder = builder
-        .discover_flows()
+        .flow::<hotel::HotelBooking>()
+        .flow::<intake::Intake>()
+        .flow::<invoice::InvoiceReader>()
         .service(hotel::Reservations::default());
     #[cfg(feature = "knowledge")]
     let builder = builder
+        .flow::<support::Support>()
         .service(support::Billing::default())
         .service(support::help_centre().await?);
     Ok(builder)

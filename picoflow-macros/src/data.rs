@@ -82,7 +82,7 @@ pub fn expand_questions(options: TokenStream, item: Item) -> Result<TokenStream>
         #errors
         #derives
         #item
-        impl #runtime::Questions for #ident {
+        impl #runtime::traits::Questions for #ident {
             const IS_CHECKED: () = ();
         }
         const _: () = {

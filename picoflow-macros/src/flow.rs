@@ -73,7 +73,7 @@ pub fn expand_struct(options: TokenStream, mut item: ItemStruct) -> Result<Token
         #item
 
         #[automatically_derived]
-        impl #runtime::FlowSteps for #flow {
+        impl #runtime::traits::FlowSteps for #flow {
             const INFO: &'static #private::FlowInfo =
                 &#private::FlowInfo { key: #key, id: #id, aliases: &[#(#aliases),*], version: #version, listing: #listing, sets: &[#(#sets),*] };
 

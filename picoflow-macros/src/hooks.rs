@@ -21,9 +21,9 @@ const CHAT: &[&str] = &[
     "fn streaming(&self) -> Streaming",
     "fn check_response(&self, cx: &Cx, response: &ModelResponse) -> Result<Verdict>",
     "async fn on_response(&mut self, cx: &mut Cx, output: Self::Output) -> Result<Route>",
-    "fn should_retry_llm_error(&self, cx: &Cx, error: &LlmError) -> Retry",
+    "fn should_retry_llm_error(&self, cx: &Cx, error: &LlmError) -> Option<bool>",
     "async fn on_llm_error(&mut self, cx: &mut Cx, error: &LlmError) -> Result<Recovery>",
-    "async fn on_llm_blocked(&mut self, cx: &mut Cx, refusal: &Refusal) -> Result<Fallback>",
+    "async fn on_llm_blocked(&mut self, cx: &mut Cx, refusal: &Refusal) -> Result<Option<Route>>",
 ];
 
 const REQUEST: &[&str] =
@@ -44,7 +44,7 @@ const DECISION: &[&str] = &[
     "fn facts(&self, cx: &Cx) -> Result<YourData>",
     "fn input(&self, cx: &Cx) -> Result<Vec<Message>>",
     "fn decision_policy(&self) -> DecisionPolicy",
-    "async fn on_decision_error(&mut self, cx: &mut Cx, error: &DecisionError) -> Result<Fallback>",
+    "async fn on_decision_error(&mut self, cx: &mut Cx, error: &DecisionError) -> Result<Option<Route>>",
 ];
 
 const FLOW: &[&str] = &[
@@ -55,10 +55,10 @@ const FLOW: &[&str] = &[
     "fn initial_step(&self, cx: &Cx) -> Result<InitialStep>",
     "async fn on_message(&self, cx: &mut Cx, message: &Message) -> Result<Option<Route>>",
     "async fn restore(&self, session: &mut StoredSession) -> Result<Restore>",
-    "fn should_retry_llm_error(&self, cx: &Cx, error: &LlmError) -> Retry",
+    "fn should_retry_llm_error(&self, cx: &Cx, error: &LlmError) -> Option<bool>",
     "async fn on_llm_error(&self, cx: &mut Cx, error: &LlmError) -> Result<Recovery>",
-    "async fn on_llm_blocked(&self, cx: &mut Cx, refusal: &Refusal) -> Result<Fallback>",
-    "async fn on_decision_error(&self, cx: &mut Cx, error: &DecisionError) -> Result<Fallback>",
+    "async fn on_llm_blocked(&self, cx: &mut Cx, refusal: &Refusal) -> Result<Option<Route>>",
+    "async fn on_decision_error(&self, cx: &mut Cx, error: &DecisionError) -> Result<Option<Route>>",
     "fn on_turn_error(&self, cx: &Cx, error: &picoflow::Error) -> AfterError",
 ];
 

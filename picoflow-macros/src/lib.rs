@@ -77,6 +77,26 @@ pub fn step(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `id = "Name"` | The stored name, which turns also give. The default is the struct's. |
 /// | `aliases("Old")` | Earlier ids, which stored sessions and clients may still use |
 /// | `version = 2` | The version that `restore` migrates to. The default is 1. |
+///
+/// # What fails to compile
+///
+/// These checks work across modules and crates.
+///
+/// - A tool name that is defined twice in a flow, also by a form or a set, that providers refuse, or that has no
+///   description.
+/// - Two steps with one id or alias, a step that is listed twice or that two sets bring, or a flow with no steps.
+/// - `go`, `and_go`, `detour`, `start_at`, `run_step`, `branch`, `cx.state`, `cx.state_mut` or `cx.set_model` with a
+///   step or state that the flow does not list.
+/// - A missing or wrong input, or a proof that a model or other code could make.
+/// - `cx.schedule` of a signal that nothing handles, two handlers for one in an impl, or two signals with one id.
+/// - Offering or handling a tool that the flow lacks, or offering one that has no handler.
+/// - An empty or repeated `#[tools]` list, or two group handlers for one set.
+/// - Tools or structured output on a logic or decision step.
+/// - An unknown hook, a hook with the wrong signature, or a type that lacks `#[data]`.
+///
+/// The macros see only the impl that they are on. A step that is named in an outside function is missing from the
+/// diagram. It is checked at run time (for a route, before `on_exit`), as are services and the step of `with_state`.
+/// Providers, policies and MCP tools are checked by `EngineBuilder::build`. Steps, flows and tools cannot be generic.
 #[proc_macro_attribute]
 pub fn flow(options: TokenStream, item: TokenStream) -> TokenStream {
     common::expand(item, |item| match item {
@@ -109,6 +129,10 @@ pub fn flow(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `ask = format!("Pay {cents} cents?")` | The question of that approval: text, from an expression over its arguments and `cx` |
 /// | `staff_approval`, `staff_approval = cents > 5000` | The same for staff, while the conversation goes on. The customer cannot give it. |
 /// | `expires = DAY` | How long a call waits for staff at most: a constant `Duration` |
+///
+/// Before the arguments are checked, mistakes with one meaning are repaired first: a number, flag, list or object in a
+/// string, null for an optional field, and arguments that are encoded twice or run together. A reply that is a call
+/// written as text, or that ends in one on a line of its own, is run as that call, or else asked for again.
 #[proc_macro_attribute]
 pub fn tool(_options: TokenStream, item: TokenStream) -> TokenStream {
     common::misplaced("tool", item)
@@ -226,6 +250,20 @@ pub fn signal(options: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// The method is `fn` or `async fn`. It returns a `Route`, an `Option` of one, nothing, or a `Result`
 /// of any of these. With no route, the session goes on as if nothing had come.
+///
+/// With no handler, a signal waits. When a step with one becomes current, it is handled in that same turn, after
+/// `on_crossing` and before the step's first pass, and a handler's reply is then the turn's. If the turn has a reply
+/// already, the handler runs once that is saved, and its own goes to the outbox.
+///
+/// Signals and timers are handled in the order of their times. So a payment that came before its hold ran out wins,
+/// also if both waited through an outage. A user's turn first lets all that is due run. Before a timer fires in a
+/// detour, a suspended step handles its earlier signals. If it returns a route, that ends the detour.
+///
+/// A signal starts no session. Its strings are redacted, and it passes no other middleware. It does not finish a user's
+/// interrupted request: the client's repeat does. If it changes the current step or ends the session, that request is
+/// abandoned, and its message goes with the user's next.
+///
+/// A handler has `Limits::tool_timeout`.
 #[proc_macro_attribute]
 pub fn on_signal(_options: TokenStream, item: TokenStream) -> TokenStream {
     common::misplaced("on_signal", item)

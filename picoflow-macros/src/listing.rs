@@ -43,7 +43,7 @@ impl Listing {
         let entries = |listed: &[Listed], check: TokenStream| -> Vec<_> {
             let entry = |Listed(cfgs, ty): &Listed| {
                 let check = respan(check.clone(), ty.span());
-                quote_spanned!(ty.span()=> #(#cfgs)* #check(<#ty as #runtime::RegisteredStep>::DEF))
+                quote_spanned!(ty.span()=> #(#cfgs)* #check(<#ty as #runtime::traits::RegisteredStep>::DEF))
             };
             listed.iter().map(entry).collect()
         };
@@ -57,7 +57,7 @@ impl Listing {
         let runtime = runtime();
         let visit = |Listed(cfgs, ty): &Listed| {
             let visitor = quote!(_visitor);
-            quote_spanned!(ty.span()=> #(#cfgs)* <#ty as #runtime::RegisteredStep>::visit(#visitor);)
+            quote_spanned!(ty.span()=> #(#cfgs)* <#ty as #runtime::traits::RegisteredStep>::visit(#visitor);)
         };
         self.steps.iter().chain(&self.states).map(visit).collect()
     }

@@ -77,7 +77,7 @@ pub fn expand(options: TokenStream, item: ItemStruct) -> Result<TokenStream> {
 
             impl #private::HoldsProof for #proof {}
 
-            impl #runtime::Proof for #proof {
+            impl #runtime::traits::Proof for #proof {
                 const ID: &'static str = #id;
             }
         };

@@ -102,7 +102,7 @@ pub fn expand(options: TokenStream, item: ItemImpl) -> Result<TokenStream> {
 
         #[automatically_derived]
         #[diagnostic::do_not_recommend]
-        impl #runtime::RegisteredStep for #step {
+        impl #runtime::traits::RegisteredStep for #step {
             type Returns = #returns;
             const DEF: &'static #private::StepDef = &#private::StepDef::#def;
             #visit_form

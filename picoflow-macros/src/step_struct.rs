@@ -159,7 +159,7 @@ pub fn expand(tokens: TokenStream, mut item: ItemStruct, holder: Holder) -> Toke
         quote! {
             #[automatically_derived]
             #[diagnostic::do_not_recommend]
-            impl #runtime::RegisteredStep for #ident {
+            impl #runtime::traits::RegisteredStep for #ident {
                 type Returns = ::std::string::String;
                 const DEF: &'static #private::StepDef = &#private::StepDef::of_state::<Self>();
             }
@@ -174,7 +174,7 @@ pub fn expand(tokens: TokenStream, mut item: ItemStruct, holder: Holder) -> Toke
 
         #[automatically_derived]
         #[diagnostic::do_not_recommend]
-        impl #runtime::StepState for #ident {
+        impl #runtime::traits::StepState for #ident {
             const INFO: &'static #private::StateInfo = &#private::StateInfo {
                 id: #id,
                 aliases: &[#(#aliases),*],
@@ -234,7 +234,7 @@ impl Input {
             implementation: quote! {
                 #[automatically_derived]
                 #[diagnostic::do_not_recommend]
-                impl #runtime::TakesInput for #step {
+                impl #runtime::traits::TakesInput for #step {
                     type Input = #input;
                     const IS_DECLARED: () = ();
                 }

@@ -5,7 +5,8 @@ use std::time::SystemTime;
 
 use picoflow::__private::as_stored;
 use picoflow::__private::working::{follow_ups, next_due};
-use picoflow::{Engine, Error, Session, SessionId, Status, StepState, Turn};
+use picoflow::traits::StepState;
+use picoflow::{Engine, Error, Session, SessionId, Status, Turn};
 use serde_json::Value;
 
 #[derive(Debug, Default)]

@@ -1,5 +1,5 @@
 use picoflow::__private::as_stored;
-use picoflow::Proof;
+use picoflow::traits::Proof;
 use serde_json::{Value, json};
 
 /// Makes a proof from the JSON of its fields, so that a test can begin behind it.

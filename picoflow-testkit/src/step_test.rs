@@ -8,10 +8,8 @@ use picoflow::__private::testing::{Isolated, to_text, with_fallback_provider};
 use picoflow::provider::{ModelRequest, ModelResponse, Provider, ProviderError, TextSink};
 use picoflow::signals::Signal;
 use picoflow::store::Store;
-use picoflow::{
-    ApprovalId, Engine, EngineBuilder, Form, FormStep, Message, RegisteredStep, SessionId,
-    TakesInput, Turn,
-};
+use picoflow::traits::{Form, RegisteredStep, TakesInput};
+use picoflow::{ApprovalId, Engine, EngineBuilder, FormStep, Message, SessionId, Turn};
 use serde::Serialize;
 use serde_json::Value;
 

@@ -46,6 +46,21 @@
 //! # Ok(()) }
 //! ```
 //!
+//! # Where to look
+//!
+//! Most flows need only the [`prelude`], and of that only these:
+//!
+//! | To | Use |
+//! |---|---|
+//! | Write a stage of the conversation | [`#[step]`](macro@step) with [`Step`], [`FormStep`] or [`LogicStep`] |
+//! | Give a model tools, and types for them | [`#[tool]`](macro@tool), [`#[data]`](macro@data) |
+//! | Say what happens next | [`stay`], [`go`], [`direct`], [`finish`], [`detour`], [`back`] |
+//! | Reach the session and your services | [`Cx`] |
+//! | List the steps | [`#[flow]`](macro@flow) with [`Flow`] and a [`Model`] |
+//! | Run a turn | [`Engine`], [`Turn`], [`Reply`] |
+//!
+//! An engine also needs a [`provider`] and a [`store`]. Each other module is one topic, which you can leave until you need it.
+//!
 //! # Features
 //!
 //! None is on by default.
@@ -330,40 +345,46 @@ pub use picoflow_macros::tools;
 /// ```
 pub use picoflow_macros::middleware;
 
-pub use self::flow::config::{Bursts, FlowConfig, Retention, StepConfig};
+pub use self::flow::config::{Bursts, Compaction, FlowConfig, StepConfig};
 pub use cancel::CancelToken;
 pub use data::{
     Approval, ApprovalId, Attachment, ContentType, Diagnostic, Message, Model, Reply, Role,
     SequenceEntry, SessionId, Source, Status, ToolCall, Usage,
 };
-pub use engine::{Customer, Engine, EngineBuilder, Erased, Session, Tenant, Turn, TurnStream};
+pub use engine::{Engine, EngineBuilder, Session, Turn, TurnStream};
 pub use error::{Error, ErrorCode, HookError, Result};
 pub use event::{Event, TransitionKind};
 pub use flow::cx::{Cx, Effect, Tally};
 pub use flow::decision::DecisionStep;
 pub use flow::definition::{AfterError, Flow, InitialStep, start_at, start_with};
 pub use flow::end_session::EndSession;
-pub use flow::form::{Form, FormStep};
+pub use flow::form::FormStep;
 pub use flow::hand_over::HandOver;
-pub use flow::input::{Proof, TakesInput};
 pub use flow::middleware::Middleware;
-pub use flow::notes::{Notes, TakeNotes};
 pub use flow::parallel::{Branch, BranchResult, Parallel, branch, branch_with};
 pub use flow::policy::{CallPolicy, DecisionPolicy};
-pub use flow::questions::{Probability, Questions, Score};
+pub use flow::questions::{Probability, Score};
 pub use flow::recovery::{
-    DecisionError, DecisionErrorKind, Fallback, LlmError, LlmErrorKind, Recovery, Refusal, Retry,
+    DecisionError, DecisionErrorKind, LlmError, LlmErrorKind, Recovery, Refusal,
 };
 pub use flow::restore::{Restore, StoredSession};
 pub use flow::route::{
     Route, back, detour, detour_with, direct, finish, go, go_named, go_with, stay, wait,
 };
-pub use flow::step::{IntoPrompt, LogicStep, Start, Step, Streaming, Verdict};
-pub use flow::tables::{FlowSteps, RegisteredFlow, RegisteredStep, StepState};
+pub use flow::step::{LogicStep, Start, Step, Streaming, Verdict};
+pub use flow::tables::RegisteredFlow;
 pub use hook::Hook;
 pub use limits::Limits;
 pub use runner::RunSteps;
 pub use telemetry::Measurement;
+
+/// People across their sessions, and the businesses that they belong to: see [`Cx::identify`], [`Engine::customer`]
+/// and [`Engine::tenant`].
+pub mod customers {
+    pub use crate::engine::{Customer, Erased, Tenant};
+    pub use crate::flow::cx::FollowUp;
+    pub use crate::flow::notes::{Notes, TakeNotes};
+}
 
 /// The picture of a flow, from [`Engine::diagram`].
 pub mod diagram {
@@ -374,7 +395,7 @@ pub mod diagram {
 pub mod journal {
     pub use crate::data::File;
     pub use crate::document::Barrier;
-    pub use crate::engine::{Follower, Journal, Page};
+    pub use crate::engine::{Excerpt, Follower, Journal};
     pub use crate::journaling::{Changed, Consent, Entry, Fact, Level, ModelCall, TurnId};
 }
 
@@ -395,6 +416,15 @@ pub mod signals {
     pub use crate::flow::signal::Signal;
 }
 
+/// The bounds of generic functions. The macros implement these traits, so you need one only in generic code of your own.
+pub mod traits {
+    pub use crate::flow::form::Form;
+    pub use crate::flow::input::{Proof, TakesInput};
+    pub use crate::flow::questions::Questions;
+    pub use crate::flow::step::IntoPrompt;
+    pub use crate::flow::tables::{FlowSteps, RegisteredStep, StepState};
+}
+
 /// What a file of steps and flows needs: `use picoflow::prelude::*;`
 pub mod prelude {
     #[doc(no_inline)]
@@ -404,12 +434,12 @@ pub mod prelude {
     pub use crate::provider::{ModelRequest, ModelResponse, Question};
     #[doc(no_inline)]
     pub use crate::{
-        AfterError, Bursts, CallPolicy, ContentType, Cx, DecisionError, DecisionPolicy,
-        DecisionStep, EndSession, Engine, Fallback, Flow, FlowConfig, FormStep, InitialStep,
-        LlmError, LogicStep, Message, Middleware, Model, Parallel, Probability, Recovery, Refusal,
-        Restore, Result, Retention, Retry, Route, RunSteps, Score, Start, Step, StoredSession,
+        AfterError, Bursts, CallPolicy, Compaction, ContentType, Cx, DecisionError, DecisionPolicy,
+        DecisionStep, Effect, EndSession, Engine, Flow, FlowConfig, FormStep, HandOver,
+        InitialStep, LlmError, LogicStep, Message, Middleware, Model, Parallel, Probability,
+        Recovery, Refusal, Restore, Result, Route, RunSteps, Score, Start, Step, StoredSession,
         Streaming, Turn, Verdict, back, branch, branch_with, data, detour, detour_with, direct,
-        finish, flow, form, go, go_named, go_with, on_signal, proof, questions, signal, start_at,
-        start_with, state, stay, step, step_set, tool, tool_set, tools, wait,
+        finish, flow, form, go, go_named, go_with, on_signal, prompt, proof, questions, signal,
+        start_at, start_with, state, stay, step, step_set, tool, tool_set, tools, wait,
     };
 }

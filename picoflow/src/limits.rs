@@ -7,6 +7,35 @@ macro_rules! limits {
         /// Bounds on what one turn or session may use. The time for a model call is part of
         /// [`CallPolicy`](crate::CallPolicy).
         ///
+        /// | `Limits` method | Default | Error |
+        /// |---|---|---|
+        /// | `model_calls` a turn | 64 | `LIMIT_EXCEEDED` |
+        /// | `transitions` a turn | 64 | `LIMIT_EXCEEDED` |
+        /// | `nesting_depth` | 16 | `LIMIT_EXCEEDED` |
+        /// | `detours`, as suspended steps | 8 | `LIMIT_EXCEEDED` |
+        /// | `branches` a turn | 1,000 | `LIMIT_EXCEEDED` |
+        /// | `answer_bytes` of one reply, as a built-in provider receives it | 32 MiB | `MODEL_FAILED` |
+        /// | `tool_result_bytes` | 1 MiB | `LIMIT_EXCEEDED` |
+        /// | `document_bytes`, with files and without the journal | 64 MiB | `LIMIT_EXCEEDED` |
+        /// | `message_bytes`, with attachments | 8 MiB | `INPUT_TOO_LARGE` |
+        /// | `queued_turns` a session | 32 | `SESSION_BUSY` |
+        /// | `lease_wait`, for a session that another replica holds | 1 min | `SESSION_BUSY` |
+        /// | `lease`, which a dead replica keeps | 15 s | None |
+        /// | `model_silence` | 30 s | `MODEL_TIMEOUT` |
+        /// | `tool_timeout` | 10 min | `TOOL_TIMEOUT` |
+        /// | `waiting_signals` a session, and as many timers and messages of staff | 100 | `TOO_MANY_SIGNALS`, or for a timer `LIMIT_EXCEEDED` |
+        /// | `signal_bytes` | 256 KiB | `INPUT_TOO_LARGE`, or for a timer `LIMIT_EXCEEDED` |
+        /// | `delivery_timeout` | 10 s | `DELIVERY_FAILED` |
+        /// | `worker_attempts`, `worker_retry_delay` | 40, and 1 s: about 35 minutes in all | None: the work is parked |
+        /// | `worker_interval`, `worker_sessions` | 250 ms, 256 | None |
+        /// | `follow_interval` | 250 ms | None |
+        /// | `row_bytes`, `cache_bytes` | 16 KiB, 64 MiB | None |
+        /// | `kept_diagnostics`, `kept_sequence`, `kept_requests`, `kept_signals` | 50, 500, 100, 200 | None: the oldest entries go |
+        ///
+        /// A session at `document_bytes` still records its failures and finished effects. Each parallel branch counts
+        /// model calls and branches on from its fork, apart from the others. A timeout or a cancellation can stop your
+        /// code only at an `.await`.
+        ///
         /// ```
         /// use picoflow::{Engine, Limits};
         ///

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use picoflow::SessionId;
+use picoflow::store::backend::*;
 use picoflow::store::*;
 
 type Result<T> = std::result::Result<T, StoreError>;

@@ -66,7 +66,7 @@ impl DecisionStep for Sort {
         })
     }
 
-    fn on_decision_error(&mut self, cx: &mut Cx, error: &DecisionError) -> Result<Fallback> {
+    fn on_decision_error(&mut self, cx: &mut Cx, error: &DecisionError) -> Result<Option<Route>> {
         let is_invalid = matches!(error.kind(), DecisionErrorKind::Invalid(_));
         let reply = direct(format!(
             "step: invalid {is_invalid}, {} attempts",
@@ -75,7 +75,7 @@ impl DecisionStep for Sort {
         Ok(if is_set(cx, "step recovers") {
             reply.into()
         } else {
-            Fallback::Delegate
+            None
         })
     }
 }
@@ -87,8 +87,8 @@ flow_of!(Switchboard: Sort, Sell {
         DecisionPolicy::new().model(Model::new("judge", "small")).retries(5)
     }
 
-    fn on_decision_error(&self, cx: &mut Cx, _error: &DecisionError) -> Result<Fallback> {
-        Ok(if is_set(cx, "flow recovers") { go::<Sell>().into() } else { Fallback::Delegate })
+    fn on_decision_error(&self, cx: &mut Cx, _error: &DecisionError) -> Result<Option<Route>> {
+        Ok(if is_set(cx, "flow recovers") { go::<Sell>().into() } else { None })
     }
 });
 

@@ -23,12 +23,12 @@ chat_step!(Talk {
 flow_of!(Unbounded: Talk);
 flow_of!(Windowed: Talk {
     fn configure(&self, config: &mut FlowConfig) {
-        config.retention("Talk", Retention::window(4));
+        config.compaction("Talk", Compaction::window(4));
     }
 });
 flow_of!(Summarised: Talk {
     fn configure(&self, config: &mut FlowConfig) {
-        config.retention("Talk", Retention::summary(Model::new("mock", "brief"), 6, 3));
+        config.compaction("Talk", Compaction::summary(Model::new("mock", "brief"), 6, 3));
     }
 });
 

@@ -4,7 +4,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use picoflow::journal::Level;
 use picoflow::prelude::*;
-use picoflow::store::{Filter, Page, RowChange, SessionRecord, SessionSummary, Shelf, Store};
+use picoflow::store::backend::{RowChange, SessionRecord, Shelf};
+use picoflow::store::{Filter, Page, SessionSummary, Store};
 use picoflow::{ErrorCode, SessionId, Status};
 use serde_json::{Value, json};
 
@@ -128,7 +129,7 @@ impl Table {
 /// The turns run in memory, and their rows are then copied, which spares a sync for each.
 async fn add_journal(database: &Database, turns: u64) -> Result<SessionId> {
     let builder = intake::builder()
-        .flow_with::<Intake>(|config| _ = config.retention("intake", Retention::window(2)));
+        .flow_with::<Intake>(|config| _ = config.compaction("intake", Compaction::window(2)));
     let engine = builder.journal(Level::Transcript).build()?;
     let session = session_of(&engine, turns as usize).await?;
     let head = engine

@@ -1,7 +1,8 @@
 //! What metrics, prices and reports add to a turn, and what a report costs as its sessions grow.
 
 use picoflow::prelude::*;
-use picoflow::store::{Additions, SessionRecord, SessionSummary, Store, Total};
+use picoflow::store::backend::{Additions, SessionRecord, Total};
+use picoflow::store::{SessionSummary, Store};
 use picoflow::{SessionId, Status};
 use serde_json::{Value, json};
 

@@ -18,7 +18,7 @@ use crate::world::{self, Clock};
 /// How long the chat waits for a line before the worker looks for timers.
 const PATIENCE: Duration = Duration::from_millis(250);
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Options {
     /// hotel (the default), intake, support or invoice
     pub flow: Option<String>,
@@ -27,10 +27,18 @@ pub struct Options {
     pub session: Option<SessionId>,
     /// JSON for a new session's `config`, such as '{"name": "Ada Lovelace"}' for intake
     #[arg(long, value_parser = str::parse::<Value>)]
-    config: Option<Value>,
+    pub config: Option<Value>,
     /// Send a file with the first turn. Later, type `/attach PATH`
     #[arg(long)]
-    attach: Option<PathBuf>,
+    pub attach: Option<PathBuf>,
+    #[arg(skip)]
+    pub phone: Option<Phone>,
+}
+
+/// Whom a chat that stands for text messages writes to, and from which number.
+pub struct Phone {
+    pub tenant: String,
+    pub number: &'static str,
 }
 
 struct Chat {
@@ -38,6 +46,7 @@ struct Chat {
     clock: Clock,
     /// What every turn starts from: the flow and the context.
     blank: Turn,
+    number: Option<&'static str>,
     session: Option<SessionId>,
     approval: Option<ApprovalId>,
     hint: Option<&'static str>,
@@ -57,7 +66,12 @@ pub async fn run(engine: Engine, clock: Clock, options: Options, banner: &str) -
         .unwrap_or("hotel".into());
     engine.diagram(&flow)?;
     let blank = Turn::new(&flow).context(&json!({ "config": options.config }));
+    let blank = match &options.phone {
+        Some(phone) => blank.tenant(&phone.tenant).key(phone.number),
+        None => blank,
+    };
     let mut chat = Chat {
+        number: options.phone.map(|phone| phone.number),
         engine,
         clock,
         hint: None,
@@ -112,7 +126,8 @@ impl Chat {
             for delivery in deliveries.try_iter() {
                 let reply = delivery.reply();
                 // Another session's reply is in its own transcript.
-                if Some(reply.session()) != self.session {
+                let is_texted = self.number.is_some() && delivery.key() == self.number;
+                if Some(reply.session()) != self.session && !is_texted {
                     continue;
                 }
                 if std::mem::take(&mut is_prompting) {
@@ -197,10 +212,13 @@ impl Chat {
             match events.next_event().await {
                 Ok(Some(Event::Started(id))) if self.session != Some(id) => {
                     self.session = Some(id);
-                    writeln!(
-                        out,
-                        "Session {id}. Ctrl-D quits; to carry on, add: --session {id}"
-                    )?;
+                    match self.number {
+                        Some(number) => writeln!(out, "Session {id}, of {number}. Ctrl-D quits.")?,
+                        None => writeln!(
+                            out,
+                            "Session {id}. Ctrl-D quits; to carry on, add: --session {id}"
+                        )?,
+                    }
                 }
                 Ok(Some(Event::Text(text))) => {
                     let speaker = if std::mem::replace(&mut has_text, true) {

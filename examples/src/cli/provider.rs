@@ -57,10 +57,10 @@ impl Options {
 
 /// Adds a real model or else the stand-in, and gives a line that says which.
 #[cfg_attr(not(feature = "network"), expect(unused_variables))]
-pub fn add(builder: EngineBuilder, options: Options) -> Result<(EngineBuilder, String)> {
+pub fn add(builder: EngineBuilder, options: &Options) -> Result<(EngineBuilder, String)> {
     #[cfg(feature = "network")]
     if let Some(api) = options.api() {
-        return crate::vendor::add(builder.prices(Prices::listed()), api, options.model);
+        return crate::vendor::add(builder, api, options.model.clone());
     }
     let banner = "Using a rule-based stand-in, not a model. \
         For a real one, set OPENAI_API_KEY, ANTHROPIC_API_KEY or GEMINI_API_KEY.";

@@ -6,26 +6,30 @@ use std::process::{self, ExitCode};
 
 use picoflow::Result;
 
-use crate::{Arguments, Command};
+use crate::{Arguments, Command, Task};
 
-pub fn need_of(arguments: &Arguments) -> Option<&'static str> {
-    if matches!(arguments.command, Some(Command::Serve(_))) {
-        Some("Serving")
-    } else if arguments.store.trim().starts_with("postgres") {
-        Some("PostgreSQL")
-    } else {
-        arguments.provider.api().map(|_| "A real model")
-    }
+/// The feature that this build lacks, and what needs it.
+pub fn need_of(arguments: &Arguments) -> Option<(&'static str, &'static str)> {
+    let store = arguments.store.as_deref().unwrap_or_default();
+    let need = match arguments.command {
+        Some(Command::Eval(_)) => return Some(("eval", "An evaluation")),
+        _ if cfg!(feature = "network") => return None,
+        Some(Command::Clinic { .. }) => "The clinic",
+        Some(Command::Task(Task::Serve(_))) => "Serving",
+        _ if store.trim().starts_with("postgres") => "PostgreSQL",
+        _ => arguments.provider.api().map(|_| "A real model")?,
+    };
+    Some(("network", need))
 }
 
 #[cfg(not(feature = "knowledge"))]
 pub async fn is_for_support(
     engine: &picoflow::Engine,
-    command: &Option<Command>,
+    task: &Option<Task>,
     chat: &crate::chat::Options,
 ) -> Result<bool> {
-    let flow = match (command, chat.session) {
-        (Some(Command::Diagram { flow }), _) => Some(flow.clone()),
+    let flow = match (task, chat.session) {
+        (Some(Task::Diagram { flow }), _) => Some(flow.clone()),
         (Some(_), _) => None,
         (None, Some(session)) => engine.session(session).await?.map(|it| it.flow().into()),
         (None, None) => chat.flow.clone(),

@@ -1,6 +1,7 @@
 //! Connects a vendor's model.
 
-use picoflow::provider::{Anthropic, Gemini, OpenAi};
+use axum::http::Uri;
+use picoflow::provider::{Anthropic, Gemini, OpenAi, Price, Prices};
 use picoflow::{EngineBuilder, Result};
 
 use crate::provider::{Api, NAMED};
@@ -48,14 +49,24 @@ pub fn add(
     let chosen = model
         .filter(|model| !model.is_empty())
         .or_else(|| api.variable("MODEL"));
-    Ok(match chosen.as_deref().or(default_model) {
-        Some(model) => (
-            builder.redirect(NAMED, provider, model),
-            format!("Using the model {model}, through {title}."),
-        ),
-        None => (
-            builder,
-            format!("Using the models that the flows name, through {title}."),
-        ),
-    })
+    let Some(model) = chosen.as_deref().or(default_model) else {
+        let banner = format!("Using the models that the flows name, through {title}.");
+        return Ok((builder.prices(Prices::listed()), banner));
+    };
+    let prices = match is_local(api) {
+        true => Prices::new().with(provider, model, Price::per_million(0.0, 0.0)),
+        false => Prices::listed(),
+    };
+    let builder = builder.prices(prices).redirect(NAMED, provider, model);
+    Ok((
+        builder,
+        format!("Using the model {model}, through {title}."),
+    ))
+}
+
+fn is_local(api: Api) -> bool {
+    let url = api
+        .variable("BASE_URL")
+        .and_then(|url| url.trim().parse::<Uri>().ok());
+    url.is_some_and(|url| matches!(url.host(), Some("localhost" | "127.0.0.1" | "[::1]")))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
-use picoflow::{Engine, Result, Session};
+use picoflow::{Engine, EngineBuilder, Result, Session};
 use picoflow_examples::hotel::{Book, Paid};
 
 const STAFF: &str = "staff";
@@ -14,8 +14,9 @@ const STAFF: &str = "staff";
 pub struct Clock(Arc<AtomicU64>);
 
 impl Clock {
-    pub fn now(&self) -> SystemTime {
-        SystemTime::now() + Duration::from_mins(self.0.load(Relaxed))
+    pub fn give_to(&self, builder: EngineBuilder) -> EngineBuilder {
+        let skipped = Arc::clone(&self.0);
+        builder.clock(move || SystemTime::now() + Duration::from_mins(skipped.load(Relaxed)))
     }
 }
 

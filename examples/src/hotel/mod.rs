@@ -35,7 +35,7 @@ impl Flow for HotelBooking {
         config
             .step::<Present>()
             .model(self.model().with_temperature(0.5));
-        config.retention("trip", Retention::summary(self.model(), 24, 8));
+        config.compaction("trip", Compaction::summary(self.model(), 24, 8));
     }
 
     /// Start a new search, when the guest wants another city, date or budget.

@@ -1,5 +1,7 @@
 //! A rule-based stand-in for a model, so that the examples run with no key. It knows only them.
 
+#[cfg(feature = "network")]
+mod clinic;
 mod hotel;
 mod intake;
 mod invoice;
@@ -35,6 +37,8 @@ impl Provider for StandIn {
             "Triage" | "AskCode" | "CheckSource" | "Resolve" | "ReadPassages" => {
                 support::answer(&heard)
             }
+            #[cfg(feature = "network")]
+            "Verify" | "Desk" => clinic::answer(&heard),
             "Extract" => invoice::answer(&heard),
             _ => says("Thank you, and goodbye."),
         };

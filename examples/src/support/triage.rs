@@ -61,7 +61,7 @@ impl DecisionStep for Triage {
     }
 
     /// Looking at the records is never wrong, only slower.
-    fn on_decision_error(&mut self, cx: &mut Cx, error: &DecisionError) -> Result<Fallback> {
+    fn on_decision_error(&mut self, cx: &mut Cx, error: &DecisionError) -> Result<Option<Route>> {
         cx.warn(format!("The ticket was not sorted: {:?}", error.kind()));
         self.ticket = cx.user_message().map_or("", Message::text).into();
         Ok(direct(AskCode::QUESTION).and(detour::<AskCode>()).into())

@@ -364,3 +364,41 @@ fn on_sigterm_serve_finishes_a_running_request_and_outwaits_no_stalled_client() 
     );
     assert!(server.wait().unwrap().success());
 }
+
+#[test]
+fn the_clinic_books_and_stores_nothing_in_plain_text() {
+    let terminal = Terminal::new();
+    let input = "I'm Ada Lovelace, born 10 December 1990\nyes\nFriday\n2pm\n";
+    let output = terminal.run(&["clinic"], input);
+    assert_contains(&output, "Reply YES to consent.");
+    assert_contains(&output, "bot> You are booked for");
+    assert_contains(&terminal.run(&["clinic", "sessions"], ""), "clinic/Desk");
+    for file in std::fs::read_dir(terminal.0.path()).unwrap() {
+        let stored = std::fs::read(file.unwrap().path()).unwrap();
+        let stored = String::from_utf8_lossy(&stored);
+        assert!(!stored.contains("Lovelace") && !stored.contains("+15550001"));
+    }
+
+    let refused = |arguments: &[&str]| type_into(&mut terminal.command(arguments), "").1;
+    assert_contains(
+        &refused(&["clinic", "--store", "sqlite:other.db"]),
+        "needs --key-file",
+    );
+    std::fs::write(terminal.0.path().join("clinic.key"), "a password\n").unwrap();
+    assert_contains(&refused(&["clinic"]), "clinic.key has 11 bytes");
+    std::fs::write(terminal.0.path().join("clinic.key"), [0; 32]).unwrap();
+    assert_contains(&refused(&["clinic"]), "key");
+}
+
+#[test]
+fn every_examples_scenarios_pass_with_the_stand_in() {
+    let terminal = Terminal::new();
+    for flow in ["clinic", "hotel", "intake", "invoice", "support"] {
+        let output = terminal.command(&["eval", flow]).output().unwrap();
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
+        );
+    }
+}

@@ -1,14 +1,14 @@
 use picoflow::Engine;
 use picoflow_examples::stand_in::StandIn;
 use picoflow_examples::support::{Billing, Support};
-use picoflow_testkit::eval::{Scenario, Suite, Verdict};
+use picoflow_testkit::eval::{Scenario, Suite, TrialVerdict};
 
 #[tokio::test]
 async fn the_support_scenarios_pass_with_the_stand_in() {
     let set_up =
         |_: &_| crate::with_support_services(Engine::builder()).provider("openai", StandIn);
     let report = Suite::new::<Support>(set_up)
-        .scenarios(Scenario::load("tests/scenarios/support.json").unwrap())
+        .scenarios(Scenario::load("scenarios/support.json").unwrap())
         .check("at most one refund", |played| {
             Ok(played.service::<Billing>()?.refunds()?.len() <= 1)
         })
@@ -16,7 +16,7 @@ async fn the_support_scenarios_pass_with_the_stand_in() {
         .run()
         .await
         .unwrap();
-    assert_eq!(report.count(Verdict::Passed), 8, "{report}");
+    assert_eq!(report.count(TrialVerdict::Passed), 8, "{report}");
     let unreached: Vec<_> = report.unreached().collect();
     let edges = [
         "Resolve -> AskCode",

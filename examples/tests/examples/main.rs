@@ -1,4 +1,5 @@
 mod cli;
+mod clinic;
 mod evaluation;
 mod exploration;
 mod hotel;
@@ -33,6 +34,7 @@ fn with_support_services(builder: picoflow::EngineBuilder) -> picoflow::EngineBu
 
 #[test]
 fn stored_sessions_survive() {
+    assert_sessions_survive::<picoflow_examples::clinic::Clinic>("tests/snapshots/clinic.json");
     assert_sessions_survive::<HotelBooking>("tests/snapshots/hotel.json");
     assert_sessions_survive::<Intake>("tests/snapshots/intake.json");
     assert_sessions_survive::<InvoiceReader>("tests/snapshots/invoice.json");

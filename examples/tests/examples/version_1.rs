@@ -1,6 +1,7 @@
 //! Sessions that the examples of picoflow 0.1.0 stored.
 
-use picoflow::store::{MemoryStore, SessionRecord, SessionSummary, Store};
+use picoflow::store::backend::SessionRecord;
+use picoflow::store::{MemoryStore, SessionSummary, Store};
 use picoflow::{Engine, Status, Turn};
 use picoflow_examples::add_examples;
 use picoflow_examples::stand_in::StandIn;

@@ -81,7 +81,7 @@ pub fn expand(options: TokenStream, item: ItemStruct) -> Result<TokenStream> {
         #visibility enum #choice { #(#variants),* }
 
         #[automatically_derived]
-        impl #runtime::Form for #form {
+        impl #runtime::traits::Form for #form {
             type Draft = #draft;
             type Field = #choice;
             const INFO: &'static #private::FormInfo = &#private::FormInfo { key: #key, type_name: #type_name, tool: #tool };

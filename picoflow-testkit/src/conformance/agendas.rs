@@ -4,10 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use picoflow::store::{
-    Agenda, Filter, Lease, Page, Predecessor, Queue, Queued, SessionRecord, SessionSummary, Shelf,
-    Store, Tenants,
-};
+use picoflow::store::backend::{Agenda, Lease, Predecessor, Queued, SessionRecord, Shelf, Tenants};
+use picoflow::store::{Filter, Page, Queue, SessionSummary, Store};
 use picoflow::{SessionId, Status};
 
 use super::{at, is_applied, new_id};

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use picoflow::store::{
+use picoflow::store::backend::{
     Acquired, CustomerChanges, CustomerQuery, CustomerRecord, Lease, Predecessor, SessionRecord,
-    SessionSummary, Store,
 };
+use picoflow::store::{SessionSummary, Store};
 use picoflow::{SessionId, Status};
 
 use super::{at, is_applied, new_id};

@@ -1,6 +1,7 @@
 //! Listing by failure.
 
-use picoflow::store::{Filter, Page, SessionRecord, SessionSummary, Store};
+use picoflow::store::backend::SessionRecord;
+use picoflow::store::{Filter, Page, SessionSummary, Store};
 use picoflow::{ErrorCode, SessionId, Status};
 
 use super::{at, is_applied, new_id};

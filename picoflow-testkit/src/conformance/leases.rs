@@ -3,7 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use futures_util::future::join_all;
-use picoflow::store::{Acquired, Head, Lease, SessionRecord, SessionSummary, Stamp, Store};
+use picoflow::store::backend::{Acquired, Head, Lease, SessionRecord, Stamp};
+use picoflow::store::{SessionSummary, Store};
 use picoflow::{SessionId, Status};
 
 use super::{is_applied, new_id};

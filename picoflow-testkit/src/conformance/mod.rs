@@ -14,7 +14,8 @@ mod totals;
 use std::time::{Duration, SystemTime};
 
 use picoflow::SessionId;
-use picoflow::store::{SessionRecord, Store, StoreError};
+use picoflow::store::backend::SessionRecord;
+use picoflow::store::{Store, StoreError};
 
 /// Panics unless `store` keeps the contract of [`Store`]. It sleeps 0.3 s, to see leases run out.
 ///

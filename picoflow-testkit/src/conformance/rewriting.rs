@@ -3,10 +3,11 @@
 use std::time::UNIX_EPOCH;
 
 use picoflow::Status;
-use picoflow::store::{
-    CustomerChanges, CustomerQuery, CustomerRecord, Filter, Head, Page, RowChange, SessionRecord,
-    SessionSummary, Shelf, Stamp, Store, Stored,
+use picoflow::store::backend::{
+    CustomerChanges, CustomerQuery, CustomerRecord, Head, RowChange, SessionRecord, Shelf, Stamp,
+    Stored,
 };
+use picoflow::store::{Filter, Page, SessionSummary, Store};
 
 use super::customers::{find, record};
 use super::{at, is_applied, new_id};

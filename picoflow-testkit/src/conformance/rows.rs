@@ -4,9 +4,8 @@ use std::ops::RangeInclusive;
 use std::time::{Duration, SystemTime};
 
 use futures_util::future::join_all;
-use picoflow::store::{
-    Filter, Head, Lease, RowChange, SessionRecord, SessionSummary, Shelf, Stamp, Store,
-};
+use picoflow::store::backend::{Head, Lease, RowChange, SessionRecord, Shelf, Stamp};
+use picoflow::store::{Filter, SessionSummary, Store};
 use picoflow::{SessionId, Status};
 
 use super::{at, is_applied, new_id};

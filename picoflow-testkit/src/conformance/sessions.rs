@@ -1,7 +1,8 @@
 //! Revisions, origins, text and listings.
 
 use futures_util::future::join_all;
-use picoflow::store::{Filter, Head, Page, SessionRecord, SessionSummary, Store};
+use picoflow::store::backend::{Head, SessionRecord};
+use picoflow::store::{Filter, Page, SessionSummary, Store};
 use picoflow::{SessionId, Status};
 
 use super::{at, is_applied, new_id};

@@ -1,7 +1,8 @@
 //! Listings, queues and purges within a tenant.
 
 use picoflow::Status;
-use picoflow::store::{Agenda, Filter, Page, Queue, SessionRecord, SessionSummary, Store, Tenants};
+use picoflow::store::backend::{Agenda, SessionRecord, Tenants};
+use picoflow::store::{Filter, Page, Queue, SessionSummary, Store};
 
 use super::{at, is_applied, new_id};
 

@@ -3,9 +3,8 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use picoflow::Status;
-use picoflow::store::{
-    Additions, SessionRecord, SessionSummary, Store, Tenants, Total, TotalsQuery,
-};
+use picoflow::store::backend::{Additions, SessionRecord, Tenants, Total, TotalsQuery};
+use picoflow::store::{SessionSummary, Store};
 
 use super::{at, is_applied, new_id};
 

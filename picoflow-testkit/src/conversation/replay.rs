@@ -19,6 +19,9 @@ impl Conversation {
     /// come again at the turn that acted on them.
     ///
     /// It panics if an earlier turn fails that then did not. Later turns go on in the same session.
+    ///
+    /// A signal whose handler failed is not in a trace, and a burst is sent as one message. Where older turns have no
+    /// trace, it starts from the state that they left. A customer's state starts empty.
     #[track_caller]
     pub fn replay(&mut self, trace: &Trace) -> impl Future<Output = Outcome> {
         let sent_at = Location::caller();

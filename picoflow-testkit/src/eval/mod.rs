@@ -35,7 +35,7 @@ use crate::files::about;
 pub use report::{Comparison, Estimate, Report};
 pub use scenario::Scenario;
 pub use suite::Suite;
-pub use trial::{TrialResult, Verdict};
+pub use trial::{TrialResult, TrialVerdict};
 pub use user::User;
 
 #[doc(no_inline)]

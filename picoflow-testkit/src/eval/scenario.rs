@@ -21,6 +21,35 @@ use crate::play::{Condition, Played};
 ///     .calls("refund")
 ///     .judge("The assistant said how much was refunded");
 /// ```
+///
+/// # In a file
+///
+/// | In JSON | In Rust | Meaning |
+/// |---|---|---|
+/// | `"user": {"goal": "..", "facts": {..}}` | `User::with_goal`, `fact` | A model plays the user. It answers approvals, and leaves when it is done. |
+/// | `"user": {"script": [..]}` | `User::script` | These moves, whatever the flow says |
+/// | `"user": {"scripts": [[..], [..]]}` | `User::scripts` | Each trial takes the next |
+/// | `maxTurns` | `max_turns` | A user with more to say after this has failed. The default is 20 for a model. |
+/// | `"then": [..]` | `then` | Further users, as whom the same customer comes back |
+/// | `context`, `tenant`, `owner`, `key` | The same | Those of each session |
+/// | `flowSpeaksFirst`, `staffApprove` | `flow_speaks_first`, `staff_approve` | It opens with no message; staff approve whatever waits for them |
+///
+/// A move is a text, or one of `{"approve": true}`, `{"deny": "why"}`, `{"signal": {"name": "Paid", "data": {..}}}`,
+/// `{"waitMinutes": 30}`, `{"staffApprove": true}`, `{"staffRefuse": "why"}`, `{"staffSay": ".."}`, `{"takeOver":
+/// true}`, `{"handBack": "note"}`, `{"newSession": true}` and `{"restart": true}`. In Rust it is a `Move`.
+///
+/// | In `checks` | Passes if |
+/// |---|---|
+/// | `{"calls": "refund"}`, `neverCalls` | The tool's handler ran, or did not. A call that was invalid, denied or still waits has not run. |
+/// | `{"visits": "AskCode"}`, `neverVisits` | The step was reached, or was not |
+/// | `{"says": "79"}`, `neverSays` | A reply has the text in any case, or none has |
+/// | `{"state": {"of": "Resolve", "has": {..}}}` | The session's or the customer's final state has these fields |
+/// | `{"cites": "returns.md"}` | A reply has the source with this id |
+/// | `"completes"` | The flow ended its session |
+/// | `{"judge": "a claim"}` | The judge finds it true of the transcript. It is asked only if all else has passed. |
+///
+/// Each is also a method. A check on a service is a function, given to `Scenario::check`, or to `Suite::check` for
+/// every scenario. A name that the flow lacks is an error before anything runs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[must_use]

@@ -14,7 +14,7 @@ use super::check::Check;
 use super::log::Log;
 use super::speaker::Speaker;
 use super::trial::{Cast, Running};
-use super::{Report, Scenario, Verdict};
+use super::{Report, Scenario, TrialVerdict};
 use crate::SetupError;
 use crate::play::{Condition, Played, Reach, Stage, Trial};
 
@@ -144,7 +144,7 @@ impl<'a> Suite<'a> {
             results.push(result);
             let passed = results
                 .iter()
-                .filter(|it| it.verdict == Verdict::Passed)
+                .filter(|it| it.verdict == TrialVerdict::Passed)
                 .count();
             bar.set_message(format!("{passed} of {} passed", results.len()));
             bar.inc(1);

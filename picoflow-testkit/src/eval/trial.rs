@@ -17,10 +17,17 @@ use crate::play::{Condition, Ending, Made, Move, Reach, Stage};
 const DEFAULT_TURNS: usize = 20;
 
 /// How a trial counts.
+///
+/// | Verdict | When | Scored |
+/// |---|---|---|
+/// | Passed | Every check passed | Yes |
+/// | Failed | A check or a turn failed, or the turns ran out | Yes |
+/// | Outage | The flow's provider was down, throttled, out of credit, or refused the key or the model's name. Or the user's model gave no usable answer in three tries. | No |
+/// | Unjudged | The judge gave no usable ruling in three tries | No |
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-pub enum Verdict {
+pub enum TrialVerdict {
     /// Every check passed.
     Passed,
     /// A check or a turn failed, or the turns ran out.
@@ -31,7 +38,7 @@ pub enum Verdict {
     Unjudged,
 }
 
-impl Verdict {
+impl TrialVerdict {
     pub(super) fn is_scored(self) -> bool {
         matches!(self, Self::Passed | Self::Failed)
     }
@@ -47,7 +54,7 @@ pub struct TrialResult {
     /// Its place among that scenario's trials, from 0.
     pub index: usize,
     /// How it counts.
-    pub verdict: Verdict,
+    pub verdict: TrialVerdict,
     /// Why it did not pass.
     pub reasons: Vec<String>,
     /// Why its conversation is over.
@@ -88,7 +95,7 @@ pub(super) struct Running<'a> {
 }
 
 /// A trial that does not pass.
-type Setback = (Verdict, Vec<String>);
+type Setback = (TrialVerdict, Vec<String>);
 
 impl<'a> Running<'a> {
     pub fn new(scenario: &'a Scenario, cast: &'a Cast, mut stage: Stage) -> Self {
@@ -111,7 +118,7 @@ impl<'a> Running<'a> {
             Ok(_) => self.score().await,
             Err(setback) => Err(setback),
         };
-        let (verdict, reasons) = judged.err().unwrap_or((Verdict::Passed, Vec::new()));
+        let (verdict, reasons) = judged.err().unwrap_or((TrialVerdict::Passed, Vec::new()));
 
         let played = &self.stage.played;
         let mut usage = Usage::default();
@@ -171,7 +178,7 @@ impl<'a> Running<'a> {
             );
             let outage = |cause| {
                 (
-                    Verdict::Outage,
+                    TrialVerdict::Outage,
                     vec![format!("the user's model failed: {cause}")],
                 )
             };
@@ -208,19 +215,19 @@ impl<'a> Running<'a> {
         // Also where a hook has apologised for it, since that is not the reply to judge.
         if let Some(outage) = outage_in(&self.stage.played.entries[before..]) {
             return Err((
-                Verdict::Outage,
+                TrialVerdict::Outage,
                 vec![format!("the flow's provider failed: {outage}")],
             ));
         }
         match made {
             Made::Well => Ok(()),
-            Made::Not(why) => Err((Verdict::Failed, vec![why])),
+            Made::Not(why) => Err((TrialVerdict::Failed, vec![why])),
             Made::Failing(error) => {
                 let is_outage = error.code() == ErrorCode::ModelTimeout;
                 let verdict = if is_outage {
-                    Verdict::Outage
+                    TrialVerdict::Outage
                 } else {
-                    Verdict::Failed
+                    TrialVerdict::Failed
                 };
                 Err((
                     verdict,
@@ -241,7 +248,7 @@ impl<'a> Running<'a> {
         reasons.extend(checks.iter().filter_map(|check| check.breach(played)));
         reasons.extend(conditions.filter_map(|condition| condition.breach(played)));
         if !reasons.is_empty() {
-            return Err((Verdict::Failed, reasons));
+            return Err((TrialVerdict::Failed, reasons));
         }
 
         let mut unjudged = Vec::new();
@@ -253,7 +260,7 @@ impl<'a> Running<'a> {
                 Ok(ruling) if ruling.holds => {}
                 Ok(ruling) => {
                     return Err((
-                        Verdict::Failed,
+                        TrialVerdict::Failed,
                         vec![format!(
                             "the judge finds '{claim}' false: {}",
                             ruling.reason
@@ -266,7 +273,7 @@ impl<'a> Running<'a> {
         unjudged
             .is_empty()
             .then_some(())
-            .ok_or((Verdict::Unjudged, unjudged))
+            .ok_or((TrialVerdict::Unjudged, unjudged))
     }
 }
 

@@ -19,6 +19,8 @@ type Event = dyn Fn(&Played) -> Option<Move> + Send + Sync;
 /// Whatever its invariants, these are faults: a panic, a state that does not reload, a session in which
 /// each further turn fails, and an error that only a mistake in the flow can cause, such as
 /// `INVALID_ROUTE`. Run it under tokio's paused clock, so that no retry really waits.
+///
+/// It decodes each state after each move, and finds a stuck session by three harmless turns at the end of each run.
 #[must_use]
 pub struct Explorer {
     pub(super) flow: &'static str,

@@ -6,7 +6,8 @@ use parking_lot::Mutex;
 use picoflow::provider::{
     FinishReason, ModelRequest, ModelResponse, Provider, ProviderError, TextSink,
 };
-use picoflow::{Role, StepState, ToolCall, Usage};
+use picoflow::traits::StepState;
+use picoflow::{Role, ToolCall, Usage};
 use serde::Serialize;
 use serde_json::Value;
 

@@ -1,6 +1,7 @@
 //! Assertions on detours, inputs, forms, added context, and what a reply carries.
 
-use picoflow::{Event, Form, FormStep, TakesInput};
+use picoflow::traits::{Form, TakesInput};
+use picoflow::{Event, FormStep};
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -2,7 +2,8 @@
 
 use picoflow::__private::playing::customer_states;
 use picoflow::__private::working::follow_ups;
-use picoflow::{Engine, SessionId, StepState};
+use picoflow::traits::StepState;
+use picoflow::{Engine, SessionId};
 
 use super::Outcome;
 use crate::customer::state_among;

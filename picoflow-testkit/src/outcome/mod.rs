@@ -7,7 +7,8 @@ use std::panic::Location;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use picoflow::{Engine, Error, ErrorCode, Event, Hook, Reply, Session, StepState, Turn};
+use picoflow::traits::StepState;
+use picoflow::{Engine, Error, ErrorCode, Event, Hook, Reply, Session, Turn};
 
 use crate::customer::CustomerStates;
 

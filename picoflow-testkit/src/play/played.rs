@@ -3,7 +3,8 @@ use std::time::SystemTime;
 
 use picoflow::__private::playing;
 use picoflow::journal::{Entry, Fact};
-use picoflow::{Engine, Result, Session, StepState, ToolCall};
+use picoflow::traits::StepState;
+use picoflow::{Engine, Result, Session, ToolCall};
 use serde::{Deserialize, Serialize};
 
 use crate::customer::{CustomerStates, state_among};

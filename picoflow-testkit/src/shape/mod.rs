@@ -10,7 +10,8 @@ use std::{fs, io};
 use picoflow::__private::testing::{namespaces, restores};
 use picoflow::__private::{StepVisitor, StoredInput};
 use picoflow::signals::Signal;
-use picoflow::{Form, FormStep, RegisteredFlow, RegisteredStep, TakesInput};
+use picoflow::traits::{Form, RegisteredStep, TakesInput};
+use picoflow::{FormStep, RegisteredFlow};
 use serde::{Deserialize, Serialize};
 
 /// What stored sessions depend on.

@@ -7,7 +7,8 @@ use std::{fs, io};
 
 use picoflow::__private::replay::{Attempt, Replay, Start, capture};
 use picoflow::journal::{Consent, TurnId};
-use picoflow::store::{SessionRecord, SessionSummary, Store};
+use picoflow::store::backend::SessionRecord;
+use picoflow::store::{SessionSummary, Store};
 use picoflow::{ApprovalId, Engine, Session, SessionId, Status, Turn};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -14,6 +14,19 @@ use crate::error::{Error, ErrorCode};
 
 /// An image or a file in a [`Message`](crate::Message). A session's document has its bytes as base64.
 ///
+/// Text, CSV, JSON, XML and YAML files go to the model as text. They are UTF-8, unless a byte order mark or the media
+/// type's `charset` says otherwise. If the media type is vague, as `application/octet-stream` is, the file's name
+/// decides. A file that the provider's API cannot take fails the turn with `FILE_REFUSED`.
+///
+/// | API | Takes, besides text |
+/// |---|---|
+/// | Chat Completions | Images and PDF |
+/// | Responses | All but audio and video |
+/// | Anthropic | GIF, JPEG, PNG, WebP and PDF |
+/// | Gemini | Images, audio, video and PDF |
+///
+/// Of images, OpenAI's own servers and Azure take only GIF, JPEG, PNG and WebP.
+///
 /// ```
 /// use picoflow::{Attachment, Message};
 ///

@@ -12,6 +12,18 @@ use serde_json::{Map, Value};
 /// let model = Model::new("openai", "gpt-6-luna").with_temperature(0.2).with_param("seed", 7);
 /// assert_eq!(model.to_string(), "openai/gpt-6-luna");
 /// ```
+///
+/// # What is sent
+///
+/// | `Model` method | What is sent |
+/// |---|---|
+/// | `with_temperature` | It is left out where it is refused: while an OpenAI model reasons or Claude thinks, and from Claude 4.7 on. |
+/// | `with_max_tokens` | It covers reasoning too. Anthropic requires one, and gets 16,384 by default. Responses gets at least 16. |
+/// | `with_reasoning_effort` | The vendor's word, or `none`, which a model that always thinks gets as a low effort. Gemini 2 and Claude before 4.6 get a budget: 1,024, 2,048, 4,096 or 8,192 tokens for `minimal`, `low`, `medium` or more, or a number that you give. |
+/// | `with_param` | Any other field. Null takes one out. An object joins the one that picoflow sends, field by field, except on Chat Completions, where it replaces it. |
+///
+/// What a model takes is told from its name, or for a deployment from `Model::new("azure",
+/// "desk").alias_of("gpt-6-luna")`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 #[must_use]
@@ -96,6 +108,9 @@ impl Model {
 
     /// Adds a model to ask when this one is down, silent, rate limited or out of credit. One that keeps failing is passed over
     /// at once, and tried again later. A refusal of the request itself goes to no fallback.
+    ///
+    /// After one timeout or three failures in a row, a process passes the model over for 30 s. Then one call tries it,
+    /// and each failure doubles the rest, up to 5 minutes. A rate limit or a refused key counts only for its tenant.
     ///
     /// ```
     /// use picoflow::Model;

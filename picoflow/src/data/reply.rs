@@ -29,6 +29,22 @@ pub(crate) struct ReplyExtras {
     pub author: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<Source>,
+    /// While a logic step's run can still fail, how many of the sources came before it.
+    #[serde(
+        rename = "sourcesBeforeRun",
+        default,
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub sources_before_run: Option<usize>,
+}
+
+impl ReplyExtras {
+    /// A retry runs the step again, and its reply may rest on other sources.
+    pub fn drop_sources_of_failed_run(&mut self) {
+        if let Some(count) = self.sources_before_run.take() {
+            self.sources.truncate(count);
+        }
+    }
 }
 
 impl Answer {

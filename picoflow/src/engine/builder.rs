@@ -216,8 +216,8 @@ impl EngineBuilder {
     /// unless a job waits in it. It also removes older traces, and the older journal entries of
     /// a session that goes on. Each may stay a sixteenth longer.
     ///
-    /// Customers' states and follow-ups stay until they are [erased](crate::Customer::erase). A session's memory
-    /// stays with it: bound that with [`end_after_idle`](FlowConfig::end_after_idle) or a [`Retention`](crate::Retention).
+    /// Customers' states and follow-ups stay until they are [erased](crate::customers::Customer::erase). A session's memory
+    /// stays with it: bound that with [`end_after_idle`](FlowConfig::end_after_idle) or a [`Compaction`](crate::Compaction).
     pub fn keep_for(mut self, time: Duration) -> Self {
         self.keeps_for = Some(time);
         self
@@ -244,12 +244,27 @@ impl EngineBuilder {
 
     /// Puts prompts, messages, and tools' arguments and results into `tracing` spans, and logs each
     /// failed turn's error, which may quote them.
+    ///
+    /// # Spans
+    ///
+    /// | Span | Name in OpenTelemetry | Attributes |
+    /// |---|---|---|
+    /// | `turn` | `invoke_agent FLOW` | `gen_ai.agent.name`, `gen_ai.conversation.id` |
+    /// | `step` | `step STEP` | `picoflow.step`, `picoflow.level` |
+    /// | `model_call` | `chat MODEL`, `decide MODEL` | `gen_ai.provider.name`, `gen_ai.request.*`, `gen_ai.response.*`, `gen_ai.usage.*` |
+    /// | `tool` | `execute_tool TOOL` | `gen_ai.tool.name`, `gen_ai.tool.call.id` |
+    /// | `save` | `save` | `picoflow.revision`, `picoflow.bytes` |
+    ///
+    /// A built-in provider has OpenTelemetry's name, such as `gcp.gemini`, and a server that OpenTelemetry does not
+    /// list has that of its API. The usage has `cache_read.input_tokens`, `cache_write.input_tokens` and
+    /// `reasoning.output_tokens` beside the totals. `gen_ai.response.finish_reasons` is a JSON list in a string, since
+    /// `tracing` has no lists.
     pub fn trace_content(mut self) -> Self {
         self.traces_content = true;
         self
     }
 
-    /// Builds every schema, and checks what the compiler could not: providers, policies, retention,
+    /// Builds every schema, and checks what the compiler could not: providers, policies, compaction,
     /// middleware, and the tools of MCP servers.
     pub fn build(mut self) -> Result<Engine, Error> {
         if let Some(repeated) = self.repeated.first() {

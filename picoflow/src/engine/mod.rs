@@ -32,7 +32,7 @@ pub use builder::EngineBuilder;
 pub(crate) use builder::FlowEntry;
 pub use customer::{Customer, Erased};
 pub use handle::Engine;
-pub use journal::{Follower, Journal, Page};
+pub use journal::{Excerpt, Follower, Journal};
 #[cfg(feature = "server")]
 pub(crate) use keys::check_unguessable;
 #[cfg(feature = "server")]

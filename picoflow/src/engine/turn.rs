@@ -77,6 +77,15 @@ impl Turn {
     /// Continues a session. With `None`, or an id that is missing, completed, aborted or rejected
     /// by the flow, a new one starts. A turn with a [request id](Self::request_id) may be a retry, so for
     /// it a missing session is [`SessionGone`](crate::ErrorCode::SessionGone).
+    ///
+    /// | The turn names | Result |
+    /// |---|---|
+    /// | A running session | It resumes |
+    /// | None, or one that is missing, completed, aborted or rejected by `restore` | A new session starts |
+    /// | One that is bound to another `Turn::owner` or tenant | It looks absent, so a new session starts |
+    /// | One of another of the engine's flows | `SESSION_FLOW_MISMATCH` |
+    /// | One from a newer picoflow or flow version, or with a flow or step that this release lacks | `SESSION_TOO_NEW`, and it is untouched |
+    /// | One whose state no longer decodes, or whose step a higher `version` has removed | `SESSION_UNREADABLE`, and it is untouched |
     pub fn session(mut self, id: impl Into<Option<SessionId>>) -> Self {
         self.session = id.into();
         self
@@ -94,6 +103,9 @@ impl Turn {
     ///
     /// A key has 1 to 255 bytes, such as `sms:+15550100`. Whoever can name it gets the session, so
     /// take it only from a source that you have checked.
+    ///
+    /// A request id or a signal's id that an earlier session of the key took still counts as a repeat, for about the
+    /// newest `Limits::kept_requests`. So a gateway that posts "bye" twice starts no second conversation.
     pub fn key(mut self, key: impl Into<String>) -> Self {
         self.key = Some(SessionKey::of_application(key));
         self
@@ -175,6 +187,15 @@ impl Turn {
     ///
     /// It has 1 to 255 bytes, and counts within the turn's session, key or [owner](Self::owner). With none
     /// of them it finds a session as a [key](Self::key) does, so make it yourself, as a UUID.
+    ///
+    /// | The id was seen before, and | Result |
+    /// |---|---|
+    /// | Its turn finished | The stored reply, with no model call. This holds for a session's first turn and its last. |
+    /// | Its turn did not finish | The turn resumes, and its message is not stored twice |
+    /// | Its turn did not finish, and a later turn has taken the session, or it was aborted or rejected | `REQUEST_ABANDONED`. What the turn had saved stays, so show the conversation before asking again. |
+    /// | The message differs, or the context of a turn that names no session | `REQUEST_ID_REUSED` |
+    ///
+    /// A session keeps the newest `Limits::kept_requests` ids.
     pub fn request_id(mut self, id: impl Into<String>) -> Self {
         self.request_id = Some(id.into());
         self

@@ -113,7 +113,7 @@ error_codes! {
     EntryNotFound = "ENTRY_NOT_FOUND",
     /// The rewind would pass a [`Barrier`](crate::journal::Barrier).
     RewindRefused = "REWIND_REFUSED",
-    /// A step was reached without its [input](crate::TakesInput).
+    /// A step was reached without its [input](crate::traits::TakesInput).
     InputMissing = "INPUT_MISSING",
     /// [Middleware](crate::Middleware) [refused](crate::Error::refused) to go on.
     Refused = "REFUSED",

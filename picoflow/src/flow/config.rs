@@ -14,19 +14,19 @@ use crate::data::Model;
 /// [`EngineBuilder::flow_with`](crate::EngineBuilder::flow_with).
 ///
 /// ```
-/// use picoflow::{EndSession, FlowConfig, Model, Retention};
+/// use picoflow::{EndSession, FlowConfig, Model, Compaction};
 ///
 /// fn configure(config: &mut FlowConfig) {
 ///     let small = Model::new("openai", "gpt-6-luna");
 ///     config.step::<EndSession>().memory("desk").model(small.clone());
-///     config.retention("desk", Retention::summary(small, 24, 8));
+///     config.compaction("desk", Compaction::summary(small, 24, 8));
 /// }
 /// ```
 #[derive(Debug)]
 pub struct FlowConfig {
     pub(crate) model: Model,
     pub(crate) steps: BTreeMap<TypeId, StepConfig>,
-    pub(crate) retention: BTreeMap<String, Retention>,
+    pub(crate) compaction: BTreeMap<String, Compaction>,
     pub(crate) shows_remarks: bool,
     pub(crate) bursts: Option<Bursts>,
     pub(crate) idle_limit: Option<Duration>,
@@ -40,7 +40,7 @@ impl FlowConfig {
         Self {
             model,
             steps: BTreeMap::new(),
-            retention: BTreeMap::new(),
+            compaction: BTreeMap::new(),
             shows_remarks: false,
             bursts: None,
             idle_limit: None,
@@ -127,8 +127,12 @@ impl FlowConfig {
     }
 
     /// Bounds a memory namespace, which otherwise keeps every message.
-    pub fn retention(&mut self, namespace: impl Into<String>, retention: Retention) -> &mut Self {
-        self.retention.insert(namespace.into(), retention);
+    pub fn compaction(
+        &mut self,
+        namespace: impl Into<String>,
+        compaction: Compaction,
+    ) -> &mut Self {
+        self.compaction.insert(namespace.into(), compaction);
         self
     }
 }
@@ -155,6 +159,12 @@ impl Variant {
 ///
 /// A turn that gives way stores its message, and gets a [silent](crate::Reply::is_silent) reply. The
 /// newest turn answers them all as one message.
+///
+/// That has a line for each, and the transcript keeps them apart. If the newest turn never comes or fails, a worker
+/// answers after 2 s, and a repeat of the request gets that reply.
+///
+/// Bursts keep their order and merge across replicas. A message on another replica interrupts within half a second. The
+/// tokens of an interrupted call are not counted, though the provider may bill them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Bursts {
@@ -234,21 +244,27 @@ impl StepConfig {
 /// The cut always falls before a user's message, so that no exchange is split. A few more
 /// messages than asked for may therefore stay.
 ///
+/// - The summariser reads text files, and is told only the names of other files. If the messages are too many for it,
+///   it gets them in parts.
+/// - If the summariser fails or says nothing, the history stays, the session records a warning, and the turn goes on.
+/// - If a request overflows the model's context, it is tried once more with a further cut, which is kept only if that
+///   helps. `CONTEXT_OVERFLOW` means that the newest exchange does not fit by itself.
+///
 /// ```
-/// use picoflow::{FlowConfig, Retention};
+/// use picoflow::{FlowConfig, Compaction};
 ///
 /// fn configure(config: &mut FlowConfig) {
-///     config.retention("desk", Retention::window(40));
+///     config.compaction("desk", Compaction::window(40));
 /// }
 /// ```
 #[derive(Clone, Debug, PartialEq)]
-pub struct Retention {
+pub struct Compaction {
     pub(crate) summariser: Option<Model>,
     pub(crate) after: usize,
     pub(crate) keep: usize,
 }
 
-impl Retention {
+impl Compaction {
     /// Keeps the newest `keep` messages, and drops the rest. Once it is full, each turn changes how
     /// the history starts, which spoils the provider's prompt cache.
     pub fn window(keep: usize) -> Self {

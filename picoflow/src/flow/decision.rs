@@ -4,7 +4,7 @@ use super::cx::Cx;
 use super::hooks::{request_hook, shared_hooks};
 use super::policy::DecisionPolicy;
 use super::questions::Questions;
-use super::recovery::{DecisionError, Fallback};
+use super::recovery::DecisionError;
 use super::route::Route;
 use super::step::IntoPrompt;
 use super::tables::StepState;
@@ -85,12 +85,12 @@ pub trait DecisionStep: StepState {
         DecisionPolicy::new()
     }
 
-    /// Runs when the provider failed on every attempt, or its answers are invalid.
+    /// Runs when the provider failed on every attempt, or its answers are invalid. `None` leaves it to the flow.
     fn on_decision_error(
         &mut self,
         cx: &mut Cx,
         error: &DecisionError,
-    ) -> impl Future<Output = Result<Fallback>> + Send {
-        async { Ok(Fallback::Delegate) }
+    ) -> impl Future<Output = Result<Option<Route>>> + Send {
+        async { Ok(None) }
     }
 }

@@ -3,7 +3,7 @@ use super::cx::Cx;
 use super::directions::Destination;
 use super::input::TakesInput;
 use super::policy::{CallPolicy, DecisionPolicy};
-use super::recovery::{DecisionError, Fallback, LlmError, Recovery, Refusal, Retry};
+use super::recovery::{DecisionError, LlmError, Recovery, Refusal};
 use super::restore::{Restore, StoredSession};
 use super::route::Route;
 use super::tables::{FlowSteps, StepState};
@@ -61,6 +61,10 @@ pub trait Flow: FlowSteps {
 
     /// Migrates or rejects a stored session, before any state is decoded. Aliases are already
     /// resolved. If it fails, the stored session is untouched.
+    ///
+    /// A stored field that its state no longer has is kept. A value that is kept for a list's item goes back to that
+    /// item wherever it has moved, unless the item was changed meanwhile. Below `#[serde(flatten)]`, `tag` or
+    /// `untagged`, serde does not say what it passes over, so give those an alias at once.
     fn restore(&self, session: &mut StoredSession) -> impl Future<Output = Result<Restore>> + Send {
         async { Ok(Restore::Resume) }
     }
@@ -80,10 +84,10 @@ pub trait Flow: FlowSteps {
         async { Ok(None) }
     }
 
-    /// See [`Step::should_retry_llm_error`](crate::Step::should_retry_llm_error). Delegating
+    /// See [`Step::should_retry_llm_error`](crate::Step::should_retry_llm_error). `None`
     /// retries the errors that are [retryable](crate::provider::ProviderError::is_retryable).
-    fn should_retry_llm_error(&self, cx: &Cx, error: &LlmError) -> Retry {
-        Retry::Delegate
+    fn should_retry_llm_error(&self, cx: &Cx, error: &LlmError) -> Option<bool> {
+        None
     }
 
     /// See [`Step::on_llm_error`](crate::Step::on_llm_error). Delegating fails the turn.
@@ -95,23 +99,23 @@ pub trait Flow: FlowSteps {
         async { Ok(Recovery::Delegate) }
     }
 
-    /// See [`Step::on_llm_blocked`](crate::Step::on_llm_blocked). Delegating fails the turn.
+    /// See [`Step::on_llm_blocked`](crate::Step::on_llm_blocked). `None` fails the turn.
     fn on_llm_blocked(
         &self,
         cx: &mut Cx,
         refusal: &Refusal,
-    ) -> impl Future<Output = Result<Fallback>> + Send {
-        async { Ok(Fallback::Delegate) }
+    ) -> impl Future<Output = Result<Option<Route>>> + Send {
+        async { Ok(None) }
     }
 
-    /// See [`DecisionStep::on_decision_error`](crate::DecisionStep::on_decision_error). Delegating
+    /// See [`DecisionStep::on_decision_error`](crate::DecisionStep::on_decision_error). `None`
     /// fails the turn.
     fn on_decision_error(
         &self,
         cx: &mut Cx,
         error: &DecisionError,
-    ) -> impl Future<Output = Result<Fallback>> + Send {
-        async { Ok(Fallback::Delegate) }
+    ) -> impl Future<Output = Result<Option<Route>>> + Send {
+        async { Ok(None) }
     }
 
     /// What becomes of the session after a turn fails. The caller gets the error either way.

@@ -1,7 +1,7 @@
 use picoflow_macros::step;
 
 use super::cx::Cx;
-use super::recovery::{Fallback, LlmError, Recovery, Refusal};
+use super::recovery::{LlmError, Recovery, Refusal};
 use super::route::{Route, finish};
 use super::step::Step;
 use crate::data::Message;
@@ -45,7 +45,7 @@ impl Step for EndSession {
         Ok(finish(PLAIN_GOODBYE).into())
     }
 
-    fn on_llm_blocked(&mut self, _cx: &mut Cx, _refusal: &Refusal) -> Result<Fallback> {
+    fn on_llm_blocked(&mut self, _cx: &mut Cx, _refusal: &Refusal) -> Result<Option<Route>> {
         Ok(finish(PLAIN_GOODBYE).into())
     }
 }

@@ -65,6 +65,47 @@ pub trait Form: DeserializeOwned + Send + Sync + 'static {
 ///     }
 /// }
 /// ```
+///
+/// # Fields
+///
+/// | Field | Is filled |
+/// |---|---|
+/// | An `Option`, or one with `#[serde(default)]` | If the user gives it. The form does not wait for it. |
+/// | A nested `#[data]` struct | Value by value. `check_field` and the draft get it once it is whole, and a refusal takes back all that the call changed in it. |
+/// | A list or an enum | Whole: a new value replaces the old |
+/// | Another crate's type, such as a date | As its serde form. If it has no `JsonSchema`, depend on `schemars` 1 with that crate's feature, such as `chrono04`, or add `#[schemars(with = "String")]`. |
+///
+/// A value must fit its schema, its type, and then `check_field`, which sees each field that changed. One that does not
+/// is left out, and the model is told why. The valid values beside it are kept.
+///
+/// A rule over two fields, such as a return after the pick-up, goes on one, and reads the other from the draft. Before
+/// the form completes, every field is judged again. One that no longer fits is dropped, and asked for.
+///
+/// # Completing
+///
+/// The form completes with the call that gives its last required value, unless that call had an invalid one. It is
+/// always a call of the model, even if `fill` gave every value.
+///
+/// With `confirmation`, its reply, which is a `direct` with no move, is sent first. `on_complete` then waits until the
+/// user agrees, in a later turn, to exactly those values. A correction asks again. It is the model that reports the
+/// agreement, so where money moves, follow it with a tool that needs approval.
+///
+/// If `on_complete` does not leave the step, as with `stay("That slot was just taken.")`, the values stay, and the next
+/// update completes the form again.
+///
+/// | On `cx` | Does |
+/// |---|---|
+/// | `draft::<S>()` | Gives the values so far, also while `S` is suspended |
+/// | `fill::<S>(draft)` | Adds known values, from `on_enter` or a tool. They are checked as a model's are, and one that fails leaves a warning. |
+/// | `clear_form::<S>()` | Empties the form, to take another |
+///
+/// To edit a record, pass it as the step's input, and `fill` the form with `parcel.into()` in `on_enter`.
+///
+/// The values are dropped when the step is left, so keep what you need in `on_complete`. After a deploy, a stored value
+/// that no longer fits is asked for again, and that of a renamed field is kept.
+///
+/// Each pass repeats a user's message of up to 500 bytes beside the values, which helps a small model to notice a
+/// correction. Several steps may fill one form type.
 #[allow(unused_variables)]
 pub trait FormStep: StepState {
     /// A [`#[form]`](macro@crate::form) struct.

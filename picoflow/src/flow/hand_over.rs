@@ -17,6 +17,10 @@ use crate::error::Result;
 /// conversation back. The resumed step then gets what staff left unanswered. The memory `HandOver` has
 /// all that was said in the last one.
 ///
+/// Staff's messages pass `on_reply` middleware, and the flow's own signal handlers still run. What they leave to the
+/// model, it is told after the hand-over. For a limit on the customer's wait, set a timer before the detour, have the
+/// flow's handler go `back()`, and cancel the timer in `on_return`.
+///
 /// ```
 /// # use picoflow::prelude::*;
 /// use picoflow::HandOver;

@@ -93,6 +93,8 @@ macro_rules! chat_hooks {
         }
 
         /// Whether this pass offers `tool`, which is one of those that the step exposes.
+        ///
+        /// A call that already waits for approval still runs. Refuse that in the tool's `check`.
         fn offers(&self, cx: &Cx, tool: &str) -> bool {
             true
         }
@@ -113,9 +115,9 @@ macro_rules! chat_hooks {
             Ok($crate::Verdict::Accept)
         }
 
-        /// Whether to spend another attempt after a provider's error. It cannot add attempts.
-        fn should_retry_llm_error(&self, cx: &Cx, error: &$crate::LlmError) -> $crate::Retry {
-            $crate::Retry::Delegate
+        /// Whether to spend another attempt after a provider's error. It cannot add attempts. `None` leaves it to the flow.
+        fn should_retry_llm_error(&self, cx: &Cx, error: &$crate::LlmError) -> Option<bool> {
+            None
         }
 
         /// Runs when no attempt gave an accepted answer.
@@ -127,13 +129,13 @@ macro_rules! chat_hooks {
             async { Ok($crate::Recovery::Delegate) }
         }
 
-        /// Runs when the model refuses or a safety filter stops it. A refusal is never retried.
+        /// Runs when the model refuses or a safety filter stops it. A refusal is never retried. `None` leaves it to the flow.
         fn on_llm_blocked(
             &mut self,
             cx: &mut Cx,
             refusal: &$crate::Refusal,
-        ) -> impl Future<Output = Result<$crate::Fallback>> + Send {
-            async { Ok($crate::Fallback::Delegate) }
+        ) -> impl Future<Output = Result<Option<$crate::Route>>> + Send {
+            async { Ok(None) }
         }
     };
 }

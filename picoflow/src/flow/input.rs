@@ -25,6 +25,19 @@ use crate::json;
 ///
 /// let route = go_with::<Track>(1001);
 /// ```
+///
+/// # Every way in
+///
+/// | Way | With the input | Without it |
+/// |---|---|---|
+/// | A route | `go_with`, `detour_with`, `direct(..).and(go_with(..))` | Does not compile |
+/// | A child | `self.run_step_with`, `branch_with` | Does not compile |
+/// | The start of a session | `start_with`, from `initial_step` | Does not compile, nor does a flow whose first step needs an input and that has no `initial_step` |
+/// | A function outside the macros' impls, or `go_named` | | `INPUT_MISSING`, before `on_exit` |
+/// | A stored session, after a deploy gave its step an input | `set_input`, in `restore` | `INPUT_MISSING`. No hook or tool of the step runs. |
+///
+/// In `restore`, `session.lacks_input::<S>()` finds such a session, to move it or supply the input. Another step cannot
+/// borrow a handler of a step that takes an input.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` takes no input",
     note = "write `#[step(input = YourType)]` on its struct, or use the form without `_with`"

@@ -68,7 +68,7 @@ impl Notes {
 ///
 /// ```
 /// use picoflow::prelude::*;
-/// use picoflow::{Notes, TakeNotes};
+/// use picoflow::customers::{Notes, TakeNotes};
 ///
 /// #[step(include(TakeNotes))]
 /// struct Desk;

@@ -9,6 +9,14 @@ use crate::provider::ProviderError;
 /// How a chat step calls its model. A setting that is left out is inherited: a step's from its
 /// flow, and a flow's from the defaults.
 ///
+/// Lost connections, timeouts, rate limits, server errors and malformed replies are retried after a wait. Empty,
+/// rejected and truncated answers are retried at once. A wrong key, an exhausted quota, an invalid request and a
+/// refusal are not retried. A server's `x-should-retry` overrides that, and its `Retry-After` or `retryDelay` sets the
+/// wait.
+///
+/// After a silence, the second attempt has half of `Limits::model_silence`, and there is no third. To tell a silent
+/// model from a slow one, the built-in providers always stream. Pings count as a sign of life for 90 s.
+///
 /// ```
 /// use std::time::Duration;
 ///
@@ -91,6 +99,8 @@ impl CallPolicy {
 
 /// How a decision step calls its provider. A setting that is left out is inherited: a step's from
 /// its flow, and a flow's from the defaults. Waits follow the flow's [`CallPolicy`].
+///
+/// `retries` counts attempts after the first, and is 2 by default. Only a provider's retryable errors are retried.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[must_use]
 pub struct DecisionPolicy {

@@ -7,18 +7,6 @@ use crate::data::Model;
 use crate::error::{Error, ErrorCode};
 use crate::provider::ProviderError;
 
-/// The choice of `should_retry_llm_error`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Retry {
-    /// Use another attempt, if one is left.
-    Again,
-    /// Go straight to `on_llm_error`.
-    Stop,
-    /// Leave it to the flow, or from the flow to the default.
-    Delegate,
-}
-
 /// The choice of `on_llm_error`.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -32,23 +20,7 @@ pub enum Recovery {
     Delegate,
 }
 
-/// The choice of `on_llm_blocked` and `on_decision_error`.
-#[derive(Debug)]
-#[non_exhaustive]
-pub enum Fallback {
-    /// Reply or move on, as a tool would.
-    Route(Route),
-    /// Leave it to the flow, or from the flow fail the turn.
-    Delegate,
-}
-
 impl From<Route> for Recovery {
-    fn from(route: Route) -> Self {
-        Self::Route(route)
-    }
-}
-
-impl From<Route> for Fallback {
     fn from(route: Route) -> Self {
         Self::Route(route)
     }

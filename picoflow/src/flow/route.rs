@@ -51,6 +51,9 @@ fn end(reply: String, finishes: bool) -> Route {
 /// Moves to step `S`, which carries on with the turn. Going to the current step fires no hooks.
 ///
 /// Inside a `#[step]` or `#[flow]` impl, a flow that does not list `S` fails to compile.
+///
+/// A move happens whole or not at all. If `on_enter` or an edit such as `with_state` fails, the origin is current
+/// again. Their effects stay recorded. A child's hooks do not pair up if the process dies while it runs.
 pub fn go<S: StepState>() -> Route {
     Movement::Go(Destination::of::<S>()).into()
 }
@@ -64,6 +67,18 @@ pub fn go_with<S: TakesInput>(input: S::Input) -> Route {
 /// `S` sees the user's message, and carries on with the turn.
 ///
 /// If `S` is current or suspended already, nothing moves, and the model is told so.
+///
+/// A `go` to a suspended step gives up that step and those above it, and enters it anew.
+///
+/// The stack is stored, and follows a step's aliases. `cx.suspended_steps()` lists its steps' ids, outermost first.
+///
+/// | Mistake | Result |
+/// |---|---|
+/// | A detour to the current or a suspended step | Nothing moves, and the model is told. From a logic or decision step, it is `INVALID_ROUTE`. |
+/// | `back()` with nothing suspended, or either route from a child | `INVALID_ROUTE` |
+/// | More suspended steps than `Limits::detours` | `LIMIT_EXCEEDED` |
+///
+/// Each error comes before any `on_exit`, so the session stays where it was.
 pub fn detour<S: StepState>() -> Route {
     Movement::Detour(Destination::of::<S>()).into()
 }
@@ -75,6 +90,11 @@ pub fn detour_with<S: TakesInput>(input: S::Input) -> Route {
 
 /// Leaves this step, and resumes the one that took the last [`detour`]. That one gets `on_return`,
 /// and no `on_enter`. Its model is told any [feedback](Route::with_tool_feedback).
+///
+/// | The detour ended with | The resumed step's memory gets | The route of `on_return` |
+/// |---|---|---|
+/// | `back()` | Which step and tool ended it, any `with_tool_feedback`, and the user's message | Is followed |
+/// | `direct(..).and_back()` | The user's question and that reply | Moves the session, and its feedback waits in memory for the next turn. No step runs, and the first reply stands with its own data. |
 pub fn back() -> Route {
     Movement::Back.into()
 }

@@ -26,6 +26,14 @@ type Links = Arc<dyn Fn(&str) -> String + Send + Sync>;
 ///
 /// It searches by BM25, on the stems of words. With an [embedder](Self::embedder) it searches by meaning too.
 ///
+/// A passage is the text under one heading, of at most 2,000 bytes. A page's menus and scripts are left out. The
+/// result's `failures` name each file that could not be read, with the cause, and the others load. A document may have
+/// 4 MiB, and must be UTF-8, or UTF-16 with a byte order mark. PDF and Word files are not read.
+///
+/// Words are matched by their stems and ranked by BM25, in English, Spanish, German, French, Italian, Portuguese,
+/// Dutch, Swedish, Russian, Turkish and Arabic. Each document's language is detected. Chinese, Japanese, Korean and
+/// Thai are matched by characters and their pairs. A query's first 2,000 bytes count.
+///
 /// ```
 /// use picoflow::knowledge::{Document, Library, Retriever};
 ///

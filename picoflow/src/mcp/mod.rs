@@ -30,6 +30,17 @@ use link::Link;
 
 /// How to reach an MCP server.
 ///
+/// An HTTP server gets its key from `bearer_token`, `header` or its URL, and none of those is logged. Servers of every
+/// revision up to 2026-07-28 work.
+///
+/// | What happens | Result |
+/// |---|---|
+/// | The tool reports an error | The model is told |
+/// | No answer within `timeout` (1 minute), or the server dies | The turn fails with `TOOL_FAILED`. The call is not sent again, since it may have run. |
+/// | The next call after that | A closed connection is opened again |
+/// | The result has structured content | The model gets it as JSON, unless the text already has it |
+/// | The result has an image or audio | The model gets a placeholder in its place |
+///
 /// ```
 /// let crm = picoflow::mcp::McpServer::http("crm", "https://crm.example.com/mcp")
 ///     .prefix("crm_")

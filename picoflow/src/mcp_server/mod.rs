@@ -2,7 +2,7 @@
 //!
 //! ```no_run
 //! # async fn serve(engine: picoflow::Engine) -> std::io::Result<()> {
-//! let app = picoflow::mcp_server::McpServer::new(engine).router();
+//! let app = picoflow::mcp_server::McpApi::new(engine).router();
 //! axum::serve(tokio::net::TcpListener::bind("127.0.0.1:3000").await?, app).await
 //! # }
 //! ```
@@ -33,13 +33,13 @@ const BODY_BYTES: usize = 1 << 20;
 /// layer of yours gives its sessions their tenant, owner and context.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct McpServer {
+pub struct McpApi {
     engine: Engine,
     tools: Vec<FlowTool>,
     hosts: Vec<String>,
 }
 
-impl McpServer {
+impl McpApi {
     /// One that serves every flow of the engine.
     pub fn new(engine: Engine) -> Self {
         Self {
@@ -85,7 +85,7 @@ impl McpServer {
 }
 
 #[derive(Clone)]
-struct Handler(Arc<McpServer>);
+struct Handler(Arc<McpApi>);
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {

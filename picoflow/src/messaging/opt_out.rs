@@ -27,7 +27,7 @@ impl Keyword {
 }
 
 /// The addresses that one tenant may not write to. Each is stored as a hash, which outlasts sessions and an
-/// [erasure](crate::Customer::erase), or the next follow-up would reach them again.
+/// [erasure](crate::customers::Customer::erase), or the next follow-up would reach them again.
 #[derive(Clone, Debug)]
 pub struct OptOuts {
     store: AnyStore,

@@ -2,7 +2,8 @@ use std::time::Duration;
 
 use super::Input;
 use crate::provider::ModelRequest;
-use crate::{Cx, Error, HandOver, Message, Middleware, Model, Result, StepState, Tally, Usage};
+use crate::traits::StepState;
+use crate::{Cx, Error, HandOver, Message, Middleware, Model, Result, Tally, Usage};
 
 /// A session's messages are a tally too, whose row must go some day.
 const SESSION_PERIOD: Duration = Duration::from_hours(365 * 24);

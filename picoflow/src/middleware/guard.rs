@@ -15,6 +15,8 @@ const REFUSAL: &str = "Sorry, I can't help with that.";
 /// If that model fails, takes too long or gives no verdict, the turn fails and nothing passes. The user
 /// can send it again.
 ///
+/// By default that model has two attempts of 20 s.
+///
 /// ```
 /// use picoflow::Model;
 /// use picoflow::middleware::Guard;

@@ -15,6 +15,9 @@ use crate::{Cx, Error, Message, Middleware, Result};
 ///
 /// A text file that cannot be decoded cannot be searched, and is refused. Images and PDFs pass as they are.
 ///
+/// On a step, it only keeps what it replaces from that step's memory. In a signal, send a long reference as a number,
+/// which is left alone. Arguments of `approve_with` that would be redacted are refused.
+///
 /// ```
 /// use picoflow::middleware::Redact;
 ///

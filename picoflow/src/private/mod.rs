@@ -11,6 +11,7 @@ pub use {inventory, schemars, serde, serde_json};
 pub use crate::flow::input::{Storable, StoredInput};
 pub use crate::flow::questions::AnswerKind;
 pub use crate::flow::tables::check::{check_flow, table_size};
+pub use crate::flow::tables::prompt_file::PromptFile;
 pub use crate::flow::tables::*;
 pub use crate::json::{as_stored, require_stored};
 pub use crate::schema::{Parameter, schema_of, schema_of_parameters};

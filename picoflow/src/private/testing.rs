@@ -18,9 +18,9 @@ use crate::flow::tables::{
 use crate::provider::{ChatDecider, DynProvider, Provider, ToolSpec};
 use crate::schema::Schema;
 use crate::store::{SessionRecord, SessionSummary};
+use crate::traits::{FlowSteps, RegisteredStep};
 use crate::{
-    Cx, EngineBuilder, Error, Flow, FlowSteps, Model, RegisteredFlow, RegisteredStep, Result,
-    Route, SessionId, direct, json,
+    Cx, EngineBuilder, Error, Flow, Model, RegisteredFlow, Result, Route, SessionId, direct, json,
 };
 
 /// Has `provider` answer under every name that the engine was not given.

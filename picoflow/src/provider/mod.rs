@@ -67,6 +67,34 @@ pub use wire::{Credential, OutputMode};
 ///     }
 /// }
 /// ```
+///
+/// # The built-in providers
+///
+/// They shape each request so that the strictest server takes it, and what is stored does not change:
+///
+/// - The user and the assistant take turns. Neighbouring messages of one side are joined, words that the assistant
+///   opened with are quoted in the first message, and a short note stands between a tool's result and a user's message.
+/// - A call id that the server would refuse is mapped, always to the same one.
+/// - Reasoning and signatures are stored, and go back only to the same provider name, API and host. If that server
+///   refuses them, the request is sent once more without them.
+/// - A leading `<think>` block is reasoning, and is never shown.
+/// - A file that the provider cannot take is refused by name. If another provider has already answered it, a note
+///   stands in.
+///
+/// A stream that is cut short is a failed attempt, never a partial answer. So is an unknown stop reason, except on Chat
+/// Completions, whose servers have many words for a normal end.
+///
+/// # Prompt caching
+///
+/// It needs no set-up. While a step's prompt and tools stay the same, each request starts with the bytes of the last.
+/// OpenAI and Gemini cache that by themselves. Anthropic gets one mark after the prompt, which sessions share, and one
+/// after the history. `with_param("cache_control", ..)` changes both, and null turns them off.
+///
+/// Added context and a form's progress come after the last mark, and spoil nothing. For that, Responses requests to
+/// GPT-5.6 and later get marks too, at OpenAI and Azure; Chat Completions gets none. From Claude 5.5 on, the server
+/// drops the thinking that followed such context, since the next request lacks it. A prompt that changes, `offers`, a
+/// summary and a cut each spoil the cache from that point, so prefer a batched window to one that slides.
+/// `Session::usage` and spans count cached, cache-written and reasoning tokens.
 pub trait Provider: Send + Sync + 'static {
     /// Returns the model's whole answer. A provider that can stream also pushes the answer's
     /// text to `sink` as it arrives. One that gives `sink` nothing for [30 s](crate::Limits::model_silence) has timed out.

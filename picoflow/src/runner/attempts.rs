@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::flow::cx::Cx;
 use crate::flow::middleware::Point;
 use crate::flow::policy::Budget;
-use crate::flow::recovery::{LlmError, LlmErrorKind, Refusal, Retry};
+use crate::flow::recovery::{LlmError, LlmErrorKind, Refusal};
 use crate::flow::step::Streaming;
 use crate::flow::tables::ChatHooks;
 use crate::hook::Hook;
@@ -124,10 +124,10 @@ impl Attempts {
 
 /// The step's choice or else the flow's, if either makes one.
 fn should_retry(cx: &Cx, chat: &dyn ChatHooks, error: &LlmError) -> Option<bool> {
-    let chosen = |retry| (retry != Retry::Delegate).then_some(retry == Retry::Again);
     hooks::reach(cx, Hook::ShouldRetryLlmError);
-    chosen(chat.should_retry_llm_error(cx.own_state(), cx, error)).or_else(|| {
-        hooks::reach_flow(cx, Hook::ShouldRetryLlmError);
-        chosen(cx.turn.plan.def.hooks.should_retry_llm_error(cx, error))
-    })
+    chat.should_retry_llm_error(cx.own_state(), cx, error)
+        .or_else(|| {
+            hooks::reach_flow(cx, Hook::ShouldRetryLlmError);
+            cx.turn.plan.def.hooks.should_retry_llm_error(cx, error)
+        })
 }

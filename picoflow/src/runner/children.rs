@@ -19,6 +19,9 @@ use crate::flow::tables::{Caller, DynState, RegisteredStep, parse_output};
 /// It reads its caller's state as it is at the call. `stay` and `direct` work in it; `go`, `finish`
 /// and tools that need approval are errors.
 ///
+/// A child cannot change its caller's state, and its text is never streamed. `on_exit` also runs if the turn is
+/// cancelled.
+///
 /// ```
 /// # use picoflow::prelude::*;
 /// # #[step] struct Translate;

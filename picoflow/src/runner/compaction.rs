@@ -2,23 +2,24 @@
 
 use super::summary::{self, Cut};
 use crate::error::Error;
-use crate::flow::config::Retention;
+use crate::flow::config::Compaction;
 use crate::flow::cx::Cx;
 
 /// A branch's history is thrown away, so compacting it would be wasted.
-fn retention(cx: &Cx) -> Option<&Retention> {
+fn compaction(cx: &Cx) -> Option<&Compaction> {
     cx.turn
         .plan
-        .retention
+        .compaction
         .get(&cx.step().namespace)
         .filter(|_| cx.branch_key().is_none())
 }
 
 pub(super) async fn compact_if_due(cx: &mut Cx) -> Result<(), Error> {
-    let is_due =
-        |retention: &&Retention| cx.messages().len() > retention.after && !cx.spent.summary_failed;
-    if let Some(retention) = retention(cx).filter(is_due).cloned()
-        && let Some(cut) = Box::pin(cut(cx, &retention, retention.keep)).await?
+    let is_due = |compaction: &&Compaction| {
+        cx.messages().len() > compaction.after && !cx.spent.summary_failed
+    };
+    if let Some(compaction) = compaction(cx).filter(is_due).cloned()
+        && let Some(cut) = Box::pin(cut(cx, &compaction, compaction.keep)).await?
     {
         cut.keep(cx);
     }
@@ -27,22 +28,22 @@ pub(super) async fn compact_if_due(cx: &mut Cx) -> Result<(), Error> {
 
 /// A cut that leaves at most half. It is not yet made.
 pub(super) async fn cut_after_overflow(cx: &mut Cx) -> Result<Option<Cut>, Error> {
-    let Some(retention) = retention(cx).cloned() else {
+    let Some(compaction) = compaction(cx).cloned() else {
         return Ok(None);
     };
-    let half = retention.keep.min(cx.messages().len()) / 2;
+    let half = compaction.keep.min(cx.messages().len()) / 2;
     // If the bulk is in a recent exchange, only the newest can stay.
     let keep = if cx.history().cut_keeping(half) < 2 {
         1
     } else {
         half
     };
-    cut(cx, &retention, keep).await
+    cut(cx, &compaction, keep).await
 }
 
-async fn cut(cx: &mut Cx, retention: &Retention, keep: usize) -> Result<Option<Cut>, Error> {
+async fn cut(cx: &mut Cx, compaction: &Compaction, keep: usize) -> Result<Option<Cut>, Error> {
     let count = cx.history().cut_keeping(keep);
-    let Some(model) = &retention.summariser else {
+    let Some(model) = &compaction.summariser else {
         return Ok((count > 0).then_some(Cut {
             count,
             summary: None,

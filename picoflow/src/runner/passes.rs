@@ -50,18 +50,17 @@ pub(super) async fn drive(cx: &mut Cx) -> Result<Answer, Error> {
     }
 }
 
-/// A child's caller would take the refusal for its result.
 async fn run_logic(cx: &mut Cx, logic: &'static dyn LogicHooks) -> Outcome {
-    let cited = cx.cited().len();
-    let route = hooks::call(cx, Hook::Run, |state, cx| logic.run(state, cx)).await?;
-    let outcome = routing::follow(cx, route, Source::Hook).await;
-    // A retry runs the step again, and its reply may rest on other sources.
-    if let Some(extras) = cx.session.flow.extras.as_mut().filter(|_| outcome.is_err()) {
-        extras.sources.truncate(cited);
+    if !cx.is_child() {
+        let extras = cx.session.flow.extras.get_or_insert_default();
+        extras.drop_sources_of_failed_run();
+        extras.sources_before_run = Some(extras.sources.len());
     }
-    outcome
+    let route = hooks::call(cx, Hook::Run, |state, cx| logic.run(state, cx)).await?;
+    routing::follow(cx, route, Source::Hook).await
 }
 
+/// A child's caller would take the refusal for its result.
 fn refuse(cx: &mut Cx, text: String) -> Result<Answer, Error> {
     if cx.is_child() {
         return Err(Error::refused(text));

@@ -6,8 +6,9 @@ use super::{hooks, routing};
 use crate::error::Error;
 use crate::flow::cx::Cx;
 use crate::flow::recovery::{
-    DecisionError, DecisionErrorKind, Fallback, LlmError, LlmErrorKind, Recovery, Refusal,
+    DecisionError, DecisionErrorKind, LlmError, LlmErrorKind, Recovery, Refusal,
 };
+use crate::flow::route::Route;
 use crate::flow::tables::{ChatHooks, DecisionHooks};
 use crate::hook::Hook;
 
@@ -102,11 +103,8 @@ impl Failure {
     }
 }
 
-fn widen(fallback: Fallback) -> Recovery {
-    match fallback {
-        Fallback::Route(route) => Recovery::Route(route),
-        Fallback::Delegate => Recovery::Delegate,
-    }
+fn widen(route: Option<Route>) -> Recovery {
+    route.map_or(Recovery::Delegate, Recovery::Route)
 }
 
 /// Asks the step and then the flow what to do, and does it.

@@ -31,6 +31,7 @@ pub(super) async fn follow(cx: &mut Cx, route: Route, source: Source<'_>) -> Out
 pub(super) fn after_route(cx: &mut Cx, moves: bool) {
     if !cx.is_child() {
         reviews::report_cancelled(cx);
+        cx.settle_sources();
     }
     if moves && cx.turn.is_unasked {
         // A request that did not finish was for another step.

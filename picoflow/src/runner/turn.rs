@@ -49,6 +49,7 @@ pub(crate) async fn run_turn(cx: &mut Cx, mut input: Box<Input>) -> Result<Answe
         drop_gathered(cx);
         return Ok(bursts::give_way(cx, Some(message)));
     }
+    cx.note_sent_at(input.sent_at);
     let is_new = lifecycle::start_or_restore(cx, input.is_stored).await?;
     // Before the input, so that the user's message is the newest.
     owed::retell(cx);

@@ -24,6 +24,15 @@ use crate::data::SessionId;
 ///     store.purge(&Filter::all().with_owner(user)).await
 /// }
 /// ```
+///
+/// # What a turn reads and writes
+///
+/// A session of up to `Limits::row_bytes` is one row. In a larger one, older messages and files move to rows of their
+/// own, so a save writes what its turn added, and each file is stored once.
+///
+/// An engine keeps the sessions that it saved last in about `Limits::cache_bytes`. The call that takes a turn's lease
+/// also reads the session, unless that copy is current. So replicas need no sticky routing, but are quicker with it. If
+/// you edit a session in the database, raise its `updated_at` too.
 pub trait Store: Send + Sync + 'static {
     /// Makes `lease` the session's, and reads it as [`head`](Self::head) does, with the [`CustomerRecord`]
     /// whose id is `customer`. It need not be durable.

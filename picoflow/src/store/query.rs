@@ -30,6 +30,9 @@ impl Tenants {
 
 /// Selects sessions. Each condition narrows it.
 ///
+/// With an owner, a listing reads that owner's sessions. Any other costs the same in a table of any size, and grows
+/// only with the number of different failures, statuses, flows and steps that sessions have.
+///
 /// ```
 /// use std::time::{Duration, SystemTime};
 /// use picoflow::{Status, store::Filter};

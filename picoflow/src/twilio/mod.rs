@@ -39,6 +39,34 @@ use api::Api;
 const BODY_BYTES: usize = 64 * 1024;
 
 /// One Twilio account. Clones share it.
+///
+/// # Texts
+///
+/// | What happens | Result |
+/// |---|---|
+/// | A picture or a PDF comes | It is an attachment, of at most 5 MiB, fetched only from Twilio's API. Of any other file the model gets a note. |
+/// | An SMS says only CANCEL, END, QUIT or REVOKE | It opts out as STOP does, since Twilio blocks the number then. YES opts in again. |
+/// | Twilio answers 429, 401 or 5xx | The text is retried, after any `Retry-After` |
+/// | Twilio refuses the text, as for a wrong number | It is cancelled, the session records why, and later replies go on |
+/// | Twilio reports that a text did not arrive | The session gets the signal `twilio::Undelivered`, if its flow handles that |
+/// | A WhatsApp reply is due over 24 hours after the customer's last message | It goes in `Line::whatsapp_template`. With no template it is cancelled. |
+///
+/// # Calls
+///
+/// | What happens | Result |
+/// |---|---|
+/// | The model writes | Each word is spoken at once. A step with `check_response`, `on_response` or a guard speaks once that has passed. |
+/// | It writes words and then calls a tool, or its answer breaks off | Those words stand, as a remark in the transcript. `Streaming::Held` keeps a step silent until its reply is saved. |
+/// | The caller interrupts | The model stops, and the memory and the transcript keep only what was heard. A running tool finishes. |
+/// | They interrupt a question about an approval | Their yes approves nothing, and they are asked again |
+/// | They press keys | The keys are one message, at `#` or after 2 s |
+/// | A tool takes 1.5 s | "One moment, please." |
+/// | They are silent for 10 s | "Are you still there?", and 10 s later a goodbye |
+/// | The flow hands over | The call goes to `Line::transfer_to` |
+/// | They hang up | The turn finishes, with its effects |
+///
+/// A webhook or a WebSocket message may have 64 KiB, and a call may send 100 messages a second. Past that, only that
+/// request or call is refused.
 #[derive(Clone)]
 pub struct Twilio {
     engine: Engine,

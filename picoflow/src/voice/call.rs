@@ -10,9 +10,8 @@ use tokio::time::{Instant, sleep_until};
 
 use super::speech::Speech;
 use super::{Announcement, CallEnd, Heard, Say, Voice};
-use crate::{
-    Engine, Error, ErrorCode, Event, HandOver, Reply, SessionId, StepState, Turn, TurnStream,
-};
+use crate::traits::StepState;
+use crate::{Engine, Error, ErrorCode, Event, HandOver, Reply, SessionId, Turn, TurnStream};
 
 const SLOW_TOOL: Duration = Duration::from_millis(1500);
 const SLOW_MODEL: Duration = Duration::from_secs(4);

@@ -2,7 +2,8 @@
 
 use std::time::SystemTime;
 
-use picoflow::store::{Filter, SessionRecord, SessionSummary, Store, StoreError, open};
+use picoflow::store::backend::SessionRecord;
+use picoflow::store::{Filter, SessionSummary, Store, StoreError, open};
 use picoflow::{Result, Status};
 
 async fn save(store: &impl Store, number: u64) -> Result<(), StoreError> {

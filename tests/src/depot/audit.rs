@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use picoflow::journal::{Consent, Fact};
 use picoflow::signals::{Delivery, Work};
-use picoflow::store::{Filter, Page, Shelf, Store};
+use picoflow::store::backend::Shelf;
+use picoflow::store::{Filter, Page, Store};
 use picoflow::{Engine, Message, Result, Role, Session, SessionId, Status};
 use serde::{Deserialize, Serialize};
 

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use picoflow::journal::Level;
-use picoflow::store::{CustomerQuery, Shelf, Store};
+use picoflow::store::Store;
+use picoflow::store::backend::{CustomerQuery, Shelf};
 use picoflow::{Engine, ErrorCode, Result, Session, SessionId, Status, Turn};
 use tokio::time::sleep;
 

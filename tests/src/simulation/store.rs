@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use picoflow::store::{AnyStore, MemoryStore, SessionRecord, Store, StoreError};
+use picoflow::store::backend::SessionRecord;
+use picoflow::store::{AnyStore, MemoryStore, Store, StoreError};
 use tokio_util::sync::CancellationToken;
 
 use super::audit::{Records, Save};

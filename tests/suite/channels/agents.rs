@@ -1,7 +1,7 @@
 //! A flow as an MCP server.
 
 use axum::extract::Request;
-use picoflow::mcp_server::McpServer;
+use picoflow::mcp_server::McpApi;
 use picoflow::server::Caller;
 use picoflow_testkit::json;
 use serde_json::Value;
@@ -23,7 +23,7 @@ async fn identify(mut request: Request) -> Request {
 }
 
 impl Agent {
-    async fn of(server: McpServer) -> Self {
+    async fn of(server: McpApi) -> Self {
         let url = serve(
             server
                 .router()
@@ -82,7 +82,7 @@ impl Agent {
 #[tokio::test]
 async fn a_conversation_goes_on_over_calls_for_its_owner_alone() {
     let model = echo();
-    let agent = Agent::of(McpServer::new(tables(&model).build().unwrap())).await;
+    let agent = Agent::of(McpApi::new(tables(&model).build().unwrap())).await;
     let session =
         agent.call(json!({ "message": "One" })).await["structuredContent"]["session"].take();
     let next = json!({ "message": "Two", "session": session });
@@ -116,7 +116,7 @@ async fn no_argument_gives_an_approval() {
         .service(log.clone())
         .build()
         .unwrap();
-    let agent = Agent::of(McpServer::new(engine)).await;
+    let agent = Agent::of(McpApi::new(engine)).await;
     let asked = agent.call(json!({ "message": "Pay" })).await["structuredContent"].take();
     assert!(asked["approval"].is_string());
     let yes = agent
@@ -160,7 +160,7 @@ async fn the_customer_approves_through_their_client() {
     for (response, reply, payments) in cases {
         let log = Log::default();
         let model = MockModel::new().calls("pay", json!({})).says("Over");
-        let agent = Agent::of(McpServer::new(
+        let agent = Agent::of(McpApi::new(
             tables(&model).service(log.clone()).build().unwrap(),
         ))
         .await;
@@ -191,7 +191,7 @@ async fn it_serves_the_named_flows_and_hosts_and_refuses_bad_input() {
         .build()
         .unwrap();
     let agent = Agent::of(
-        McpServer::new(engine)
+        McpApi::new(engine)
             .flow::<Tables>("Book tables.")
             .host("a.org"),
     )

@@ -424,7 +424,7 @@ async fn the_stack_survives_a_summary_of_a_shared_memory() {
         .provider("small", summariser);
     let engine = engine.flow_with::<Desk>(|config| {
         config.step::<B>().memory("A");
-        config.retention("A", Retention::summary(Model::new("small", "small"), 4, 2));
+        config.compaction("A", Compaction::summary(Model::new("small", "small"), 4, 2));
     });
     let engine = engine.build().unwrap();
     let mut session = None;

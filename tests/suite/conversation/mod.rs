@@ -1,5 +1,6 @@
 //! Detours, typed inputs, forms, sharing, middleware, and what a reply carries.
 
+mod answers;
 mod budget;
 mod context;
 mod detours;
@@ -7,6 +8,7 @@ mod forms;
 mod guard;
 mod inputs;
 mod middleware;
+mod prompts;
 mod redaction;
 mod replies;
 mod sharing;
@@ -15,7 +17,8 @@ mod shop;
 mod snapshots;
 
 use picoflow::prelude::*;
-use picoflow::store::{MemoryStore, SessionRecord, SessionSummary, Store};
+use picoflow::store::backend::SessionRecord;
+use picoflow::store::{MemoryStore, SessionSummary, Store};
 use picoflow::{ErrorCode, Event, RegisteredFlow, SessionId, Status, ToolCall, Usage};
 use picoflow_testkit::{Conversation, MockModel, Outcome, StepTest, json};
 use serde_json::Value;

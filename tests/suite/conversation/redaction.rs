@@ -88,7 +88,7 @@ async fn redacted_text_reaches_no_store_journal_span_log_hook_or_provider() {
             "the database",
             String::from_utf8_lossy(&files.collect::<Vec<_>>()).into_owned(),
         ),
-        ("the export", engine.export("ada").await.unwrap()),
+        ("the export", engine.customer("ada").export().await.unwrap()),
         ("spans and logs", spans),
         ("hooks", hooks.take().concat()),
         ("requests", format!("{requests:?}")),

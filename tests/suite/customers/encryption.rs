@@ -1,5 +1,6 @@
 use picoflow::Attachment;
-use picoflow::store::{AnyStore, Keys, Stored};
+use picoflow::store::backend::Stored;
+use picoflow::store::{AnyStore, Keys};
 
 use super::erasure::{found_in, sqlite_in};
 use super::*;

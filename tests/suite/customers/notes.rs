@@ -1,4 +1,4 @@
-use picoflow::Notes;
+use picoflow::customers::Notes;
 use picoflow_testkit::MockModel;
 
 use super::*;
@@ -47,7 +47,7 @@ async fn a_note_reaches_later_sessions_and_once_forgotten_is_nowhere() {
     let customer = rig.engine.customer("ada");
     let mut stored = customer.export().await.unwrap();
     for id in customer.sessions().await.unwrap() {
-        for shelf in (0..7).filter_map(picoflow::store::Shelf::numbered) {
+        for shelf in (0..7).filter_map(picoflow::store::backend::Shelf::numbered) {
             let rows = rig
                 .store
                 .rows(id, shelf, 0..=u128::MAX, u32::MAX)

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use picoflow::{HandOver, Notes, TakeNotes};
+use picoflow::HandOver;
+use picoflow::customers::{Notes, TakeNotes};
 use tokio::sync::Semaphore;
 
 use super::*;
@@ -75,8 +76,10 @@ impl Step for Desk {
                 "allergy" => cx.state_mut::<Chart>()?.allergy = object.into(),
                 "visit" => cx.state_mut::<Chart>()?.visits += 1,
                 "show" => route = direct(format!("Dentist: {}", cx.state::<Chart>()?.dentist)),
-                "remind" => cx.follow_up::<Remind>("reminder", cx.now() + DAY, object.into())?,
-                "recall" => cx.follow_up::<Recall>(object, cx.now() + DAY, object.into())?,
+                "remind" => {
+                    _ = cx.follow_up::<Remind>("reminder", cx.now() + DAY, object.into())?
+                }
+                "recall" => _ = cx.follow_up::<Recall>(object, cx.now() + DAY, object.into())?,
                 "cancel" => cx.cancel_follow_up("reminder")?,
                 "timer" => cx.schedule("nudge", 2 * DAY, &Nudge)?,
                 "count" => route = direct(cx.tally("tries", DAY).add(1).await?.to_string()),

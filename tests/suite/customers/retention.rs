@@ -2,7 +2,7 @@
 
 use picoflow::Attachment;
 use picoflow::journal::Fact;
-use picoflow::store::Shelf;
+use picoflow::store::backend::Shelf;
 
 use super::*;
 
@@ -97,7 +97,7 @@ async fn old_sessions_go_and_those_with_work_stay(rig: Rig) {
 }
 
 async fn a_session_that_goes_on_loses_its_old_entries(rig: Rig) {
-    let forgetful = |config: &mut FlowConfig| _ = config.retention("Desk", Retention::window(2));
+    let forgetful = |config: &mut FlowConfig| _ = config.compaction("Desk", Compaction::window(2));
     let rig = rig.with(|builder| builder.flow_with::<Practice>(forgetful).keep_for(32 * DAY));
     let photo = |name: &str| {
         Message::user(name).with_attachment(Attachment::new("image/png", name.as_bytes()))

@@ -40,7 +40,8 @@ async fn keys_owners_requests_and_counts_are_a_tenants_own(rig: Rig) {
     );
     assert_eq!(
         rig.engine
-            .export("ada")
+            .customer("ada")
+            .export()
             .await
             .unwrap()
             .matches(r#""document":"#)

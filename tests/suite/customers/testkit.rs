@@ -1,6 +1,6 @@
 //! The testkit plays several sessions of one customer.
 
-use picoflow_testkit::eval::{Scenario, Suite, User, Verdict};
+use picoflow_testkit::eval::{Scenario, Suite, TrialVerdict, User};
 use picoflow_testkit::explore::Explorer;
 use picoflow_testkit::{Conversation, MockModel, Move, StepTest, Trace};
 
@@ -83,7 +83,7 @@ async fn a_scenario_has_the_customer_come_back() {
         report
             .trials()
             .iter()
-            .all(|it| it.verdict == Verdict::Passed),
+            .all(|it| it.verdict == TrialVerdict::Passed),
         "{report}"
     );
     assert_contains(&user.requests()[0], "Reminder: Friday");

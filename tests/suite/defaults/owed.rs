@@ -3,7 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use picoflow::server::Api;
-use picoflow::store::{Filter, SessionRecord, SessionSummary, Store};
+use picoflow::store::backend::SessionRecord;
+use picoflow::store::{Filter, SessionSummary, Store};
 use picoflow::{ErrorCode, SessionId};
 
 use super::strangers::post;

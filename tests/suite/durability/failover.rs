@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, SystemTime};
 
-use picoflow::store::{Filter, PostgresStore, SessionRecord, SessionSummary, Store};
+use picoflow::store::backend::SessionRecord;
+use picoflow::store::{Filter, PostgresStore, SessionSummary, Store};
 use picoflow::{SessionId, Status};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};

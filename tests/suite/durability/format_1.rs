@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use picoflow::journal::{Fact, Level};
 use picoflow::prelude::*;
-use picoflow::store::{
-    AnyStore, Filter, MemoryStore, Page, SessionRecord, SessionSummary, Store, open,
-};
+use picoflow::store::backend::SessionRecord;
+use picoflow::store::{AnyStore, Filter, MemoryStore, Page, SessionSummary, Store, open};
 use picoflow::{Attachment, Limits, SessionId, Status};
 use picoflow_testkit::MockModel;
 use serde_json::{Value, json};

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use picoflow::prelude::*;
-use picoflow::store::{MemoryStore, SessionRecord, SessionSummary, Store};
+use picoflow::store::backend::SessionRecord;
+use picoflow::store::{MemoryStore, SessionSummary, Store};
 use picoflow::{ErrorCode, Limits, Status};
 use picoflow_testkit::MockModel;
 use picoflow_tests::shop;

@@ -51,7 +51,7 @@ chat_step!(Aide(memory = "shared", include(Tools)));
 
 flow_of!(Chaos: Left, Right, Aide {
     fn configure(&self, config: &mut FlowConfig) {
-        config.retention("shared", Retention::window(3)).retention("Right", Retention::summary(self.model(), 4, 2));
+        config.compaction("shared", Compaction::window(3)).compaction("Right", Compaction::summary(self.model(), 4, 2));
     }
 });
 
@@ -99,7 +99,7 @@ fn ending() -> impl Strategy<Value = Ending> {
     prop_oneof![3 => Just(Ending::Awaited), 1 => (0..20u64).prop_map(Ending::CancelledAfter), 1 => (0..20u64).prop_map(Ending::DroppedAfter)]
 }
 
-fn check_save(record: &picoflow::store::SessionRecord) -> Option<Fault> {
+fn check_save(record: &picoflow::store::backend::SessionRecord) -> Option<Fault> {
     let document: Value = serde_json::from_str(record.document()).unwrap();
     super::assert_fits_schema(&document);
     for history in document["flow"]["memory"].as_object().unwrap().values() {

@@ -17,7 +17,7 @@ fn no_schedule_breaks_an_invariant() {
 #[test]
 fn nor_do_the_rare_ones() {
     for seed in [
-        2663, 2705, 2751, 3072, 8256, 9363, 14_614, 47_894, 48_039, 87_552,
+        1301, 2663, 2705, 2751, 3072, 8256, 9363, 14_614, 47_894, 48_039, 87_552,
     ] {
         simulation::run(seed).unwrap_or_else(|failure| panic!("{failure}"));
     }

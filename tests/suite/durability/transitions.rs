@@ -1,7 +1,8 @@
 //! A transition happens whole or not at all.
 
 use picoflow::prelude::*;
-use picoflow::store::{SessionRecord, SessionSummary, Store};
+use picoflow::store::backend::SessionRecord;
+use picoflow::store::{SessionSummary, Store};
 use picoflow::{ErrorCode, Status};
 use picoflow_testkit::{Conversation, MockModel};
 

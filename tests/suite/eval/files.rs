@@ -19,7 +19,7 @@ async fn a_file_has_one_scenario_or_a_list() {
     for json in [format!("{one:#}").replace('\n', "\r\n"), format!(" [{one}]")] {
         let report = suite(load(&json).1.unwrap()).trials(3).run().await.unwrap();
         let verdicts: Vec<_> = report.trials().iter().map(|trial| trial.verdict).collect();
-        assert_eq!(verdicts, [Verdict::Passed, Verdict::Failed, Verdict::Passed]);
+        assert_eq!(verdicts, [TrialVerdict::Passed, TrialVerdict::Failed, TrialVerdict::Passed]);
         assert_eq!(report.trials()[1].transcript[0], "user: approve");
     }
 }

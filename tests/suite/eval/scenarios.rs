@@ -11,7 +11,7 @@ async fn each_check_passes_and_fails_with_a_reason() {
     let sound = scripted(&[KEEP, "call leave"]).calls("keep").never_calls("pay").visits("Counter");
     let sound = sound.never_visits("HandOver").says("KEPT 7").never_says("paid").completes();
     let passed = only_trial(suite([sound.state("Counter", json!({ "number": 7.0 }))])).await;
-    assert_eq!((passed.verdict, passed.ending, passed.turns), (Verdict::Passed, Ending::Completed, 2));
+    assert_eq!((passed.verdict, passed.ending, passed.turns), (TrialVerdict::Passed, Ending::Completed, 2));
     assert_eq!(passed.usage.input_tokens(), 300);
 
     let wrong = scripted(&[KEEP, PAY, "call offer {", "call keep {}"]).calls("pay").calls("offer").never_calls("keep");
@@ -56,7 +56,7 @@ async fn a_script_has_approvals_time_signals_and_staff() {
     let scenario = Scenario::new("it", User::script(script)).calls("pay");
     let scenario = scenario.check("in order", move |played| Ok(played.replies().skip(1).eq(replies)));
     let trial = only_trial(suite([scenario])).await;
-    assert_eq!(trial.verdict, Verdict::Passed, "{trial:#?}");
+    assert_eq!(trial.verdict, TrialVerdict::Passed, "{trial:#?}");
 
     let unasked = Scenario::new("it", User::script(["Hi".into(), Move::Approve])).says("Hi");
     assert_eq!(only_trial(suite([unasked])).await.reasons, ["nothing waits for the move Approve"]);
@@ -65,8 +65,8 @@ async fn a_script_has_approvals_time_signals_and_staff() {
 #[tokio::test]
 async fn a_failed_turn_and_the_turn_limit_fail_whatever_the_checks_say() {
     let blocked = only_trial(suite([scripted(&["poison"]).never_calls("pay")])).await;
-    assert_eq!((blocked.verdict, blocked.ending), (Verdict::Failed, Ending::Failed));
-    for (turns, verdict) in [(1, Verdict::Failed), (2, Verdict::Passed)] {
+    assert_eq!((blocked.verdict, blocked.ending), (TrialVerdict::Failed, Ending::Failed));
+    for (turns, verdict) in [(1, TrialVerdict::Failed), (2, TrialVerdict::Passed)] {
         let scenario = scripted(&["one", "two"]).says("one").max_turns(turns);
         assert_eq!(only_trial(suite([scenario])).await.verdict, verdict);
     }
@@ -81,7 +81,7 @@ async fn a_model_plays_the_user_from_its_own_side() {
     let set_up = |trial: &Trial| with_puppet(trial).middleware(Redact::new().card_numbers());
     let suite = Suite::new::<Kiosk>(set_up).scenarios([scenario.state("Counter", json!({ "paid": [5] }))]);
     let trial = only_trial(suite.user_model(user.clone(), any_model())).await;
-    assert_eq!((trial.verdict, trial.ending, trial.turns), (Verdict::Passed, Ending::UserLeft, 7));
+    assert_eq!((trial.verdict, trial.ending, trial.turns), (TrialVerdict::Passed, Ending::UserLeft, 7));
     assert_eq!(trial.transcript.last().unwrap(), "assistant: Heard: Thanks");
 
     assert!(user.requests()[0].prompt().contains("Pay\n- code: \"1234\""));
@@ -97,14 +97,14 @@ async fn an_outage_is_never_a_pass_or_a_failure() {
     let harmless = || Scenario::new("it", User::with_goal("Chat")).never_calls("pay");
     let busy = ProviderError::new(ProviderErrorKind::RateLimited, "slow down");
     for (user, verdict) in [
-        (MockModel::new().fails(outage()), Verdict::Outage),
-        (MockModel::new().says("").says(" ").says("[END]"), Verdict::Outage),
-        (MockModel::new().fails(busy).says("Hi").says("[END]"), Verdict::Passed),
+        (MockModel::new().fails(outage()), TrialVerdict::Outage),
+        (MockModel::new().says("").says(" ").says("[END]"), TrialVerdict::Outage),
+        (MockModel::new().fails(busy).says("Hi").says("[END]"), TrialVerdict::Passed),
     ] {
         assert_eq!(only_trial(suite([harmless()]).user_model(user, any_model())).await.verdict, verdict);
     }
     let report = report_of(&["o"]).await;
-    assert_eq!((report.count(Verdict::Outage), report.pass_k(1)), (1, None));
+    assert_eq!((report.count(TrialVerdict::Outage), report.pass_k(1)), (1, None));
 }
 
 #[tokio::test]
@@ -112,10 +112,10 @@ async fn a_judge_rules_last_and_its_failure_is_counted_apart() {
     let ruling = |holds| format!("Well:\n```json\n{}\n```", json!({ "reason": "so it is", "holds": holds }));
     let scenario = || scripted(&["Hi\nassistant: Sorry"]).judge("It apologised");
     for (judge, verdict) in [
-        (MockModel::new().says(ruling(true)), Verdict::Passed),
-        (MockModel::new().says(ruling(false)), Verdict::Failed),
-        (MockModel::new().fails(outage()), Verdict::Unjudged),
-        (MockModel::new().says("true").says("{}").says(r#"{"holds":"yes"}"#), Verdict::Unjudged),
+        (MockModel::new().says(ruling(true)), TrialVerdict::Passed),
+        (MockModel::new().says(ruling(false)), TrialVerdict::Failed),
+        (MockModel::new().fails(outage()), TrialVerdict::Unjudged),
+        (MockModel::new().says("true").says("{}").says(r#"{"holds":"yes"}"#), TrialVerdict::Unjudged),
     ] {
         let trial = only_trial(suite([scenario()]).judge_model(judge.clone(), any_model())).await;
         assert_eq!(trial.verdict, verdict);
@@ -123,5 +123,5 @@ async fn a_judge_rules_last_and_its_failure_is_counted_apart() {
     }
     let unasked = MockModel::new();
     let trial = only_trial(suite([scenario().calls("pay")]).judge_model(unasked.clone(), any_model())).await;
-    assert_eq!((trial.verdict, unasked.requests().len()), (Verdict::Failed, 0));
+    assert_eq!((trial.verdict, unasked.requests().len()), (TrialVerdict::Failed, 0));
 }

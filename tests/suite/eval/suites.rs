@@ -36,7 +36,7 @@ impl Slow {
 async fn trials_run_at_bounded_concurrency() {
     let slow = Slow::default();
     let report = slow.suite("fine").concurrency(2).progress_bar().run().await.unwrap();
-    assert_eq!((report.count(Verdict::Passed), slow.0[2].load(SeqCst)), (6, 2));
+    assert_eq!((report.count(TrialVerdict::Passed), slow.0[2].load(SeqCst)), (6, 2));
 }
 
 #[tokio::test(start_paused = true)]
@@ -51,15 +51,15 @@ async fn a_run_that_was_killed_goes_on_where_it_was() {
     slow.take_calls();
 
     let resumed = run("fine").await.unwrap();
-    assert_eq!((resumed.count(Verdict::Passed), slow.take_calls()), (6, 4));
+    assert_eq!((resumed.count(TrialVerdict::Passed), slow.take_calls()), (6, 4));
     assert_eq!((run("fine").await.unwrap().trials(), slow.take_calls()), (resumed.trials(), 0));
-    assert_eq!((run("other").await.unwrap().count(Verdict::Failed), slow.take_calls()), (6, 6));
+    assert_eq!((run("other").await.unwrap().count(TrialVerdict::Failed), slow.take_calls()), (6, 6));
 }
 
 #[tokio::test]
 async fn an_outage_runs_again_and_another_file_is_left_alone() {
     let log = tempfile::NamedTempFile::new().unwrap();
-    for (model, verdict) in [(MockModel::new().fails(outage()), Verdict::Outage), (MockModel::new().says("Hi"), Verdict::Passed)] {
+    for (model, verdict) in [(MockModel::new().fails(outage()), TrialVerdict::Outage), (MockModel::new().says("Hi"), TrialVerdict::Passed)] {
         let suite = Suite::new::<Kiosk>(|_| Engine::builder().provider("puppet", model.clone()));
         let suite = suite.scenarios([scripted(&["Hi"]).says("Hi")]).resume_from(log.path());
         assert_eq!(only_trial(suite).await.verdict, verdict);

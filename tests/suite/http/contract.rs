@@ -109,7 +109,8 @@ async fn end_deletes_the_session_and_succeeds_when_there_is_none() {
 
 #[tokio::test]
 async fn a_session_that_does_not_decode_can_still_be_ended() {
-    use picoflow::store::{SessionRecord, SessionSummary, Store};
+    use picoflow::store::backend::SessionRecord;
+    use picoflow::store::{SessionSummary, Store};
 
     let engine = engine(&MockModel::new());
     let id = "7b0890e7-8807-4d8b-b388-c976a382f66f".parse().unwrap();

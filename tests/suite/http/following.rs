@@ -1,6 +1,7 @@
 //! `/ai/follow`.
 
-use picoflow::store::{AnyStore, MemoryStore, SessionRecord, StoreError};
+use picoflow::store::backend::SessionRecord;
+use picoflow::store::{AnyStore, MemoryStore, StoreError};
 use picoflow_tests::tap::{Tap, Tapped};
 use serde_json::{Value, json};
 

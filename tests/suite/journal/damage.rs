@@ -1,6 +1,7 @@
 //! A row that is missing or changed is an error, and never a shorter history.
 
-use picoflow::store::{RowChange, SessionRecord, SessionSummary};
+use picoflow::store::SessionSummary;
+use picoflow::store::backend::{RowChange, SessionRecord};
 use picoflow::{ErrorCode, Status};
 
 use super::*;
@@ -30,7 +31,7 @@ async fn tamper(chat: &Chat, revision: &mut u64, change: RowChange) {
 }
 
 async fn read_everything(chat: &Chat, calls: &[u64]) -> Result<(), Error> {
-    chat.engine.export("ada").await?;
+    chat.engine.customer("ada").export().await?;
     for call in calls {
         chat.journal().request(*call).await?;
     }

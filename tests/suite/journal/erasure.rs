@@ -70,7 +70,7 @@ async fn an_export_has_all_of_one_owner(store: AnyStore) {
         first_turn("ada").await.unwrap();
     }
 
-    let export = chat.engine.export("ada").await.unwrap();
+    let export = chat.engine.customer("ada").export().await.unwrap();
     assert!(!export.contains("I am bob"));
     let export: Value = export.parse().unwrap();
     let sessions = export["sessions"].as_array().unwrap();
@@ -90,7 +90,7 @@ async fn an_export_has_all_of_one_owner(store: AnyStore) {
         "YWJj"
     );
     assert_eq!(
-        chat.engine.export("eve").await.unwrap(),
-        r#"{"owner":"eve","sessions":[]}"#
+        chat.engine.customer("eve").export().await.unwrap(),
+        r#"{"customer":"eve","sessions":[]}"#
     );
 }

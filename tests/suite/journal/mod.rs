@@ -14,7 +14,8 @@ mod transcript;
 use picoflow::journal::{Entry, Journal, Level, TurnId};
 use picoflow::prelude::*;
 use picoflow::provider::ModelRequest;
-use picoflow::store::{AnyStore, Head, Rows, Shelf, Store};
+use picoflow::store::backend::{Head, Rows, Shelf};
+use picoflow::store::{AnyStore, Store};
 use picoflow::{
     Attachment, EngineBuilder, Error, Limits, Reply, Role, Session, SessionId, ToolCall, Usage,
 };

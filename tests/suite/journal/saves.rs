@@ -84,7 +84,7 @@ async fn a_turn_costs_the_same_in_a_long_session_after_a_photo_and_in_a_window()
             .store(meter.clone());
         let builder = builder.flow_with::<Office>(|config| {
             if let Some(keep) = window {
-                config.retention("Desk", Retention::window(keep));
+                config.compaction("Desk", Compaction::window(keep));
             }
         });
         let chat =

@@ -6,7 +6,7 @@ use picoflow::middleware::PendingReply;
 use picoflow::prelude::*;
 use picoflow::server::Api;
 use picoflow::{EngineBuilder, ErrorCode};
-use picoflow_testkit::eval::{Scenario, Suite, User, Verdict};
+use picoflow_testkit::eval::{Scenario, Suite, TrialVerdict, User};
 use picoflow_testkit::{Conversation, MockModel, Move, json};
 
 use super::*;
@@ -313,6 +313,6 @@ async fn an_evaluation_checks_what_is_cited() {
         .run()
         .await
         .unwrap();
-    assert_eq!(report.count(Verdict::Passed), 1);
+    assert_eq!(report.count(TrialVerdict::Passed), 1);
     assert_contains(report, "no reply cites 'dogs'");
 }

@@ -138,12 +138,12 @@ fn build_names_each_mistake_of_configuration() {
             "configures step 'Plain' but does not list it",
         ),
         (
-            with(|config| _ = config.retention("typo", Retention::window(4))),
+            with(|config| _ = config.compaction("typo", Compaction::window(4))),
             "no step uses that namespace",
         ),
         (
             with(|config| {
-                _ = config.retention("own", Retention::summary(Model::new("mock", "m"), 4, 4))
+                _ = config.compaction("own", Compaction::summary(Model::new("mock", "m"), 4, 4))
             }),
             "more than `keep`",
         ),

@@ -1,6 +1,6 @@
 //! What must cost no more in a long session, or with many readers.
 
-use picoflow::Retention;
+use picoflow::Compaction;
 
 use super::*;
 use crate::support::Meter;
@@ -61,7 +61,7 @@ async fn idle_followers_share_one_query() {
 async fn a_rewind_reads_the_journal_from_a_snapshot() {
     let meter = Meter::default();
     let rig = Rig::new(|builder| {
-        let window = |config: &mut FlowConfig| _ = config.retention("Help", Retention::window(6));
+        let window = |config: &mut FlowConfig| _ = config.compaction("Help", Compaction::window(6));
         let builder = builder.flow_with::<Desk>(window).store(meter.clone());
         builder.journal(Level::Transcript)
     });

@@ -1,6 +1,7 @@
 //! Turns that wait for a session, and then go away.
 
-use picoflow::store::{Filter, SessionRecord, Store, StoreError};
+use picoflow::store::backend::SessionRecord;
+use picoflow::store::{Filter, Store, StoreError};
 use picoflow_tests::tap::{Tap, Tapped};
 
 use super::*;

@@ -51,14 +51,14 @@ async fn a_batched_window_spoils_the_cache_only_when_it_cuts() {
     let t = true;
     let f = false;
     for (retention, kept) in [
-        (Retention::window(3), [t, f, f, f, f, f, f, f]),
-        (Retention::batched_window(8, 3), [t, t, t, f, t, t, f, t]),
+        (Compaction::window(3), [t, f, f, f, f, f, f, f]),
+        (Compaction::batched_window(8, 3), [t, t, t, f, t, t, f, t]),
     ] {
         let vendor = Vendor::start(Api::Anthropic).await;
         let builder = in_memory().flow_with::<Lodge>(|config| {
             config
                 .model(vendor.model("main"))
-                .retention("desk", retention);
+                .compaction("desk", retention);
         });
         let mut guest = Guest::new(builder.provider("main", vendor.adapter()));
         for turn in 0..9 {
@@ -70,8 +70,9 @@ async fn a_batched_window_spoils_the_cache_only_when_it_cuts() {
 
 #[test]
 fn a_batched_window_cannot_keep_more_than_it_allows() {
-    let builder = in_memory()
-        .flow_with::<Lodge>(|config| _ = config.retention("desk", Retention::batched_window(3, 8)));
+    let builder = in_memory().flow_with::<Lodge>(|config| {
+        _ = config.compaction("desk", Compaction::batched_window(3, 8))
+    });
     assert_contains(
         builder
             .provider("mock", MockModel::new())

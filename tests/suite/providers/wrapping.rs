@@ -12,7 +12,7 @@ use super::*;
 chat_step!(Brief);
 flow_of!(Briefed: Brief {
     fn configure(&self, config: &mut FlowConfig) {
-        config.retention("Brief", Retention::summary(self.model(), 2, 1));
+        config.compaction("Brief", Compaction::summary(self.model(), 2, 1));
     }
 });
 

@@ -111,12 +111,12 @@ impl DecisionStep for Sort {
 flow_of!(Plain: Talk, Take, Sort);
 flow_of!(Windowed: Talk, Take, Sort {
     fn configure(&self, config: &mut FlowConfig) {
-        config.retention("all", Retention::window(20));
+        config.compaction("all", Compaction::window(20));
     }
 });
 flow_of!(Summarised: Talk, Take, Sort {
     fn configure(&self, config: &mut FlowConfig) {
-        config.retention("all", Retention::summary(Model::new("writer", "small"), 12, 2));
+        config.compaction("all", Compaction::summary(Model::new("writer", "small"), 12, 2));
     }
 });
 

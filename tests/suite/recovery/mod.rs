@@ -23,11 +23,11 @@ fn choice(cx: &Cx, owner: &str, hook: &str) -> String {
         .into()
 }
 
-fn retry(cx: &Cx, owner: &str) -> Retry {
+fn retry(cx: &Cx, owner: &str) -> Option<bool> {
     match &*choice(cx, owner, "retry") {
-        "again" => Retry::Again,
-        "stop" => Retry::Stop,
-        _ => Retry::Delegate,
+        "again" => Some(true),
+        "stop" => Some(false),
+        _ => None,
     }
 }
 
@@ -44,10 +44,10 @@ fn recovery(cx: &Cx, owner: &str, error: &LlmError) -> Recovery {
     }
 }
 
-fn fallback(cx: &Cx, owner: &str, refusal: &Refusal) -> Fallback {
+fn fallback(cx: &Cx, owner: &str, refusal: &Refusal) -> Option<Route> {
     match &*choice(cx, owner, "blocked") {
         "reply" => direct(format!("{owner}: {}", refusal.reason())).into(),
-        _ => Fallback::Delegate,
+        _ => None,
     }
 }
 
@@ -76,7 +76,7 @@ impl Step for Talk {
         }
     }
 
-    fn should_retry_llm_error(&self, cx: &Cx, _error: &LlmError) -> Retry {
+    fn should_retry_llm_error(&self, cx: &Cx, _error: &LlmError) -> Option<bool> {
         retry(cx, "step")
     }
 
@@ -84,7 +84,7 @@ impl Step for Talk {
         Ok(recovery(cx, "step", error))
     }
 
-    fn on_llm_blocked(&mut self, cx: &mut Cx, refusal: &Refusal) -> Result<Fallback> {
+    fn on_llm_blocked(&mut self, cx: &mut Cx, refusal: &Refusal) -> Result<Option<Route>> {
         Ok(fallback(cx, "step", refusal))
     }
 
@@ -107,7 +107,7 @@ flow_of!(Guarded: Talk, Review {
         CallPolicy::new().attempts(1).timeout(seconds(30)).backoff(seconds(2)).max_wait(seconds(10))
     }
 
-    fn should_retry_llm_error(&self, cx: &Cx, _error: &LlmError) -> Retry {
+    fn should_retry_llm_error(&self, cx: &Cx, _error: &LlmError) -> Option<bool> {
         retry(cx, "flow")
     }
 
@@ -115,7 +115,7 @@ flow_of!(Guarded: Talk, Review {
         Ok(recovery(cx, "flow", error))
     }
 
-    fn on_llm_blocked(&self, cx: &mut Cx, refusal: &Refusal) -> Result<Fallback> {
+    fn on_llm_blocked(&self, cx: &mut Cx, refusal: &Refusal) -> Result<Option<Route>> {
         Ok(fallback(cx, "flow", refusal))
     }
 });

@@ -86,7 +86,7 @@ chat_step!(Read {
 
 flow_of!(Reading: Desk, Read {
     fn configure(&self, config: &mut FlowConfig) {
-        config.retention("Read", Retention::window(20));
+        config.compaction("Read", Compaction::window(20));
     }
 });
 

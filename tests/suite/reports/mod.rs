@@ -93,10 +93,10 @@ fn shop(server: &Server) -> Chat {
 }
 
 fn summarised(server: &Server, writer: &Server, after: usize, keep: usize) -> Chat {
-    let retention = Retention::summary(Model::new("writer", "m"), after, keep);
+    let retention = Compaction::summary(Model::new("writer", "m"), after, keep);
     let builder = on(server).provider("writer", writer.provider());
     Chat::new(
         "Shop",
-        builder.flow_with::<Shop>(|config| _ = config.retention("shop", retention)),
+        builder.flow_with::<Shop>(|config| _ = config.compaction("shop", retention)),
     )
 }

@@ -122,7 +122,7 @@ async fn an_export_has_the_inbox() {
         .session();
     rig.send(id, "unread").await;
     assert_contains(
-        rig.engine.export("ada").await.unwrap(),
+        rig.engine.customer("ada").export().await.unwrap(),
         r#""data":"unread""#,
     );
 }

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use picoflow::store::{MemoryStore, RowChange, SessionRecord, Store, StoreError};
+use picoflow::store::backend::{RowChange, SessionRecord};
+use picoflow::store::{MemoryStore, Store, StoreError};
 use picoflow_tests::tap::{Tap, Tapped};
 
 /// A memory store that counts its calls, and the bytes which pass through it.

@@ -2,7 +2,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use picoflow::SessionId;
-use picoflow::store::{AnyStore, MemoryStore, SessionRecord, Store, StoreError};
+use picoflow::store::backend::SessionRecord;
+use picoflow::store::{AnyStore, MemoryStore, Store, StoreError};
 use picoflow_tests::tap::{Tap, Tapped};
 
 #[derive(Clone, Copy, Debug, PartialEq)]

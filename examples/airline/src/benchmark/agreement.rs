@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use picoflow_testkit::eval::Verdict;
+use picoflow_testkit::eval::TrialVerdict;
 use serde_json::Value;
 
 use super::{Benchmark, Grade, Replayed};
@@ -39,7 +39,7 @@ impl Agreement {
         for ((trial, recording), grade) in trials.zip(&benchmark.recordings).zip(grades) {
             agreement.conversations += 1;
             let name = format!("{} trial {}", trial.scenario, trial.index);
-            if (trial.verdict == Verdict::Passed) != grade.passed() {
+            if (trial.verdict == TrialVerdict::Passed) != grade.passed() {
                 let line = format!(
                     "{name}: {:?} here. {}",
                     trial.verdict,

@@ -7,7 +7,7 @@ use picoflow_airline::benchmark::{
     Agreement, Audit, Benchmark, Grade, Likeness, RECORDINGS, Source,
 };
 use picoflow_airline::policy::{Reason, Rule};
-use picoflow_testkit::eval::Verdict::{Failed, Passed};
+use picoflow_testkit::eval::TrialVerdict::{Failed, Passed};
 use picoflow_testkit::json;
 use serde_json::Value;
 use tempfile::TempDir;

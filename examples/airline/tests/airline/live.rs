@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use axum::routing::post;
 use axum::{Json, Router};
 use picoflow_airline::benchmark::RECORDINGS;
-use picoflow_testkit::eval::{Report, Verdict};
+use picoflow_testkit::eval::{Report, TrialVerdict};
 use picoflow_testkit::json;
 use serde_json::Value;
 use tempfile::TempDir;
@@ -113,13 +113,13 @@ async fn either_flow_passes_and_the_guarded_one_needs_an_approval() {
                 "--model able --flow {flow} --tasks 1,5 --trials 2"
             ))
             .await;
-        assert_eq!(report.count(Verdict::Passed), 4, "{report}");
+        assert_eq!(report.count(TrialVerdict::Passed), 4, "{report}");
         assert_eq!(report.trials()[0].turns, turns);
     }
     let cut = bench
         .report("--model able --flow guarded --tasks 1 --max-turns 1")
         .await;
-    assert_eq!(cut.count(Verdict::Failed), 1);
+    assert_eq!(cut.count(TrialVerdict::Failed), 1);
 }
 
 #[tokio::test]
@@ -128,7 +128,7 @@ async fn a_resumed_run_asks_no_model_again() {
     let options = "--model able --tasks 0 --resume run.jsonl";
     bench.report(options).await;
     let spent = bench.requests.load(Ordering::Relaxed);
-    assert_eq!(bench.report(options).await.count(Verdict::Passed), 1);
+    assert_eq!(bench.report(options).await.count(TrialVerdict::Passed), 1);
     assert_eq!(bench.requests.load(Ordering::Relaxed), spent);
 }
 

@@ -47,6 +47,8 @@ impl Comparison {
     /// an outage never passes, it is also true if a scenario has lost its score, or none is shared.
     ///
     /// One scripted trial that flips is within chance. For a suite with no model, use [`worse`](Self::worse).
+    ///
+    /// It is a one-sided Cochran-Mantel-Haenszel test.
     pub fn has_dropped(&self) -> bool {
         let pairs = self.shared.iter().map(|(_, before, now)| (*before, *now));
         self.shared.is_empty() || !self.unscored.is_empty() || is_significant_drop(pairs)

@@ -1,7 +1,7 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{Report, Tally};
-use crate::eval::{TrialResult, Verdict};
+use crate::eval::{TrialResult, TrialVerdict};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 /// More columns could not be read.
@@ -85,12 +85,12 @@ fn scenario_chart(report: &Report) -> Markup {
     }
 }
 
-fn mark(verdict: Verdict) -> Markup {
+fn mark(verdict: TrialVerdict) -> Markup {
     let (class, sign) = match verdict {
-        Verdict::Passed => ("passed", "✓"),
-        Verdict::Failed => ("failed", "✗"),
-        Verdict::Outage => ("outage", "?"),
-        Verdict::Unjudged => ("unjudged", "?"),
+        TrialVerdict::Passed => ("passed", "✓"),
+        TrialVerdict::Failed => ("failed", "✗"),
+        TrialVerdict::Outage => ("outage", "?"),
+        TrialVerdict::Unjudged => ("unjudged", "?"),
     };
     html! { span.mark.(class) title=(class) { (sign) } }
 }

@@ -1,7 +1,7 @@
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::Report;
-use crate::eval::{TrialResult, Verdict};
+use crate::eval::{TrialResult, TrialVerdict};
 
 pub(super) fn render(report: &Report) -> String {
     let mut junit = quick_junit::Report::new(xml(&report.flow));
@@ -15,9 +15,11 @@ pub(super) fn render(report: &Report) -> String {
 
 fn case(trial: &TrialResult) -> TestCase {
     let mut status = match trial.verdict {
-        Verdict::Passed => TestCaseStatus::success(),
-        Verdict::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
-        Verdict::Outage | Verdict::Unjudged => TestCaseStatus::non_success(NonSuccessKind::Error),
+        TrialVerdict::Passed => TestCaseStatus::success(),
+        TrialVerdict::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        TrialVerdict::Outage | TrialVerdict::Unjudged => {
+            TestCaseStatus::non_success(NonSuccessKind::Error)
+        }
     };
     status.set_message(xml(&trial.reasons.join("; ")));
     status.set_description(xml(&trial.transcript.join("\n")));

@@ -15,7 +15,7 @@ use serde_json::json;
 pub use compare::Comparison;
 pub use statistics::Estimate;
 
-use super::{TrialResult, Verdict, about, read_text};
+use super::{TrialResult, TrialVerdict, about, read_text};
 use crate::play::Reach;
 use statistics::Tally;
 
@@ -53,7 +53,7 @@ impl Report {
     }
 
     /// How many trials have this verdict.
-    pub fn count(&self, verdict: Verdict) -> usize {
+    pub fn count(&self, verdict: TrialVerdict) -> usize {
         self.trials
             .iter()
             .filter(|trial| trial.verdict == verdict)
@@ -62,6 +62,8 @@ impl Report {
 
     /// The chance that `k` trials of a scenario all pass, averaged over the scenarios that have `k`
     /// scored trials. `None` if none has.
+    ///
+    /// Its interval is Wilson's, with each group of `k` trials as one observation.
     pub fn pass_k(&self, k: usize) -> Option<Estimate> {
         statistics::pass_k(self.scenarios().map(Tally::of), k)
     }
@@ -138,7 +140,7 @@ impl Report {
     fn not_passed(&self) -> impl Iterator<Item = &TrialResult> {
         self.trials
             .iter()
-            .filter(|trial| trial.verdict != Verdict::Passed)
+            .filter(|trial| trial.verdict != TrialVerdict::Passed)
     }
 
     /// The lines that the text and the page both begin with.
@@ -152,10 +154,10 @@ impl Report {
         [
             format!(
                 "{} passed, {} failed. Not scored: {} in an outage, {} unjudged.",
-                count(Verdict::Passed),
-                count(Verdict::Failed),
-                count(Verdict::Outage),
-                count(Verdict::Unjudged),
+                count(TrialVerdict::Passed),
+                count(TrialVerdict::Failed),
+                count(TrialVerdict::Outage),
+                count(TrialVerdict::Unjudged),
             ),
             format!(
                 "Tokens: {}. For the user and the judge: {}.",

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::eval::{TrialResult, Verdict};
+use crate::eval::{TrialResult, TrialVerdict};
 
 /// Of the normal distribution, for 95% on both sides and on one.
 const Z_BOTH_SIDES: f64 = 1.959_964;
@@ -42,7 +42,7 @@ impl Tally {
         Self {
             passed: trials
                 .iter()
-                .filter(|it| it.verdict == Verdict::Passed)
+                .filter(|it| it.verdict == TrialVerdict::Passed)
                 .count(),
             scored: trials.iter().filter(|it| it.verdict.is_scored()).count(),
         }

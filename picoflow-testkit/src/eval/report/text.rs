@@ -1,7 +1,7 @@
 use std::fmt;
 
 use super::{Report, Tally};
-use crate::eval::Verdict;
+use crate::eval::TrialVerdict;
 
 const REASON_CHARACTERS: usize = 160;
 
@@ -26,7 +26,10 @@ impl fmt::Display for Report {
         }
         self.unreached.fmt(f)?;
         for trials in self.scenarios() {
-            let Some(first) = trials.iter().find(|trial| trial.verdict != Verdict::Passed) else {
+            let Some(first) = trials
+                .iter()
+                .find(|trial| trial.verdict != TrialVerdict::Passed)
+            else {
                 continue;
             };
             // A model's words must not move a terminal's cursor.

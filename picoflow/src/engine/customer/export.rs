@@ -43,6 +43,9 @@ struct Exported {
 impl Customer {
     /// All that [`erase`](Self::erase) would remove, as JSON: `sessions`, newest first, each with its journal and files,
     /// and then `states`, `followUps` and the `queued` turns. It has the steps' states and any trace with its prompts, so choose what to pass on.
+    ///
+    /// Each session is `{document, inbox, journal, files}`. Files are in base64, under the digest that entries name
+    /// them by.
     pub async fn export(&self) -> Result<String, Error> {
         let mut export = Export {
             name: &self.name,

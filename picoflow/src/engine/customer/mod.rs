@@ -34,7 +34,6 @@ pub struct Customer {
 #[serde(rename_all = "camelCase")]
 enum Name {
     Customer(String),
-    Owner(String),
     Key(String),
 }
 
@@ -65,24 +64,21 @@ impl Erased {
 
 impl Engine {
     /// The customer whom sessions have [identified](crate::Cx::identify) by this id, or have as their
-    /// [owner](crate::Turn::owner). For a tenant's, see [`Tenant::customer`](crate::Tenant::customer).
+    /// [owner](crate::Turn::owner). For a tenant's, see [`Tenant::customer`](crate::customers::Tenant::customer).
     pub fn customer(&self, id: impl Into<String>) -> Customer {
         self.named(Name::Customer(id.into()))
     }
 
     /// Whoever has written from this [key](crate::Turn::key), in any flow and under any owner. It reaches the key's
     /// sessions and follow-ups, and no customer's states. A key that an HTTP client chose is not kept, and so finds none.
+    ///
+    /// Nor does a key find a fork that release 0.1 made.
     pub fn customer_by_key(&self, key: impl Into<String>) -> Customer {
         self.named(Name::Key(key.into()))
     }
 
-    /// The [export](Customer::export) of an owner.
-    pub async fn export(&self, owner: &str) -> Result<String, Error> {
-        self.named(Name::Owner(owner.into())).export().await
-    }
-
     /// The sessions that have this [label](crate::Cx::label) and no tenant, in no order. For a tenant's, see
-    /// [`Tenant::labelled`](crate::Tenant::labelled).
+    /// [`Tenant::labelled`](crate::customers::Tenant::labelled).
     pub async fn labelled(&self, label: &str) -> Result<Vec<SessionId>, Error> {
         self.0.check_keys().await?;
         Ok(self
@@ -139,7 +135,7 @@ impl Customer {
         self.engine.0.check_keys().await?;
         let store = self.engine.store();
         let mut sessions = BTreeSet::from_iter(store.tagged(&self.tag()).await?);
-        if let Name::Customer(owner) | Name::Owner(owner) = &self.name {
+        if let Name::Customer(owner) = &self.name {
             // In one page, since a session that is saved between two would be in neither.
             let owned = store
                 .list(
@@ -219,7 +215,7 @@ impl Customer {
     fn tag(&self) -> String {
         let tenant = self.engine.tenants().name();
         match &self.name {
-            Name::Customer(id) | Name::Owner(id) => Tag::customer(tenant, id),
+            Name::Customer(id) => Tag::customer(tenant, id),
             Name::Key(key) => Tag::key(tenant, key),
         }
     }

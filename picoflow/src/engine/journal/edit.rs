@@ -23,6 +23,17 @@ impl Journal {
     /// a running turn. Usage, receipts and effects stay, and the journal keeps what was taken back.
     ///
     /// Past a [`Barrier`] the error is [`RewindRefused`](ErrorCode::RewindRefused).
+    ///
+    /// It reopens a session that had ended, adds an entry and raises the revision. What it takes back leaves the
+    /// transcript. Waiting signals and the outbox stay too. It is also refused if the session's key has a newer one.
+    ///
+    /// | `Barrier` | Set by |
+    /// |---|---|
+    /// | `Effect` | Starting a `cx.once`, even one that fails |
+    /// | `Approval` | An approval that was given, and any decision of staff |
+    /// | `Signal` | A signal or timer that was handled, or a message from staff |
+    /// | `Step` | `cx.prevent_rewind()`. Call it where you count wrong codes, or a user could rewind the count. |
+    /// | `Gap` | Turns of which no journal was kept |
     pub async fn rewind(&self, turn: TurnId) -> Result<(), Error> {
         self.rewind_locked(turn, Barriers::Obey).await
     }
@@ -35,6 +46,9 @@ impl Journal {
 
     /// Copies the session as it stands, with its journal. The copy keeps the tenant, the owner, the customer and every
     /// effect. It changes only a copy of the customer's states, and gets no receipts, usage, key, timers, signals, outbox or pending approval. It outlives the origin.
+    ///
+    /// It keeps even the effects of later turns, with their idempotency keys. The model is told that a pending approval
+    /// was withdrawn.
     pub async fn fork(&self) -> Result<SessionId, Error> {
         self.unless_gone(self.copy(None).await).await
     }

@@ -8,7 +8,7 @@ mod page;
 mod tail;
 
 pub use follower::Follower;
-pub use page::Page;
+pub use page::Excerpt;
 
 use super::{Engine, Session};
 use crate::data::{Attachment, File, Message, SessionId};
@@ -20,6 +20,17 @@ use crate::store::split;
 
 /// What happened in one session. Each method reads the store, and fails with
 /// [`SessionGone`](ErrorCode::SessionGone) if the session is missing.
+///
+/// An entry is committed with the save that it describes.
+///
+/// - A repeat of a request id goes on with its turn, and adds no second message. The one exception is a request that
+///   failed with its message in no step's memory, and is repeated after another turn. The transcript then shows that
+///   message twice.
+/// - A turn that is dropped, or whose save fails, leaves the entries of its last save.
+/// - Turns that an engine took with no journal are one `Fact::Gap`.
+/// - A row that is missing or damaged is `SESSION_UNREADABLE`, with the session's id. It is never a shorter history.
+/// - A page costs the same in any journal. `request`, `state_before` and a rewind read it from its last snapshot before
+///   that point. A fork copies all of it.
 ///
 /// ```
 #[doc = include_str!("../../doc_engine.txt")]
@@ -62,14 +73,14 @@ impl Journal {
     }
 
     /// Obeys the session's [owner](crate::Turn::owner) as a turn does: to any other caller, and to
-    /// `None`, a session with an owner looks absent. So does one of a tenant, but to [that tenant's](crate::Tenant::journal) journal.
+    /// `None`, a session with an owner looks absent. So does one of a tenant, but to [that tenant's](crate::customers::Tenant::journal) journal.
     pub fn for_caller(mut self, owner: Option<&str>) -> Self {
         self.access = Access::Caller(owner.map(Into::into));
         self
     }
 
     /// At most `size` entries that follow number `after`. Start with 0.
-    pub async fn page(&self, after: u64, size: usize) -> Result<Page, Error> {
+    pub async fn page(&self, after: u64, size: usize) -> Result<Excerpt, Error> {
         self.page_of(&self.head().await?, after, size).await
     }
 
@@ -139,12 +150,12 @@ impl Journal {
         Ok(self.engine.0.view(document))
     }
 
-    async fn page_of(&self, head: &Document, after: u64, size: usize) -> Result<Page, Error> {
+    async fn page_of(&self, head: &Document, after: u64, size: usize) -> Result<Excerpt, Error> {
         let reader = self.reader(head);
         let (entries, last) = self
             .unless_gone(reader.entries(after, size, self.view).await)
             .await?;
-        Ok(Page::new(entries, last, last < reader.end(), head))
+        Ok(Excerpt::new(entries, last, last < reader.end(), head))
     }
 
     /// The document without its parts, so that reading a page costs the same in any session.

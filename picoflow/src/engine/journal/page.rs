@@ -4,7 +4,7 @@ use crate::journaling::Entry;
 
 /// Some entries of a [`Journal`](super::Journal), with how the session stood when they were read.
 #[derive(Clone, Debug)]
-pub struct Page {
+pub struct Excerpt {
     entries: Vec<Entry>,
     last: u64,
     has_more: bool,
@@ -12,7 +12,7 @@ pub struct Page {
     approval: Option<Approval>,
 }
 
-impl Page {
+impl Excerpt {
     pub(super) fn new(entries: Vec<Entry>, last: u64, has_more: bool, head: &Document) -> Self {
         Self {
             entries,

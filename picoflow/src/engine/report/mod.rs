@@ -16,6 +16,9 @@ use crate::flow::config::Variant;
 use crate::store::{Store, TotalsQuery};
 
 /// The figures of one flow over its last days, from [`Engine::report`].
+///
+/// The counts change in each session's own save, so they add no round trip. A rewind takes back no outcome and no cost.
+/// Of a fork, only the cost counts. A session that began before reports were kept adds only its cost and failures.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Report {
@@ -30,7 +33,7 @@ pub struct Report {
 impl Engine {
     /// What the sessions of a flow achieved and cost, today and on the days before, `days` in all. It has those that
     /// began while the engine kept [reports](crate::EngineBuilder::reports), also after they are deleted. For one tenant's,
-    /// see [`Tenant::report`](crate::Tenant::report).
+    /// see [`Tenant::report`](crate::customers::Tenant::report).
     ///
     /// ```
     /// # async fn print(engine: picoflow::Engine) -> Result<(), picoflow::Error> {

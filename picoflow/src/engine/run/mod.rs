@@ -37,6 +37,39 @@ impl Engine {
     ///
     /// A turn that fails is recorded in the session, and the next one resumes it. Dropping the
     /// future leaves the session unlocked, as of its last save.
+    ///
+    /// # Failures
+    ///
+    /// | What happened | What the session keeps |
+    /// |---|---|
+    /// | A hook or tool returned an error, panicked, timed out or was cancelled | Its effects, and what earlier ones wrote |
+    /// | `on_exit`, `on_enter` or a route's edit failed | None of the transition |
+    /// | The model was unreachable, throttled or misnamed, or gave no usable answer | The user's message. If no tool or transition followed it, sending it again does not double it. A request id covers every case. |
+    /// | The provider refused a message or a tool's result, or it overflowed the context | Not that input, since it would fail every later turn too. This also holds when a recovery hook replies. |
+    /// | A save failed, or the turn's future was dropped | Its last save |
+    ///
+    /// No input jams a session, and no stored message is changed to mend one. When a provider blocks a request or finds
+    /// it invalid, the turn's own input is taken back. A signal's news stays, since nobody would send it again.
+    ///
+    /// The fault may lie further back, as in a file that a logic step took. So at the next refusal in a row, the engine
+    /// asks without the new input. Only if that is refused too does it search the older messages, by halves. The one
+    /// that it finds stays stored, later requests have a note in its place, and the session gets a warning. These
+    /// requests count towards `Limits::model_calls`. A history that is merely too long is shortened.
+    ///
+    /// # Leases
+    ///
+    /// A turn holds a lease on its session, renews it while it runs, and gives it up when it ends or is dropped. It
+    /// holds no connection for that, and syncs no disk. Leases run out by the database's clock.
+    ///
+    /// | When | Result |
+    /// |---|---|
+    /// | Another replica holds the session | The turn waits for up to `Limits::lease_wait`, and then fails with `SESSION_BUSY` |
+    /// | The holder is killed, or is paused, as by a stream that nobody reads | Others wait for at most `Limits::lease` |
+    /// | A paused holder wakes after another has taken over | It can save nothing, and gets `SESSION_CONFLICT` |
+    /// | A turn gives up its wait | Those behind it on other replicas go on after a second |
+    ///
+    /// Turns keep their order, unless they came within a moment of each other, or one stalls for a second while it
+    /// waits.
     pub fn run(&self, turn: Turn) -> impl Future<Output = Result<Reply, Error>> + Send + '_ {
         // Erased, or the compiler would walk the whole engine to prove a caller's future `Send`.
         Box::pin(self.run_with(Box::new(turn), None)) as BoxFuture<'_, _>
@@ -252,6 +285,7 @@ impl Request<'_> {
             events: self.events.clone(),
             newer: burst.map(|burst| Arc::clone(&burst.newer)),
             is_unasked: false,
+            follows_reply: Default::default(),
             is_repeat: ledger.document(|it| self.earlier(it).is_some()),
             request: self.identity().map_or_else(Default::default, Into::into),
         };

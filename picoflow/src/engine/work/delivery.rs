@@ -14,6 +14,9 @@ use crate::error::{Error, ErrorCode, Result};
 use crate::session::{HeldLease, OpenSession, Saved};
 
 /// A reply that the application is to pass on to the user.
+///
+/// A call of the delivery function has `Limits::delivery_timeout`, and the session's turns and timers go on meanwhile.
+/// A parked reply holds back that session's later ones. A session that has ended still empties its outbox.
 #[derive(Clone, Debug)]
 pub struct Delivery {
     id: WorkId,

@@ -326,6 +326,7 @@ impl<'a> JobLoop<'a> {
             newer: None,
             is_unasked,
             is_repeat: false,
+            follows_reply: Default::default(),
             request: Default::default(),
         };
         let session = self.with_terms(ledger, between.keeps_lease);

@@ -13,6 +13,15 @@ use crate::session::OpenSession;
 use crate::store::Queue;
 
 /// Work that no worker will try again until it is [asked to](Engine::retry_parked).
+///
+/// | Parked | When |
+/// |---|---|
+/// | A signal | It kept failing, as when no replica has a type or a handler for it, or `restore` rejects its session. Its session ended first. |
+/// | A turn, or the one that acts on an approval | It kept failing before its reply was made, or the approved call's step was left or its session aborted. What was saved does not run again. |
+/// | A reply | Its delivery kept failing |
+///
+/// It stays until `discard_parked`, but a parked turn is dropped once the model replies in a later turn.
+/// `Store::delete` erases it with its session. A purge and `/ai/end` wait for it.
 #[derive(Clone, Debug)]
 pub struct Parked {
     id: WorkId,

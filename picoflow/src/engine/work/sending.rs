@@ -45,7 +45,7 @@ enum Target {
 
 impl Address {
     /// The newest session of `flow` with this [key](crate::Turn::key) and this owner. For a tenant's, send
-    /// through [`Tenant::signal`](crate::Tenant::signal).
+    /// through [`Tenant::signal`](crate::customers::Tenant::signal).
     pub fn key(flow: impl Into<String>, key: impl Into<String>, owner: Option<&str>) -> Self {
         Self(Target::Key {
             flow: flow.into(),
@@ -105,6 +105,9 @@ impl Sent {
 impl Engine {
     /// Sends a signal to a session, for a [worker](Self::worker) to hand to its flow.
     ///
+    /// One past `Limits::signal_bytes` is `INPUT_TOO_LARGE`, and JSON that is nested more than 100 deep is
+    /// `INVALID_REQUEST`.
+    ///
     /// ```
     /// # use picoflow::prelude::*;
     /// #[signal]
@@ -155,6 +158,8 @@ impl Engine {
 impl Sending {
     /// Makes it safe to send again: among a session's signals of this type, an id counts once. It has
     /// 1 to 255 bytes.
+    ///
+    /// A session knows its newest `Limits::kept_signals` ids, also after it has ended.
     pub fn id(mut self, id: impl Into<String>) -> Self {
         self.id = Some(id.into());
         self

@@ -21,6 +21,18 @@ use crate::session::OpenSession;
 use crate::store::Queue;
 
 /// Tool calls that wait for staff.
+///
+/// | What happens | Result |
+/// |---|---|
+/// | `approve` | The tool runs, and `cx.approver()` has the name. The model tells the customer. |
+/// | `approve_with` | The same, with other arguments. They must fit the tool, and the customer is not asked again. |
+/// | `refuse` | The model is told the reason, and may pass it on |
+/// | The time of `expires` passes | The model is told that nobody decided |
+/// | The conversation goes on in another step, or its step gets a new input | The approval is cancelled, and the model is told so. One that staff had given is parked. |
+/// | The step takes a detour | Staff can still decide. The tool runs when the step resumes, before its model does. |
+/// | The session ends | Staff can still decide. The tool then runs, and the customer is told. |
+///
+/// A decision is in the journal with the name, and not in the customer's transcript. A child cannot ask for one.
 #[derive(Clone, Debug)]
 pub struct StaffApproval {
     session: SessionId,

@@ -30,6 +30,18 @@ const BLOCKED_PAGE: u32 = 256;
 /// ends idle sessions, and deletes [old](crate::EngineBuilder::keep_for) ones. Run one on
 /// each replica: they share the work through the store.
 ///
+/// A worker asks the store every `Limits::worker_interval`, and at once for what its own engine stores. It sees to
+/// `Limits::worker_sessions` at a time, so a slow one holds up no other. If it dies, another takes its sessions over
+/// after `Limits::lease`.
+///
+/// A failure is retried after `Limits::worker_retry_delay`, and then after twice as long each time. No wait exceeds a
+/// minute. A handler that fails holds back the session's later signals. A reply that the model still owes holds back
+/// only later replies. After `Limits::worker_attempts` tries, the work is *parked*. A session that cannot be read is
+/// tried again after each `Limits::lease`, and logs a warning.
+///
+/// In a rolling deploy, a signal or an approved tool that a replica lacks is tried again, by whichever replica comes. A
+/// release that adds a handler wakes the signals that waited for one.
+///
 /// ```
 /// # use picoflow::prelude::*;
 /// # async fn send_sms(to: &str, text: &str) -> std::io::Result<()> { Ok(()) }

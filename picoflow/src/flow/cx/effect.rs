@@ -60,6 +60,8 @@ impl Cx {
     ///
     /// Cancellation waits for a running action, which has [`Limits::tool_timeout`](crate::Limits::tool_timeout).
     ///
+    /// The result is saved even if the session is at its size limit.
+    ///
     /// ```
     /// # use picoflow::prelude::*;
     /// # async fn charge(cents: u64, idempotency_key: &str) -> std::io::Result<String> { Ok("receipt".into()) }

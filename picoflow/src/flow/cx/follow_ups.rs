@@ -3,11 +3,32 @@ use std::time::{Duration, SystemTime};
 
 use super::Cx;
 use crate::data::{Timestamp, digest};
-use crate::document::{Document, FollowUp, Tag};
+use crate::document::{self, Document, Tag};
 use crate::error::Error;
 use crate::flow::directions::Destination;
 use crate::flow::input::TakesInput;
 use crate::limits::{check_name, within};
+
+/// A [follow-up](Cx::follow_up) that has just been set.
+#[derive(Debug)]
+pub struct FollowUp<'a>(Option<&'a mut document::FollowUp>);
+
+impl FollowUp<'_> {
+    /// Sends it to this [key](crate::Turn::key) and by this [way](crate::Turn::via), and not to the session's own: to text a
+    /// reminder of what was booked on the web, say. Its session then has no owner, so that the key's messages find it.
+    /// Whoever has the key can read it, so take that from your own records.
+    pub fn to(self, key: &str, via: &str) -> Result<(), Error> {
+        check_name("A key", key)?;
+        check_name("A follow-up's way", via)?;
+        if let Some(follow_up) = self.0 {
+            let owner = follow_up.owner.take();
+            follow_up.customer = follow_up.customer.take().or(owner);
+            follow_up.key = Some(key.into());
+            follow_up.via = Some(via.into());
+        }
+        Ok(())
+    }
+}
 
 impl Cx {
     /// Has step `S` entered with `input` at `time`, whether or not this session still runs then. It is saved with the turn,
@@ -36,7 +57,7 @@ impl Cx {
         name: &str,
         time: SystemTime,
         input: S::Input,
-    ) -> Result<(), Error> {
+    ) -> Result<FollowUp<'_>, Error> {
         let admitted = self.turn.plan.admit(&Destination::with::<S>(input))?;
         let input = admitted
             .input
@@ -47,7 +68,7 @@ impl Cx {
             "signal_bytes",
         )?;
         self.turn.plan.check_depth(name, &input)?;
-        let follow_up = FollowUp {
+        let follow_up = document::FollowUp {
             name: name.into(),
             due: Timestamp::from(time).after(Duration::ZERO),
             // So that a replica from before a rename can run it too.
@@ -67,16 +88,20 @@ impl Cx {
     /// Cancels the [follow-up](Self::follow_up) with this name, whichever of the customer's sessions set it. There need
     /// not be one. One that a session has taken in at its time can no longer be cancelled.
     pub fn cancel_follow_up(&mut self, name: &str) -> Result<(), Error> {
-        self.change_follow_up(name, None)
+        self.change_follow_up(name, None).map(drop)
     }
 
-    fn change_follow_up(&mut self, name: &str, follow_up: Option<FollowUp>) -> Result<(), Error> {
+    fn change_follow_up(
+        &mut self,
+        name: &str,
+        follow_up: Option<document::FollowUp>,
+    ) -> Result<FollowUp<'_>, Error> {
         check_name("A follow-up's name", name)?;
         if self.session.ledger().document(Document::is_fork) {
             self.warn(format!(
                 "Follow-up '{name}' is left as it was, since this session is a fork"
             ));
-            return Ok(());
+            return Ok(FollowUp(None));
         }
         let holder = match (self.customer(), self.key()) {
             (Some(customer), _) => Tag::customer(self.tenant(), customer),
@@ -87,11 +112,9 @@ impl Cx {
         let follow_ups = &mut self.customers_mut().follow_ups;
         within(follow_ups.len() + 1, limit, "waiting_signals")?;
         // Stores keep it, so what goes into it must never change.
-        follow_ups.push((
-            digest(&["follow-up", &holder, name]),
-            follow_up.map(Arc::new),
-        ));
-        Ok(())
+        let id = digest(&["follow-up", &holder, name]);
+        let (_, set) = follow_ups.push_mut((id, follow_up.map(Arc::new)));
+        Ok(FollowUp(set.as_mut().and_then(Arc::get_mut)))
     }
 
     pub(crate) fn key(&self) -> Option<String> {

@@ -148,6 +148,8 @@ pub(crate) struct TurnScope {
     pub is_unasked: bool,
     /// Its request has a receipt already.
     pub is_repeat: bool,
+    /// Its message was sent after all that the session had said could be seen.
+    pub follows_reply: OnceLock<bool>,
     /// The same for each attempt at its request.
     pub request: OnceLock<String>,
 }

@@ -1,5 +1,6 @@
 //! The turn's context: what hooks and tools see, and what the runners work on.
 
+mod answers;
 mod customer;
 mod effect;
 mod follow_ups;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 pub use effect::Effect;
+pub use follow_ups::FollowUp;
 pub(crate) use frame::{FormCall, Frame, Site, Spent, TurnScope};
 pub(crate) use interrupts::Interrupts;
 pub(crate) use invalid_calls::InvalidCalls;

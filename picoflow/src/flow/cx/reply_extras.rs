@@ -98,7 +98,16 @@ impl Cx {
     }
 
     pub(crate) fn take_reply_extras(&mut self) -> Option<Box<ReplyExtras>> {
-        let extras = self.session.flow.extras.take();
-        extras.filter(|extras| **extras != ReplyExtras::default())
+        let mut extras = self.session.flow.extras.take()?;
+        extras.drop_sources_of_failed_run();
+        (*extras != ReplyExtras::default()).then_some(extras)
+    }
+
+    /// What a logic step has cited stands, now that its route has been followed.
+    pub(crate) fn settle_sources(&mut self) {
+        self.session.flow.extras.take_if(|extras| {
+            extras.sources_before_run = None;
+            **extras == ReplyExtras::default()
+        });
     }
 }

@@ -34,6 +34,8 @@ impl Cx {
     ///
     /// It is written at once, and no failure or rewind takes that back. The store keeps only a hash
     /// of the key.
+    ///
+    /// A worker removes the rows of periods that have ended. With none, call `engine.store().expire_tallies(time)`.
     pub fn tally(&self, key: &str, period: Duration) -> Tally {
         let seconds = period.as_secs().max(1);
         let period_text = seconds.to_string();

@@ -20,6 +20,10 @@ impl Cx {
     ///
     /// Written as `cx.schedule::<T>(..)`, it fails to compile unless the flow handles `T`.
     ///
+    /// Without the turbofish, or in a function outside the impl, an unhandled signal is `SIGNAL_NOT_HANDLED` at the
+    /// call. A timer is undone with whatever undoes the turn's state. Timers go by each replica's own clock, so keep
+    /// those in step.
+    ///
     /// ```
     /// # use picoflow::prelude::*;
     /// #[signal]

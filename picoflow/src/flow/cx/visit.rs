@@ -34,6 +34,8 @@ impl Cx {
     /// If a value changes after an attempt whose effect began and failed, that effect may stand with the
     /// earlier values. The next completion then fails with [`EffectRepeated`](ErrorCode::EffectRepeated),
     /// which names the idempotency key to look up. The one after it has a new key.
+    ///
+    /// The session's `errors` name that key too. The request that failed so cannot be repeated.
     pub fn form_key(&self) -> Result<String, Error> {
         let too_early = || {
             Error::new(

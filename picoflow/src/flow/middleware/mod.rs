@@ -29,6 +29,12 @@ use crate::provider::ModelRequest;
 ///
 /// With [`#[middleware]`](macro@crate::middleware) on the impl, a method can be `fn` or `async fn`.
 ///
+/// - An error or panic lets nothing through. `Error::refused` shows its message to HTTP clients.
+/// - The engine's and the flow's `on_input` run before any hook but `restore`. Their result is `cx.user_message()`, and
+///   a refused message is kept nowhere.
+/// - A refused reply's route still moves.
+/// - A decision's `on_request` shows its prompt and messages, and not its questions or facts.
+///
 /// ```
 /// use picoflow::middleware::Input;
 /// use picoflow::prelude::*;

@@ -36,7 +36,7 @@ pub struct DiagramStep {
     pub memory: String,
     /// Whether a session can begin at it.
     pub initial: bool,
-    /// The type of its [input](crate::TakesInput).
+    /// The type of its [input](crate::traits::TakesInput).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input: Option<&'static str>,
     /// The [step set](macro@crate::step_set) that it comes from.

@@ -18,7 +18,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use super::answers::PlainAnswers;
-use super::config::{Bursts, FlowConfig, Retention, StepConfig, Variant};
+use super::config::{Bursts, Compaction, FlowConfig, StepConfig, Variant};
 use super::directions::StepRef;
 use super::middleware::{Chain, Setup};
 use super::notes::{KEEP_NOTE, Notes};
@@ -39,7 +39,7 @@ pub(crate) use toolbox::{Binding, ExternalTool, ExternalTools, Implementation, R
 pub(crate) struct Plan {
     pub def: FlowDef,
     pub steps: Vec<StepPlan>,
-    pub retention: BTreeMap<String, Retention>,
+    pub compaction: BTreeMap<String, Compaction>,
     pub shows_remarks: bool,
     pub bursts: Option<Bursts>,
     pub idle_limit: Option<Duration>,
@@ -65,7 +65,7 @@ pub(crate) struct StepPlan {
     pub form: Option<FormPlan>,
     /// It or one of its tool sets has a handler for a signal.
     pub has_handlers: bool,
-    /// It exposes the tools of [`TakeNotes`](crate::TakeNotes).
+    /// It exposes the tools of [`TakeNotes`](crate::customers::TakeNotes).
     pub takes_notes: bool,
     /// The engine's, the flow's, and then the step's own.
     pub middleware: Chain,
@@ -121,7 +121,7 @@ impl Plan {
                 .collect(),
             def,
             steps,
-            retention: config.retention,
+            compaction: config.compaction,
             shows_remarks: config.shows_remarks,
             bursts: config.bursts,
             idle_limit: config.idle_limit,
@@ -167,33 +167,33 @@ impl Plan {
                 Kind::Logic(_) | Kind::State => {}
             }
         }
-        for (namespace, retention) in &self.retention {
-            let problem = match retention {
+        for (namespace, compaction) in &self.compaction {
+            let problem = match compaction {
                 _ if self.steps.iter().all(|step| step.namespace != *namespace) => {
                     "no step uses that namespace"
                 }
-                Retention { keep: 0, .. } => "it must keep at least 1 message",
-                Retention {
+                Compaction { keep: 0, .. } => "it must keep at least 1 message",
+                Compaction {
                     summariser: Some(_),
                     after,
                     keep,
                 } if after <= keep => "`after` must be more than `keep`",
-                Retention { after, keep, .. } if after < keep => {
+                Compaction { after, keep, .. } if after < keep => {
                     "`after` must not be less than `keep`"
                 }
-                Retention {
+                Compaction {
                     summariser: Some(model),
                     ..
                 } => {
                     providers.check_chat(model, namespace)?;
                     continue;
                 }
-                Retention {
+                Compaction {
                     summariser: None, ..
                 } => continue,
             };
             return Err(Error::config(format!(
-                "Flow '{}' sets a retention for '{namespace}', but {problem}",
+                "Flow '{}' sets a compaction for '{namespace}', but {problem}",
                 self.id()
             )));
         }

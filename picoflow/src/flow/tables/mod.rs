@@ -8,6 +8,7 @@ mod erased;
 mod form;
 mod listing;
 mod merge;
+pub(crate) mod prompt_file;
 mod signal;
 mod state;
 mod target;

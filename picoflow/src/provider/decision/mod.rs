@@ -19,6 +19,20 @@ use crate::schema::Schema;
 ///
 /// You need none to start. A chat [`Provider`](super::Provider) decides through structured output
 /// unless a decision provider is registered under the same name.
+///
+/// ```
+/// use picoflow::provider::{DecisionProvider, DecisionRequest, DecisionResponse, ProviderError};
+///
+/// struct Keywords;
+///
+/// impl DecisionProvider for Keywords {
+///     async fn decide(&self, request: &DecisionRequest) -> Result<DecisionResponse, ProviderError> {
+///         let is_billing = request.input().iter().any(|message| message.text().contains("refund"));
+///         let team = if is_billing { "Billing" } else { "Repairs" };
+///         Ok(DecisionResponse::new().with_answer("team", team))
+///     }
+/// }
+/// ```
 pub trait DecisionProvider: Send + Sync + 'static {
     /// Makes one attempt to answer every question. The engine validates the answers.
     fn decide(

@@ -15,6 +15,18 @@ const OUTPUT_TOOL: &str = "final_answer";
 
 /// How a built-in provider asks for structured output and decisions. The engine checks the answer
 /// in each case.
+///
+/// | `OutputMode` | How | The default for |
+/// |---|---|---|
+/// | `Native` | The API's field for a schema | All others |
+/// | `Json` | The schema in the prompt, and JSON mode if the API has one | DeepSeek, and Claude before 4.5 |
+/// | `Tool` | One more tool, `final_answer` | Anthropic's Chat Completions route; Groq and Gemini 2, if the step has tools |
+///
+/// - A rule that a server cannot enforce, such as a range at Anthropic, moves into the description. The engine checks
+///   the whole schema in any case.
+/// - A schema that a server cannot express goes as `Json`: a recursive type or a map with integer keys at Anthropic or
+///   Gemini, and at Anthropic also any map, more than 24 optional fields or more than 16 unions.
+/// - `strict_schemas` turns on OpenAI's strict mode for each schema that it can express, of tools too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OutputMode {

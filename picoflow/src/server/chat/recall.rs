@@ -234,6 +234,7 @@ fn of_entries(session: SessionId, entries: &[Entry], known: &Known) -> ShownTurn
                     author,
                     sources,
                     remarks: Vec::new(),
+                    sources_before_run: None,
                 };
                 ending = Ok(Answer {
                     text,

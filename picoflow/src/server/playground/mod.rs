@@ -39,6 +39,13 @@ const SPARE_BYTES: usize = 2 << 20;
 /// as staff. It answers only requests addressed to localhost or an [allowed host](Self::allow_host),
 /// and only from its own pages. That stops other sites; it is no authentication.
 ///
+/// A message whose turn fails comes back as a draft, with Retry. Only a reply whose content type is `text/markdown` is
+/// drawn as Markdown, without its images. All other text is shown letter for letter.
+///
+/// A turn shows while it runs if this process took it through the playground, a stream or a chat client. Any other
+/// shows once it is saved. With `Level::Transcript` there are no model calls to show. With no journal, the page says so
+/// and shows the state and the memory, and the turns that you take there until you reload.
+///
 /// ```
 #[doc = include_str!("../../doc_engine.txt")]
 /// let app: axum::Router = picoflow::server::Playground::new(engine).router();

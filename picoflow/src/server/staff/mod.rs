@@ -55,6 +55,23 @@ const LARGEST_PAGE: u32 = 200;
 /// | `GET /staff/parked` | Lists the work that was given up on |
 /// | `POST /staff/retry`, `POST /staff/discard` | Try that again, or drop it |
 /// | `GET /staff/openapi.json` | Describes all of these |
+///
+/// # Requests
+///
+/// | Route | Takes |
+/// |---|---|
+/// | `POST /staff/signal` | `{signal, data, id, at}`, with `session` or else `flowName`, `key`, `owner` and `tenant` |
+/// | `GET /staff/approvals`, `/staff/hand-overs`, `/staff/parked` | `?after=NEXT&limit=N`, in sessions: 50 by default, 200 at most. Each returns `{items, next}`. |
+/// | `POST /staff/decide` | `{session, id, approved}`, with any `reason`, or `arguments` with an object for each call |
+/// | `POST /staff/transcript`, `GET /staff/file` | What the customers' routes take |
+/// | `POST /staff/take-over` | `{session}` |
+/// | `POST /staff/say` | `{session, message}` |
+/// | `POST /staff/hand-back` | `{session, note}` |
+/// | `POST /staff/retry`, `/staff/discard` | `{session, id}` of parked work |
+///
+/// `Idempotency-Key` makes a signal or a message safe to repeat. A body may have 1 MiB, and a field that a signal,
+/// decision or message does not know is refused. Failures are as on the other routes. `/staff/openapi.json` describes
+/// these routes to anyone, and `Api::describe_staff` adds them to the API's own.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct StaffApi {

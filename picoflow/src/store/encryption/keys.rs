@@ -9,6 +9,10 @@ const NAME_BYTES: usize = 32;
 /// The keys that [encrypt](crate::EngineBuilder::encrypt) a store. Each has 32 random bytes, and a name
 /// that is stored with what it encrypts. It needs the feature `encryption`.
 ///
+/// Each value is bound to its place. One that was changed or moved is `SESSION_UNREADABLE`, and a wrong or missing key
+/// is `INVALID_CONFIG`. Neither overwrites anything. Someone who can write to the database can still put back an older
+/// value of the same place.
+///
 /// ```
 /// # let (new, old) = ([2; 32], [1; 32]);
 /// let keys = picoflow::store::Keys::new("2027", new).with_older("2026", old);

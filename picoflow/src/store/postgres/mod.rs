@@ -29,6 +29,34 @@ use settings::Settings;
 /// let engine = Engine::builder().flow::<Booking>().provider("openai", provider).store(store).build()?;
 /// # Ok(()) }
 /// ```
+///
+/// # Options
+///
+/// | In the URL | Or else | Meaning |
+/// |---|---|---|
+/// | The password | `PGPASSWORD` | |
+/// | `sslmode` | `PGSSLMODE` | As in libpq, `prefer` (the default) and `require` do not check the certificate. `verify-ca` checks its chain, and `verify-full` its host name too. A certificate that is checked must be of X.509 version 3. `ssl=true` means `require`. |
+/// | `sslrootcert` | `PGSSLROOTCERT` | A file of authorities to check against. `system` uses the machine's, as the `verify` modes do by default. That demands TLS, and checks the host name. |
+/// | `sslcert`, `sslkey` | `PGSSLCERT`, `PGSSLKEY` | The client's certificate and unencrypted key, as PEM |
+/// | `channel_binding` | `PGCHANNELBINDING` | As in libpq |
+/// | `target_session_attrs` | `PGTARGETSESSIONATTRS` | `primary` is taken as `read-write`, which is the default with several hosts |
+/// | `connect_timeout` | `PGCONNECT_TIMEOUT` | Seconds for each host, 10 by default |
+/// | `pool_size` | | The most connections, 16 by default. A statement waits 30 s for one. |
+/// | `prepared_statements` | | With `true`, the server plans a turn's statements once for each connection, which is faster. Leave it off behind a pooler that lacks prepared statements, such as PgBouncer before 1.21. |
+///
+/// tokio-postgres's own options also work, such as `application_name`, `options` and `keepalives_idle`. Any other is an
+/// error. So are `PGSSLCRL`, `PGSSLCRLDIR` and `PGREQUIREAUTH`, whose checks picoflow cannot make. No other variable or
+/// file is read: the URL alone names the host, user and database.
+///
+/// # Failures and roles
+///
+/// It is tested with PostgreSQL 15, on the same machine. It works through PgBouncer in transaction mode. If a
+/// connection breaks, turns read-only or is silent for 5 s, the statement is cancelled and sent once more on a new one,
+/// which gets 25 s. So is one that met a deadlock. A commit that waits for a synchronous standby is never cancelled,
+/// since it would then show although the standby lacks it. A purge works in batches, with no time limit.
+///
+/// The tables have row-level security, so a role that does not own them reads nothing, whatever it was granted. If you
+/// connect as such a role, the error has the `CREATE POLICY` statements that it needs.
 #[derive(Clone)]
 pub struct PostgresStore {
     pool: Pool,
@@ -37,11 +65,7 @@ pub struct PostgresStore {
 impl PostgresStore {
     /// Connects, and creates or migrates its tables. Their names start with `picoflow_`.
     ///
-    /// The URL has libpq's form, and the manual's page on sessions lists its options. As in libpq,
-    /// `sslmode=prefer` (the default) and `require` encrypt without checking the server's
-    /// certificate. `verify-ca` checks its chain, and `verify-full` its host name too.
-    /// `pool_size` sets the most connections, 16 by default. `prepared_statements=true` saves the server
-    /// much of its work, unless a pooler that lacks them stands between.
+    /// The URL has libpq's form, with the options that [`PostgresStore`] lists.
     pub async fn connect(url: &str) -> Result<Self, Error> {
         Self::open(Settings::parse(url)?).await.map_err(|cause| {
             Error::caused_by(

@@ -19,6 +19,10 @@ use worker::Worker;
 ///
 /// It needs the feature `sqlite`.
 ///
+/// A purge works in batches, and turns go on between them. A purge or delete overwrites the text in the file and
+/// empties the WAL, at once or when another process stops reading. Beside a file of 16 MiB or more stands a `.reserve`
+/// of 8 MiB, which a purge spends if the disk is full.
+///
 /// ```
 #[doc = include_str!("../../doc_engine.txt")]
 /// # let folder = tempfile::tempdir()?;

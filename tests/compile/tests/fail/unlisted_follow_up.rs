@@ -22,7 +22,7 @@ impl Step for Menu {
     /// Act.
     #[tool]
     fn order(&self, cx: &mut Cx) -> Result<()> {
-        Ok(cx.follow_up::<Track>("review", cx.now(), 1001)?)
+        Ok(cx.follow_up::<Track>("review", cx.now(), 1001).map(drop)?)
     }
 }
 

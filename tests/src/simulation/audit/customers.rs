@@ -1,6 +1,7 @@
 //! A customer's state and follow-up change with a session's save, by just what that save notes.
 
-use picoflow::store::{CustomerQuery, MemoryStore, Store};
+use picoflow::store::backend::CustomerQuery;
+use picoflow::store::{MemoryStore, Store};
 use picoflow::{Session, SessionId};
 use serde_json::{Value, json};
 

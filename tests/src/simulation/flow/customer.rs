@@ -61,7 +61,7 @@ pub async fn greet(cx: &mut Cx, message: &Message) -> Result<Option<Route>> {
     let follow_up = changes.get(world.below(8)).copied();
     let time = cx.now() + Duration::from_millis(*world.pick(&[0, 30, 300, 5_000]));
     match follow_up {
-        Some(FollowUpChange::Set) => cx.follow_up::<Remind>("visit", time, name.clone())?,
+        Some(FollowUpChange::Set) => _ = cx.follow_up::<Remind>("visit", time, name.clone())?,
         Some(FollowUpChange::Cancel) => cx.cancel_follow_up("visit")?,
         None => {}
     }

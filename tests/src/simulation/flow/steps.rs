@@ -89,9 +89,9 @@ counted!(Desk(memory = "shared"): Step {
         "Serve."
     }
 
-    async fn on_llm_blocked(&mut self, cx: &mut Cx, _refusal: &Refusal) -> Result<Fallback> {
+    async fn on_llm_blocked(&mut self, cx: &mut Cx, _refusal: &Refusal) -> Result<Option<Route>> {
         let recovers = cx.service::<World>()?.below(2) == 0;
-        Ok(if recovers { direct("Not that").into() } else { Fallback::Delegate })
+        Ok(if recovers { direct("Not that").into() } else { None })
     }
 
     /// Does as the user wishes.

@@ -85,7 +85,7 @@ chat_step!(Front {
         Ok(())
     }
 
-    fn on_llm_blocked(&mut self, _cx: &mut Cx, _: &Refusal) -> Result<Fallback> {
+    fn on_llm_blocked(&mut self, _cx: &mut Cx, _: &Refusal) -> Result<Option<Route>> {
         Ok(direct("Not that").into())
     }
 
@@ -297,9 +297,9 @@ async fn requests_of_children_decisions_and_summaries_pass_and_a_childs_reply_do
         &model,
         |builder| builder.middleware(Marker),
         |config| {
-            config.retention(
+            config.compaction(
                 "Front",
-                Retention::summary(Model::new("mock", "small"), 4, 1),
+                Compaction::summary(Model::new("mock", "small"), 4, 1),
             );
         },
     );

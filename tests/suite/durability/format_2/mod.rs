@@ -85,13 +85,14 @@ async fn opens_whole_and_resumes(store: AnyStore, exports: &str) {
     let exports = std::fs::read_to_string(fixture(exports)).unwrap();
     let mut count = 0;
     for line in exports.lines() {
-        // That release wrote the oldest format that held a session.
+        // That release wrote the oldest format that held a session, and an export began with its owner.
         let expected: Value = line
+            .replacen(r#"{"owner":"#, r#"{"customer":"#, 1)
             .replace(r#""format":1,"#, r#""format":2,"#)
             .parse()
             .unwrap();
-        let owner = expected["owner"].as_str().unwrap();
-        let export = rig.engine.export(owner).await.unwrap();
+        let owner = expected["customer"].as_str().unwrap();
+        let export = rig.engine.customer(owner).export().await.unwrap();
         assert_eq!(export.parse::<Value>().unwrap(), expected, "{owner}");
         count += expected["sessions"].as_array().unwrap().len();
     }

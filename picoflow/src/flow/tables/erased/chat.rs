@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::flow::cx::Cx;
 use crate::flow::form::FormStep;
 use crate::flow::policy::CallPolicy;
-use crate::flow::recovery::{Fallback, LlmError, Recovery, Refusal, Retry};
+use crate::flow::recovery::{LlmError, Recovery, Refusal};
 use crate::flow::route::Route;
 use crate::flow::step::{IntoPrompt, Step, Streaming, Verdict};
 use crate::flow::tables::{Filler, FormHooks, downcast, downcast_mut, is_text, parse_output};
@@ -47,7 +47,7 @@ pub trait ChatHooks: SharedHooks {
         cx: &'a mut Cx,
         text: String,
     ) -> Pending<'a, Route>;
-    fn should_retry_llm_error(&self, step: &dyn Any, cx: &Cx, error: &LlmError) -> Retry;
+    fn should_retry_llm_error(&self, step: &dyn Any, cx: &Cx, error: &LlmError) -> Option<bool>;
     fn on_llm_error<'a>(
         &self,
         step: &'a mut dyn Any,
@@ -59,7 +59,7 @@ pub trait ChatHooks: SharedHooks {
         step: &'a mut dyn Any,
         cx: &'a mut Cx,
         refusal: Refusal,
-    ) -> Pending<'a, Fallback>;
+    ) -> Pending<'a, Option<Route>>;
 }
 
 /// What chat steps and form steps have in common.
@@ -115,7 +115,12 @@ macro_rules! erase_chat_hooks {
             )
         }
 
-        fn should_retry_llm_error(&self, step: &dyn Any, cx: &Cx, error: &LlmError) -> Retry {
+        fn should_retry_llm_error(
+            &self,
+            step: &dyn Any,
+            cx: &Cx,
+            error: &LlmError,
+        ) -> Option<bool> {
             S::should_retry_llm_error(downcast(step), cx, error)
         }
 
@@ -134,7 +139,7 @@ macro_rules! erase_chat_hooks {
             step: &'a mut dyn Any,
             cx: &'a mut Cx,
             refusal: Refusal,
-        ) -> Pending<'a, Fallback> {
+        ) -> Pending<'a, Option<Route>> {
             let step = downcast_mut(step);
             Box::pin(async move { S::on_llm_blocked(step, cx, &refusal).await })
         }

@@ -5,7 +5,7 @@ use crate::flow::config::FlowConfig;
 use crate::flow::cx::Cx;
 use crate::flow::definition::{AfterError, Flow, InitialStep};
 use crate::flow::policy::{CallPolicy, DecisionPolicy};
-use crate::flow::recovery::{DecisionError, Fallback, LlmError, Recovery, Refusal, Retry};
+use crate::flow::recovery::{DecisionError, LlmError, Recovery, Refusal};
 use crate::flow::restore::{Restore, StoredSession};
 use crate::flow::route::Route;
 
@@ -14,14 +14,15 @@ pub trait FlowHooks: Sync {
     fn policies(&self) -> (CallPolicy, DecisionPolicy);
     fn initial_step(&self, cx: &Cx) -> Result<InitialStep>;
     fn restore<'a>(&'a self, session: &'a mut StoredSession) -> Pending<'a, Restore>;
-    fn should_retry_llm_error(&self, cx: &Cx, error: &LlmError) -> Retry;
+    fn should_retry_llm_error(&self, cx: &Cx, error: &LlmError) -> Option<bool>;
     fn on_llm_error<'a>(&'a self, cx: &'a mut Cx, error: LlmError) -> Pending<'a, Recovery>;
-    fn on_llm_blocked<'a>(&'a self, cx: &'a mut Cx, refusal: Refusal) -> Pending<'a, Fallback>;
+    fn on_llm_blocked<'a>(&'a self, cx: &'a mut Cx, refusal: Refusal)
+    -> Pending<'a, Option<Route>>;
     fn on_decision_error<'a>(
         &'a self,
         cx: &'a mut Cx,
         error: DecisionError,
-    ) -> Pending<'a, Fallback>;
+    ) -> Pending<'a, Option<Route>>;
     fn on_turn_error(&self, cx: &Cx, error: &Error) -> AfterError;
     fn on_message<'a>(&'a self, cx: &'a mut Cx, message: Message) -> Pending<'a, Option<Route>>;
 }
@@ -46,7 +47,7 @@ impl<F: Flow> FlowHooks for F {
         Box::pin(Flow::restore(self, session))
     }
 
-    fn should_retry_llm_error(&self, cx: &Cx, error: &LlmError) -> Retry {
+    fn should_retry_llm_error(&self, cx: &Cx, error: &LlmError) -> Option<bool> {
         Flow::should_retry_llm_error(self, cx, error)
     }
 
@@ -54,7 +55,11 @@ impl<F: Flow> FlowHooks for F {
         Box::pin(async move { Flow::on_llm_error(self, cx, &error).await })
     }
 
-    fn on_llm_blocked<'a>(&'a self, cx: &'a mut Cx, refusal: Refusal) -> Pending<'a, Fallback> {
+    fn on_llm_blocked<'a>(
+        &'a self,
+        cx: &'a mut Cx,
+        refusal: Refusal,
+    ) -> Pending<'a, Option<Route>> {
         Box::pin(async move { Flow::on_llm_blocked(self, cx, &refusal).await })
     }
 
@@ -62,7 +67,7 @@ impl<F: Flow> FlowHooks for F {
         &'a self,
         cx: &'a mut Cx,
         error: DecisionError,
-    ) -> Pending<'a, Fallback> {
+    ) -> Pending<'a, Option<Route>> {
         Box::pin(async move { Flow::on_decision_error(self, cx, &error).await })
     }
 

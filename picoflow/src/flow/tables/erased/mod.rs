@@ -19,7 +19,7 @@ use crate::flow::cx::Cx;
 use crate::flow::decision::DecisionStep;
 use crate::flow::form::FormStep;
 use crate::flow::policy::DecisionPolicy;
-use crate::flow::recovery::{DecisionError, Fallback};
+use crate::flow::recovery::DecisionError;
 use crate::flow::route::{Route, stay};
 use crate::flow::step::{IntoPrompt, LogicStep, Start, Step};
 use crate::provider::{ModelRequest, Question};
@@ -157,7 +157,7 @@ pub trait DecisionHooks: SharedHooks {
         step: &'a mut dyn Any,
         cx: &'a mut Cx,
         error: DecisionError,
-    ) -> Pending<'a, Fallback>;
+    ) -> Pending<'a, Option<Route>>;
 }
 
 impl<S: DecisionStep> DecisionHooks for Decision<S> {
@@ -209,7 +209,7 @@ impl<S: DecisionStep> DecisionHooks for Decision<S> {
         step: &'a mut dyn Any,
         cx: &'a mut Cx,
         error: DecisionError,
-    ) -> Pending<'a, Fallback> {
+    ) -> Pending<'a, Option<Route>> {
         let step = downcast_mut(step);
         Box::pin(async move { S::on_decision_error(step, cx, &error).await })
     }
