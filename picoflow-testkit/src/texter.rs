@@ -6,11 +6,13 @@ use picoflow::messaging::{Channel, Incoming, Messaging, Text};
 use picoflow::signals::Worker;
 use picoflow::{Engine, Message, Result};
 
+const BUSINESS: &str = "the business";
+
 static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
 /// A customer who texts a flow, with no gateway. It needs the feature `messaging`.
 ///
-/// It is the engine's only worker, and takes all that is delivered, so give each engine one.
+/// It is the engine's only worker, so give each engine one. It gets the texts to its address, whichever gateway they are for.
 #[derive(Debug)]
 pub struct Texter {
     flow: String,
@@ -36,11 +38,20 @@ impl Texter {
     /// One who writes from `address`.
     pub fn new(engine: &Engine, flow: impl Into<String>, address: impl Into<String>) -> Self {
         let messaging = Messaging::new(engine.clone(), Inbox::default());
-        let sender = messaging.clone();
-        let worker = engine.worker(move |delivery| sender.clone().deliver(delivery));
+        let address = address.into();
+        let (sender, own) = (messaging.clone(), address.clone());
+        let worker = engine.worker(move |delivery| {
+            let (sender, is_own) = (sender.clone(), delivery.key() == Some(&own));
+            async move {
+                match is_own && delivery.via().is_some() {
+                    true => sender.deliver_from(BUSINESS, &delivery).await,
+                    false => Ok(()),
+                }
+            }
+        });
         Self {
             flow: flow.into(),
-            address: address.into(),
+            address,
             tenant: None,
             messaging,
             worker: worker.expect("the engine has a worker"),
@@ -63,7 +74,7 @@ impl Texter {
     /// Sends a message and waits for nothing, as in a burst.
     pub async fn send(&self, message: impl Into<Message>) {
         let id = format!("text {}", NEXT_ID.fetch_add(1, Relaxed));
-        let incoming = Incoming::new(&id, &self.address, "the business", message);
+        let incoming = Incoming::new(&id, &self.address, BUSINESS, message);
         let incoming = self.tenant.iter().fold(incoming, Incoming::tenant);
         self.messaging
             .receive(&self.flow, incoming)

@@ -9,11 +9,12 @@
 //! The names are OpenTelemetry's where it has them. No label is a session, a person or a tenant.
 
 use std::hash::BuildHasher;
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use metrics::{
-    Key, Label, Level, Metadata, Recorder, Unit, counter, describe_counter, describe_gauge,
-    describe_histogram, gauge,
+    Counter, Histogram, Label, Unit, counter, describe_counter, describe_gauge, describe_histogram,
+    gauge, histogram,
 };
 use parking_lot::RwLock;
 
@@ -35,7 +36,8 @@ const AGE: &str = "picoflow.queue.age";
 
 const AGENT: &str = "gen_ai.agent.name";
 const ERROR: &str = "error.type";
-const METADATA: Metadata = Metadata::new(module_path!(), Level::INFO, Some(module_path!()));
+/// An exporter may forget a series that is idle, and its handle then records nothing.
+const HANDLE_KEPT: Duration = Duration::from_secs(1);
 
 /// For [`EngineBuilder::observe`](crate::EngineBuilder::observe). It describes each metric to the recorder.
 pub fn observer() -> impl Fn(Measurement<'_>) + Send + Sync {
@@ -79,10 +81,11 @@ pub fn observer() -> impl Fn(Measurement<'_>) + Send + Sync {
 /// Sets the gauges of waiting work, from the store. Call it before each scrape: a worker that has stopped could not.
 /// Every replica gives the same figures, so take their maximum.
 pub async fn measure_queues(engine: &Engine) -> Result<(), Error> {
-    // So that a flow's first turn shows as a rise.
-    engine
-        .flows()
-        .for_each(|flow| counter!(TURNS, AGENT => flow).increment(0));
+    // So that a flow's first turn, and its first failure, show as a rise. The errors' codes are labels of the turns' time.
+    for flow in engine.flows() {
+        counter!(TURNS, AGENT => flow).increment(0);
+        counter!(FAILED_TURNS, AGENT => flow).increment(0);
+    }
     let queues = [
         (Queue::Due, "due"),
         (Queue::Parked, "parked"),
@@ -100,10 +103,15 @@ pub async fn measure_queues(engine: &Engine) -> Result<(), Error> {
 /// One with an empty value is left out.
 type Labels<'a> = [(&'static str, &'a str)];
 
-/// The key of each series, by a hash of its name and labels, since making one costs more than recording.
-/// Not their handles, which an exporter forgets when they are idle.
+/// Finding a series in a recorder costs far more than recording.
 #[derive(Default)]
-struct Series(RwLock<HashMap<u64, Key>>);
+struct Series {
+    counters: Handles<Counter>,
+    histograms: Handles<Histogram>,
+}
+
+/// By a hash of the series' name and labels, each with the time that it was asked for.
+struct Handles<Handle>(RwLock<HashMap<u64, (Handle, Instant)>>);
 
 impl Series {
     fn record(&self, measurement: Measurement<'_>) {
@@ -119,7 +127,7 @@ impl Series {
                 ];
                 self.count(TURNS, &[(AGENT, flow)], 1);
                 if error.is_some() {
-                    self.count(FAILED_TURNS, &labels, 1);
+                    self.count(FAILED_TURNS, &[(AGENT, flow)], 1);
                 }
                 self.sample(TURN_TIME, &labels, elapsed.as_secs_f64());
             }
@@ -194,34 +202,47 @@ impl Series {
     }
 
     fn count(&self, name: &'static str, labels: &Labels<'_>, amount: u64) {
-        self.with_key(name, labels, |recorder, key| {
-            recorder.register_counter(key, &METADATA).increment(amount)
-        });
+        let register = |labels| counter!(name, labels);
+        self.counters
+            .with(name, labels, register, |counter| counter.increment(amount));
     }
 
     fn sample(&self, name: &'static str, labels: &Labels<'_>, value: f64) {
-        self.with_key(name, labels, |recorder, key| {
-            recorder.register_histogram(key, &METADATA).record(value)
-        });
+        let register = |labels| histogram!(name, labels);
+        self.histograms
+            .with(name, labels, register, |histogram| histogram.record(value));
     }
+}
 
-    fn with_key(
+impl<Handle> Handles<Handle> {
+    fn with(
         &self,
-        name: &'static str,
+        name: &str,
         labels: &Labels<'_>,
-        record: impl FnOnce(&dyn Recorder, &Key),
+        register: impl FnOnce(Vec<Label>) -> Handle,
+        record: impl FnOnce(&Handle),
     ) {
-        let keys = self.0.read();
-        let hash = keys.hasher().hash_one((name, labels));
-        if let Some(key) = keys.get(&hash) {
-            return metrics::with_recorder(|recorder| record(recorder, key));
+        let handles = self.0.read();
+        let hash = handles.hasher().hash_one((name, labels));
+        if let Some((handle, since)) = handles.get(&hash)
+            && since.elapsed() < HANDLE_KEPT
+        {
+            return record(handle);
         }
-        drop(keys);
+        drop(handles);
         let labels = labels.iter().filter(|(_, value)| !value.is_empty());
-        let labels =
-            Vec::from_iter(labels.map(|(name, value)| Label::new(*name, value.to_string())));
-        let key = Key::from_parts(name, labels);
-        metrics::with_recorder(|recorder| record(recorder, &key));
-        self.0.write().insert(hash, key);
+        let handle = register(
+            labels
+                .map(|(name, value)| Label::new(*name, value.to_string()))
+                .collect(),
+        );
+        record(&handle);
+        self.0.write().insert(hash, (handle, Instant::now()));
+    }
+}
+
+impl<Handle> Default for Handles<Handle> {
+    fn default() -> Self {
+        Self(RwLock::default())
     }
 }

@@ -1,5 +1,6 @@
 //! The clinic's engine and routes, as they would be deployed.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
@@ -56,17 +57,13 @@ pub fn app(engine: &Engine, options: &ServeOptions) -> Result<App> {
             .layer(Extension(Caller::new().tenant(branch.id)));
         routes = routes.nest(&format!("/{}", branch.id), patients);
     }
-    for entry in options
+    for (id, token) in options
         .staff_token
-        .iter()
-        .flat_map(|tokens| tokens.split(','))
+        .as_deref()
+        .map(staff_tokens)
+        .transpose()?
+        .unwrap_or_default()
     {
-        let is_valid = |(id, token): &(&str, &str)| {
-            BRANCHES.iter().any(|it| it.id == *id) && !token.is_empty()
-        };
-        let entry = entry.trim().split_once('=').filter(is_valid);
-        let (id, token) =
-            entry.ok_or("The clinic's staff tokens are written austin=TOKEN,miami=TOKEN")?;
         let staff = Caller::new().tenant(id).staff("Front desk");
         routes = routes.nest(&format!("/{id}"), staff_routes(engine, token, staff));
     }
@@ -80,6 +77,24 @@ pub fn app(engine: &Engine, options: &ServeOptions) -> Result<App> {
         routes,
         twilio,
     })
+}
+
+/// By clinic.
+fn staff_tokens(list: &str) -> Result<BTreeMap<&str, &str>> {
+    let is_valid =
+        |(id, token): &(&str, &str)| BRANCHES.iter().any(|it| it.id == *id) && !token.is_empty();
+    let mut tokens = BTreeMap::new();
+    for entry in list.split(',') {
+        match entry.trim().split_once('=').filter(is_valid) {
+            Some((id, token)) if tokens.insert(id, token).is_none() => {}
+            _ => {
+                return Err(
+                    "Give each clinic's staff one token, as in austin=TOKEN,miami=TOKEN".into(),
+                );
+            }
+        }
+    }
+    Ok(tokens)
 }
 
 pub fn chat_at(tenant: String) -> chat::Options {

@@ -94,7 +94,10 @@ impl Step for Desk {
             Ok(practice.book(effect.idempotency_key(), branch, &patient, at, replaces))
         };
         // A patient may book a time again that they have cancelled.
-        let appointment = match cx.once_more(&format!("book {at}"), book).await? {
+        let appointment = match cx
+            .once_more(&format!("book {at} for {replaces:?}"), book)
+            .await?
+        {
             Ok(appointment) => appointment,
             Err(problem) => return Ok(stay(format!("Not booked: {problem}."))),
         };

@@ -151,11 +151,12 @@ impl Practice {
         }
     }
 
-    pub fn confirm(&self, id: u32) {
-        self.diary()
-            .appointments
-            .entry(id)
-            .and_modify(|it| it.is_confirmed = true);
+    /// `false` if it has been moved or cancelled.
+    pub fn confirm(&self, appointment: &Appointment) -> bool {
+        let mut diary = self.diary();
+        let booked = diary.appointments.get_mut(&appointment.id);
+        let booked = booked.filter(|it| it.at == appointment.at);
+        booked.map(|it| it.is_confirmed = true).is_some()
     }
 
     fn diary(&self) -> MutexGuard<'_, Diary> {

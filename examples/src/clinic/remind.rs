@@ -1,6 +1,6 @@
 use picoflow::prelude::*;
 
-use super::wording::{CONFIRM, CONFIRMED};
+use super::wording::{CALL_US, CONFIRM, CONFIRMED};
 use super::{Appointment, Language, Practice};
 
 #[signal]
@@ -31,10 +31,10 @@ impl LogicStep for Remind {
         let (appointment, language) = cx.input::<Self>()?;
         let question = format!("{} {appointment}", CONFIRM.to(language));
         Ok(match cx.answer_to(&question) {
-            Some(true) => {
-                cx.service::<Practice>()?.confirm(appointment.id);
-                direct(CONFIRMED.to(language)).and_back()
+            Some(true) if cx.service::<Practice>()?.confirm(&appointment) => {
+                direct(format!("{} {appointment}", CONFIRMED.to(language))).and_back()
             }
+            Some(true) => direct(CALL_US.to(language)).and_back(),
             _ if cx.user_message().is_some() => back(),
             _ => direct(question),
         })

@@ -9,7 +9,8 @@ use picoflow::prelude::*;
 use super::wording::{CALL_US, GREETING, OTHER_PATIENT};
 use super::{Branch, Consent, Language, Practice, Visit};
 
-const TRIES_AN_HOUR: u64 = 5;
+const GUESSES_AN_HOUR: u64 = 5;
+const HOUR: Duration = Duration::from_hours(1);
 
 #[proof]
 pub struct Verified {
@@ -59,8 +60,10 @@ impl Step for Verify {
     ) -> Result<Route> {
         cx.state_mut::<Visit>()?.language = language;
         let name = name.trim().to_lowercase();
-        let tries = cx.tally(&format!("tries of {name}"), Duration::from_hours(1));
-        if tries.add(1).await? > TRIES_AN_HOUR {
+        // A try counts before it is checked, since many may come at once.
+        let tries = cx.tally(&format!("tries of {name}"), HOUR).add(1).await?;
+        let successes = cx.tally(&format!("successes of {name}"), HOUR);
+        if tries.saturating_sub(successes.count().await?) > GUESSES_AN_HOUR {
             return Ok(direct(CALL_US.say(cx)));
         }
         let Some(patient) = cx.service::<Practice>()?.find(Branch::of(cx)?, &name, born) else {
@@ -68,6 +71,7 @@ impl Step for Verify {
                 "No patient has that name and date of birth. Ask for both again.",
             ));
         };
+        successes.add(1).await?;
         Ok(match cx.identify(&patient).await {
             Ok(()) => go_with::<Consent>(Verified { patient })
                 .with_tool_feedback("The patient is verified."),

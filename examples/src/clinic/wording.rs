@@ -66,8 +66,8 @@ pub const CONFIRM: Wording = Wording {
     spanish: "Responda SÍ para confirmar su cita dental:",
 };
 pub const CONFIRMED: Wording = Wording {
-    english: "Confirmed. Thank you.",
-    spanish: "Confirmada. Gracias.",
+    english: "Thank you. Confirmed:",
+    spanish: "Gracias. Confirmada:",
 };
 
 const SIGNS_OF_EMERGENCY: [(Language, &[&str]); 2] = [

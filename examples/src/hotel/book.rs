@@ -1,7 +1,7 @@
 use picoflow::prelude::*;
 
 use super::payment::HOLD_MINUTES;
-use super::{Explore, Hold, Payment, Reservations};
+use super::{Explore, Hold, Payment, Reservations, has_guest_answered};
 
 #[step(memory = "trip", use_tools("change_search"))]
 pub struct Book {
@@ -17,6 +17,10 @@ impl Step for Book {
             "The guest chose {}. Ask for the name to book under. When they give it, call confirm_booking.",
             self.hotel
         )
+    }
+
+    fn offers(&self, cx: &Cx, tool: &str) -> bool {
+        tool != "confirm_booking" || has_guest_answered(cx)
     }
 
     /// Hold the room until it is paid for.

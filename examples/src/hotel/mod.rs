@@ -50,3 +50,10 @@ impl Flow for HotelBooking {
         cx.state::<Payment>()?.refund(cx, paid).await
     }
 }
+
+/// Whether the guest has just written. Before that, a model that has a step's tool may answer the step's question itself.
+fn has_guest_answered(cx: &Cx) -> bool {
+    cx.messages()
+        .last()
+        .is_some_and(|it| it.role() == picoflow::Role::User)
+}

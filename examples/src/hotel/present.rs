@@ -1,6 +1,6 @@
 use picoflow::prelude::*;
 
-use super::{Book, Compare, Explore};
+use super::{Book, Compare, Explore, has_guest_answered};
 
 #[step(memory = "trip", use_tools("change_search"))]
 pub struct Present;
@@ -19,8 +19,12 @@ impl Step for Present {
     }
 
     fn offers(&self, cx: &Cx, tool: &str) -> bool {
-        tool != "compare_hotels"
-            || Explore::search(cx).is_ok_and(|search| search.matches().len() > 1)
+        let has_several = Explore::search(cx).is_ok_and(|search| search.matches().len() > 1);
+        match tool {
+            "choose_hotel" => has_guest_answered(cx),
+            "compare_hotels" => has_several,
+            _ => true,
+        }
     }
 
     /// The guest has chosen a hotel to book.

@@ -60,7 +60,7 @@ impl Step for Resolve {
         /// The amount in cents: 1250 for €12.50.
         #[schemars(range(min = 1))]
         cents: u32,
-    ) -> Result<String> {
+    ) -> Result<Route> {
         let customer = cx.state::<Customer>()?.verified.as_ref();
         let customer = customer.ok_or("the customer is not verified")?;
         let billing = cx.service::<Billing>()?;
@@ -72,7 +72,9 @@ impl Step for Resolve {
         let paid = cx.once(&format!("refund order {order}"), pay).await?;
         self.refunded_orders.push(order);
         cx.outcome("refunded");
-        Ok(format!("Refunded {} for order {order}.", euros(paid)))
+        // Code says so, since a model may go on to another tool without a word.
+        let refunded = format!("Refunded {} for order {order}.", euros(paid));
+        Ok(direct(format!("{refunded} Is there anything else?")).with_tool_feedback(refunded))
     }
 
     fn may_refund(&self, cx: &Cx, order: u32, cents: u32) -> Result<Option<Route>> {

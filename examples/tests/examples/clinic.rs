@@ -150,7 +150,10 @@ async fn a_booking_on_the_web_is_reminded_of_by_text_and_confirmed_hours_later()
     assert_eq!(world.wait(40).await, [""; 0]);
     assert_eq!(world.wait(1).await, [REMINDER]);
     world.wait(5).await;
-    assert_eq!(world.text("Yes").await, ["Confirmed. Thank you."]);
+    assert_eq!(
+        world.text("Yes").await,
+        ["Thank you. Confirmed: 2027-01-07 14:00"]
+    );
     assert!(world.practice.all()[0].is_confirmed);
 
     let report = world
@@ -160,6 +163,16 @@ async fn a_booking_on_the_web_is_reminded_of_by_text_and_confirmed_hours_later()
         .await
         .unwrap();
     assert_eq!(report.total.outcomes["booked"], 1);
+}
+
+#[tokio::test]
+async fn a_yes_to_the_reminder_of_a_time_that_was_moved_confirms_nothing() {
+    let mut world = World::new().await;
+    world.book_thursday().await;
+    assert_eq!(world.wait(41).await, [REMINDER]);
+    world.chat("austin", &[ADA, "Friday", "9 instead"]).await;
+    assert_eq!(world.text("Yes").await, ["Please call the front desk."]);
+    assert!(!world.practice.all()[0].is_confirmed);
 }
 
 #[tokio::test]
@@ -306,6 +319,9 @@ async fn a_caller_must_hear_all_of_the_consent() {
 async fn guessing_is_stopped() {
     let guesses = ["I'm Ada Lovelace, born 11 December 1990"; 5];
     let world = World::new().await;
+    for _ in 0..6 {
+        assert_eq!(world.chat("austin", &[ADA]).await, [CONSENT.to(English)]);
+    }
     world.chat("austin", &guesses).await;
     assert_eq!(
         world.chat("austin", &[ADA]).await,

@@ -25,12 +25,12 @@ impl Conversation {
         self.advance_to(end, Location::caller())
     }
 
-    /// Sends a signal. The reply is the last one that is delivered, or else is silent.
+    /// Sends a signal. The reply is the last one that is delivered, also by a follow-up that is due at once, or else is silent.
     #[track_caller]
     pub fn signal(&mut self, signal: &impl Signal) -> impl Future<Output = Outcome> {
-        self.act(Location::caller(), async |engine, session| {
-            engine.signal(session, signal).await.map(drop)
-        })
+        let (now, sent_at) = (self.clock.now(), Location::caller());
+        let send = async |engine: &Engine, session| engine.signal(session, signal).await.map(drop);
+        self.act_and_wait(now, sent_at, send)
     }
 
     /// Has staff approve the oldest call that waits for them.
@@ -115,8 +115,17 @@ impl Conversation {
         end: SystemTime,
         sent_at: &'static Location<'static>,
     ) -> Outcome {
+        self.act_and_wait(end, sent_at, async |_, _| Ok(())).await
+    }
+
+    async fn act_and_wait(
+        &mut self,
+        end: SystemTime,
+        sent_at: &'static Location<'static>,
+        act: impl AsyncFnOnce(&Engine, SessionId) -> Result<(), Error>,
+    ) -> Outcome {
         let has_left = self.sessions.current.is_none();
-        let mut outcome = self.act(sent_at, async |_, _| Ok(())).await;
+        let mut outcome = self.act(sent_at, act).await;
         let mut has_followed_up = false;
         for _ in 0..MOST_ROUNDS {
             let engine = self.next_engine();

@@ -53,6 +53,13 @@ pub(crate) struct FollowUp {
     pub key: Option<String>,
     pub via: Option<String>,
     pub context: Option<Arc<RawValue>>,
+    /// The key and the way were named for it. Its owner then only lets an erasure find it.
+    #[serde(
+        rename = "addressed",
+        default,
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub is_addressed: bool,
 }
 
 /// The body of the record of a turn that was enqueued, and has not ended.

@@ -147,6 +147,10 @@ impl<'a> Jobs<'a> {
         Some(ahead.unwrap_or(next))
     }
 
+    pub fn due_event(self) -> Option<Job> {
+        self.next_event().filter(|job| job.is_due(self.now))
+    }
+
     pub fn next_delivery(self) -> Option<Job> {
         self.deliveries().next()
     }

@@ -45,6 +45,8 @@ impl CallPolicy {
 
     /// Time for one attempt, however silent the model is. With none, it has 10 minutes while it keeps writing, and
     /// [`Limits::model_silence`](crate::Limits::model_silence) while it does not.
+    ///
+    /// One that has written for all of those 10 minutes is not asked again.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = Some(timeout);
         self

@@ -134,11 +134,17 @@ impl<C: Channel> Messaging<C> {
     /// Sends a reply: call it from the [worker](Engine::worker)'s delivery function. It does nothing with a reply for
     /// another channel, so that function can call each in turn.
     pub async fn deliver(self, delivery: Delivery) -> Result<()> {
-        let delivery = &delivery;
-        let via = delivery
+        match delivery
             .via()
-            .and_then(|via| via.strip_prefix(&Self::via("")));
-        let Some(from) = via else { return Ok(()) };
+            .and_then(|via| via.strip_prefix(&Self::via("")))
+        {
+            Some(from) => self.deliver_from(from, &delivery).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Sends a reply from this address of yours, whichever way its customer came by: while another gateway is down, say.
+    pub async fn deliver_from(&self, from: &str, delivery: &Delivery) -> Result<()> {
         let to = delivery
             .key()
             .ok_or_else(|| Error::refused("the customer's address is not known"))?;

@@ -51,11 +51,7 @@ pub(super) async fn drive(cx: &mut Cx) -> Result<Answer, Error> {
 }
 
 async fn run_logic(cx: &mut Cx, logic: &'static dyn LogicHooks) -> Outcome {
-    if !cx.is_child() {
-        let extras = cx.session.flow.extras.get_or_insert_default();
-        extras.drop_sources_of_failed_run();
-        extras.sources_before_run = Some(extras.sources.len());
-    }
+    cx.begin_run();
     let route = hooks::call(cx, Hook::Run, |state, cx| logic.run(state, cx)).await?;
     routing::follow(cx, route, Source::Hook).await
 }

@@ -15,7 +15,7 @@ use crate::flow::directions::StepRef;
 use crate::flow::middleware::{PendingReply, Point};
 use crate::hook::Hook;
 
-/// What a turn brings, besides its message.
+/// What a turn brings. Its message is not here, but in `cx.user_message()`, where hooks read it.
 ///
 /// It is passed in a box, since each async function on the way would keep two copies.
 #[derive(Default)]
@@ -49,6 +49,7 @@ pub(crate) async fn run_turn(cx: &mut Cx, mut input: Box<Input>) -> Result<Answe
         drop_gathered(cx);
         return Ok(bursts::give_way(cx, Some(message)));
     }
+    // Before any save, which would make the message look early.
     cx.note_sent_at(input.sent_at);
     let is_new = lifecycle::start_or_restore(cx, input.is_stored).await?;
     // Before the input, so that the user's message is the newest.

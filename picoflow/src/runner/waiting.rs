@@ -29,9 +29,7 @@ pub(super) async fn run_due(cx: &mut Cx) -> Outcome {
 }
 
 fn next_due(cx: &Cx) -> Option<Job> {
-    let next = cx
-        .session
-        .jobs(|jobs| jobs.next_event().filter(|job| job.is_due(jobs.now)));
+    let next = cx.session.jobs(|jobs| jobs.due_event());
     next.filter(|job| job.kind != JobKind::Idle && !cx.is_completed())
 }
 

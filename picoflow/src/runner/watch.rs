@@ -144,7 +144,9 @@ impl Call<'_> {
                 .sleep_until(started.checked_add(quiet_for_too_long.min(timeout)))
                 .await;
             if timeout <= quiet_for_too_long {
-                return timed_out(format!("no answer within {timeout:?}"));
+                // A model that writes for all of the default time is in a loop, and would be again.
+                let late = timed_out(format!("no answer within {timeout:?}"));
+                return late.with_retryable(!self.budget.limits_silence);
             }
             let mut beats = self.pulse.0.lock();
             if beats.last == last {

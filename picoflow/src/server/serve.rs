@@ -47,7 +47,7 @@ pub async fn serve(
     stop.await;
     drop(close);
     let drain = async {
-        let drained = timeout(ARRIVAL, &mut server).await;
+        let drained = timeout(ARRIVAL.min(grace / 2), &mut server).await;
         engine.shutdown().await;
         match drained {
             Ok(served) => served?,

@@ -53,6 +53,7 @@ impl Ledger {
         kind: SaveKind<'_>,
     ) -> Result<(), Error> {
         let mut writer = self.writer.lock().await;
+        // A save whose caller was dropped may still be in flight, and this one must follow its revision.
         writer.finish_save().await?;
         let prepare = |flow| {
             self.prepare(

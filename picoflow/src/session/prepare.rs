@@ -123,9 +123,10 @@ impl Ledger {
             .plan(document, flow, files, self.runtime.limits.row_bytes)
             .and_then(|plan| match basis {
                 // Refusing a signal that was acknowledged would stop all of the session's work.
-                Basis::Turn(_) if matches!(kind, SaveKind::Edit) => Ok(plan),
-                Basis::Turn(_) => self.check_size(document, &plan).map(|()| plan),
-                Basis::Stored(_) => Ok(plan),
+                Basis::Turn(_) if !matches!(kind, SaveKind::Edit) => {
+                    self.check_size(document, &plan).map(|()| plan)
+                }
+                _ => Ok(plan),
             });
         let LaidOut {
             head,

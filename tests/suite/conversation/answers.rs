@@ -27,9 +27,31 @@ impl LogicStep for Terms {
     fn tell(&self, _: News) -> Route {
         direct("Would you like a table?")
     }
+
+    #[on_signal]
+    fn digress(&self, _: Digression) -> Route {
+        detour::<Aside>()
+    }
 }
 
-#[flow(steps(Terms))]
+#[signal]
+struct Digression;
+
+#[step]
+struct Aside;
+
+#[step]
+impl LogicStep for Aside {
+    fn run(&mut self, cx: &mut Cx) -> Result<Route> {
+        Ok(if cx.user_message().is_some() {
+            back()
+        } else {
+            direct("Friday?")
+        })
+    }
+}
+
+#[flow(steps(Terms, Aside))]
 struct Agreement;
 
 #[flow]
@@ -86,14 +108,23 @@ async fn a_yes_from_before_the_question_or_before_its_delivery_does_not() {
 
 #[tokio::test]
 async fn nor_does_one_to_a_later_question() {
-    let engine = engine();
-    let session = engine.run(says("Hi")).await.unwrap().session();
-    engine.signal(session, &News).await.unwrap();
-    engine
-        .worker(async |_| Ok(()))
-        .unwrap()
-        .run_due()
-        .await
-        .unwrap();
-    assert_eq!(engine.run(says("Yes")).await.unwrap().text(), TERMS);
+    for signal in ["News", "Digression"] {
+        let engine = engine();
+        let session = engine.run(says("Hi")).await.unwrap().session();
+        engine
+            .signal_json(session, signal, &serde_json::Value::Null)
+            .await
+            .unwrap();
+        engine
+            .worker(async |_| Ok(()))
+            .unwrap()
+            .run_due()
+            .await
+            .unwrap();
+        assert_eq!(
+            engine.run(says("Yes")).await.unwrap().text(),
+            TERMS,
+            "after {signal}"
+        );
+    }
 }

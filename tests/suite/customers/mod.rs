@@ -2,6 +2,7 @@
 
 #[rustfmt::skip]
 mod a_clinic;
+mod addresses;
 mod answers;
 mod encryption;
 mod erasure;

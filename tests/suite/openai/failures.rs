@@ -168,3 +168,20 @@ fn a_bad_setting_is_an_error_and_no_panic() {
         assert_contains(provider.build().unwrap_err(), cause);
     }
 }
+
+#[tokio::test]
+async fn a_model_that_keeps_repeating_one_call_is_cut_off() {
+    let calls = |city: fn(usize) -> usize| {
+        let call = |index| {
+            let function = json!({ "name": "get_weather", "arguments": format!(r#"{{"city": "{}"}}"#, city(index)) });
+            delta(
+                json!({ "tool_calls": [{ "index": index, "id": format!("c{index}"), "function": function }] }),
+            )
+        };
+        streamed((0..40).map(call).chain([stop("tool_calls")]))
+    };
+    let (error, _) = failure(|| calls(|_| 0), true).await;
+    assert_contains(error.to_string(), "keeps repeating one tool call");
+    let varied = Server::replying([calls(|index| index)]).await;
+    assert_eq!(varied.turn(true).await.0.unwrap().text(), "Ok");
+}

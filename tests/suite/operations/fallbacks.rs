@@ -102,6 +102,11 @@ async fn a_silent_model_fails_within_a_minute_and_a_slow_one_is_not_cut_off() {
         ask(&alone(&slow).build().unwrap()).await,
         ("main".into(), 240)
     );
+    let endless = Moody::new(Mood::Thinking(200));
+    assert_eq!(
+        ask(&alone(&endless).build().unwrap()).await,
+        ("MODEL_TIMEOUT".into(), 600)
+    );
 }
 
 #[tokio::test(start_paused = true)]

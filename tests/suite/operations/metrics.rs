@@ -55,8 +55,9 @@ async fn turns_models_tools_the_store_and_waiting_work_are_measured_with_no_name
     let calls = model.requests().len() as f64;
     for (name, label, expected) in [
         ("picoflow_turns_total", r#"gen_ai_agent_name="Salon""#, 4.0),
+        ("picoflow_turns_failed_total", "", 1.0),
         (
-            "picoflow_turns_failed_total",
+            "gen_ai_invoke_agent_duration_seconds_count",
             r#"error_type="TOOL_FAILED""#,
             1.0,
         ),

@@ -15,7 +15,7 @@ use crate::store::Store;
 
 impl Request<'_> {
     /// Starts a session, unless an earlier attempt at this request already has.
-    pub(super) async fn begin(&self, request: &str) -> Result<Reply, Error> {
+    pub(super) async fn start_or_repeat(&self, request: &str) -> Result<Reply, Error> {
         let origin = self.origin(self.plan.first_id(), request);
         let _locked = self.lock(Key::Origin(origin.clone())).await?;
         let begun = self.find_origin(request).await?;
@@ -104,7 +104,7 @@ impl Request<'_> {
         }
         // With no receipt, either no turn has got anywhere, or this one's was dropped long ago.
         let is_full = document.receipts.len() >= self.core.runtime.limits.kept_requests;
-        if self.earlier(document).is_none() && is_full {
+        if self.earlier_receipt(document).is_none() && is_full {
             let message = "The request id started a session, and its reply is no longer kept";
             return Err(Error::new(ErrorCode::RequestIdReused, message));
         }

@@ -95,7 +95,8 @@ impl Request<'_> {
         };
         for id in newest.earlier_with(Hint::of_request(request)) {
             let stored = self.load(id).await?;
-            let Some(receipt) = (stored.as_ref()).and_then(|it| self.earlier(&it.document)) else {
+            let Some(receipt) = (stored.as_ref()).and_then(|it| self.earlier_receipt(&it.document))
+            else {
                 continue;
             };
             // With middleware the content is not known yet, and none may run in a session that is over.

@@ -114,7 +114,7 @@ impl Request<'_> {
         }
         self.check_may_start()?;
         match &self.turn.request_id {
-            Some(request) => Box::pin(self.begin(request)).await,
+            Some(request) => Box::pin(self.start_or_repeat(request)).await,
             None => Box::pin(self.start(Box::default())).await,
         }
     }
@@ -173,7 +173,7 @@ impl Request<'_> {
         if found == Found::ByOrigin {
             self.check_is_first_request(&saved.document)?;
         }
-        let earlier = self.earlier(&saved.document).cloned().map(Box::new);
+        let earlier = self.earlier_receipt(&saved.document).cloned().map(Box::new);
         let earlier = earlier.as_deref();
         // With middleware, the content can be compared only once that has run.
         let repeated = match earlier {
@@ -203,6 +203,7 @@ impl Request<'_> {
         }
         let input = self.admit(&mut cx, screened, earlier.is_some())?;
         self.announce(id);
+        // Only now, since a stream must begin with its session, and a repeat reports no hook.
         cx.emit_detail(|| Event::HookFired {
             owner: self.plan.id(),
             hook: Hook::Restore,
@@ -254,8 +255,7 @@ impl Request<'_> {
     /// Call it under the session's lock. The reply's step may have signals that waited for it.
     async fn after_reply(&self, cx: Cx) {
         let id = cx.session_id();
-        let has_due_event =
-            |jobs: Jobs<'_>| jobs.next_event().is_some_and(|job| job.is_due(jobs.now));
+        let has_due_event = |jobs: Jobs<'_>| jobs.due_event().is_some();
         let is_behind = cx.session.flow.mailbox().is_some() && cx.session.jobs(has_due_event);
         if !cx.is_completed()
             && let Some(saved) = cx.session.into_saved()
@@ -286,7 +286,7 @@ impl Request<'_> {
             newer: burst.map(|burst| Arc::clone(&burst.newer)),
             is_unasked: false,
             follows_reply: Default::default(),
-            is_repeat: ledger.document(|it| self.earlier(it).is_some()),
+            is_repeat: ledger.document(|it| self.earlier_receipt(it).is_some()),
             request: self.identity().map_or_else(Default::default, Into::into),
         };
         let mut session = OpenSession::new(ledger);

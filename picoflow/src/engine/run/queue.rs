@@ -114,14 +114,14 @@ impl<'a> Request<'a> {
     fn is_first(&self, leased: &Leased) -> bool {
         let document = &leased.saved.document;
         let is_alone = !self.has_due_jobs(leased) && document.flow.tickets().next().is_none();
-        is_alone || self.earlier(document).is_some()
+        is_alone || self.earlier_receipt(document).is_some()
     }
 
     fn has_due_jobs(&self, leased: &Leased) -> bool {
         let document = &leased.saved.document;
         let has_due_event = || {
             let jobs = document.jobs(Some(&**self.plan), self.core.runtime.now());
-            jobs.next_event().is_some_and(|job| job.is_due(jobs.now))
+            jobs.due_event().is_some()
         };
         let may_have_jobs = document.flow.mailbox().is_some() || self.plan.idle_limit.is_some();
         leased.has_inbox() || may_have_jobs && has_due_event()
@@ -141,7 +141,7 @@ impl<'a> Request<'a> {
                 Tried::Leased(leased) => {
                     let document = &leased.saved.document;
                     let is_next = self.is_next(document, &mut wait);
-                    if self.earlier(document).is_some() {
+                    if self.earlier_receipt(document).is_some() {
                         return Ok(Some(leased));
                     }
                     // Or a turn that still waits for one would itself look like a no-show.

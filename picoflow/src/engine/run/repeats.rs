@@ -8,7 +8,7 @@ use crate::runner::middleware::Stop;
 
 impl Request<'_> {
     /// The receipt that has this request's id, whatever its content.
-    pub(super) fn earlier<'d>(&self, document: &'d Document) -> Option<&'d Receipt> {
+    pub(super) fn earlier_receipt<'d>(&self, document: &'d Document) -> Option<&'d Receipt> {
         let id = self.turn.request_id.as_ref()?;
         document.receipts.iter().find(|stored| stored.id == *id)
     }
@@ -42,7 +42,7 @@ impl Request<'_> {
     pub(super) async fn replay(&self, id: SessionId) -> Option<Reply> {
         self.turn.request_id.as_ref()?;
         let stored = self.load(id).await.ok()??;
-        let earlier = self.earlier(&stored.document)?;
+        let earlier = self.earlier_receipt(&stored.document)?;
         self.repeat(id, earlier, Found::ByOrigin, None).ok()?
     }
 }

@@ -211,7 +211,7 @@ impl Claimed<'_> {
         let document = &mut saved.document;
         match self.offer_of(document) {
             Offer::Takes => {
-                document.via = document.via.take().or(self.follow_up.via.clone());
+                document.via = self.via(document.via.take());
                 if let Some(customer) = &self.follow_up.customer {
                     document.customer = Some(customer.clone());
                 }
@@ -234,9 +234,7 @@ impl Claimed<'_> {
 
     fn offer_of(&self, session: &Document) -> Offer {
         let jobs = session.jobs(Some(self.plan), self.core.runtime.now());
-        let is_idle = jobs
-            .next_event()
-            .is_some_and(|it| it.kind == JobKind::Idle && it.is_due(jobs.now));
+        let is_idle = jobs.due_event().is_some_and(|it| it.kind == JobKind::Idle);
         if session.status != Status::Running {
             return Offer::HasEnded;
         }
@@ -261,7 +259,7 @@ impl Claimed<'_> {
         let follow_up = &self.follow_up;
         new.context = Context::new(follow_up.context.clone());
         new.customer.clone_from(&follow_up.customer);
-        new.via = new.via.or(follow_up.via.clone());
+        new.via = self.via(new.via.take());
         match new.origin {
             Some(_) => new
                 .keyed
@@ -301,6 +299,13 @@ impl Claimed<'_> {
         Ok(Some(session.ledger().id))
     }
 
+    /// `newest` is the way that the key last wrote by.
+    fn via(&self, newest: Option<String>) -> Option<String> {
+        newest
+            .filter(|_| !self.follow_up.is_addressed)
+            .or(self.follow_up.via.clone())
+    }
+
     /// With none, it is about whoever has the key.
     fn customer(&self) -> Option<&str> {
         self.follow_up.customer.as_deref().or(self.party().owner)
@@ -309,7 +314,11 @@ impl Claimed<'_> {
     fn party(&self) -> Party<'_> {
         Party {
             tenant: self.follow_up.tenant.as_deref(),
-            owner: self.follow_up.owner.as_deref(),
+            owner: self
+                .follow_up
+                .owner
+                .as_deref()
+                .filter(|_| !self.follow_up.is_addressed),
         }
     }
 }

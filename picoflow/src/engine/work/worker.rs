@@ -312,10 +312,7 @@ impl Worker {
                 // Whatever is wrong with one session, its own next turn reports it.
                 if let Ok(Some(session)) = self.engine.session(queued.session()).await
                     && self.flows.contains(&session.flow())
-                    && session
-                        .jobs()
-                        .next_event()
-                        .is_some_and(|job| job.is_due(session.jobs().now))
+                    && session.jobs().due_event().is_some()
                 {
                     let _ = self.engine.amend(session.id(), |_| Ok(())).await;
                 }

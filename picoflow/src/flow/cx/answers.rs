@@ -7,8 +7,9 @@ impl Cx {
     /// Whether the user's message is a plain [yes or no](crate::FlowConfig::answers) to `question`. Use it where the wording
     /// must be exact and no model may interpret the answer, as for consent. For a tool's call, use its `approval`.
     ///
-    /// It is `None` for any other message, and unless `question` was, in full, in the last reply in this step's memory.
-    /// So a caller who interrupted the question has not answered it. Nor has someone whose message was sent before it.
+    /// It is `None` for any other message, and unless `question` is, in full, the last thing before it in this step's memory.
+    /// So a caller who interrupted the question has not answered it. It is also `None` if the message was sent before the
+    /// question was delivered, or before anything else happened in the session. Ask again then.
     ///
     /// ```
     /// # use picoflow::prelude::*;
@@ -23,14 +24,16 @@ impl Cx {
     /// }
     /// ```
     pub fn answer_to(&self, question: &str) -> Option<bool> {
-        let last_told = self.messages().iter().rfind(|it| it.role() != Role::User)?;
+        let message = self.user_message()?;
+        let mut earlier = self.messages().iter().rev().peekable();
+        earlier.next_if_eq(&message);
+        let last_told = earlier.next()?;
         let was_asked = last_told.role() == Role::Assistant && last_told.text().contains(question);
         let is_in_time = self.turn.follows_reply.get() == Some(&true);
-        let answer = self.turn.plan.answers.approves(self.user_message()?);
+        let answer = self.turn.plan.answers.approves(message);
         answer.filter(|_| was_asked && is_in_time)
     }
 
-    /// Call it before the turn's first save.
     pub(crate) fn note_sent_at(&self, sent_at: Option<Timestamp>) {
         let ledger = self.session.ledger();
         let follows = ledger.document(|it| it.outbox.is_empty() && Some(it.updated_at) <= sent_at);

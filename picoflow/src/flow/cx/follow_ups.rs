@@ -15,14 +15,15 @@ pub struct FollowUp<'a>(Option<&'a mut document::FollowUp>);
 
 impl FollowUp<'_> {
     /// Sends it to this [key](crate::Turn::key) and by this [way](crate::Turn::via), and not to the session's own: to text a
-    /// reminder of what was booked on the web, say. Its session then has no owner, so that the key's messages find it.
-    /// Whoever has the key can read it, so take that from your own records.
+    /// reminder of what was booked on the web, say. Its session then has no owner, so that the key's messages find it, and
+    /// none of this one's context. Whoever has the key can read it, so take that from your own records.
     pub fn to(self, key: &str, via: &str) -> Result<(), Error> {
         check_name("A key", key)?;
         check_name("A follow-up's way", via)?;
         if let Some(follow_up) = self.0 {
-            let owner = follow_up.owner.take();
-            follow_up.customer = follow_up.customer.take().or(owner);
+            follow_up.is_addressed = true;
+            follow_up.customer = follow_up.customer.take().or(follow_up.owner.clone());
+            follow_up.context = None;
             follow_up.key = Some(key.into());
             follow_up.via = Some(via.into());
         }
@@ -81,6 +82,7 @@ impl Cx {
             key: self.key(),
             via: self.session.ledger().document(|it| it.via.clone()),
             context: self.session.flow.context.get().cloned(),
+            is_addressed: false,
         };
         self.change_follow_up(name, Some(follow_up))
     }

@@ -103,6 +103,15 @@ impl Cx {
         (*extras != ReplyExtras::default()).then_some(extras)
     }
 
+    /// What a logic step cites from here on stands only once it is [settled](Self::settle_sources). A save may come before that.
+    pub(crate) fn begin_run(&mut self) {
+        if !self.is_child() {
+            let extras = self.session.flow.extras.get_or_insert_default();
+            extras.drop_sources_of_failed_run();
+            extras.sources_before_run = Some(extras.sources.len());
+        }
+    }
+
     /// What a logic step has cited stands, now that its route has been followed.
     pub(crate) fn settle_sources(&mut self) {
         self.session.flow.extras.take_if(|extras| {

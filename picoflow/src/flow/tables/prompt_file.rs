@@ -121,10 +121,8 @@ impl PromptFile {
 /// `None` unless there are some, and `}}` follows them.
 const fn length_of_words(text: &[u8]) -> Option<usize> {
     let mut rest = text;
-    while let [
-        b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'-' | b'.' | b' ' | b'\t' | 0x80..,
-        later @ ..,
-    ] = rest
+    while let [first, later @ ..] = rest
+        && !matches!(first, b'{' | b'}' | b'"' | b'\n')
     {
         rest = later;
     }

@@ -23,6 +23,8 @@ use responses::Responses;
 ///
 /// It needs the feature `openai`.
 ///
+/// On Chat Completions, a stream that goes on after the same call 16 times in a row is cut off, as a failed attempt.
+///
 /// ```
 /// use picoflow::provider::OpenAi;
 ///

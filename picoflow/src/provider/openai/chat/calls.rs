@@ -7,6 +7,9 @@ use serde_json::Value;
 use crate::data::ToolCall;
 use crate::provider::wire::{Block, Extra};
 
+/// A small model may repeat one call until its context is full, which takes minutes.
+const MOST_REPEATS: usize = 16;
+
 #[derive(Deserialize)]
 pub(super) struct CallDelta {
     index: Option<u64>,
@@ -53,6 +56,16 @@ impl Calls {
             Some(call) if call.continues_with(&delta) => call.extend(delta),
             _ => self.add_whole(delta),
         }
+    }
+
+    /// The newest call does not count, since it may be incomplete.
+    pub fn is_looping(&self) -> bool {
+        let earlier = self.0.split_last().map_or(&[][..], |(_, earlier)| earlier);
+        let is_same = |one: &PartialCall, other: &PartialCall| {
+            (&one.name, &one.arguments) == (&other.name, &other.arguments)
+        };
+        let newest = earlier.last_chunk::<MOST_REPEATS>();
+        newest.is_some_and(|calls| calls.iter().all(|call| is_same(call, &calls[0])))
     }
 
     pub fn into_blocks(self) -> impl Iterator<Item = Block> {

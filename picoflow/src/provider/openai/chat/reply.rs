@@ -123,6 +123,9 @@ impl Reader for Assembly {
         if let Some(choice) = self.open(chunk)? {
             self.add(choice.delta.unwrap_or_default(), sink);
         }
+        if self.calls.is_looping() {
+            return Err(malformed("the model keeps repeating one tool call"));
+        }
         // The usage may follow the finish reason.
         Ok(None)
     }
