@@ -26,8 +26,8 @@ pub const GREETING: Wording = Wording {
     spanish: "Le atiende la clínica dental. ¿Cuál es su nombre y su fecha de nacimiento?",
 };
 pub const CONSENT: Wording = Wording {
-    english: "We store your health information for 90 days. Reply YES to consent.",
-    spanish: "Guardamos su información de salud durante 90 días. Responda SÍ para dar su consentimiento.",
+    english: "We store your conversations for 90 days, and notes on your care until you ask us to erase them. Reply YES to consent.",
+    spanish: "Guardamos sus conversaciones durante 90 días, y notas sobre su atención hasta que nos pida borrarlas. Responda SÍ para dar su consentimiento.",
 };
 pub const THANKS: Wording = Wording {
     english: "Thank you. How can I help?",
