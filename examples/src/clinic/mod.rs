@@ -57,10 +57,13 @@ impl Flow for Clinic {
             .end_after_idle(Duration::from_mins(30));
     }
 
-    /// The plain signs of an emergency do not wait for a model.
-    fn on_message(&self, _cx: &mut Cx, message: &Message) -> Result<Option<Route>> {
-        let language = Language::of_emergency(message.text());
-        Ok(language.map(|it| direct(EMERGENCY.to(it)).and(detour::<HandOver>())))
+    /// Neither the language of the exact wording nor a plain emergency is left to a model.
+    fn on_message(&self, cx: &mut Cx, message: &Message) -> Result<Option<Route>> {
+        if let Some(language) = Language::of(message.text()) {
+            cx.state_mut::<Visit>()?.language = language;
+        }
+        let is_emergency = wording::is_emergency(message.text());
+        Ok(is_emergency.then(|| direct(EMERGENCY.say(cx)).and(detour::<HandOver>())))
     }
 
     /// The patient has severe pain, bleeding or swelling, or an injury.

@@ -7,7 +7,7 @@ use picoflow::ErrorCode;
 use picoflow::prelude::*;
 
 use super::wording::{CALL_US, GREETING, OTHER_PATIENT};
-use super::{Branch, Consent, Language, Practice, Visit};
+use super::{Branch, Consent, Practice};
 
 const GUESSES_AN_HOUR: u64 = 5;
 const HOUR: Duration = Duration::from_hours(1);
@@ -55,10 +55,7 @@ impl Step for Verify {
         /// The date of birth, as YYYY-MM-DD.
         #[schemars(with = "String")]
         born: Date,
-        /// Spanish if the patient has written any words of Spanish, such as "hola" or "soy". Otherwise English.
-        language: Language,
     ) -> Result<Route> {
-        cx.state_mut::<Visit>()?.language = language;
         let name = name.trim().to_lowercase();
         // A try counts before it is checked, since many may come at once.
         let tries = cx.tally(&format!("tries of {name}"), HOUR).add(1).await?;

@@ -70,33 +70,38 @@ pub const CONFIRMED: Wording = Wording {
     spanish: "Gracias. Confirmada:",
 };
 
-const SIGNS_OF_EMERGENCY: [(Language, &[&str]); 2] = [
-    (
-        Language::English,
-        &[
-            "can't breathe",
-            "cannot breathe",
-            "can't swallow",
-            "stop bleeding",
-            "knocked out",
-        ],
-    ),
-    (
-        Language::Spanish,
-        &["no puedo respirar", "no puedo tragar", "de sangrar"],
-    ),
+const SPANISH_WORDS: &str = "español hola buenos buenas soy llamo nací nacida nacido quiero necesito puedo tengo cita gracias sangrar";
+const SIGNS_OF_EMERGENCY: [&str; 8] = [
+    "can't breathe",
+    "cannot breathe",
+    "can't swallow",
+    "stop bleeding",
+    "knocked out",
+    "no puedo respirar",
+    "no puedo tragar",
+    "de sangrar",
 ];
 
+pub fn is_emergency(text: &str) -> bool {
+    let text = text
+        .to_lowercase()
+        .replace('’', "'")
+        .replace("cant ", "can't ");
+    SIGNS_OF_EMERGENCY.iter().any(|sign| text.contains(sign))
+}
+
 impl Language {
-    /// `None` if the text has no plain sign of one.
-    pub fn of_emergency(text: &str) -> Option<Self> {
-        let text = text
-            .to_lowercase()
-            .replace('’', "'")
-            .replace("cant ", "can't ");
-        let has_sign = |signs: &[&str]| signs.iter().any(|sign| text.contains(sign));
-        let mut languages = SIGNS_OF_EMERGENCY.into_iter();
-        languages.find_map(|(language, signs)| has_sign(signs).then_some(language))
+    /// `None` if the text does not show it, as a name or a date does not.
+    pub fn of(text: &str) -> Option<Self> {
+        let text = text.to_lowercase();
+        let has = |word| {
+            text.split(|it: char| !it.is_alphabetic())
+                .any(|it| it == word)
+        };
+        if has("english") {
+            return Some(Self::English);
+        }
+        (text.contains('¿') || SPANISH_WORDS.split(' ').any(has)).then_some(Self::Spanish)
     }
 }
 

@@ -22,7 +22,10 @@ impl Step for Explore {
     #[tool]
     fn search_hotels(&mut self, #[args] search: Search) -> Route {
         if search.check_in < today() {
-            return stay("That date has passed. Ask for another.");
+            let next_year = today().year() + 1;
+            return stay(format!(
+                "That date has passed. If the guest gave no year, search again in {next_year}. Otherwise ask for another."
+            ));
         }
         if search.matches().is_empty() {
             return stay("No hotel fits. Suggest a higher budget or fewer amenities.");

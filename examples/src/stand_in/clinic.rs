@@ -24,13 +24,8 @@ fn verify(heard: &Heard) -> ModelResponse {
             None => "What are your name and date of birth?",
         });
     };
-    let is_spanish = heard.mentions(&["soy", "hola"]);
     let name = words::name(words::after(heard.text(), &["soy "]));
-    let language = if is_spanish { "Spanish" } else { "English" };
-    calls(
-        "verify",
-        json!({ "name": name, "born": born, "language": language }),
-    )
+    calls("verify", json!({ "name": name, "born": born }))
 }
 
 fn serve(heard: &Heard) -> ModelResponse {

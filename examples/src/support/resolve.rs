@@ -57,7 +57,7 @@ impl Step for Resolve {
         cx: &mut Cx,
         /// The order's number, as the records have it.
         order: u32,
-        /// The amount in cents: 1250 for €12.50.
+        /// The amount in cents, as the records have it.
         #[schemars(range(min = 1))]
         cents: u32,
     ) -> Result<Route> {

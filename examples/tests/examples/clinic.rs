@@ -237,7 +237,7 @@ async fn each_clinic_has_its_own_documents_and_patients() {
 
 #[tokio::test]
 async fn a_note_from_a_text_reaches_the_web_until_the_patient_is_erased() {
-    let ada = json!({ "name": "Ada Lovelace", "born": "1990-12-10", "language": "English" });
+    let ada = json!({ "name": "Ada Lovelace", "born": "1990-12-10" });
     let model = MockModel::new()
         .calls("verify", ada.clone())
         .calls("keep_note", json!({ "note": "Afraid of needles" }))
