@@ -152,10 +152,21 @@ pub fn builder() -> EngineBuilder {
         .provider("script", Script(Duration::ZERO))
 }
 
+const PRICED_MODEL: &str = "gpt-6-luna";
+
+/// What [`watched`] is compared with. A session stores its tokens whether or not anything watches it.
+pub fn metered() -> EngineBuilder {
+    let on_metered = |config: &mut FlowConfig| _ = config.model(Model::new("openai", PRICED_MODEL));
+    with_meter().flow_with::<Intake>(on_metered)
+}
+
 /// With everything of [`watch`].
 pub fn watched() -> Result<EngineBuilder> {
-    let builder = builder().provider("openai", Metered(Script(Duration::ZERO)));
-    watch::<Intake>(builder)
+    watch::<Intake>(with_meter())
+}
+
+fn with_meter() -> EngineBuilder {
+    builder().provider("openai", Metered(Script(Duration::ZERO)))
 }
 
 /// Adds the flow with metrics for Prometheus, list prices, reports, a variant and a fallback.
@@ -172,7 +183,7 @@ pub fn watch<F: picoflow::RegisteredFlow>(builder: EngineBuilder) -> Result<Engi
     let configure = |config: &mut FlowConfig| {
         let fallback = Model::new("openai", "gpt-4o");
         config
-            .model(Model::new("openai", "gpt-6-luna").or(fallback))
+            .model(Model::new("openai", PRICED_MODEL).or(fallback))
             .variant("other", 0.5);
     };
     Ok(builder

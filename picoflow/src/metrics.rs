@@ -8,7 +8,7 @@
 //!
 //! The names are OpenTelemetry's where it has them. No label is a session, a person or a tenant.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
@@ -110,7 +110,7 @@ struct Series {
     histograms: Handles<Histogram>,
 }
 
-/// By a hash of the series' name and labels, each with the time that it was asked for.
+/// By a hash of the series, each with the time that it was asked for.
 struct Handles<Handle>(RwLock<HashMap<u64, (Handle, Instant)>>);
 
 impl Series {
@@ -223,7 +223,11 @@ impl<Handle> Handles<Handle> {
         record: impl FnOnce(&Handle),
     ) {
         let handles = self.0.read();
-        let hash = handles.hasher().hash_one((name, labels));
+        // A metric always has the same labels, so their values tell its series apart.
+        let mut hasher = handles.hasher().build_hasher();
+        name.hash(&mut hasher);
+        labels.iter().for_each(|(_, value)| value.hash(&mut hasher));
+        let hash = hasher.finish();
         if let Some((handle, since)) = handles.get(&hash)
             && since.elapsed() < HANDLE_KEPT
         {

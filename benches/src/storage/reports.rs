@@ -27,7 +27,7 @@ pub async fn run(server: &str) -> Result<Value> {
         Database::create(server).await?,
         Database::create(server).await?,
     ];
-    let (plain, watched) = (intake::builder().flow::<Intake>(), intake::watched()?);
+    let (plain, watched) = (intake::metered(), intake::watched()?);
     let engines = [
         plain.store(databases[0].store.clone()).build()?,
         watched.store(databases[1].store.clone()).build()?,

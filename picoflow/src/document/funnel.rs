@@ -51,7 +51,12 @@ pub(crate) enum Count<'a> {
 impl<'a> Count<'a> {
     /// Stores keep it, so it must never change.
     pub fn name(self) -> String {
-        let (kind, subject) = match self {
+        let (kind, subject) = self.parts();
+        [kind, subject].concat()
+    }
+
+    fn parts(self) -> (&'static str, &'a str) {
+        match self {
             Self::Sessions => ("sessions", ""),
             Self::Reached(step) => ("reached:", step),
             Self::Outcome(outcome) => ("outcome:", outcome),
@@ -60,8 +65,7 @@ impl<'a> Count<'a> {
             Self::FailedTurns => ("failed", ""),
             Self::Nanodollars => ("nanodollars", ""),
             Self::UnpricedCalls => ("unpriced", ""),
-        };
-        [kind, subject].concat()
+        }
     }
 
     /// `None` for one of a later picoflow.
@@ -87,17 +91,15 @@ impl<'a> Count<'a> {
 
 impl Funnel {
     pub fn has(&self, count: Count<'_>) -> bool {
-        self.counts().any(|it| it == count)
+        let (kind, subject) = count.parts();
+        let is_it = |name: &String| name.strip_prefix(kind) == Some(subject);
+        self.counted.iter().any(is_it)
     }
 
     pub fn outcomes(&self) -> impl Iterator<Item = &str> {
-        self.counts().filter_map(|count| match count {
-            Count::Outcome(outcome) => Some(outcome),
-            _ => None,
-        })
-    }
-
-    fn counts(&self) -> impl Iterator<Item = Count<'_>> {
-        self.counted.iter().filter_map(|name| Count::named(name))
+        let (kind, _) = Count::Outcome("").parts();
+        self.counted
+            .iter()
+            .filter_map(move |name| name.strip_prefix(kind))
     }
 }

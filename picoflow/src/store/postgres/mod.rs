@@ -3,6 +3,7 @@ mod migration;
 mod pool;
 mod settings;
 mod tls;
+mod totals;
 mod wire;
 
 use std::fmt;
@@ -124,7 +125,10 @@ impl Driver for PostgresStore {
         Ok(self.pool.query(&query, Timeouts::TURN).await?.rows)
     }
 
-    async fn write(&self, write: Write) -> Result<Written, StoreError> {
+    async fn write(&self, mut write: Write) -> Result<Written, StoreError> {
+        if let Some((session, additions)) = &write.additions {
+            write.after.push(totals::add(session, additions));
+        }
         match write.deletes {
             true => self.pool.query(&wire::as_one(write), Timeouts::NONE).await,
             false => self.pool.frequent(&wire::as_one(write)).await,

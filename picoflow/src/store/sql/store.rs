@@ -66,11 +66,9 @@ impl<D: Driver> Store for D {
                 .after
                 .extend(customers::change::<D>(record.summary.id(), changes));
         }
+        let additions = record.additions.take().filter(|it| !it.totals.is_empty());
+        write.additions = additions.map(|it| (record.summary.clone(), it));
 
-        let additions = record.additions().filter(|it| !it.totals.is_empty());
-        write
-            .after
-            .extend(additions.map(|it| totals::add::<D>(&record.summary, it)));
         let Written { rows, doubt } = self.write(write).await?;
         if !rows.is_empty() {
             return Ok(());

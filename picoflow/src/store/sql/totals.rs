@@ -1,46 +1,8 @@
-//! The statements on `picoflow_totals`. No tenant is an empty one there, and no end is 0.
+//! The statements on `picoflow_totals`. No tenant is an empty one there, and no end is 0. Each driver adds to it in its own way.
 
-use super::{Driver, Row, Statement};
+use super::{Row, Statement};
 use crate::data::Timestamp;
-use crate::store::{Additions, SessionSummary, StoreError, Tenants, Total, TotalsQuery};
-
-/// Each total is split among this many rows, or all of a flow's commits would wait for each other's lock on it.
-const SHARDS: u128 = 32;
-const KEY: &str = "flow, tenant, day, variant, name, ends, shard";
-
-/// One statement, with its rows in order, so that no two commits can deadlock.
-pub fn add<D: Driver>(session: &SessionSummary, additions: &Additions) -> Statement {
-    let shard = if D::WRITES_LOCK_ALL {
-        0
-    } else {
-        session.id().0.as_u128() % SHARDS
-    };
-    let insert = Statement::new(&format!(
-        "INSERT INTO picoflow_totals AS kept ({KEY}, amount)"
-    ))
-    .with(" SELECT ", additions.flow)
-    .with(", ", session.tenant().unwrap_or_default())
-    .with(", column1, column2, column3, column4, ", shard as u32)
-    .then(", column5 FROM (VALUES ");
-    let rows = additions
-        .totals
-        .iter()
-        .enumerate()
-        .fold(insert, |insert, (index, total)| {
-            insert
-                .with(if index == 0 { "(" } else { ", (" }, total.day)
-                .with(", ", &*total.variant)
-                .with(", ", &*total.name)
-                .with(", ", total.ends.map_or(Timestamp::EPOCH, Into::into))
-                .with(", ", total.amount)
-                .then(")")
-        });
-    rows.then(") AS added WHERE ")
-        .then(D::IF_APPLIED)
-        .then(&format!(
-            " ON CONFLICT ({KEY}) DO UPDATE SET amount = kept.amount + excluded.amount"
-        ))
-}
+use crate::store::{StoreError, Tenants, Total, TotalsQuery};
 
 pub fn find(query: &TotalsQuery) -> Statement {
     let select = Statement::new(

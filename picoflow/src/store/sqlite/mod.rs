@@ -1,5 +1,6 @@
 mod connection;
 mod reserve;
+mod totals;
 mod worker;
 
 use std::path::Path;

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 use tokio::sync::oneshot;
 
-use super::connection;
 use super::reserve::Reserve;
+use super::{connection, totals};
 use crate::error::{BoxError, describe};
 use crate::store::StoreError;
 use crate::store::sql::{Durability, Row, Statement, Write};
@@ -169,12 +169,18 @@ fn write_together(
     )?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let mut results = Vec::new();
+    let mut applied = Vec::new();
     for write in writes {
-        match connection::write(&transaction, write) {
+        let result = match connection::write(&transaction, write) {
             // An error such as a full disk ends the transaction. Any other fails only its own write.
             Err(cause) if transaction.is_autocommit() => return Err(cause),
-            result => results.push(result.map_err(StoreError::backend)),
+            result => result.map_err(StoreError::backend),
+        };
+        if result.as_ref().is_ok_and(|rows| !rows.is_empty()) {
+            applied.push(write);
         }
+        results.push(result);
     }
+    totals::add(&transaction, &applied)?;
     transaction.commit().map(|()| results)
 }
