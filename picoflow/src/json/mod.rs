@@ -17,9 +17,8 @@ use crate::error::{BoxError, Error, ErrorCode};
 pub(crate) fn from_str<T: DeserializeOwned>(json: &str) -> Result<T, BoxError> {
     // Tracking the path costs time, so it is done only to explain a failure.
     serde_json::from_str(json).map_err(|plain| {
-        match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(
-            json,
-        )) {
+        let mut deserializer = serde_json::Deserializer::from_str(json);
+        match serde_path_to_error::deserialize::<_, T>(&mut deserializer) {
             Err(located) => located.into(),
             Ok(_) => plain.into(),
         }
@@ -84,14 +83,23 @@ fn pointer(path: &serde_ignored::Path<'_>) -> String {
     }
 }
 
+/// The pointer of the object that has the field at `pointer`, and the field's name.
+pub(crate) fn split_pointer(pointer: &str) -> Option<(&str, String)> {
+    let (parent, name) = pointer.rsplit_once('/')?;
+    Some((parent, name.replace("~1", "/").replace("~0", "~")))
+}
+
+pub(crate) fn take_field(json: &mut Value, pointer: &str) -> Option<Value> {
+    let (parent, name) = split_pointer(pointer)?;
+    let fields = json.pointer_mut(parent)?.as_object_mut()?;
+    fields.shift_remove(&name)
+}
+
 pub(crate) fn decode<T: DeserializeOwned>(json: &str, what: impl Display) -> Result<T, Error> {
     from_str(json).map_err(|cause| {
         let wanted = std::any::type_name::<T>();
-        Error::caused_by(
-            ErrorCode::InvalidData,
-            format_args!("{what} does not fit `{wanted}`"),
-            cause,
-        )
+        let what = format_args!("{what} does not fit `{wanted}`");
+        Error::caused_by(ErrorCode::InvalidData, what, cause)
     })
 }
 
@@ -108,11 +116,8 @@ pub(crate) fn encode<T: Serialize + ?Sized>(
     what: impl Display,
 ) -> Result<Box<RawValue>, Error> {
     serde_json::value::to_raw_value(value).map_err(|cause| {
-        Error::caused_by(
-            ErrorCode::InvalidData,
-            format_args!("{what} cannot be written as JSON"),
-            cause,
-        )
+        let what = format_args!("{what} cannot be written as JSON");
+        Error::caused_by(ErrorCode::InvalidData, what, cause)
     })
 }
 
@@ -151,10 +156,8 @@ pub(crate) fn drop_zero_fractions(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(drop_zero_fractions),
         Value::Object(fields) => fields.values_mut().for_each(drop_zero_fractions),
         Value::Number(number) if number.is_f64() => {
-            if let Some(whole) = number
-                .as_f64()
-                .filter(|float| float.fract() == 0.0 && float.abs() < LARGEST_EXACT)
-            {
+            let is_whole = |float: &f64| float.fract() == 0.0 && float.abs() < LARGEST_EXACT;
+            if let Some(whole) = number.as_f64().filter(is_whole) {
                 *number = (whole as i64).into();
             }
         }

@@ -4,7 +4,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Mend, Schema};
+use super::{Mend, Schema, is_required};
 use crate::error::Error;
 use crate::json;
 
@@ -73,8 +73,7 @@ impl Fields {
     /// The paths of the lists and maps that have items in `before`, and none in `after`.
     pub fn emptied(&self, before: &Values, after: &Values) -> Vec<Vec<String>> {
         let is_empty = |value: &Value| *value == json!([]) || *value == json!({});
-        let paths = self.paths().into_iter();
-        let paths = paths.map(|path| Vec::from_iter(path.split('.').map(String::from)));
+        let paths = self.paths().into_iter().map(|path| segments(&path));
         let is_emptied = |path: &Vec<String>| {
             get(after, path).is_some_and(is_empty)
                 && get(before, path).is_some_and(|it| !is_empty(it))
@@ -112,6 +111,10 @@ impl Fields {
     }
 }
 
+pub(crate) fn segments(path: &str) -> Vec<String> {
+    path.split('.').map(String::from).collect()
+}
+
 pub(crate) fn get<'a>(values: &'a Values, path: &[String]) -> Option<&'a Value> {
     let (first, rest) = path.split_first()?;
     rest.iter()
@@ -145,10 +148,6 @@ fn members(schema: &Value) -> Option<&Values> {
     schema["properties"].as_object().filter(|_| is_closed)
 }
 
-fn is_required(schema: &Value, name: &str) -> bool {
-    (schema["required"].as_array()).is_some_and(|all| all.iter().any(|each| each == name))
-}
-
 fn require_nothing(schema: &mut Value) {
     let has_members = members(schema).is_some();
     let Some(object) = schema.as_object_mut() else {
@@ -158,11 +157,9 @@ fn require_nothing(schema: &mut Value) {
     object.shift_remove("default");
     if has_members {
         object.shift_remove("required");
-        let inner = object.get_mut("properties").and_then(Value::as_object_mut);
-        inner
-            .into_iter()
-            .flat_map(Map::values_mut)
-            .for_each(require_nothing);
+        if let Some(Value::Object(members)) = object.get_mut("properties") {
+            members.values_mut().for_each(require_nothing);
+        }
     }
 }
 
@@ -170,11 +167,9 @@ fn paths_in(schema: &Value) -> Vec<String> {
     let mut paths = Vec::new();
     for (name, member) in members(schema).into_iter().flatten() {
         paths.push(name.clone());
-        paths.extend(
-            paths_in(member)
-                .iter()
-                .map(|inner| format!("{name}.{inner}")),
-        );
+        for inner in paths_in(member) {
+            paths.push(format!("{name}.{inner}"));
+        }
     }
     paths
 }

@@ -71,14 +71,9 @@ fn unquote(text: &str) -> Option<Value> {
 }
 
 fn apply(root: &mut Value, (pointer, replacement): Fix) -> Option<()> {
-    if let Some(replacement) = replacement {
-        *root.pointer_mut(&pointer)? = replacement;
-        return Some(());
+    match replacement {
+        Some(replacement) => *root.pointer_mut(&pointer)? = replacement,
+        None => drop(json::take_field(root, &pointer)),
     }
-    let (parent, name) = pointer.rsplit_once('/')?;
-    let name = name.replace("~1", "/").replace("~0", "~");
-    root.pointer_mut(parent)?
-        .as_object_mut()?
-        .shift_remove(&name)
-        .map(drop)
+    Some(())
 }

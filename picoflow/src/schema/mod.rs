@@ -23,7 +23,7 @@ pub use parameters::{Parameter, schema_of_parameters};
 pub(crate) use portable::{UnknownFields, make_portable, unit_variants_as_objects};
 pub(crate) use references::{WRAPPED, wrap};
 
-use crate::error::{Error, ErrorCode};
+use crate::error::Error;
 
 /// The schema of `T`, in the form that providers agree on.
 pub fn schema_of<T: JsonSchema>() -> Value {
@@ -52,19 +52,12 @@ impl Schema {
     const PROBLEMS_SHOWN: usize = 5;
 
     pub fn compile(json: Value, owner: impl fmt::Display) -> Result<Self, Error> {
-        match jsonschema::options()
-            .should_validate_formats(true)
-            .build(&json)
-        {
-            Ok(validator) => Ok(Self {
-                json: Arc::new(json),
-                validator: Arc::new(validator),
-            }),
-            Err(cause) => Err(Error::new(
-                ErrorCode::InvalidConfig,
-                format!("The schema of {owner} is invalid: {cause}"),
-            )),
-        }
+        let options = jsonschema::options().should_validate_formats(true);
+        let invalid = |cause| Error::config(format!("The schema of {owner} is invalid: {cause}"));
+        Ok(Self {
+            validator: Arc::new(options.build(&json).map_err(invalid)?),
+            json: Arc::new(json),
+        })
     }
 
     /// For a schema that users' code gives. Providers take only an object at the root.
@@ -91,16 +84,18 @@ impl Schema {
             return Ok(());
         }
         let problems = self.validator.iter_errors(value).take(Self::PROBLEMS_SHOWN);
-        Err(problems
-            .map(|problem| explain(&problem))
-            .collect::<Vec<_>>()
-            .join("; "))
+        let explained: Vec<_> = problems.map(|problem| explain(&problem)).collect();
+        Err(explained.join("; "))
     }
 }
 
 /// Whether it is the schema of a struct, or of an enum whose variants are objects.
 pub(crate) fn describes_objects(schema: &Value) -> bool {
     schema["type"] == "object" || schema["anyOf"].is_array()
+}
+
+pub(crate) fn is_required(schema: &Value, name: &str) -> bool {
+    (schema["required"].as_array()).is_some_and(|all| all.iter().any(|each| each == name))
 }
 
 fn explain(problem: &ValidationError<'_>) -> String {

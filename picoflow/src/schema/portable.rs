@@ -165,6 +165,12 @@ fn require_items(array: &mut Map<String, Value>) {
     array.insert("items".into(), items);
 }
 
+/// The names that `schema` lists, if it is that of variants without fields.
+fn unit_variants(schema: &Value) -> Option<&Vec<Value>> {
+    let is_string = schema["type"] == "string";
+    schema["enum"].as_array().filter(|_| is_string)
+}
+
 /// Arguments are always an object, so a variant without fields is written `{"Name": null}`, which
 /// serde takes too.
 pub(crate) fn unit_variants_as_objects(arguments: &mut Value) {
@@ -172,10 +178,7 @@ pub(crate) fn unit_variants_as_objects(arguments: &mut Value) {
         return;
     };
     for variant in std::mem::take(variants) {
-        let Some(names) = variant["enum"]
-            .as_array()
-            .filter(|_| variant["type"] == "string")
-        else {
+        let Some(names) = unit_variants(&variant) else {
             variants.push(variant);
             continue;
         };
@@ -212,17 +215,10 @@ fn merge_string_variants(schema: &mut Map<String, Value>) {
         return;
     };
     let mut values = Vec::new();
-    let mut lines: Vec<String> = schema
-        .get("description")
-        .and_then(Value::as_str)
-        .map(Into::into)
-        .into_iter()
-        .collect();
+    let description = schema.get("description").and_then(Value::as_str);
+    let mut lines = Vec::from_iter(description.map(String::from));
     for variant in variants {
-        let Some(names) = variant["enum"]
-            .as_array()
-            .filter(|_| variant["type"] == "string")
-        else {
+        let Some(names) = unit_variants(variant) else {
             return;
         };
         if let (Some(description), [Value::String(name)]) =

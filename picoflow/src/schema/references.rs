@@ -4,6 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value, json};
 
+use crate::json::take_field;
+
 const DEFINITIONS: &str = "#/$defs/";
 
 /// The one property of a schema that [`wrap`] made.
@@ -11,12 +13,7 @@ pub(crate) const WRAPPED: &str = "value";
 
 /// Makes any schema that of an object, which is all that providers take at the root.
 pub(crate) fn wrap(mut inner: Value) -> Value {
-    let taken = inner
-        .get("$defs")
-        .and_then(Value::as_object)
-        .cloned()
-        .unwrap_or_default();
-    let name = free_name("Root", &taken);
+    let name = free_name("Root", |name| inner["$defs"].get(name).is_some());
     let mut is_recursive = false;
     each_reference(&mut inner, &mut |target| {
         if target == "#" {
@@ -51,19 +48,16 @@ pub(super) fn hoist(schema: &mut Value) {
     }
     // A copy may hold more references.
     loop {
-        let mut definitions = schema
-            .get("$defs")
-            .and_then(Value::as_object)
-            .cloned()
-            .unwrap_or_default();
+        let defined = schema["$defs"].clone();
         let mut copies = Map::new();
         each_reference(schema, &mut |target| {
             let Some(found) = resolve(&original, target).filter(|_| !is_top_level(target)) else {
                 return;
             };
             let name = names.entry(target.clone()).or_insert_with(|| {
-                let name = free_name(target.rsplit('/').next().unwrap_or_default(), &definitions);
-                definitions.insert(name.clone(), Value::Null);
+                let is_taken =
+                    |name: &str| defined.get(name).is_some() || copies.contains_key(name);
+                let name = free_name(target.rsplit('/').next().unwrap_or_default(), is_taken);
                 copies.insert(name.clone(), found.clone());
                 name
             });
@@ -103,19 +97,16 @@ fn is_top_level(target: &str) -> bool {
             .is_some_and(|name| !name.contains('/'))
 }
 
-fn free_name(wanted: &str, taken: &Map<String, Value>) -> String {
+fn free_name(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let mut name = wanted.replace(|character: char| !character.is_ascii_alphanumeric(), "_");
-    while name.is_empty() || taken.contains_key(&name) {
+    while name.is_empty() || is_taken(&name) {
         name.push('_');
     }
     name
 }
 
 fn take_definitions(schema: &mut Value) -> Map<String, Value> {
-    match schema
-        .as_object_mut()
-        .and_then(|root| root.shift_remove("$defs"))
-    {
+    match take_field(schema, "/$defs") {
         Some(Value::Object(definitions)) => definitions,
         _ => Map::new(),
     }

@@ -37,25 +37,23 @@ impl Subset {
     /// `None` if the subset cannot express `schema`.
     pub fn narrow(&self, schema: &Value) -> Option<Value> {
         let mut schema = Schema::try_from(schema.clone()).ok()?;
-        let mut is_expressible = true;
-        self.rewrite(&mut schema, &mut is_expressible);
-        is_expressible.then(|| schema.to_value())
+        self.rewrite(&mut schema).then(|| schema.to_value())
     }
 
-    fn rewrite(&self, schema: &mut Schema, is_expressible: &mut bool) {
+    /// Says whether the subset can express all of it.
+    fn rewrite(&self, schema: &mut Schema) -> bool {
         let Some(object) = schema.as_object_mut() else {
-            return;
+            return true;
         };
-        *is_expressible &= self.can_express(object);
+        let mut is_expressible = self.can_express(object);
         self.describe_the_rest(object);
         split_nullable_enum(object);
         if self.requires_all && has_type(object, "object") {
             require_all(object);
         }
-        transform_subschemas(
-            &mut |inner: &mut Schema| self.rewrite(inner, is_expressible),
-            schema,
-        );
+        let mut rewrite = |inner: &mut Schema| is_expressible &= self.rewrite(inner);
+        transform_subschemas(&mut rewrite, schema);
+        is_expressible
     }
 
     fn can_express(&self, schema: &Map<String, Value>) -> bool {

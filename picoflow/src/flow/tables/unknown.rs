@@ -11,6 +11,7 @@ use super::anchors::{anchored, field_of, is_blank, located};
 use super::{DynState, StateType};
 use crate::document::StoredStep;
 use crate::error::BoxError;
+use crate::json::{split_pointer, take_field};
 
 impl StateType {
     /// Also gives what to store in place of `stored`, if a value has become known or unknown.
@@ -29,8 +30,8 @@ impl StateType {
             .filter_map(|at| with_variants(&json, at))
             .collect();
         let taken: Vec<_> = pointers
-            .iter()
-            .filter_map(|at| take(&mut json, at))
+            .into_iter()
+            .filter_map(|at| take_field(&mut json, &at).map(|value| (at, value)))
             .collect();
         let mut unknown = stored.unknown.clone();
         // All are located first, since an item that gains a field is no longer the same.
@@ -70,7 +71,7 @@ impl StateType {
         };
         let without_sibling = siblings.iter().filter(is_untouched).map(|at| {
             let mut without = with_value.clone();
-            take(&mut without, at);
+            take_field(&mut without, at);
             without
         });
         let mut candidates = std::iter::once(with_value.clone()).chain(without_sibling);
@@ -105,17 +106,6 @@ impl StoredStep {
     }
 }
 
-fn split(pointer: &str) -> Option<(&str, String)> {
-    let (parent, name) = pointer.rsplit_once('/')?;
-    Some((parent, name.replace("~1", "/").replace("~0", "~")))
-}
-
-fn take(json: &mut Value, pointer: &str) -> Option<(String, Value)> {
-    let (parent, name) = split(pointer)?;
-    let fields = json.pointer_mut(parent)?.as_object_mut()?;
-    Some((pointer.into(), fields.shift_remove(&name)?))
-}
-
 /// serde leaves the names of enums' variants out of a path.
 fn with_variants(mut json: &Value, pointer: &str) -> Option<String> {
     let mut whole = String::new();
@@ -134,7 +124,7 @@ fn with_variants(mut json: &Value, pointer: &str) -> Option<String> {
 
 /// Gives the pointers of the other fields there.
 fn put(json: &mut Value, pointer: &str, value: &Value) -> Option<Vec<String>> {
-    let (parent, name) = split(pointer)?;
+    let (parent, name) = split_pointer(pointer)?;
     let fields = json.pointer_mut(parent)?.as_object_mut()?;
     let siblings = fields.keys().map(|it| format!("{parent}/{it}")).collect();
     fields.insert(name, value.clone());
