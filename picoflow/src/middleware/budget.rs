@@ -158,7 +158,7 @@ impl Budget {
 
     fn tally(&self, cx: &Cx, scope: Scope, cap: Cap) -> Option<Tally> {
         let (whose, period) = match scope {
-            Scope::Session if cap.spent_by(Usage::default()).is_none() => {
+            Scope::Session if matches!(cap, Cap::Messages(_)) => {
                 (cx.session_id().to_string(), SESSION_PERIOD)
             }
             Scope::Call | Scope::Session => return None,
@@ -188,12 +188,9 @@ impl Middleware for Budget {
         if cx.step_id() == HandOver::INFO.id.text {
             return Ok(Input::Pass(message));
         }
-        for &(scope, cap) in self
-            .caps
-            .iter()
-            .filter(|(_, cap)| matches!(cap, Cap::Messages(_)))
-        {
-            if let Some(tally) = self.tally(cx, scope, cap)
+        for &(scope, cap) in &self.caps {
+            if matches!(cap, Cap::Messages(_))
+                && let Some(tally) = self.tally(cx, scope, cap)
                 && cx.count_request(&tally).await? > cap.limit()
             {
                 return Ok(Input::Refuse(self.refusal_for(scope, cap)));
@@ -208,17 +205,13 @@ impl Middleware for Budget {
             return Ok(());
         }
         for &(scope, cap) in &self.caps {
-            if matches!(cap, Cap::Dollars(_))
-                && cx
-                    .priced(request.model(), Usage::new(1, 1))
-                    .dollars()
-                    .is_none()
-            {
-                let model = request.model();
-                return Err(Error::config(format!(
+            let model = request.model();
+            let has_price = || cx.priced(model, Usage::new(1, 1)).dollars().is_some();
+            if matches!(cap, Cap::Dollars(_)) && !has_price() {
+                let message = format!(
                     "A budget caps money, and model {model} has no price. Add it with .prices(..)"
-                ))
-                .into());
+                );
+                return Err(Error::config(message).into());
             }
             let is_spent = match (scope, self.tally(cx, scope, cap)) {
                 _ if matches!(cap, Cap::Messages(_)) => false,

@@ -5,22 +5,21 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::reading::compiled;
+
 const LENGTHS: Range<usize> = 13..20;
 
 /// Groups of digits, with up to three spaces or dashes, or one full stop, between them.
-static RUN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[0-9]+(?:(?:[\s\p{Pd}]{1,3}|\.)[0-9]+)*").expect("the pattern is valid")
-});
-static GROUP: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new("[0-9]+").expect("the pattern is valid"));
+static RUN: LazyLock<Regex> =
+    LazyLock::new(|| compiled(r"[0-9]+(?:(?:[\s\p{Pd}]{1,3}|\.)[0-9]+)*"));
+static GROUP: LazyLock<Regex> = LazyLock::new(|| compiled("[0-9]+"));
 
 /// Two dates side by side have 16 digits.
 static DATE: LazyLock<Regex> = LazyLock::new(|| {
     let (year, part) = ("(?:19|20)[0-9]{2}", "[0-3]?[0-9]");
-    Regex::new(&format!(
+    compiled(&format!(
         r"\b(?:{year}[-.]{part}[-.]{part}|{part}[-.]{part}[-.]{year})\b"
     ))
-    .expect("the pattern is valid")
 });
 
 pub(super) fn find(text: &str) -> Vec<Range<usize>> {

@@ -6,20 +6,20 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-static DIGIT: LazyLock<Regex> = LazyLock::new(|| class(r"\p{Nd}"));
+static DIGIT: LazyLock<Regex> = LazyLock::new(|| compiled(r"\p{Nd}"));
 /// A Japanese keyboard types the long vowel mark on the hyphen's key.
-static DASH: LazyLock<Regex> = LazyLock::new(|| class(r"[\p{Pd}−ーｰ・·]"));
+static DASH: LazyLock<Regex> = LazyLock::new(|| compiled(r"[\p{Pd}−ーｰ・·]"));
 /// Marks of direction and the like, which come along when a number is pasted.
-static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| class(r"\p{Cf}"));
+static INVISIBLE: LazyLock<Regex> = LazyLock::new(|| compiled(r"\p{Cf}"));
 /// Scripts in which no space parts a word from a number.
 static UNSPACED: LazyLock<Regex> = LazyLock::new(|| {
-    class(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
+    compiled(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 });
 const CHINESE_DIGITS: [char; 10] = ['〇', '一', '二', '三', '四', '五', '六', '七', '八', '九'];
 /// It is neither part of a word nor a space.
 const MASK: char = char::REPLACEMENT_CHARACTER;
 
-fn class(pattern: &str) -> Regex {
+pub(super) fn compiled(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is valid")
 }
 
@@ -91,13 +91,9 @@ fn in_ascii(character: char) -> Option<char> {
 }
 
 fn with_word_breaks(character: char) -> Option<char> {
-    in_ascii(character).map(|spelled| {
-        if is(&UNSPACED, spelled) {
-            MASK
-        } else {
-            spelled
-        }
-    })
+    let spelled = in_ascii(character)?;
+    let is_unspaced = is(&UNSPACED, spelled);
+    Some(if is_unspaced { MASK } else { spelled })
 }
 
 fn digit(character: char) -> Option<u32> {
