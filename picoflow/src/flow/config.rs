@@ -268,11 +268,7 @@ impl Compaction {
     /// Keeps the newest `keep` messages, and drops the rest. Once it is full, each turn changes how
     /// the history starts, which spoils the provider's prompt cache.
     pub fn window(keep: usize) -> Self {
-        Self {
-            summariser: None,
-            after: keep,
-            keep,
-        }
+        Self::batched_window(keep, keep)
     }
 
     /// Once there are more than `after` messages, drops all but the newest `keep`. Between two cuts

@@ -41,18 +41,15 @@ pub struct HandOver {
 impl HandOver {
     /// In a hand-over, what the customer has written since staff last did.
     pub(crate) fn unanswered(cx: &Cx) -> Vec<Message> {
-        let is_current = cx.step_id() == Self::INFO.id.text;
-        let Some(own) = is_current.then(|| cx.state::<Self>().ok()).flatten() else {
-            return Vec::new();
-        };
-        let later = cx
-            .messages()
-            .iter()
-            .skip(own.answered.unwrap_or(usize::MAX));
-        later
-            .filter(|it| it.role() == Role::User)
-            .cloned()
-            .collect()
+        if cx.step_id() == Self::INFO.id.text
+            && let Ok(own) = cx.state::<Self>()
+            && let Some(answered) = own.answered
+        {
+            let later = cx.messages().iter().skip(answered);
+            let of_user = later.filter(|it| it.role() == Role::User);
+            return of_user.cloned().collect();
+        }
+        Vec::new()
     }
 }
 

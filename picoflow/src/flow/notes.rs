@@ -152,16 +152,11 @@ impl ToolCall {
 
 impl ModelRequest {
     pub(crate) fn without_notes(mut self) -> Self {
-        let has_added = self.has_added;
-        if let Some(added) = Arc::make_mut(&mut self.messages)
-            .last_mut()
-            .filter(|_| has_added)
+        if self.has_added
+            && let Some(added) = Arc::make_mut(&mut self.messages).last_mut()
         {
-            let lines = added
-                .text
-                .lines()
-                .filter(|line| !line.starts_with(NOTE_LINE));
-            added.text = Vec::from_iter(lines).join("\n");
+            let is_kept = |line: &&str| !line.starts_with(NOTE_LINE);
+            added.text = Vec::from_iter(added.text.lines().filter(is_kept)).join("\n");
         }
         self
     }

@@ -76,26 +76,21 @@ impl CallPolicy {
     }
 
     pub(crate) fn budget(self, owner: &str) -> Result<Budget, Error> {
-        let budget = Budget {
+        let invalid = |problem| Err(Error::config(format!("The policy of '{owner}' {problem}")));
+        if self.attempts == Some(0) {
+            return invalid("needs at least 1 attempt");
+        }
+        if self.timeout == Some(Duration::ZERO) {
+            return invalid("has a timeout of zero");
+        }
+        Ok(Budget {
             attempts: self.attempts.unwrap_or(3),
             timeout: self.timeout.unwrap_or(Duration::from_mins(10)),
             limits_silence: self.timeout.is_none(),
             backoff: self.backoff.unwrap_or(Duration::from_millis(500)),
             max_wait: self.max_wait.unwrap_or(Duration::from_secs(20)),
             retries_invalid: true,
-        };
-        match budget {
-            Budget { attempts: 0, .. } => Err(Error::config(format!(
-                "The policy of '{owner}' needs at least 1 attempt"
-            ))),
-            Budget {
-                timeout: Duration::ZERO,
-                ..
-            } => Err(Error::config(format!(
-                "The policy of '{owner}' has a timeout of zero"
-            ))),
-            _ => Ok(budget),
-        }
+        })
     }
 }
 
@@ -153,17 +148,14 @@ impl DecisionPolicy {
     }
 
     pub(crate) fn budget(&self, waits: CallPolicy, owner: &str) -> Result<Budget, Error> {
-        let attempts = Some(self.retries.unwrap_or(2).saturating_add(1));
-        let budget = CallPolicy {
-            attempts,
-            timeout: self.timeout,
-            ..CallPolicy::new()
-        }
-        .over(waits)
-        .budget(owner)?;
+        let calls = CallPolicy {
+            attempts: Some(self.retries.unwrap_or(2).saturating_add(1)),
+            timeout: self.timeout.or(waits.timeout),
+            ..waits
+        };
         Ok(Budget {
             retries_invalid: self.retry_invalid.unwrap_or(false),
-            ..budget
+            ..calls.budget(owner)?
         })
     }
 }

@@ -1,7 +1,5 @@
 //! What recovery hooks are told, and what they can answer.
 
-use std::fmt;
-
 use super::route::Route;
 use crate::data::Model;
 use crate::error::{Error, ErrorCode};
@@ -87,11 +85,8 @@ impl LlmError {
     }
 
     pub(crate) fn into_error(self, step: &str) -> Error {
-        let what = format!(
-            "Model {} failed in step '{step}'{}",
-            self.model,
-            After(self.attempts)
-        );
+        let after = after(self.attempts);
+        let what = format!("Model {} failed in step '{step}'{after}", self.model);
         let (code, cause) = match self.kind {
             LlmErrorKind::Provider(cause) => return cause.into_error(what),
             LlmErrorKind::Empty => (ErrorCode::EmptyResponse, EMPTY.to_owned()),
@@ -171,11 +166,8 @@ impl DecisionError {
     }
 
     pub(crate) fn into_error(self, step: &str) -> Error {
-        let what = format!(
-            "Model {} made no decision in step '{step}'{}",
-            self.model,
-            After(self.attempts)
-        );
+        let (model, after) = (self.model, after(self.attempts));
+        let what = format!("Model {model} made no decision in step '{step}'{after}");
         match self.kind {
             DecisionErrorKind::Provider(cause) => cause.into_error(what),
             DecisionErrorKind::Invalid(reason) => {
@@ -185,14 +177,9 @@ impl DecisionError {
     }
 }
 
-struct After(u32);
-
-impl fmt::Display for After {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0 > 1 {
-            write!(f, " after {} attempts", self.0)
-        } else {
-            Ok(())
-        }
+fn after(attempts: u32) -> String {
+    match attempts {
+        0 | 1 => String::new(),
+        _ => format!(" after {attempts} attempts"),
     }
 }

@@ -13,7 +13,7 @@ use crate::engine::FlowEntry;
 use crate::flow::form::{DraftOf, FormStep};
 use crate::flow::plan::ExternalTool;
 use crate::flow::tables::{
-    FlowDef, FlowInfo, ImplInfo, Kind, Listing, LogicHooks, MethodRole, SharedHooks, StepDef,
+    FlowDef, FlowInfo, ImplInfo, Kind, Listing, LogicHooks, SharedHooks, StepDef,
 };
 use crate::provider::{ChatDecider, DynProvider, Provider, ToolSpec};
 use crate::schema::Schema;
@@ -250,22 +250,15 @@ impl Isolated {
     /// Each with the schema that the step's own handler takes, or else with one that takes anything.
     fn tools_from_elsewhere(&self) -> HashMap<&'static str, Value> {
         let step = &self.steps[0];
-        let named = step
-            .info
-            .use_tools
-            .iter()
-            .map(|tool| tool.text)
-            .chain(step.info.mcp_tools.iter().copied());
-        let mut tools: HashMap<_, _> = named
-            .map(|name| (name, json!({ "type": "object" })))
-            .collect();
+        let takes_anything = |name| (name, json!({ "type": "object" }));
+        let mut tools: HashMap<_, _> = step.info.borrowed_tools().map(takes_anything).collect();
         let methods = || step.bodies().flat_map(|body| body.methods);
         tools.extend(
             methods()
                 .flat_map(|method| method.tools.iter().zip(method.schemas))
                 .map(|(tool, schema)| (tool.text, schema())),
         );
-        for method in methods().filter(|method| matches!(method.role, MethodRole::Defines { .. })) {
+        for method in methods().filter(|method| method.is_definition()) {
             tools.remove(method.tools[0].text);
         }
         tools

@@ -35,8 +35,8 @@ impl Cx {
     }
 
     pub(crate) fn note_sent_at(&self, sent_at: Option<Timestamp>) {
-        let ledger = self.session.ledger();
-        let follows = ledger.document(|it| it.outbox.is_empty() && Some(it.updated_at) <= sent_at);
+        let follows =
+            self.read_document(|it| it.outbox.is_empty() && Some(it.updated_at) <= sent_at);
         let _ = self.turn.follows_reply.set(follows);
     }
 }

@@ -56,7 +56,7 @@ impl Cx {
     pub fn label(&mut self, label: &str) -> Result<(), Error> {
         check_name("A label", label)?;
         let tag = Tag::label(self.tenant(), label);
-        let is_fork = self.session.ledger().document(Document::is_fork);
+        let is_fork = self.read_document(Document::is_fork);
         let labels = &mut self.customers_mut().labels;
         if !is_fork && !labels.contains(&tag) {
             labels.push(tag);
@@ -75,10 +75,7 @@ impl Cx {
         read: Option<Box<(u64, String)>>,
     ) -> Result<(), Error> {
         let customer = self.customer().unwrap_or_default().to_owned();
-        let copy = self
-            .session
-            .ledger()
-            .document(|it| it.fork.as_ref()?.states.clone());
+        let copy = self.read_document(|it| it.fork.as_ref()?.states.clone());
         self.open_customer(&customer, read.map(|it| *it), copy)
             .await
     }
@@ -103,11 +100,8 @@ impl Cx {
         let Some(customer) = work.and_then(|work| work.opened.last_mut()) else {
             return;
         };
-        match customer
-            .states
-            .iter_mut()
-            .find(|it| plan.find_name(&it.name) == Some(step))
-        {
+        let is_its = |it: &&mut StoredStep| plan.find_name(&it.name) == Some(step);
+        match customer.states.iter_mut().find(is_its) {
             Some(stored) => stored.state = state,
             None => customer
                 .states
@@ -126,11 +120,8 @@ impl Cx {
     }
 
     fn has_customers_states(&self) -> bool {
-        self.session
-            .flow
-            .customers
-            .iter()
-            .any(|work| !work.opened.is_empty())
+        let work = self.session.flow.customers.as_ref();
+        work.is_some_and(|work| !work.opened.is_empty())
     }
 
     /// `copy` is a fork's own states.

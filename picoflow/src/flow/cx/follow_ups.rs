@@ -80,7 +80,7 @@ impl Cx {
             owner: self.owner().map(Into::into),
             customer: self.identified().map(Into::into),
             key: self.key(),
-            via: self.session.ledger().document(|it| it.via.clone()),
+            via: self.read_document(|it| it.via.clone()),
             context: self.session.flow.context.get().cloned(),
             is_addressed: false,
         };
@@ -99,7 +99,7 @@ impl Cx {
         follow_up: Option<document::FollowUp>,
     ) -> Result<FollowUp<'_>, Error> {
         check_name("A follow-up's name", name)?;
-        if self.session.ledger().document(Document::is_fork) {
+        if self.read_document(Document::is_fork) {
             self.warn(format!(
                 "Follow-up '{name}' is left as it was, since this session is a fork"
             ));
@@ -120,8 +120,6 @@ impl Cx {
     }
 
     pub(crate) fn key(&self) -> Option<String> {
-        self.session
-            .ledger()
-            .document(|it| it.key().map(Into::into))
+        self.read_document(|it| it.key().map(Into::into))
     }
 }

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use super::{Cx, Encoded, Frame, Interrupts, Spent, States, TurnScope};
 use crate::data::{Diagnostic, Model, ToolCall};
-use crate::document::Count;
-use crate::document::{History, Visit};
+use crate::document::{Count, Document, History, Visit};
 use crate::error::{Error, ErrorCode};
 use crate::flow::plan::{Admitted, StepPlan};
-use crate::flow::tables::{DynState, Kind};
+use crate::flow::tables::DynState;
 use crate::limits::Limits;
 use crate::provider::{Context, ModelRequest, Origin};
 use crate::session::{OpenSession, Savepoint};
@@ -45,19 +44,17 @@ impl Cx {
     }
 
     fn warn_of_unknown_fields(&mut self) {
-        let steps = self.session.flow.stored_steps().iter();
-        let unknown = steps.flat_map(|step| {
-            step.unknown_fields()
-                .into_iter()
-                .map(|field| (&step.name, field))
-        });
-        let warnings = unknown.map(|(step, field)| {
-            format!(
-                "The state of '{step}' has no field for the stored `{field}`, whose value is kept. \
-                 If it was renamed, give its successor a #[serde(alias)]. To drop it, set the state in `restore`"
-            )
-        });
-        for warning in Vec::from_iter(warnings) {
+        let mut warnings = Vec::new();
+        for stored in self.session.flow.stored_steps() {
+            let step = &stored.name;
+            for field in stored.unknown_fields() {
+                warnings.push(format!(
+                    "The state of '{step}' has no field for the stored `{field}`, whose value is kept. \
+                     If it was renamed, give its successor a #[serde(alias)]. To drop it, set the state in `restore`"
+                ));
+            }
+        }
+        for warning in warnings {
             self.warn_once(warning);
         }
     }
@@ -108,6 +105,10 @@ impl Cx {
         result
     }
 
+    pub(super) fn read_document<T>(&self, read: impl FnOnce(&Document) -> T) -> T {
+        self.session.ledger().document(read)
+    }
+
     pub(crate) fn step(&self) -> &StepPlan {
         &self.turn.plan.steps[self.frame.step]
     }
@@ -123,24 +124,12 @@ impl Cx {
             .history_mut(&self.turn.plan.steps[self.frame.step].namespace)
     }
 
-    /// Checks that a provider would answer `step` under this model.
-    pub(super) fn check_model(&self, step: &StepPlan, model: &Model) -> Result<(), Error> {
-        let providers = &self.turn.runtime.providers;
-        match step.def.kind {
-            Kind::Chat(_) => providers.check_chat(model, step.def.id()),
-            Kind::Decision(_) => providers.check_decider(model, step.def.id()),
-            Kind::Logic(_) | Kind::State => Err(Error::config(format!(
-                "Logic step '{}' uses no model",
-                step.def.id()
-            ))),
-        }
-    }
-
     /// The model that [`Cx::set_model`] gave the executing step. If a deploy has since taken its
     /// provider away, it is passed over, since it would fail every turn.
     pub(crate) fn chosen_model(&mut self) -> Option<Model> {
         let model = self.session.flow.models.get(self.step_id())?.clone();
-        if self.check_model(self.step(), &model).is_err() {
+        let providers = &self.turn.runtime.providers;
+        if self.step().check_model(&model, providers).is_err() {
             self.warn(format!(
                 "The session chose model {model}, whose provider is gone, so the flow's is used"
             ));

@@ -70,18 +70,13 @@ impl Interrupts {
 
     pub fn check(&self, site: impl Display) -> Result<(), Error> {
         if self.cancel.as_ref().is_some_and(CancelToken::is_cancelled) {
-            Err(Error::cancelled())
-        } else if self
-            .deadline
-            .is_some_and(|deadline| self.clock.now() >= deadline)
-        {
-            Err(Error::new(
-                ErrorCode::ToolTimeout,
-                format!("{site} went past Limits::tool_timeout"),
-            ))
-        } else {
-            Ok(())
+            return Err(Error::cancelled());
         }
+        if self.deadline.is_some_and(|end| self.clock.now() >= end) {
+            let message = format!("{site} went past Limits::tool_timeout");
+            return Err(Error::new(ErrorCode::ToolTimeout, message));
+        }
+        Ok(())
     }
 
     async fn fired(&self) {
@@ -104,22 +99,19 @@ impl Interrupts {
         let shields = self.shields.load(Relaxed);
         // Most work is done at its first poll, and then needs no timer.
         let mut fired = None;
-        let outcome =
-            poll_fn(
-                |task| match catch_unwind(AssertUnwindSafe(|| pin!(&mut work).poll(task))) {
-                    Ok(Poll::Pending) if self.shields.load(Relaxed) > shields => Poll::Pending,
-                    Ok(Poll::Pending) if self.cancel.is_none() && self.deadline.is_none() => {
-                        Poll::Pending
-                    }
-                    Ok(Poll::Pending) => fired
-                        .get_or_insert_with(|| Box::pin(self.fired()))
-                        .as_mut()
-                        .poll(task)
-                        .map(|()| None),
-                    Ok(Poll::Ready(value)) => Poll::Ready(Some(Ok(value))),
-                    Err(panic) => Poll::Ready(Some(Err(panic))),
-                },
-            );
+        let outcome = poll_fn(|task| {
+            match catch_unwind(AssertUnwindSafe(|| pin!(&mut work).poll(task))) {
+                Ok(Poll::Ready(value)) => return Poll::Ready(Some(Ok(value))),
+                Err(panic) => return Poll::Ready(Some(Err(panic))),
+                Ok(Poll::Pending) => {}
+            }
+            let is_shielded = self.shields.load(Relaxed) > shields;
+            if is_shielded || self.cancel.is_none() && self.deadline.is_none() {
+                return Poll::Pending;
+            }
+            let fired = fired.get_or_insert_with(|| Box::pin(self.fired()));
+            fired.as_mut().poll(task).map(|()| None)
+        });
         match outcome.await {
             Some(Ok(value)) => Ok(value),
             Some(Err(panic)) => Err(Error::panicked(site, &*panic)),

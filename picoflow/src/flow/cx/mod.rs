@@ -177,7 +177,7 @@ impl Cx {
             self.session.flow.models.remove(step.def.id());
             return Ok(());
         };
-        self.check_model(step, &model)?;
+        step.check_model(&model, &self.turn.runtime.providers)?;
         self.session.flow.models.insert(step.def.id().into(), model);
         Ok(())
     }

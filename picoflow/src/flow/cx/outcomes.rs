@@ -20,21 +20,15 @@ impl Cx {
 
     /// `None` also if the flow no longer has it.
     pub(crate) fn own_variant(&self) -> Option<&Variant> {
-        let is_own = |it: &&Variant| {
-            self.session
-                .ledger()
-                .document(|session| session.variant.as_deref() == Some(it.name))
+        let is_own = |variant: &&Variant| {
+            self.read_document(|it| it.variant.as_deref() == Some(variant.name))
         };
         self.turn.plan.variants.iter().find(is_own)
     }
 
     pub(crate) fn note_milestone(&mut self, milestone: Count<'static>) {
-        let is_new = self.session.ledger().document(|it| {
-            it.funnel
-                .as_ref()
-                .is_some_and(|funnel| !funnel.has(milestone))
-        });
-        if is_new {
+        let is_reached = self.read_document(|it| Some(it.funnel.as_ref()?.has(milestone)));
+        if is_reached == Some(false) {
             self.session.flow.milestones.push(milestone);
         }
     }

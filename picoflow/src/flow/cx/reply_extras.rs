@@ -13,22 +13,13 @@ impl Cx {
     /// A reply that middleware refuses has none, and a parallel branch adds none.
     pub fn cite(&mut self, source: Source) {
         if !self.cited().contains(&source) {
-            self.session
-                .flow
-                .extras
-                .get_or_insert_default()
-                .sources
-                .push(source);
+            self.extras_mut().sources.push(source);
         }
     }
 
     /// What this turn has [cited](Self::cite) so far.
     pub fn cited(&self) -> &[Source] {
-        self.session
-            .flow
-            .extras
-            .as_ref()
-            .map_or(&[], |extras| &extras.sources)
+        self.extras().map_or(&[], |extras| &extras.sources)
     }
 
     /// Shows a search in the [trace](crate::journal::Level::Trace), with the score of each hit.
@@ -44,25 +35,20 @@ impl Cx {
 
     /// The data that earlier routes of this turn attached. A child has none.
     pub(crate) fn gathered_data(&self) -> Option<Value> {
-        let extras = self.session.flow.extras.as_ref();
-        extras.filter(|_| !self.is_child())?.data.clone()
+        self.extras().filter(|_| !self.is_child())?.data.clone()
     }
 
     pub(crate) fn gather_data(&mut self, data: Option<Value>) {
-        if !self.is_child() && (data.is_some() || self.session.flow.extras.is_some()) {
-            self.session.flow.extras.get_or_insert_default().data = data;
+        if !self.is_child() && (data.is_some() || self.extras().is_some()) {
+            self.extras_mut().data = data;
         }
     }
 
     /// Its data stays gathered until the turn ends.
     pub(crate) fn answer_with(&mut self, reply: PendingReply) -> Answer {
         self.gather_data(reply.data);
-        if let Some(extras) = self
-            .session
-            .flow
-            .extras
-            .as_mut()
-            .filter(|_| reply.is_refused)
+        if reply.is_refused
+            && let Some(extras) = &mut self.session.flow.extras
         {
             extras.sources.clear();
         }
@@ -89,12 +75,15 @@ impl Cx {
         self.session
             .ledger()
             .journal(|recorder| recorder.note(remarked()));
-        self.session
-            .flow
-            .extras
-            .get_or_insert_default()
-            .remarks
-            .push(text);
+        self.extras_mut().remarks.push(text);
+    }
+
+    fn extras(&self) -> Option<&ReplyExtras> {
+        self.session.flow.extras.as_deref()
+    }
+
+    fn extras_mut(&mut self) -> &mut ReplyExtras {
+        self.session.flow.extras.get_or_insert_default()
     }
 
     pub(crate) fn take_reply_extras(&mut self) -> Option<Box<ReplyExtras>> {
@@ -106,7 +95,7 @@ impl Cx {
     /// What a logic step cites from here on stands only once it is [settled](Self::settle_sources). A save may come before that.
     pub(crate) fn begin_run(&mut self) {
         if !self.is_child() {
-            let extras = self.session.flow.extras.get_or_insert_default();
+            let extras = self.extras_mut();
             extras.drop_sources_of_failed_run();
             extras.sources_before_run = Some(extras.sources.len());
         }

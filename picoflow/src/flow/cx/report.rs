@@ -26,11 +26,8 @@ impl Cx {
     }
 
     pub(crate) fn emit_detail(&self, event: impl FnOnce() -> Event) {
-        if let Some(events) = self
-            .turn
-            .events
-            .as_ref()
-            .filter(|events| events.is_detailed())
+        if let Some(events) = &self.turn.events
+            && events.is_detailed()
         {
             events.push(event());
         }

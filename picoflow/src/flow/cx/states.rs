@@ -31,17 +31,9 @@ pub(crate) struct Running {
 pub(crate) type Encoded = Vec<(usize, Box<RawValue>)>;
 
 impl States {
-    fn new(plan: &Plan) -> Self {
-        Self {
-            slots: vec![OnceLock::new(); plan.steps.len()],
-            written: Vec::new(),
-            running: Vec::new(),
-        }
-    }
-
     /// Decodes every stored state now, so that one that no longer fits fails before anything is saved.
     pub fn load(plan: &Plan, flow: &mut FlowState, session: SessionId) -> Result<Self, Error> {
-        let mut states = Self::new(plan);
+        let mut slots = vec![OnceLock::new(); plan.steps.len()];
         let mut revised = Vec::new();
         for stored in flow.stored_steps() {
             let name = &stored.name;
@@ -56,36 +48,33 @@ impl States {
                     format!("The state of step '{name}' in session {session} needs a migration");
                 Error::caused_by(ErrorCode::SessionUnreadable, what, cause)
             })?;
-            states.slots[index] = state.into();
+            slots[index] = state.into();
             revised.extend(revision);
         }
         revised.into_iter().for_each(|it| flow.replace_step(it));
-        Ok(states)
+        Ok(Self {
+            slots,
+            written: Vec::new(),
+            running: Vec::new(),
+        })
     }
 
     /// Replaces the customer's states with `stored`, in which values may become known or unknown.
     pub fn load_customers(&mut self, plan: &Plan, stored: &mut [StoredStep]) -> Result<(), Error> {
-        for (index, step) in plan
-            .steps
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| it.def.is_customers)
-        {
+        let steps = plan.steps.iter().enumerate();
+        for (index, step) in steps.filter(|(_, it)| it.def.is_customers) {
             self.slots[index] = OnceLock::new();
-            if let Some(stored) = stored
-                .iter_mut()
-                .find(|it| plan.find_name(&it.name) == Some(index))
-            {
-                let (state, revised) = step.def.state.open(stored).map_err(|cause| {
-                    let what = format!(
-                        "The customer's stored '{}' does not fit its type",
-                        stored.name
-                    );
-                    Error::caused_by(ErrorCode::SessionUnreadable, what, cause)
-                })?;
-                self.slots[index] = state.into();
-                revised.into_iter().for_each(|revised| *stored = revised);
-            }
+            let is_its = |it: &&mut StoredStep| plan.find_name(&it.name) == Some(index);
+            let Some(stored) = stored.iter_mut().find(is_its) else {
+                continue;
+            };
+            let (state, revised) = step.def.state.open(stored).map_err(|cause| {
+                let name = &stored.name;
+                let what = format!("The customer's stored '{name}' does not fit its type");
+                Error::caused_by(ErrorCode::SessionUnreadable, what, cause)
+            })?;
+            self.slots[index] = state.into();
+            revised.into_iter().for_each(|revised| *stored = revised);
         }
         Ok(())
     }
@@ -116,8 +105,7 @@ impl States {
     pub fn write(&mut self, plan: &Plan, step: usize) -> Result<&mut dyn DynState, Error> {
         self.ensure_idle(plan, step)?;
         let state = self.settled(plan, step);
-        if Arc::strong_count(state) > 1 || self.written.iter().all(|(written, _)| *written != step)
-        {
+        if Arc::strong_count(state) > 1 || !self.is_written(step) {
             self.replace(plan, step, state.duplicate());
         }
         Ok(self.slots[step]
@@ -127,11 +115,15 @@ impl States {
     }
 
     pub fn replace(&mut self, plan: &Plan, step: usize, state: Arc<dyn DynState>) {
-        if self.written.iter().all(|(written, _)| *written != step) {
+        if !self.is_written(step) {
             self.written
                 .push((step, Arc::clone(self.settled(plan, step))));
         }
         self.slots[step] = state.into();
+    }
+
+    fn is_written(&self, step: usize) -> bool {
+        self.written.iter().any(|(written, _)| *written == step)
     }
 
     /// Takes what was written, as it is to be stored: all of it or, if any cannot be, none.
@@ -139,11 +131,8 @@ impl States {
         let encode = |&(step, _): &(usize, _)| {
             let id = plan.steps[step].def.id();
             let encoded = self.settled(plan, step).encode().map_err(|cause| {
-                Error::caused_by(
-                    ErrorCode::InvalidData,
-                    format_args!("The state of step '{id}' cannot be stored"),
-                    cause,
-                )
+                let what = format_args!("The state of step '{id}' cannot be stored");
+                Error::caused_by(ErrorCode::InvalidData, what, cause)
             });
             Ok((step, encoded?))
         };

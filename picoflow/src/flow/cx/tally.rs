@@ -26,6 +26,16 @@ impl Tally {
         let end = (elapsed / period + 1).saturating_mul(period);
         UNIX_EPOCH + Duration::from_secs(end.min(Self::LAST_SECOND))
     }
+
+    /// The count in this period.
+    pub async fn count(&self) -> Result<u64, Error> {
+        Ok(self.store.count(&self.key, self.ends).await?)
+    }
+
+    /// Adds to the count atomically, and returns the sum.
+    pub async fn add(&self, amount: u32) -> Result<u64, Error> {
+        Ok(self.store.add_count(&self.key, self.ends, amount).await?)
+    }
 }
 
 impl Cx {
@@ -76,17 +86,5 @@ impl Cx {
         let is_first = !self.frame.charged.contains(&tally.key);
         self.frame.charged.push(tally.key.clone());
         is_first
-    }
-}
-
-impl Tally {
-    /// The count in this period.
-    pub async fn count(&self) -> Result<u64, Error> {
-        Ok(self.store.count(&self.key, self.ends).await?)
-    }
-
-    /// Adds to the count atomically, and returns the sum.
-    pub async fn add(&self, amount: u32) -> Result<u64, Error> {
-        Ok(self.store.add_count(&self.key, self.ends, amount).await?)
     }
 }

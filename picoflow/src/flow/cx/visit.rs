@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 
 use super::Cx;
 use crate::data::decode_data;
-use crate::document::{Completion, Visit};
+use crate::document::Visit;
 use crate::error::{Error, ErrorCode};
 use crate::flow::form::{self, DraftOf, FormStep};
 use crate::flow::input::{TakesInput, input_of};
@@ -37,13 +37,12 @@ impl Cx {
     ///
     /// The session's `errors` name that key too. The request that failed so cannot be repeated.
     pub fn form_key(&self) -> Result<String, Error> {
-        let too_early = || {
-            Error::new(
-                ErrorCode::InvalidData,
-                "A form has its key only in `on_complete`",
-            )
+        let filling = self.visit().form.as_ref();
+        let Some(completion) = filling.and_then(|it| it.completion.as_ref()) else {
+            let message = "A form has its key only in `on_complete`";
+            return Err(Error::new(ErrorCode::InvalidData, message));
         };
-        Ok(self.completion().ok_or_else(too_early)?.effect_key())
+        Ok(completion.effect_key())
     }
 
     /// Empties the form of step `S`, to take another without leaving the step.
@@ -65,10 +64,6 @@ impl Cx {
         let innermost = self.session.flow.suspended().last();
         let data = innermost.and_then(|waiting| waiting.visit.data.as_deref());
         data.map(decode_data).transpose()
-    }
-
-    fn completion(&self) -> Option<&Completion> {
-        self.visit().form.as_ref()?.completion.as_ref()
     }
 
     fn visit_of<S: StepState>(&self) -> Option<&Visit> {

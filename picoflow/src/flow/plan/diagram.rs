@@ -1,7 +1,7 @@
 use serde::Serialize;
 
 use super::{Plan, StepPlan};
-use crate::flow::tables::{Edge, ImplInfo, Kind, MethodRole, Target};
+use crate::flow::tables::{Edge, ImplInfo, Kind, Method, MethodRole, Target};
 
 /// A flow's steps, and the targets that the macros found in their impls.
 ///
@@ -116,27 +116,21 @@ impl Plan {
         };
         for step in &self.steps {
             let own = step.def.bodies().flat_map(ImplInfo::all_targets);
-            let borrowed = step
-                .def
-                .info
-                .use_tools
-                .iter()
-                .flat_map(|tool| self.targets_of_tool(tool.text));
-            own.chain(borrowed)
-                .for_each(|target| add(Some(step.def.id()), target));
+            let used = step.def.info.use_tools.iter();
+            let borrowed = used.flat_map(|tool| self.targets_of_tool(tool.text));
+            for target in own.chain(borrowed) {
+                add(Some(step.def.id()), target);
+            }
         }
-        let everywhere = (self.def.body.methods.iter())
-            .filter(|method| {
-                matches!(
-                    method.role,
-                    MethodRole::Defines {
-                        is_everywhere: true,
-                        ..
-                    }
-                )
-            })
-            .flat_map(|method| method.targets);
-        (self.def.body.targets.iter().chain(everywhere)).for_each(|target| add(None, target));
+        let is_everywhere = |method: &&Method| match method.role {
+            MethodRole::Defines { is_everywhere, .. } => is_everywhere,
+            MethodRole::Handles | MethodRole::Group => false,
+        };
+        let everywhere = self.def.body.methods.iter().filter(is_everywhere);
+        let of_tools = everywhere.flat_map(|method| method.targets);
+        for target in self.def.body.targets.iter().chain(of_tools) {
+            add(None, target);
+        }
         Diagram {
             steps: steps.into_iter().map(|step| self.draw(step)).collect(),
             edges,
@@ -170,16 +164,11 @@ impl Plan {
     }
 
     fn targets_of_tool(&self, name: &str) -> impl Iterator<Item = &'static Target> {
-        let bodies = self
-            .steps
-            .iter()
-            .flat_map(|step| step.def.bodies())
-            .chain([&self.def.body]);
-        let definitions = bodies
+        let of_steps = self.steps.iter().flat_map(|step| step.def.bodies());
+        let bodies = of_steps.chain([&self.def.body]);
+        bodies
             .flat_map(|body| body.methods)
-            .filter(|method| matches!(method.role, MethodRole::Defines { .. }));
-        definitions
-            .filter(move |method| method.tools.iter().any(|tool| tool.text == name))
+            .filter(move |method| method.is_definition() && method.tools[0].text == name)
             .flat_map(|method| method.targets)
     }
 }

@@ -90,23 +90,16 @@ impl FormPlan {
 
     /// The stored values that the form has no field for, under any alias.
     pub fn unknown(&self, visit: &Visit) -> Values {
-        let is_unknown = |(name, value): &(&String, &Value)| {
-            let is_passed_over = |draft: Value| {
-                draft
-                    .as_object()
-                    .is_some_and(|it| it.values().all(Value::is_null))
-            };
-            !self.fields.paths().contains(name)
-                && self
-                    .hooks
-                    .respell(&json!({ *name: value }))
-                    .is_ok_and(is_passed_over)
-        };
-        let stored = visit.form.iter().flat_map(|filling| &filling.values);
-        let unknown = stored.filter(is_unknown);
+        let mut unknown = Values::new();
+        for (name, value) in visit.form.iter().flat_map(|filling| &filling.values) {
+            if !self.fields.paths().contains(name)
+                && let Ok(Value::Object(draft)) = self.hooks.respell(&json!({ name: value }))
+                && draft.values().all(Value::is_null)
+            {
+                unknown.insert(name.clone(), value.clone());
+            }
+        }
         unknown
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect()
     }
 
     /// Applies one call's arguments.
@@ -122,18 +115,14 @@ impl FormPlan {
             path => vec![path],
         };
         for path in cleared.iter().filter(|path| !path.is_null() && *path != "") {
-            match path
-                .as_str()
-                .filter(|path| self.fields.paths().iter().any(|known| known == path))
-            {
-                Some(path) => fields::set(
-                    &mut update.values,
-                    &Vec::from_iter(path.split('.').map(Into::into)),
-                    None,
-                ),
-                None => update
-                    .problems
-                    .push(format!("`{}`: {path} is not a field", self.clear)),
+            match path.as_str() {
+                Some(path) if self.fields.paths().iter().any(|known| known == path) => {
+                    fields::set(&mut update.values, &fields::segments(path), None);
+                }
+                _ => {
+                    let problem = format!("`{}`: {path} is not a field", self.clear);
+                    update.problems.push(problem);
+                }
             }
         }
         let saved = update.values.clone();
@@ -162,13 +151,10 @@ impl FormPlan {
 
     /// A type can refuse what its schema allows, as a date does.
     fn undo_misfits(&self, update: &mut Update) {
-        while let Err(misfit) = self
-            .hooks
-            .respell(&self.fields.whole_fields(&update.values).into())
-        {
-            let path = self
-                .fields
-                .value_along(misfit.path().iter().map(ToString::to_string));
+        let read = |values: &Values| self.hooks.respell(&self.fields.whole_fields(values).into());
+        while let Err(misfit) = read(&update.values) {
+            let segments = misfit.path().iter().map(ToString::to_string);
+            let path = self.fields.value_along(segments);
             update.problems.push(json::explain(&misfit));
             if !update.undo(&path) {
                 return;

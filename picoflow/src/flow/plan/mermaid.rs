@@ -2,16 +2,15 @@
 
 use super::{Diagram, DiagramStep, EdgeKind, StepKind};
 
+const ANY_STEP: &str = "any([\"any step\"])";
+
 impl Diagram {
     /// The diagram as a Mermaid flowchart. Dotted arrows lead to children, arrows with two heads are
     /// detours, and a box holds each step set.
     pub fn to_mermaid(&self) -> String {
         let mut lines = vec!["flowchart TD".to_owned(), "start((start))".to_owned()];
-        for (number, steps) in self
-            .steps
-            .chunk_by(|one, next| one.set == next.set)
-            .enumerate()
-        {
+        let by_set = self.steps.chunk_by(|one, next| one.set == next.set);
+        for (number, steps) in by_set.enumerate() {
             let set = steps[0].set;
             lines.extend(set.map(|set| format!("subgraph g{number}[\"{}\"]", escape(set))));
             lines.extend(steps.iter().map(|step| self.declare(step)));
@@ -26,15 +25,13 @@ impl Diagram {
         }
         if !self.signals.is_empty() {
             let names = escape(&self.signals.join(" "));
-            lines.push(format!("signals>\"on {names}\"] --- any([\"any step\"])"));
+            lines.push(format!("signals>\"on {names}\"] --- {ANY_STEP}"));
         }
         for step in self.steps.iter().filter(|step| step.initial) {
             lines.push(format!("start --> {}", self.node(step.id)));
         }
         for edge in &self.edges {
-            let from = edge
-                .from
-                .map_or_else(|| "any([\"any step\"])".to_owned(), |step| self.node(step));
+            let from = edge.from.map_or(ANY_STEP.into(), |step| self.node(step));
             let arrow = match edge.kind {
                 EdgeKind::Transition => "-->",
                 EdgeKind::Child => "-.->",
@@ -59,32 +56,24 @@ impl Diagram {
             StepKind::Decision => ("{", "}"),
             StepKind::Form => ("[/", "/]"),
         };
-        let mut label = vec![escape(step.id)];
-        label.extend(step.signals.iter().map(|it| format!("on {}", escape(it))));
-        label.extend(step.input.map(|input| format!("needs {}", escape(input))));
-        label.extend(
-            step.middleware
-                .iter()
-                .map(|name| format!("behind {}", escape(name))),
-        );
-        format!(
-            "{}{open}\"{}\"{close}",
-            self.node(step.id),
-            label.join("<br>")
-        )
+        let mut label = escape(step.id);
+        for (relation, names) in [
+            ("on", &step.signals[..]),
+            ("needs", step.input.as_slice()),
+            ("behind", &step.middleware),
+        ] {
+            for name in names {
+                label += &format!("<br>{relation} {}", escape(name));
+            }
+        }
+        format!("{}{open}\"{label}\"{close}", self.node(step.id))
     }
 }
 
 fn escape(label: &str) -> String {
-    let is_plain = |character: char| character.is_alphanumeric() || " _-.".contains(character);
-    label
-        .chars()
-        .map(|character| {
-            if is_plain(character) {
-                character.into()
-            } else {
-                format!("#{};", character as u32)
-            }
-        })
-        .collect()
+    let escaped = |character: char| match character {
+        plain if plain.is_alphanumeric() || " _-.".contains(plain) => plain.to_string(),
+        other => format!("#{};", other as u32),
+    };
+    label.chars().map(escaped).collect()
 }

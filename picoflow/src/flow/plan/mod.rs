@@ -81,46 +81,40 @@ impl Plan {
     ) -> Result<Self, Error> {
         let registry = Registry::build(&def, steps, external)?;
         let signals = signals::all_of(&def, steps);
-        let has_notes = steps
-            .iter()
-            .any(|step| step.state.id == TypeId::of::<Notes>());
-        let plan_step = |(index, step): (usize, &StepDef)| {
-            let overrides = config
-                .steps
-                .remove(&step.state.id)
-                .unwrap_or_else(|| StepConfig::new(step.id()));
+        let mut plans = Vec::new();
+        let mut by_type = HashMap::default();
+        let mut by_name = HashMap::default();
+        for (index, step) in steps.iter().enumerate() {
+            let overrides = config.steps.remove(&step.state.id);
+            let overrides = overrides.unwrap_or_else(|| StepConfig::new(step.id()));
             let tools = registry.toolbox(index, steps)?;
-            let mut plan = StepPlan::build(*step, tools, overrides, &config.middleware)?;
+            plans.push(StepPlan::build(
+                *step,
+                tools,
+                overrides,
+                &config.middleware,
+            )?);
+            by_type.insert(step.state.id, index);
+            by_name.insert(step.id(), index);
+            by_name.extend(step.info.aliases.iter().map(|alias| (alias.text, index)));
+        }
+        let has_notes = by_type.contains_key(&TypeId::of::<Notes>());
+        for plan in &mut plans {
             plan.takes_notes = has_notes && plan.tools.binding(KEEP_NOTE).is_some();
-            Ok::<_, Error>(plan)
-        };
-        let steps: Vec<_> = steps
-            .iter()
-            .enumerate()
-            .map(plan_step)
-            .collect::<Result<_, _>>()?;
+        }
         if let Some(unlisted) = config.steps.values().next() {
             return Err(Error::config(format!(
                 "Flow '{}' configures step '{}' but does not list it",
                 def.info.id, unlisted.step
             )));
         }
-        let names = steps.iter().enumerate().flat_map(|(index, step)| {
-            std::iter::once(&step.def.info.id)
-                .chain(step.def.info.aliases)
-                .map(move |name| (name.text, index))
-        });
         let (call_policy, decision_policy) = def.hooks.policies();
         Ok(Self {
-            by_name: names.collect(),
-            has_customer_states: steps.iter().any(|step| step.def.is_customers),
-            by_type: steps
-                .iter()
-                .enumerate()
-                .map(|(index, step)| (step.def.state.id, index))
-                .collect(),
+            by_name,
+            by_type,
+            has_customer_states: steps.iter().any(|step| step.is_customers),
             def,
-            steps,
+            steps: plans,
             compaction: config.compaction,
             shows_remarks: config.shows_remarks,
             bursts: config.bursts,
@@ -157,47 +151,38 @@ impl Plan {
         }
         for step in &self.steps {
             let state = (step.def.state.new)();
-            match step.def.kind {
-                Kind::Chat(hooks) => providers
-                    .check_chat(&self.chat_settings(step, hooks, &*state)?.0, step.def.id())?,
-                Kind::Decision(hooks) => providers.check_decider(
-                    &self.decision_settings(step, hooks, &*state)?.0,
-                    step.def.id(),
-                )?,
-                Kind::Logic(_) | Kind::State => {}
-            }
+            let (model, _) = match step.def.kind {
+                Kind::Chat(hooks) => self.chat_settings(step, hooks, &*state)?,
+                Kind::Decision(hooks) => self.decision_settings(step, hooks, &*state)?,
+                Kind::Logic(_) | Kind::State => continue,
+            };
+            step.check_model(&model, providers)?;
         }
         for (namespace, compaction) in &self.compaction {
-            let problem = match compaction {
-                _ if self.steps.iter().all(|step| step.namespace != *namespace) => {
-                    "no step uses that namespace"
-                }
-                Compaction { keep: 0, .. } => "it must keep at least 1 message",
-                Compaction {
-                    summariser: Some(_),
-                    after,
-                    keep,
-                } if after <= keep => "`after` must be more than `keep`",
-                Compaction { after, keep, .. } if after < keep => {
-                    "`after` must not be less than `keep`"
-                }
-                Compaction {
-                    summariser: Some(model),
-                    ..
-                } => {
-                    providers.check_chat(model, namespace)?;
-                    continue;
-                }
-                Compaction {
-                    summariser: None, ..
-                } => continue,
-            };
-            return Err(Error::config(format!(
-                "Flow '{}' sets a compaction for '{namespace}', but {problem}",
-                self.id()
-            )));
+            if let Some(problem) = self.problem_with(compaction, namespace) {
+                return Err(Error::config(format!(
+                    "Flow '{}' sets a compaction for '{namespace}', but {problem}",
+                    self.id()
+                )));
+            }
+            if let Some(model) = &compaction.summariser {
+                providers.check_chat(model, namespace)?;
+            }
         }
         Ok(())
+    }
+
+    fn problem_with(&self, compaction: &Compaction, namespace: &str) -> Option<&'static str> {
+        let Compaction { after, keep, .. } = *compaction;
+        if self.steps.iter().all(|step| step.namespace != namespace) {
+            Some("no step uses that namespace")
+        } else if keep == 0 {
+            Some("it must keep at least 1 message")
+        } else if compaction.summariser.is_some() && after <= keep {
+            Some("`after` must be more than `keep`")
+        } else {
+            (after < keep).then_some("`after` must not be less than `keep`")
+        }
     }
 
     pub fn id(&self) -> &'static str {
@@ -248,18 +233,12 @@ impl Plan {
         hooks: &dyn ChatHooks,
         state: &dyn DynState,
     ) -> Result<(Model, Budget), Error> {
-        let model = step
-            .config
-            .model
-            .clone()
-            .or_else(|| hooks.model(state))
-            .unwrap_or_else(|| self.model.clone());
-        let policy = step
-            .config
-            .call_policy
-            .over(hooks.call_policy(state))
-            .over(self.call_policy);
-        Ok((model, policy.budget(step.def.id())?))
+        let config = &step.config;
+        let own_model = config.model.clone().or_else(|| hooks.model(state));
+        let model = own_model.unwrap_or_else(|| self.model.clone());
+        let own_policy = config.call_policy.over(hooks.call_policy(state));
+        let budget = own_policy.over(self.call_policy).budget(step.def.id())?;
+        Ok((model, budget))
     }
 
     pub fn decision_settings(
@@ -268,21 +247,12 @@ impl Plan {
         hooks: &dyn DecisionHooks,
         state: &dyn DynState,
     ) -> Result<(Model, Budget), Error> {
-        let policy = step
-            .config
-            .decision_policy
-            .clone()
-            .over(&hooks.decision_policy(state))
-            .over(&self.decision_policy);
+        let configured = step.config.decision_policy.clone();
+        let own_policy = configured.over(&hooks.decision_policy(state));
+        let policy = own_policy.over(&self.decision_policy);
         let budget = policy.budget(self.call_policy, step.def.id())?;
-        Ok((
-            step.config
-                .model
-                .clone()
-                .or(policy.model)
-                .unwrap_or_else(|| self.model.clone()),
-            budget,
-        ))
+        let own_model = step.config.model.clone().or(policy.model);
+        Ok((own_model.unwrap_or_else(|| self.model.clone()), budget))
     }
 
     /// For a model call that is no step's own.
@@ -292,6 +262,18 @@ impl Plan {
 }
 
 impl StepPlan {
+    /// Checks that a provider would answer the step under this model.
+    pub fn check_model(&self, model: &Model, providers: &Providers) -> Result<(), Error> {
+        let id = self.def.id();
+        match self.def.kind {
+            Kind::Chat(_) => providers.check_chat(model, id),
+            Kind::Decision(_) => providers.check_decider(model, id),
+            Kind::Logic(_) | Kind::State => {
+                Err(Error::config(format!("Logic step '{id}' uses no model")))
+            }
+        }
+    }
+
     fn build(
         def: StepDef,
         mut tools: Toolbox,
@@ -317,28 +299,22 @@ impl StepPlan {
         }
         let namespace = def.namespace(Some(&config)).to_owned();
         let mut output = None;
-        let mut questions = None;
+        if let Kind::Chat(hooks) = def.kind
+            && let Some(schema) = hooks.output_schema()
+        {
+            output = Some(OutputShape::new(schema, def.id())?);
+        }
         let mut form = None;
-        match def.kind {
-            Kind::Chat(hooks) => {
-                output = hooks
-                    .output_schema()
-                    .map(|schema| OutputShape::new(schema, def.id()))
-                    .transpose()?;
-                if let Some((info, hooks)) = def.form.zip(hooks.form()) {
-                    let may_confirm = def.body.hooks.has(Hook::Confirmation);
-                    tools.add_form(
-                        info,
-                        &form.insert(FormPlan::new(info, hooks, may_confirm)?).spec,
-                    );
-                }
-            }
-            Kind::Decision(hooks) => {
-                let all = Question::all_in(&hooks.answers_schema());
-                let schema = Schema::compile(Question::schema_of(&all), def.id())?;
-                questions = Some((all, schema));
-            }
-            Kind::Logic(_) | Kind::State => {}
+        if let Some((info, hooks)) = def.form {
+            let plan = FormPlan::new(info, hooks, def.body.hooks.has(Hook::Confirmation))?;
+            tools.add_form(info, &plan.spec);
+            form = Some(plan);
+        }
+        let mut questions = None;
+        if let Kind::Decision(hooks) = def.kind {
+            let all = Question::all_in(&hooks.answers_schema());
+            let schema = Schema::compile(Question::schema_of(&all), def.id())?;
+            questions = Some((all, schema));
         }
         Ok(Self {
             def,

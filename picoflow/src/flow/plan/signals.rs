@@ -48,13 +48,9 @@ impl Plan {
     }
 
     #[cfg(feature = "server")]
-    pub fn signal_fields(
-        &self,
-    ) -> std::collections::BTreeMap<&'static str, &'static [&'static str]> {
-        self.signals
-            .values()
-            .map(|it| (it.id.text, it.fields))
-            .collect()
+    pub fn signal_fields(&self) -> BTreeMap<&'static str, &'static [&'static str]> {
+        let signals = self.signals.values();
+        signals.map(|it| (it.id.text, it.fields)).collect()
     }
 
     /// For a signal that is about to be stored.

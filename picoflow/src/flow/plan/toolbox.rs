@@ -12,7 +12,7 @@ use crate::flow::tables::{
     StaffRule, StepDef,
 };
 use crate::provider::ToolSpec;
-use crate::schema::{Schema, describes_objects, unit_variants_as_objects};
+use crate::schema::{Schema, describes_objects, is_required, unit_variants_as_objects};
 
 type ExternalHandler =
     Arc<dyn Fn(Value) -> BoxFuture<'static, Result<String, BoxError>> + Send + Sync>;
@@ -154,11 +154,8 @@ impl Registry {
         };
         let mut sets = Vec::new();
         for (index, step) in steps.iter().enumerate() {
-            registry.define_all(
-                &step.body,
-                format!("step '{}'", step.info.type_name),
-                Some(index),
-            )?;
+            let owner = format!("step '{}'", step.info.type_name);
+            registry.define_all(&step.body, owner, Some(index))?;
             for set in step.includes {
                 if !sets.contains(&set.key) {
                     sets.push(set.key);
@@ -167,13 +164,11 @@ impl Registry {
             }
         }
         registry.define_all(&flow.body, format!("flow '{}'", flow.info.id), None)?;
+        let forms = || steps.iter().filter_map(|step| Some(step.form?.0));
         for tool in &external.usable {
             let name = tool.spec.name();
             let is_taken = registry.definitions.contains_key(name)
-                || steps
-                    .iter()
-                    .filter_map(|step| step.form)
-                    .any(|form| form.tool.text == name);
+                || forms().any(|form| form.tool.text == name);
             // A server may add a tool at any time, and that must not stop a flow that does not use it.
             if is_taken && !steps.iter().any(|step| step.info.mcp_tools.contains(&name)) {
                 continue;
@@ -189,7 +184,7 @@ impl Registry {
             })?;
         }
         // The compiler has compared forms with all but the servers' tools.
-        for form in steps.iter().filter_map(|step| step.form) {
+        for form in forms() {
             if let Some(other) = registry.definitions.get(form.tool.text) {
                 let form_owner = format!("form '{}'", form.type_name);
                 return Err(registry.duplicate(form.tool.text, &form_owner, &other.owner));
@@ -306,49 +301,32 @@ impl Registry {
                 }
             }
         }
+        let mut everywhere = &[][..];
         if let Kind::Chat(_) = step.kind {
-            exposed.extend(
-                step.info
-                    .use_tools
-                    .iter()
-                    .map(|tool| tool.text)
-                    .chain(step.info.mcp_tools.iter().copied()),
-            );
+            exposed.extend(step.info.borrowed_tools());
+            everywhere = &self.everywhere;
         }
 
-        let everywhere = self
-            .everywhere
-            .iter()
-            .filter(|_| matches!(step.kind, Kind::Chat(_)));
+        let name = step.info.type_name;
         let mut bindings: Vec<Binding> = Vec::new();
         for &tool in exposed.iter().chain(everywhere) {
-            if bindings
-                .iter()
-                .any(|binding| binding.tool.spec.name() == tool)
-            {
+            if bindings.iter().any(|it| it.tool.spec.name() == tool) {
                 continue;
             }
             let definition = self.definition(tool, step)?;
-            let own = handlers
-                .remove(tool)
-                .map(|(_, implementation)| implementation);
-            let implementation = own
-                .or_else(|| definition.implementation.clone())
-                .ok_or_else(|| {
-                    Error::config(format!(
-                        "Step '{}' exposes tool '{tool}', which has no handler",
-                        step.info.type_name
-                    ))
-                })?;
+            let own = handlers.remove(tool).map(|(_, handler)| handler);
+            let Some(implementation) = own.or_else(|| definition.implementation.clone()) else {
+                let message = format!("Step '{name}' exposes tool '{tool}', which has no handler");
+                return Err(Error::config(message));
+            };
             if let Implementation::Method(_, Some(owner)) = implementation
                 && owner != index
                 && steps[owner].info.input.is_some()
             {
-                let (step, owner) = (step.info.type_name, steps[owner].info.type_name);
-                let message = format!(
-                    "Step '{step}' exposes tool '{tool}', which would run step '{owner}' without its input"
-                );
-                return Err(Error::config(message));
+                let owner = steps[owner].info.type_name;
+                return Err(Error::config(format!(
+                    "Step '{name}' exposes tool '{tool}', which would run step '{owner}' without its input"
+                )));
             }
             bindings.push(Binding {
                 tool: definition.tool.clone(),
@@ -356,11 +334,10 @@ impl Registry {
             });
         }
         let specs = || bindings.iter().map(|binding| binding.tool.spec.clone());
+        let own_specs = specs().filter(|spec| exposed.contains(&spec.name()));
         Ok(Toolbox {
             specs: specs().collect(),
-            own_specs: specs()
-                .filter(|spec| exposed.contains(&spec.name()))
-                .collect(),
+            own_specs: own_specs.collect(),
             bindings,
             groups,
         })
@@ -368,32 +345,12 @@ impl Registry {
 
     /// A handler whose parameters differ from the definition's would refuse every valid call.
     fn check_parameters(&self, method: &Method, step: &StepDef) -> Result<(), Error> {
-        if matches!(method.role, MethodRole::Defines { .. }) {
+        if method.is_definition() {
             return Ok(());
         }
         for (tool, taken) in method.tools.iter().zip(method.schemas) {
             let defined = self.definition(tool.text, step)?.tool.spec.parameters();
-            let taken = taken();
-            let is_required = |schema: &Value, name: &str| {
-                schema["required"]
-                    .as_array()
-                    .is_some_and(|all| all.iter().any(|each| each == name))
-            };
-            let mismatch =
-                taken["properties"]
-                    .as_object()
-                    .into_iter()
-                    .flatten()
-                    .find(|(name, parameter)| {
-                        let defined_as = &defined["properties"][name];
-                        let is_retyped = parameter["type"].is_string()
-                            && defined_as["type"].is_string()
-                            && parameter["type"] != defined_as["type"];
-                        defined_as.is_null()
-                            || is_retyped
-                            || is_required(&taken, name) && !is_required(defined, name)
-                    });
-            if let Some((name, _)) = mismatch {
+            if let Some(name) = mismatched_parameter(&taken(), defined) {
                 let step = step.info.type_name;
                 let tool = tool.text;
                 return Err(Error::config(format!(
@@ -403,6 +360,16 @@ impl Registry {
         }
         Ok(())
     }
+}
+
+fn mismatched_parameter<'a>(taken: &'a Value, defined: &Value) -> Option<&'a String> {
+    taken["properties"].as_object()?.keys().find(|name| {
+        let (taken_as, defined_as) = (&taken["properties"][name], &defined["properties"][name]);
+        let types = taken_as["type"].as_str().zip(defined_as["type"].as_str());
+        let is_retyped = types.is_some_and(|(taken, defined)| taken != defined);
+        let may_be_missing = is_required(taken, name) && !is_required(defined, name);
+        defined_as.is_null() || is_retyped || may_be_missing
+    })
 }
 
 fn implement(method: &Method, step: Option<usize>) -> Option<Implementation> {

@@ -19,19 +19,15 @@ impl Plan {
         let whom = known.map_or_else(|| session.id.to_string(), Into::into);
         let tenant = session.tenant.as_deref().unwrap_or_default();
         let mut share_left = 1.0;
-        let is_drawn = |variant: &&Variant| {
-            let draw = fingerprint(&[self.first_id(), variant.name, tenant, &whom]) as f64
-                / u128::MAX as f64;
-            let is_drawn = draw * share_left < variant.share;
+        for variant in &self.variants {
+            let hash = fingerprint(&[self.first_id(), variant.name, tenant, &whom]);
+            let draw = hash as f64 / u128::MAX as f64;
+            if draw * share_left < variant.share {
+                return Some(variant.name);
+            }
             share_left -= variant.share;
-            is_drawn
-        };
-        Some(
-            self.variants
-                .iter()
-                .find(is_drawn)
-                .map_or(Variant::CONTROL, |it| it.name),
-        )
+        }
+        Some(Variant::CONTROL)
     }
 
     /// `configured` is the step's model as the flow has it.
@@ -48,21 +44,17 @@ impl Plan {
             shares += share;
             let is_taken = ["", Variant::CONTROL].contains(name)
                 || self.variants[..index].iter().any(|it| it.name == *name);
-            let needs = |what| {
-                Err(Error::config(format!(
-                    "Variant '{name}' of flow '{}' needs {what}",
-                    self.id()
-                )))
-            };
+            let needs = |what| format!("Variant '{name}' of flow '{}' needs {what}", self.id());
             if is_taken {
-                return needs("a name of its own");
+                return Err(Error::config(needs("a name of its own")));
             }
             if !(0.0..=1.0).contains(share) || shares > 1.0 + 1e-9 {
-                return needs("a share from 0 to what the others leave of 1");
+                let what = "a share from 0 to what the others leave of 1";
+                return Err(Error::config(needs(what)));
             }
-            model
-                .iter()
-                .try_for_each(|model| providers.check_chat(model, name))?;
+            if let Some(model) = model {
+                providers.check_chat(model, name)?;
+            }
         }
         Ok(())
     }

@@ -194,7 +194,7 @@ impl<const SIZE: usize> Table<SIZE> {
             None => self.add_ids(step),
         }
         self.add_tools(&step.body, owner, if step.info.input.is_some() { Handler::Guarded } else { Handler::Anyone });
-        if let Some(form) = step.form {
+        if let Some((form, _)) = step.form {
             self.add_form(form);
         }
         each!(set in step.includes => {

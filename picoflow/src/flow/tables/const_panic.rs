@@ -9,12 +9,9 @@ pub(super) const fn fail(mut parts: &[&str]) -> ! {
     while let [part, rest @ ..] = parts
         && length + part.len() <= CAPACITY
     {
-        buffer
-            .split_at_mut(length)
-            .1
-            .split_at_mut(part.len())
-            .0
-            .copy_from_slice(part.as_bytes());
+        let (_, free) = buffer.split_at_mut(length);
+        let (place, _) = free.split_at_mut(part.len());
+        place.copy_from_slice(part.as_bytes());
         length += part.len();
         parts = rest;
     }

@@ -25,11 +25,9 @@ impl StepDef {
             match field.reducer {
                 Some(reduce) => reduce(unique(&mut total), &*before, &*after)?,
                 None if taken.iter().any(|other| other.name == field.name) => {
-                    return Err(format!(
-                        "both changed `{}`. Give the field a #[reduce(..)]",
-                        field.name
-                    )
-                    .into());
+                    let name = field.name;
+                    let conflict = format!("both changed `{name}`. Give the field a #[reduce(..)]");
+                    return Err(conflict.into());
                 }
                 None => (field.swap)(unique(&mut total), unique(&mut after.duplicate())),
             }

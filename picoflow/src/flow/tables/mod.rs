@@ -104,7 +104,7 @@ pub struct StepDef {
     pub state: StateType,
     pub body: ImplInfo,
     pub kind: Kind,
-    pub form: Option<&'static FormInfo>,
+    pub form: Option<(&'static FormInfo, &'static dyn FormHooks)>,
     /// Its state is stored with the customer, and not in the session.
     pub is_customers: bool,
 }
@@ -137,7 +137,7 @@ impl StepDef {
 
     pub const fn of_form<S: FormStep>(hooks: &'static Filler<S>, body: ImplInfo) -> Self {
         Self {
-            form: Some(<S::Form as Form>::INFO),
+            form: Some((<S::Form as Form>::INFO, hooks)),
             ..Self::new::<S>(Kind::Chat(hooks), body)
         }
     }
@@ -200,10 +200,8 @@ impl FlowInfo {
     pub(crate) fn all_steps(&self) -> Vec<StepDef> {
         let listings =
             || std::iter::once(self.listing).chain(self.sets.iter().map(|set| set.listing));
-        let mut all: Vec<_> = listings()
-            .flat_map(|listing| listing.steps)
-            .map(|step| **step)
-            .collect();
+        let steps = listings().flat_map(|listing| listing.steps);
+        let mut all: Vec<_> = steps.map(|step| **step).collect();
         for state in listings().flat_map(|listing| listing.states) {
             if all.iter().all(|listed| listed.state.id != state.state.id) {
                 all.push(**state);

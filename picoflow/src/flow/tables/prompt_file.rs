@@ -80,19 +80,12 @@ impl PromptFile {
     pub fn fill(self, values: &[(&str, &dyn Display)]) -> String {
         let mut prompt = String::new();
         let mut rest = Self(self.0.trim_start_matches('\u{feff}').trim());
-        while let Some(Cut {
-            before,
-            name,
-            after,
-        }) = rest.cut()
-        {
-            prompt += &before.replace("\r\n", "\n");
-            let (_, value) = values
-                .iter()
-                .find(|it| it.0 == name)
-                .expect("`check` has found it");
+        while let Some(cut) = rest.cut() {
+            prompt += &cut.before.replace("\r\n", "\n");
+            let given = values.iter().find(|(name, _)| *name == cut.name);
+            let (_, value) = given.expect("`check` has found it");
             write!(prompt, "{value}").expect("a `Display` fails only if its writer does");
-            rest = after;
+            rest = cut.after;
         }
         prompt + &rest.0.replace("\r\n", "\n")
     }

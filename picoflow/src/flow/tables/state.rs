@@ -44,6 +44,14 @@ pub struct StateInfo {
     pub input: Option<InputInfo>,
 }
 
+impl StateInfo {
+    /// The tools that the step exposes, and that something else defines.
+    pub(crate) fn borrowed_tools(&self) -> impl Iterator<Item = &'static str> {
+        let of_flow = self.use_tools.iter().map(|tool| tool.text);
+        of_flow.chain(self.mcp_tools.iter().copied())
+    }
+}
+
 pub struct InputInfo {
     pub(crate) type_name: &'static str,
     pub(crate) check: fn(&str) -> Result<(), BoxError>,

@@ -47,6 +47,12 @@ pub struct Method {
     pub targets: &'static [Target],
 }
 
+impl Method {
+    pub(crate) fn is_definition(&self) -> bool {
+        matches!(self.role, MethodRole::Defines { .. })
+    }
+}
+
 pub enum MethodRole {
     Defines {
         description: &'static str,

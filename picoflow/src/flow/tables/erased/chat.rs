@@ -11,7 +11,7 @@ use crate::flow::policy::CallPolicy;
 use crate::flow::recovery::{LlmError, Recovery, Refusal};
 use crate::flow::route::Route;
 use crate::flow::step::{IntoPrompt, Step, Streaming, Verdict};
-use crate::flow::tables::{Filler, FormHooks, downcast, downcast_mut, is_text, parse_output};
+use crate::flow::tables::{Filler, downcast, downcast_mut, is_text, parse_output};
 use crate::json;
 use crate::provider::{ModelRequest, ModelResponse};
 use crate::schema::schema_of;
@@ -23,10 +23,6 @@ pub trait ChatHooks: SharedHooks {
 
     fn check_output(&self, _: &Value) -> Result<(), String> {
         Ok(())
-    }
-
-    fn form(&'static self) -> Option<&'static dyn FormHooks> {
-        None
     }
 
     fn on_request<'a>(
@@ -159,9 +155,5 @@ impl<S: Step> ChatHooks for Chat<S> {
 }
 
 impl<S: FormStep> ChatHooks for Filler<S> {
-    fn form(&'static self) -> Option<&'static dyn FormHooks> {
-        Some(self)
-    }
-
     erase_chat_hooks!();
 }
