@@ -35,7 +35,7 @@ impl Asking for Attempts {
         loop {
             attempts += 1;
             let Rejection { kind, feedback } =
-                match model_call::complete(cx, &self.request, self.budget, purpose).await? {
+                match model_call::attempt(cx, &self.request, self.budget, purpose).await? {
                     Ok(response) if response.finish_reason() == FinishReason::Blocked => {
                         return Ok(Err(self.blocked(cx, response.text)));
                     }
@@ -87,7 +87,7 @@ impl Asking for Attempts {
     async fn is_accepted(&self, cx: &mut Cx) -> Result<Option<bool>, Error> {
         let purpose = model_call::Purpose::Aside;
         Ok(
-            match model_call::complete(cx, &self.request, self.budget, purpose).await? {
+            match model_call::attempt(cx, &self.request, self.budget, purpose).await? {
                 Ok(response) => Some(response.finish_reason() != FinishReason::Blocked),
                 Err(error) => Cause::of(&error).map(|_| false),
             },

@@ -4,9 +4,10 @@ use serde_json::Value;
 
 use super::course::{Outcome, Source};
 use super::fitting::{self, Asked, Asking};
+use super::model_call::{self, Purpose};
 use super::recovery::{Failure, recover};
 use super::refused::Cause;
-use super::{hooks, model_call, routing};
+use super::{hooks, routing};
 use crate::data::Message;
 use crate::error::Error;
 use crate::flow::cx::Cx;
@@ -106,8 +107,8 @@ impl Asking for Attempts {
         let mut attempts = 0;
         let kind = loop {
             attempts += 1;
-            let has_attempts = attempts < self.budget.attempts;
-            let mut answers = match model_call::decide(cx, &self.request, self.budget).await? {
+            let attempt = model_call::attempt(cx, &self.request, self.budget, Purpose::Decision);
+            let mut answers = match attempt.await? {
                 Ok(response) => Value::Object(response.answers),
                 Err(cause)
                     if cause.is_retryable() && self.budget.allows_retry(attempts, &cause) =>
@@ -118,19 +119,16 @@ impl Asking for Attempts {
                 Err(cause) => break DecisionErrorKind::Provider(cause),
             };
             json::drop_zero_fractions(&mut answers);
-            let checked = self.request.schema.check(&answers);
-            if let Err(reason) = &checked {
-                cx.trace(|| Fact::Rejected {
-                    reason: reason.clone(),
-                });
+            let Err(reason) = self.request.schema.check(&answers) else {
+                return Ok(Ok(answers));
+            };
+            cx.trace(|| Fact::Rejected {
+                reason: reason.clone(),
+            });
+            if !self.budget.retries_invalid || attempts >= self.budget.attempts {
+                break DecisionErrorKind::Invalid(reason);
             }
-            match checked {
-                Ok(()) => return Ok(Ok(answers)),
-                Err(reason) if self.budget.retries_invalid && has_attempts => {
-                    self.request.correction = Some(reason)
-                }
-                Err(reason) => break DecisionErrorKind::Invalid(reason),
-            }
+            self.request.correction = Some(reason);
         };
         let error = DecisionError {
             kind,
@@ -142,7 +140,7 @@ impl Asking for Attempts {
 
     async fn is_accepted(&self, cx: &mut Cx) -> Result<Option<bool>, Error> {
         Ok(
-            match model_call::decide(cx, &self.request, self.budget).await? {
+            match model_call::attempt(cx, &self.request, self.budget, Purpose::Decision).await? {
                 Ok(_) => Some(true),
                 Err(error) => Cause::of(&error).map(|_| false),
             },

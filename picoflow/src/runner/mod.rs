@@ -12,7 +12,6 @@ mod compaction;
 mod course;
 mod decision;
 mod detours;
-mod fallbacks;
 mod fitting;
 mod form;
 mod form_progress;

@@ -112,13 +112,13 @@ async fn summarise(
     };
     let request = blank.with_prompt(PROMPT).with_messages([text.into()]);
     let budget = cx.turn.plan.budget(CallPolicy::new())?;
-    let response =
-        match model_call::complete(cx, &request, budget, model_call::Purpose::Aside).await {
-            Err(error) if error.code() == ErrorCode::Refused => {
-                return Ok(Err(Problem::Other(error.to_string())));
-            }
-            attempt => attempt?,
-        };
+    let response = match model_call::attempt(cx, &request, budget, model_call::Purpose::Aside).await
+    {
+        Err(error) if error.code() == ErrorCode::Refused => {
+            return Ok(Err(Problem::Other(error.to_string())));
+        }
+        attempt => attempt?,
+    };
     Ok(match response {
         Err(error) if error.kind() == ProviderErrorKind::ContextOverflow => {
             Err(Problem::TooLong(error.to_string()))
