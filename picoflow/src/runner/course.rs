@@ -14,45 +14,12 @@ use crate::flow::route::Route;
 use crate::flow::tables::Kind;
 use crate::limits::within;
 
-pub(super) struct Course {
-    pub way: Way,
-    /// How many suspended steps stay. Those above them are left first.
-    pub keeps: usize,
-}
-
 pub(super) enum Way {
     /// With an input that replaces the step's own.
     Stay(Option<Arc<RawValue>>),
     Go(Admitted),
     Detour(Admitted),
     Back,
-}
-
-impl Course {
-    pub fn moves(&self) -> bool {
-        !matches!(self.way, Way::Stay(_))
-    }
-}
-
-fn admit(cx: &mut Cx, directions: &mut Directions, source: Source<'_>) -> Result<Course, Error> {
-    if cx.is_child() {
-        check_child(cx, directions)?;
-    }
-    let course = plot(cx, directions)?;
-    if let Source::Tool(_) = source {
-        let result_bytes = directions.extras.feedback.as_ref().map_or(0, String::len);
-        within(
-            result_bytes,
-            cx.limits().tool_result_bytes,
-            "tool_result_bytes",
-        )?;
-    }
-    // A logic step that stays calls no model, so nothing else would bound it.
-    if course.moves() || matches!(source, Source::Hook) && directions.ending.is_none() {
-        cx.spent.transitions += 1;
-        within(cx.spent.transitions, cx.limits().transitions, "transitions")?;
-    }
-    Ok(course)
 }
 
 fn check_child(cx: &Cx, directions: &Directions) -> Result<(), Error> {
@@ -71,7 +38,8 @@ fn check_child(cx: &Cx, directions: &Directions) -> Result<(), Error> {
     )))
 }
 
-fn plot(cx: &Cx, directions: &mut Directions) -> Result<Course, Error> {
+/// Also says how many suspended steps stay.
+fn plot(cx: &Cx, directions: &mut Directions) -> Result<(Way, usize), Error> {
     let plan = &cx.turn.plan;
     let depth = cx.session.flow.suspended().len();
     let mut keeps = if directions.extras.drops_detours {
@@ -96,10 +64,7 @@ fn plot(cx: &Cx, directions: &mut Directions) -> Result<Course, Error> {
             let to = plan.admit(to)?;
             if to.step == cx.frame.step || depth_of(&to).is_some_and(|depth| depth < keeps) {
                 decline_detour(cx, directions, plan.steps[to.step].def.id())?;
-                return Ok(Course {
-                    way: Way::Stay(None),
-                    keeps: depth,
-                });
+                return Ok((Way::Stay(None), depth));
             }
             within(keeps + 1, cx.limits().detours, "detours")?;
             Way::Detour(to)
@@ -115,7 +80,7 @@ fn plot(cx: &Cx, directions: &mut Directions) -> Result<Course, Error> {
             Way::Back
         }
     };
-    Ok(Course { way, keeps })
+    Ok((way, keeps))
 }
 
 /// A reply stands without its move. Otherwise the model is told, and a step that has none would only
@@ -162,7 +127,9 @@ pub(super) enum Source<'a> {
 
 /// A route that was admitted. It is passed in a box, since each `async fn` on its way would keep two copies.
 pub(super) struct Leg<'a> {
-    pub course: Course,
+    pub way: Way,
+    /// How many suspended steps stay. Those above them are left first.
+    pub keeps: usize,
     pub extras: Extras,
     pub source: Source<'a>,
 }
@@ -173,22 +140,38 @@ pub(super) type Admission<'a> = (Box<Leg<'a>>, Option<Ending>);
 impl<'a> Leg<'a> {
     pub fn admit(cx: &mut Cx, route: Route, source: Source<'a>) -> Result<Admission<'a>, Error> {
         let mut directions = *route.0;
-        let course = admit(cx, &mut directions, source)?;
+        if cx.is_child() {
+            check_child(cx, &directions)?;
+        }
+        let (way, keeps) = plot(cx, &mut directions)?;
         let Directions {
             ending, mut extras, ..
         } = directions;
+        if let Source::Tool(_) = source {
+            let bytes = extras.feedback.as_ref().map_or(0, String::len);
+            within(bytes, cx.limits().tool_result_bytes, "tool_result_bytes")?;
+        } else if !matches!(way, Way::Back) {
+            extras.message = extras.message.or(extras.feedback.take().map(Message::user));
+        }
+        let leg = Box::new(Self {
+            way,
+            keeps,
+            extras,
+            source,
+        });
+        // A logic step that stays calls no model, so nothing else would bound it.
+        if leg.moves() || matches!(source, Source::Hook) && ending.is_none() {
+            cx.spent.transitions += 1;
+            within(cx.spent.transitions, cx.limits().transitions, "transitions")?;
+        }
         if ending.as_ref().is_some_and(|ending| ending.finishes) {
             cx.check_may_complete()?;
         }
-        if !matches!(source, Source::Tool(_)) && !matches!(course.way, Way::Back) {
-            extras.message = extras.message.or(extras.feedback.take().map(Message::user));
-        }
-        let leg = Self {
-            course,
-            extras,
-            source,
-        };
-        Ok((Box::new(leg), ending))
+        Ok((leg, ending))
+    }
+
+    pub fn moves(&self) -> bool {
+        !matches!(self.way, Way::Stay(_))
     }
 }
 

@@ -50,9 +50,10 @@ pub(super) async fn resume(
     let plan = Arc::clone(&cx.turn.plan);
     let origin = &plan.steps[cx.frame.step];
     let Leg {
-        course,
+        keeps,
         mut extras,
         source,
+        ..
     } = *leg;
     if let Some(said) = replied.as_mut().and_then(|replied| replied.said.take()) {
         cx.history().push(said);
@@ -64,7 +65,7 @@ pub(super) async fn resume(
         .iter()
         .for_each(|message| cx.history().remove(message));
 
-    transition::drop_suspended(cx, course.keeps).await?;
+    transition::drop_suspended(cx, keeps).await?;
     cx.session.flow.resume();
     cx.take_up_cursor()?;
     cx.record_activation();
@@ -176,7 +177,7 @@ async fn carry_on(
     lifecycle::give_message(cx, open);
     let route = on_return(cx, from).await?;
     let (leg, ending) = Leg::admit(cx, route, Source::Hook)?;
-    if !is_open && !leg.course.moves() {
+    if !is_open && !leg.moves() {
         let news = news(cx);
         let news = middleware::on_handed(cx, news).await?;
         lifecycle::give_message(cx, news);

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-use super::course::{self, Course, Leg, Outcome, Source, Way};
+use super::course::{self, Leg, Outcome, Source, Way};
 use super::detours::{self, Replied};
 use super::{calls, lifecycle, middleware, reviews, transition};
 use crate::data::{CallResult, Message};
 use crate::document::Arrival;
 use crate::error::Error;
+use crate::event::TransitionKind;
 use crate::flow::cx::{Cx, Frame};
 use crate::flow::directions::Ending;
 use crate::flow::middleware::PendingReply;
@@ -18,7 +19,7 @@ use crate::flow::route::Route;
 
 pub(super) async fn follow(cx: &mut Cx, route: Route, source: Source<'_>) -> Outcome {
     let (leg, ending) = Leg::admit(cx, route, source)?;
-    let moves = leg.course.moves();
+    let moves = leg.moves();
     let answer = travel(cx, leg, ending).await?;
     after_route(cx, moves);
     if moves && answer.is_none() {
@@ -91,33 +92,28 @@ async fn carry_on(cx: &mut Cx, mut leg: Box<Leg<'_>>, data: Option<Value>) -> Ou
         cx.gather_data(data);
     }
     let from = cx.step_id();
-    let message = match &leg.course.way {
+    let moves = leg.moves();
+    let (message, crossing) = match &leg.way {
         Way::Back => return come_back(cx, leg, None).await,
-        Way::Stay(_) => {
-            let message = leg.extras.message.take();
-            arrive(cx, leg, None).await?;
-            lifecycle::give_message(cx, message);
-            return Ok(None);
-        }
+        Way::Stay(_) => (leg.extras.message.take(), None),
         Way::Go(_) => {
-            let message = leg.extras.message.take();
-            let unanswered = lifecycle::unanswered(cx).filter(|_| message.is_none());
-            arrive(cx, leg, unanswered.as_ref()).await?;
-            message.or(unanswered)
+            let given = leg.extras.message.take();
+            let unanswered = lifecycle::unanswered(cx).filter(|_| given.is_none());
+            (given, unanswered)
         }
         Way::Detour(to) => {
-            let message = leg
-                .extras
-                .message
-                .take()
-                .or_else(|| detours::opening(cx, to.step));
-            arrive(cx, leg, None).await?;
-            message
+            let given = leg.extras.message.take();
+            (given.or_else(|| detours::opening(cx, to.step)), None)
         }
     };
+    arrive(cx, leg, crossing.as_ref()).await?;
+    if !moves {
+        lifecycle::give_message(cx, message);
+        return Ok(None);
+    }
     cx.session.flow.owe(Arrival::Crossing {
         from: from.into(),
-        message: message.map(Box::new),
+        message: message.or(crossing).map(Box::new),
     });
     Ok(None)
 }
@@ -129,7 +125,7 @@ async fn move_after_reply(
     reply: &str,
     said: Option<Message>,
 ) -> Result<(), Error> {
-    if let Way::Back = leg.course.way {
+    if let Way::Back = leg.way {
         let replied = Replied { reply, said };
         return come_back(cx, leg, Some(replied)).await.map(drop);
     }
@@ -152,22 +148,29 @@ async fn arrive(cx: &mut Cx, leg: Box<Leg<'_>>, crossing: Option<&Message>) -> R
     let plan = Arc::clone(&cx.turn.plan);
     let origin = &plan.steps[cx.frame.step];
     let Leg {
-        course: Course { way, keeps },
+        way,
+        keeps,
         mut extras,
         source,
     } = *leg;
     let edits = std::mem::take(&mut extras.edits);
     let result = match way {
-        Way::Detour(_) => CallResult::SUSPENDED,
-        Way::Stay(_) => calls::NO_RESULT,
-        Way::Go(_) | Way::Back => calls::MOVED_ON,
-    };
-    match way {
-        Way::Go(to) => Box::pin(transition::go(cx, to, keeps, crossing, edits)).await?,
-        Way::Detour(to) => Box::pin(transition::detour(cx, to, keeps, edits)).await?,
-        Way::Stay(input) => transition::stay(cx, input, keeps, edits).await?,
+        Way::Go(to) => {
+            let kind = TransitionKind::Go;
+            Box::pin(transition::move_to(cx, kind, to, keeps, crossing, edits)).await?;
+            calls::MOVED_ON
+        }
+        Way::Detour(to) => {
+            let kind = TransitionKind::Detour;
+            Box::pin(transition::move_to(cx, kind, to, keeps, None, edits)).await?;
+            CallResult::SUSPENDED
+        }
+        Way::Stay(input) => {
+            transition::stay(cx, input, keeps, edits).await?;
+            calls::NO_RESULT
+        }
         Way::Back => unreachable!("both callers hand this to `come_back`"),
-    }
+    };
     course::apply_extras(cx, origin, extras, source, result);
     Ok(())
 }

@@ -68,7 +68,7 @@ async fn attempt(cx: &mut Cx, signal: &Waiting) -> Result<(Heard, bool), Error> 
         detours::cut_short(cx, depth).await?;
     }
     let (leg, ending) = Leg::admit(cx, route, Source::Hook)?;
-    let moves = leg.course.moves();
+    let moves = leg.moves();
     if !moves && ending.is_none() && cx.step_id() == HandOver::INFO.id.text {
         return Ok((keep_for_suspended_step(cx, leg).await?, false));
     }

@@ -15,31 +15,6 @@ use crate::flow::directions::StateEdit;
 use crate::flow::plan::Admitted;
 use crate::hook::Hook;
 
-/// Leaves the executing step for another, and takes `crossing` out of its memory.
-///
-/// If `on_exit` fails, nothing has happened. If anything later fails, the origin is current again,
-/// and is owed its own `on_enter`.
-pub(super) async fn go(
-    cx: &mut Cx,
-    to: Admitted,
-    keeps: usize,
-    crossing: Option<&Message>,
-    edits: Vec<StateEdit>,
-) -> Result<(), Error> {
-    leave(cx).await?;
-    enter(cx, TransitionKind::Go, to, keeps, crossing, edits).await
-}
-
-/// Suspends the executing step. If anything fails, nothing has happened.
-pub(super) async fn detour(
-    cx: &mut Cx,
-    to: Admitted,
-    keeps: usize,
-    edits: Vec<StateEdit>,
-) -> Result<(), Error> {
-    enter(cx, TransitionKind::Detour, to, keeps, None, edits).await
-}
-
 pub(super) async fn stay(
     cx: &mut Cx,
     input: Option<Arc<RawValue>>,
@@ -73,7 +48,11 @@ pub(super) async fn leave(cx: &mut Cx) -> Result<(), Error> {
     Ok(())
 }
 
-async fn enter(
+/// Leaves or suspends the executing step for another, and takes `crossing` out of its memory.
+///
+/// If a detour or `on_exit` fails, nothing has happened. If anything fails after `on_exit`, the origin
+/// is current again, and is owed its own `on_enter`.
+pub(super) async fn move_to(
     cx: &mut Cx,
     kind: TransitionKind,
     to: Admitted,
@@ -81,6 +60,9 @@ async fn enter(
     crossing: Option<&Message>,
     edits: Vec<StateEdit>,
 ) -> Result<(), Error> {
+    if kind == TransitionKind::Go {
+        leave(cx).await?;
+    }
     let drops = cx.session.flow.suspended().len() > keeps;
     let has_hook = cx.turn.plan.steps[to.step]
         .def
