@@ -8,7 +8,7 @@ use super::reviews::{listed, tell};
 use super::tools::{Clearance, Round};
 use super::{calls, owed};
 use crate::data::{ApprovalId, CallResult, Message, ToolCall};
-use crate::document::{Barrier, Decision, Ruling};
+use crate::document::{Barrier, Ruling};
 use crate::error::{Error, ErrorCode};
 use crate::flow::cx::Cx;
 use crate::journaling::{Consent, Fact};
@@ -78,18 +78,11 @@ pub(super) async fn conclude(cx: &mut Cx, id: ApprovalId) -> Outcome {
         .answer_waiting(&review.calls, CallResult::PUT_TO_STAFF);
     cx.session.prevent_rewind(Barrier::Approval);
     let asked = listed(&review.calls);
-    let outcome = match review.decision {
-        Some(Decision {
-            by,
-            ruling: Ruling::Approved(calls),
-            ..
-        }) => {
+    let outcome = match review.decision.map(|it| (it.by, it.ruling)) {
+        Some((by, Ruling::Approved(calls))) => {
             return run_for_staff(cx, by, calls, review.is_group).await;
         }
-        Some(Decision {
-            ruling: Ruling::Refused(reason),
-            ..
-        }) => match reason.trim() {
+        Some((_, Ruling::Refused(reason))) => match reason.trim() {
             "" => format!("Staff refused {asked}, so it was not run."),
             reason => format!("Staff refused {asked}, so it was not run. Their reason: {reason}"),
         },

@@ -101,7 +101,7 @@ async fn run_one<S: RegisteredStep>(
 /// code drops the future, as a timeout does.
 struct ChildScope<'a> {
     cx: &'a mut Cx,
-    frame: Option<Frame>,
+    frame: Frame,
     interrupts: Interrupts,
     running: usize,
     lender: Option<usize>,
@@ -121,7 +121,7 @@ impl<'a> ChildScope<'a> {
             cx.states.running[lender].snapshot = caller;
         }
         let stand_in = cx.frame.for_children();
-        let frame = Some(std::mem::replace(&mut cx.frame, stand_in));
+        let frame = std::mem::replace(&mut cx.frame, stand_in);
         let was_pinned = cx.session.is_pinned();
         Ok(Self {
             frame,
@@ -137,9 +137,7 @@ impl<'a> ChildScope<'a> {
 impl Drop for ChildScope<'_> {
     fn drop(&mut self) {
         let cx = &mut *self.cx;
-        if let Some(frame) = self.frame.take() {
-            cx.frame = frame;
-        }
+        std::mem::swap(&mut cx.frame, &mut self.frame);
         std::mem::swap(&mut cx.interrupts, &mut self.interrupts);
         cx.states.roll_back();
         cx.states.running.truncate(self.running);

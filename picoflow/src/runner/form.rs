@@ -103,23 +103,12 @@ async fn check_fields(cx: &Cx, form: &FormPlan, update: &mut Update) -> Result<(
     if !hooks::overrides(cx, Hook::CheckField) {
         return Ok(());
     }
-    let before = form.fields.whole_fields(&update.before);
     // A refusal changes the draft that the others were judged by, so they are judged again.
-    'again: loop {
-        let all = form.fields.whole_fields(&update.values);
-        for (name, value) in all
-            .iter()
-            .filter(|(name, value)| before.get(*name) != Some(value))
-        {
-            let Some(reason) = objection(cx, form, name, value, &all).await? else {
-                continue;
-            };
-            update.problems.push(format!("`{name}`: {reason}"));
-            update.undo(std::slice::from_ref(name));
-            continue 'again;
-        }
-        return Ok(());
+    while let Some((name, reason)) = first_objection(cx, form, update, Fields::Changed).await? {
+        update.problems.push(format!("`{name}`: {reason}"));
+        update.undo(&[name]);
     }
+    Ok(())
 }
 
 /// Before the form completes, judges its older values again: a new one may have made them wrong.
@@ -130,41 +119,44 @@ async fn check_together(cx: &Cx, form: &FormPlan, update: &mut Update) -> Result
     {
         return Ok(());
     }
-    let before = form.fields.whole_fields(&update.before);
-    let all = form.fields.whole_fields(&update.values);
-    for (name, value) in all
-        .iter()
-        .filter(|(name, value)| before.get(*name) == Some(value))
-    {
-        if let Some(reason) = objection(cx, form, name, value, &all).await? {
-            update.problems.push(format!(
-                "`{name}`, whose earlier value no longer fits: {reason}"
-            ));
-            update.values.shift_remove(name);
-            break;
-        }
+    if let Some((name, reason)) = first_objection(cx, form, update, Fields::Unchanged).await? {
+        let problem = format!("`{name}`, whose earlier value no longer fits: {reason}");
+        update.problems.push(problem);
+        update.values.shift_remove(&name);
     }
     Ok(())
 }
 
-async fn objection(
+#[derive(PartialEq)]
+enum Fields {
+    Changed,
+    Unchanged,
+}
+
+/// The first of these whole fields that `check_field` refuses, and why.
+async fn first_objection(
     cx: &Cx,
     form: &FormPlan,
-    name: &str,
-    value: &Value,
-    all: &Values,
-) -> Result<Option<String>, Error> {
-    let check = form.hooks.check_field(
-        cx.own_state(),
-        cx,
-        json!({ name: value }),
-        all.clone().into(),
-    );
-    Ok(match hooks::consult(cx, Hook::CheckField, check).await? {
-        Verdict::Accept => None,
-        Verdict::Revise(reason) => Some(reason.trim_end_matches('.').into()),
-        Verdict::Reject(_) => Some("the value cannot be used".into()),
-    })
+    update: &Update,
+    fields: Fields,
+) -> Result<Option<(String, String)>, Error> {
+    let before = form.fields.whole_fields(&update.before);
+    let all = form.fields.whole_fields(&update.values);
+    for (name, value) in &all {
+        let has_changed = before.get(name) != Some(value);
+        if has_changed != (fields == Fields::Changed) {
+            continue;
+        }
+        let (field, draft) = (json!({ name: value }), all.clone().into());
+        let check = form.hooks.check_field(cx.own_state(), cx, field, draft);
+        let reason = match hooks::consult(cx, Hook::CheckField, check).await? {
+            Verdict::Accept => continue,
+            Verdict::Revise(reason) => reason.trim_end_matches('.').into(),
+            Verdict::Reject(_) => "the value cannot be used".into(),
+        };
+        return Ok(Some((name.clone(), reason)));
+    }
+    Ok(None)
 }
 
 async fn conclude(

@@ -22,9 +22,12 @@ const BRANCHES_AT_A_STRETCH: usize = 16;
 
 /// All that is kept of a branch until the join, so that memory follows the branches that run.
 struct Finished {
+    /// Its place in the request.
+    index: usize,
     step: usize,
     key: String,
     spent: Spent,
+    trace: BranchTrace,
     result: Result<Success, Error>,
 }
 
@@ -53,18 +56,17 @@ pub(super) async fn fork_and_join(
     let branches: Vec<_> = branches
         .map(|(index, (request, step))| run_branch(cx, index, step, request))
         .collect();
-    let in_request_order: BTreeMap<_, _> = stream::iter(branches)
+    let mut finished: Vec<Finished> = stream::iter(branches)
         .buffer_unordered(parallel.concurrency)
         .collect()
         .await;
     cx.session.release(savepoint);
 
-    let mut finished = Vec::new();
-    for (branch, trace) in in_request_order.into_values() {
-        cx.session.join(trace);
+    finished.sort_unstable_by_key(|branch| branch.index);
+    for branch in &mut finished {
+        cx.session.join(std::mem::take(&mut branch.trace));
         cx.spent.model_calls = cx.spent.model_calls.max(branch.spent.model_calls);
         cx.spent.branches = cx.spent.branches.max(branch.spent.branches);
-        finished.push(branch);
     }
     cx.interrupts.check(Site::Step(cx.step_id()))?;
     for branch in &finished {
@@ -84,11 +86,10 @@ pub(super) async fn fork_and_join(
             mailbox.merge(&signals, &success.signals);
         }
         cx.session.flow.milestones.extend(&success.milestones);
-        for label in &success.labels {
-            cx.customers_mut().labels.push(label.clone());
-        }
-        for change in &success.follow_ups {
-            cx.customers_mut().follow_ups.push(change.clone());
+        if !success.labels.is_empty() || !success.follow_ups.is_empty() {
+            let work = cx.customers_mut();
+            work.labels.extend_from_slice(&success.labels);
+            work.follow_ups.extend_from_slice(&success.follow_ups);
         }
     }
     let result = |branch: Finished| BranchResult {
@@ -123,19 +124,13 @@ async fn run_branch(
     index: usize,
     child: Admitted,
     request: BranchRequest,
-) -> (usize, (Finished, BranchTrace)) {
-    let BranchRequest {
-        key,
-        message,
-        seeds,
-        ..
-    } = request;
+) -> Finished {
     let step = child.step;
-    let mut cx = Box::new(parent.fork(key.clone()));
+    let mut cx = Box::new(parent.fork(request.key.clone()));
     let result = async {
-        transition::apply(&mut cx, seeds)?;
+        transition::apply(&mut cx, request.seeds)?;
         let before = Arc::clone(cx.states.settled(&cx.turn.plan, step));
-        let reply = run_child(&mut cx, child, message).await?;
+        let reply = run_child(&mut cx, child, request.message).await?;
         Ok(Success {
             before,
             after: Arc::clone(cx.states.settled(&cx.turn.plan, step)),
@@ -147,18 +142,14 @@ async fn run_branch(
         })
     };
     let result = result.await;
-    (
+    Finished {
         index,
-        (
-            Finished {
-                step,
-                key,
-                spent: cx.spent,
-                result,
-            },
-            cx.session.into_trace(),
-        ),
-    )
+        step,
+        key: request.key,
+        spent: cx.spent,
+        trace: cx.session.into_trace(),
+        result,
+    }
 }
 
 fn follow_ups(cx: &Cx) -> &[(String, Option<Arc<FollowUp>>)] {

@@ -24,21 +24,14 @@ impl Failure {
     pub fn cause(&self) -> Option<Cause> {
         match self {
             Self::Blocked(..) => Some(Cause::Blocked),
-            Self::Chat(
-                _,
-                LlmError {
-                    kind: LlmErrorKind::Provider(error),
-                    ..
-                },
-            )
-            | Self::Decision(
-                _,
-                DecisionError {
-                    kind: DecisionErrorKind::Provider(error),
-                    ..
-                },
-            ) => Cause::of(error),
-            Self::Chat(..) | Self::Decision(..) => None,
+            Self::Chat(_, error) => match &error.kind {
+                LlmErrorKind::Provider(cause) => Cause::of(cause),
+                _ => None,
+            },
+            Self::Decision(_, error) => match &error.kind {
+                DecisionErrorKind::Provider(cause) => Cause::of(cause),
+                DecisionErrorKind::Invalid(_) => None,
+            },
         }
     }
 

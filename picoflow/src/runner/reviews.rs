@@ -14,31 +14,29 @@ use crate::json;
 const TOO_MANY: CallResult<'_> =
     CallResult::not_run("Not run: too many calls already wait for staff.");
 
-pub(super) struct Request<'a> {
-    pub calls: &'a [ToolCall],
-    pub is_group: bool,
-    pub expires: Option<Duration>,
-}
-
-pub(super) fn request(cx: &mut Cx, step: &StepPlan, request: Request<'_>) -> Result<(), Error> {
-    approval::check_may_wait(cx, step, request.calls)?;
+pub(super) fn request(
+    cx: &mut Cx,
+    step: &StepPlan,
+    batch: &[ToolCall],
+    is_group: bool,
+    expires: Option<Duration>,
+) -> Result<(), Error> {
+    approval::check_may_wait(cx, step, batch)?;
     let asked_at = cx.session.ledger().now();
     let limit = cx.limits().waiting_signals;
     // So that the session's saves write an agenda.
     cx.session.flow.mailbox_mut();
     let reviews = &mut cx.visit_mut().reviews;
     // A model that is asked again calls again, and staff must not approve one refund twice.
-    let is_new = reviews
-        .iter()
-        .all(|review| !are_same(&review.calls, request.calls));
+    let is_new = reviews.iter().all(|review| !are_same(&review.calls, batch));
     let is_full = is_new && reviews.len() >= limit;
     if is_new && !is_full {
         reviews.push(Review {
             id: ApprovalId::random(),
-            calls: request.calls.to_vec(),
-            is_group: request.is_group,
+            calls: batch.to_vec(),
+            is_group,
             asked_at,
-            expires_at: request.expires.map(|wait| asked_at.after(wait)),
+            expires_at: expires.map(|wait| asked_at.after(wait)),
             decision: None,
         });
     }
@@ -47,7 +45,7 @@ pub(super) fn request(cx: &mut Cx, step: &StepPlan, request: Request<'_>) -> Res
     } else {
         CallResult::AWAITS_STAFF
     };
-    calls::answer(cx, step, request.calls, result);
+    calls::answer(cx, step, batch, result);
     Ok(())
 }
 

@@ -235,12 +235,8 @@ impl<'a> Round<'a> {
             return approval::request(cx, self.step, batch).map(|answer| Break(Some(answer)));
         }
         if self.clearance < Clearance::Staff && needs().any(|needs| needs.staff.is_some()) {
-            let request = reviews::Request {
-                calls: batch,
-                is_group: group.is_some(),
-                expires: needs().filter_map(|needs| needs.staff?.expires).min(),
-            };
-            return reviews::request(cx, self.step, request).map(Continue);
+            let expires = needs().filter_map(|needs| needs.staff?.expires).min();
+            return reviews::request(cx, self.step, batch, group.is_some(), expires).map(Continue);
         }
 
         cx.interrupts.check(Site::Tool(&batch[0].name))?;

@@ -182,18 +182,17 @@ fn refuse(cx: &mut Cx, receipt: Option<Receipt>, text: String) -> Answer {
 fn answer_so_far(cx: &mut Cx) -> Option<Answer> {
     let reader = cx.text_reader().filter(|it| it.interruption.is_cancelled());
     let text = reader?.shown();
-    cx.remember(Message::assistant(&text));
-    Some(Answer {
-        text,
-        ..Answer::default()
-    })
+    Some(say(cx, text))
 }
 
 fn answer_with_refusal(cx: &mut Cx, refusal: &Error) -> Answer {
-    let text = refusal.to_string();
-    cx.warn(format!("Middleware refused the turn: {text}"));
-    cx.remember(Message::assistant(&text));
+    cx.warn(format!("Middleware refused the turn: {refusal}"));
     cx.gather_data(None);
+    say(cx, refusal.to_string())
+}
+
+fn say(cx: &mut Cx, text: String) -> Answer {
+    cx.remember(Message::assistant(&text));
     Answer {
         text,
         ..Answer::default()

@@ -353,6 +353,7 @@ impl OpenSession {
     }
 }
 
+#[derive(Default)]
 pub(crate) struct BranchTrace {
     sequence: List<SequenceEntry>,
     warnings: Vec<Diagnostic>,
