@@ -103,13 +103,8 @@ impl Ledger {
 
     /// Adds what the writer knows: the origin, the lease, and the inbox rows that were taken in.
     fn complete(&self, writer: &mut Writer, prepared: Prepared, saves: Saves) -> SessionRecord {
-        let Prepared {
-            record,
-            mut changes,
-            layout,
-            jobs,
-        } = prepared;
-        writer.layout = layout;
+        let (jobs, mut changes) = (prepared.jobs, prepared.changes);
+        writer.layout = prepared.layout;
         // The claim stands in for an agenda that only waits for this worker's own delivery.
         let only_delivery = Agenda {
             due: self.document.lock().sending_until,
@@ -122,7 +117,8 @@ impl Ledger {
             let taken_now = std::mem::replace(&mut writer.taken, agenda.taken) + 1..=agenda.taken;
             changes.extend(taken_now.map(|number| RowChange::remove(Shelf::Inbox, number.into())));
         }
-        let record = record
+        let record = prepared
+            .record
             .with_rows(changes)
             .with_origin(writer.origin.take())
             .with_predecessor(writer.predecessor.take())
@@ -143,41 +139,30 @@ impl Ledger {
     ) -> Result<Option<Box<CustomerSave>>, Error> {
         let document = self.document.lock();
         let tenant = document.tenant.as_deref();
-        let mut save = None::<Box<CustomerSave>>;
-        let key = document
-            .key()
-            .or(document.fork.as_ref().and_then(|fork| fork.key.as_deref()));
-        if let Some(key) = key.filter(|_| is_first) {
-            save.get_or_insert_default()
-                .changes
-                .tags
-                .push(Tag::key(tenant, key));
+        let mut save = CustomerSave::default();
+        let changes = &mut save.changes;
+        let forks_key = document.fork.as_ref().and_then(|fork| fork.key.as_deref());
+        if is_first && let Some(key) = document.key().or(forks_key) {
+            changes.tags.push(Tag::key(tenant, key));
         }
-        if let Some(customer) = document
-            .customer
-            .as_ref()
-            .filter(|_| !writer.has_customers_tag)
+        if !writer.has_customers_tag
+            && let Some(customer) = &document.customer
         {
             writer.has_customers_tag = true;
-            save.get_or_insert_default()
-                .changes
-                .tags
-                .push(Tag::customer(tenant, customer));
+            changes.tags.push(Tag::customer(tenant, customer));
         }
         if let Some(follow_up) = writer.takes_follow_up.take() {
-            let changes = &mut save.get_or_insert_default().changes;
             changes.removed.push(follow_up.0.clone());
             changes.expected.push(*follow_up);
         }
         if let Some(work) = flow.and_then(|flow| flow.customers.as_deref()) {
-            let save = save.get_or_insert_default();
             save.handlers = self.handlers.clone().filter(|_| !document.is_fork());
-            save.add(
-                work,
-                std::mem::replace(&mut writer.saved_follow_ups, work.follow_ups.len()),
-            )?;
+            save.add(work, writer.saved_follow_ups)?;
+            writer.saved_follow_ups = work.follow_ups.len();
+        } else if changes.tags.is_empty() && changes.removed.is_empty() {
+            return Ok(None);
         }
-        Ok(save)
+        Ok(Some(Box::new(save)))
     }
 
     /// For flow state that cannot be kept: today's effects, usage and diagnostics, on the last save's.

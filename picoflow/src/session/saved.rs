@@ -16,12 +16,10 @@ pub(crate) struct Saved {
 impl Saved {
     /// For a session that is not stored yet.
     pub fn new(document: Document) -> Self {
-        Self {
+        Self::from(Loaded {
             document: Box::new(document),
             layout: Layout::default(),
-            baseline: None,
-            customer: None,
-        }
+        })
     }
 
     pub fn stamp(&self) -> Stamp {
