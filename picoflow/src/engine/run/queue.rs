@@ -168,7 +168,8 @@ impl<'a> Request<'a> {
     async fn catch_up(&self, guard: &mut LeaseGuard<'_>, leased: Leased) {
         let mut jobs = JobLoop::new(self.core, guard.session);
         jobs.interrupts.cancel.clone_from(&self.interrupts.cancel);
-        let ran = Box::pin(jobs.run(guard, leased, self.arrived, KeepLease::Always)).await;
+        jobs.keeps_lease = KeepLease::Always;
+        let ran = Box::pin(jobs.run(guard, leased, self.arrived)).await;
         warn_of_failed_job(guard.session, ran);
     }
 

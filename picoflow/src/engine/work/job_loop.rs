@@ -36,15 +36,7 @@ pub(crate) struct JobLoop<'a> {
     /// A timer to fire ahead of its time.
     pub(super) early: Option<WorkId>,
     pub(super) reserved: Option<Reserved>,
-    /// Of the first job to fail, whether or not that could be recorded.
-    failure: Option<Error>,
-}
-
-/// A session between two of its jobs.
-struct Between {
-    saved: Saved,
-    lease: HeldLease,
-    keeps_lease: KeepLease,
+    pub(in crate::engine) keeps_lease: KeepLease,
 }
 
 /// What is known of the inbox.
@@ -70,7 +62,7 @@ impl<'a> JobLoop<'a> {
             reserves_delivery_for: None,
             early: None,
             reserved: None,
-            failure: None,
+            keeps_lease: KeepLease::WhileDue,
         }
     }
 
@@ -119,26 +111,21 @@ impl<'a> JobLoop<'a> {
         seen_at: Timestamp,
     ) -> Result<(), Error> {
         let ran = match leased {
-            Some(leased) => {
-                self.run(&mut guard, leased, seen_at, KeepLease::WhileDue)
-                    .await
-            }
+            Some(leased) => self.run(&mut guard, leased, seen_at).await,
             None => Ok(()),
         };
         guard.give_up().await;
         ran
     }
 
-    /// `seen_at` is a time before the lease was taken.
+    /// `seen_at` is a time before the lease was taken. The error is that of the first job to fail.
     pub(in crate::engine) async fn run(
         &mut self,
         guard: &mut LeaseGuard<'_>,
-        Leased {
-            mut saved, posted, ..
-        }: Leased,
+        leased: Leased,
         seen_at: Timestamp,
-        mut keeps_lease: KeepLease,
     ) -> Result<(), Error> {
+        let (mut saved, posted) = (leased.saved, leased.posted);
         let document = &saved.document;
         stored::check_version(document, self.core.plan(&document.flow.name)?)?;
         if document.is_discarded && self.core.delete_if_done(self.session).await? {
@@ -151,22 +138,17 @@ impl<'a> JobLoop<'a> {
         } else {
             self.core.most_jobs()
         };
+        let mut first_failure = None;
         for count in 1..=most {
             if self.is_claimed && (count == most || self.core.turns.is_closed()) {
-                keeps_lease = KeepLease::No;
+                self.keeps_lease = KeepLease::No;
             }
-            let between = Between {
-                saved,
-                lease: guard.held.clone(),
-                keeps_lease,
-            };
-            let Some((session, failure)) =
-                guard.during(pin!(self.next(between, &mut inbox))).await?
-            else {
-                break;
-            };
+            let ran = guard
+                .during(pin!(self.next(saved, &guard.held, &mut inbox)))
+                .await?;
+            let Some((session, failure)) = ran else { break };
             let has_failed = failure.is_some();
-            self.failure = self.failure.take().or(failure);
+            first_failure = first_failure.or(failure);
             if session.ledger().has_ended() {
                 guard.note_saves(session.ledger());
                 self.reserved = Reserved::or_cache(self.core, session, has_failed);
@@ -180,16 +162,17 @@ impl<'a> JobLoop<'a> {
             let Some(next) = next else { break };
             saved = next;
         }
-        self.failure.take().map_or(Ok(()), Err)
+        first_failure.map_or(Ok(()), Err)
     }
 
     /// Makes one save, unless there is nothing to do. A failure comes with the session if it was recorded.
     async fn next(
-        &mut self,
-        between: Between,
+        &self,
+        saved: Saved,
+        lease: &HeldLease,
         inbox: &mut Inbox,
     ) -> Result<Option<(OpenSession, Option<Error>)>, Error> {
-        let document = &between.saved.document;
+        let document = &saved.document;
         let handlers = self.core.handlers(document);
         let jobs = document.jobs(handlers.as_deref(), self.core.runtime.now());
         let has_delivery = self.reserves_delivery_for.is_some()
@@ -207,21 +190,23 @@ impl<'a> JobLoop<'a> {
         let has_posts = inbox.posted > taken || !posted.is_empty();
         match job {
             Some(job) if !has_posts && job.kind == JobKind::Idle => {
-                let mut session = self.open(between)?;
+                let mut session = self.open(saved, lease)?;
                 session.note(Fact::WentIdle);
                 session.end();
                 return session.save_edit().await.map(|()| Some((session, None)));
             }
-            Some(job) if !has_posts => return Box::pin(self.turn(job, between)).await.map(Some),
+            Some(job) if !has_posts => {
+                return Box::pin(self.turn(job, saved, lease)).await.map(Some);
+            }
             None if !has_posts && !has_delivery && !self.is_claimed => {
-                self.core.slots.cache(between.saved);
+                self.core.slots.cache(saved);
                 return Ok(None);
             }
             _ => {}
         }
 
         // A save of its own, so that a job's failure is counted even if nothing else of its turn can be kept.
-        let mut session = self.open(between)?;
+        let mut session = self.open(saved, lease)?;
         session.receive(posted);
         // A document that was put back from a copy may lag behind rows that are gone.
         let mailbox = session.flow.mailbox_mut();
@@ -243,15 +228,13 @@ impl<'a> JobLoop<'a> {
             .or(early)
     }
 
-    fn open(&self, between: Between) -> Result<OpenSession, Error> {
-        let ledger = self
-            .core
-            .ledger_beside_turns(between.saved, Some(between.lease))?;
-        Ok(self.with_terms(ledger, between.keeps_lease))
+    fn open(&self, saved: Saved, lease: &HeldLease) -> Result<OpenSession, Error> {
+        let ledger = self.core.ledger_beside_turns(saved, Some(lease.clone()))?;
+        Ok(self.with_terms(ledger))
     }
 
-    fn with_terms(&self, mut ledger: Ledger, keeps_lease: KeepLease) -> OpenSession {
-        ledger.keeps_lease = keeps_lease;
+    fn with_terms(&self, mut ledger: Ledger) -> OpenSession {
+        ledger.keeps_lease = self.keeps_lease;
         ledger.is_claimed = self.is_claimed;
         ledger.reserves_delivery_for = self
             .reserves_delivery_for
@@ -264,26 +247,21 @@ impl<'a> JobLoop<'a> {
     async fn turn(
         &self,
         job: Job,
-        between: Between,
+        saved: Saved,
+        lease: &HeldLease,
     ) -> Result<(OpenSession, Option<Error>), Error> {
-        let plan = self.core.plan(&between.saved.document.flow.name)?;
+        let plan = self.core.plan(&saved.document.flow.name)?;
         let span = telemetry::turn(plan.id());
         telemetry::record_session(&span, self.session);
-        let started = self.core.runtime.start_timing();
-        let (lease, keeps_lease) = (between.lease.clone(), between.keeps_lease);
-        let mut cx = match self.begin(job, between, plan).await {
+        let runtime = &self.core.runtime;
+        let started = runtime.start_timing();
+        let mut cx = match self.begin(job, saved, lease, plan).await {
             Ok(cx) => cx,
             Err(error) => {
-                self.core
-                    .runtime
-                    .observe_turn(plan.id(), started, Some(&error));
+                runtime.observe_turn(plan.id(), started, Some(&error));
                 let saved = stored::load(self.core, self.session).await?;
                 let saved = saved.ok_or_else(|| error.clone())?;
-                let mut session = self.open(Between {
-                    saved,
-                    lease,
-                    keeps_lease,
-                })?;
+                let mut session = self.open(saved, lease)?;
                 session.fail_job(job.id, &error).await?;
                 return Ok((session, Some(error)));
             }
@@ -292,9 +270,7 @@ impl<'a> JobLoop<'a> {
             .instrument(span.clone())
             .await
             .err();
-        self.core
-            .runtime
-            .observe_turn(plan.id(), started, failure.as_ref());
+        runtime.observe_turn(plan.id(), started, failure.as_ref());
         if let Some(error) = &failure {
             telemetry::record_error(&span, error.code());
         }
@@ -304,8 +280,13 @@ impl<'a> JobLoop<'a> {
         }
     }
 
-    async fn begin(&self, job: Job, between: Between, plan: &Arc<Plan>) -> Result<Cx, Error> {
-        let mut saved = between.saved;
+    async fn begin(
+        &self,
+        job: Job,
+        mut saved: Saved,
+        lease: &HeldLease,
+        plan: &Arc<Plan>,
+    ) -> Result<Cx, Error> {
         let mut recorder = self.core.recorder(&mut saved)?;
         let customer = saved.customer.take();
         let rejected = || Error::new(ErrorCode::SessionGone, "The flow has rejected the session");
@@ -315,7 +296,7 @@ impl<'a> JobLoop<'a> {
         if let Some(recorder) = recorder.as_mut().filter(|_| is_unasked) {
             recorder.pass_open_request();
         }
-        let mut ledger = self.core.ledger(saved, recorder, Some(between.lease));
+        let mut ledger = self.core.ledger(saved, recorder, Some(lease.clone()));
         ledger.activity = Activity::Turn;
         ledger.begin_turn(Opening::default);
         let scope = TurnScope {
@@ -329,7 +310,7 @@ impl<'a> JobLoop<'a> {
             follows_reply: Default::default(),
             request: Default::default(),
         };
-        let session = self.with_terms(ledger, between.keeps_lease);
+        let session = self.with_terms(ledger);
         let mut cx = Cx::open(scope, session, self.interrupts.clone())?;
         if cx.needs_customer() {
             cx.load_customer(customer).await?;
