@@ -3,13 +3,12 @@
 use std::pin::pin;
 
 use super::lease::Leased;
-use super::{Core, Engine};
+use super::{Core, Engine, stored};
 use crate::data::SessionId;
-use crate::document::Document;
 use crate::error::{Error, ErrorCode};
 use crate::journaling::Recorder;
 use crate::session::{HeldLease, Ledger, OpenSession, Saved};
-use crate::store::{Tenants, split};
+use crate::store::Tenants;
 
 impl Core {
     /// For a save that leaves an unfinished request as it is.
@@ -32,8 +31,7 @@ impl Core {
     where
         Work: Future<Output = Result<(), Error>>,
     {
-        let _in_flight = self.turns.token();
-        self.check_open()?;
+        let _in_flight = self.begin_work()?;
         self.with_lease(session, work).await
     }
 
@@ -66,7 +64,10 @@ impl Engine {
     ) -> Result<(), Error> {
         // First with no lease, so that nobody outside its reach can make it wait, or tell that it is busy.
         if *self.tenants() != Tenants::All {
-            self.check_reaches(id).await?;
+            let head = stored::head(self.store(), id).await?;
+            if !head.is_some_and(|head| self.1.has(&head)) {
+                return Err(missing(id));
+            }
         }
         let work = |leased: Leased, lease| async move {
             let mut session =
@@ -75,16 +76,6 @@ impl Engine {
             session.save_edit().await
         };
         self.0.exclusively(id, work).await
-    }
-
-    pub(super) async fn check_reaches(&self, id: SessionId) -> Result<(), Error> {
-        let head = split::head_of(self.store(), id).await?;
-        let head = head
-            .map(|json| Document::decode_head(id, &json))
-            .transpose()?;
-        head.filter(|head| self.1.has(head))
-            .map(drop)
-            .ok_or_else(|| missing(id))
     }
 }
 

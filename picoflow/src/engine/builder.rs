@@ -113,12 +113,8 @@ impl EngineBuilder {
         provider: impl DecisionProvider,
     ) -> Self {
         let name = name.into();
-        if self
-            .providers
-            .deciders
-            .insert(name.clone(), Arc::new(provider))
-            .is_some()
-        {
+        let deciders = &mut self.providers.deciders;
+        if deciders.insert(name.clone(), Arc::new(provider)).is_some() {
             self.repeated.push(format!("decision provider '{name}'"));
         }
         self
@@ -141,12 +137,9 @@ impl EngineBuilder {
         name: impl Into<String>,
     ) -> Self {
         let from = from.into();
-        if self
-            .providers
-            .redirects
-            .insert(from.clone(), Model::new(to, name))
-            .is_some()
-        {
+        let model = Model::new(to, name);
+        let redirects = &mut self.providers.redirects;
+        if redirects.insert(from.clone(), model).is_some() {
             self.repeated.push(format!("the only model of '{from}'"));
         }
         self
@@ -287,16 +280,12 @@ impl EngineBuilder {
             return Err(Error::config("keep_for must be at least 1 s"));
         }
         if self.discovers {
-            let is_listed = |found: &&Discovered| {
-                self.flows
-                    .iter()
-                    .any(|entry| entry.def.info.key == found.0.info.key)
-            };
-            let found: Vec<_> = inventory::iter::<Discovered>()
-                .filter(|found| !is_listed(found))
-                .collect();
-            self.flows
-                .extend(found.into_iter().map(|found| FlowEntry::new(found.0)));
+            let listed = Vec::from_iter(self.flows.iter().map(|entry| entry.def.info.key));
+            for Discovered(def) in inventory::iter::<Discovered>() {
+                if !listed.contains(&def.info.key) {
+                    self.flows.push(FlowEntry::new(def));
+                }
+            }
         }
         if self.flows.is_empty() {
             return Err(Error::config(
@@ -311,14 +300,11 @@ impl EngineBuilder {
         }
         // By now every provider is also a decider.
         for (from, target) in &self.providers.redirects {
-            self.providers.decider(
-                target,
-                if from == target.provider() {
-                    "only_model"
-                } else {
-                    "redirect"
-                },
-            )?;
+            let method = match from == target.provider() {
+                true => "only_model",
+                false => "redirect",
+            };
+            self.providers.decider(target, method)?;
         }
 
         self.providers.check_settings()?;
@@ -381,7 +367,9 @@ impl EngineBuilder {
             slots,
             polls: Default::default(),
             queued: Default::default(),
-            holder: Default::default(),
+            // A program may seed its other random numbers alike on every replica.
+            holder: uuid::Uuid::new_v4().as_u64_pair().1,
+            next_lease: 1.into(),
             turns: Default::default(),
         };
         Ok(Engine(Arc::new(core), Default::default()))

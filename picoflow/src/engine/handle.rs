@@ -67,13 +67,8 @@ impl Engine {
     #[cfg(feature = "encryption")]
     pub async fn reencrypt(&self) -> Result<(), Error> {
         let lacking = || Error::config("The engine has no keys. Add .encrypt(keys)");
-        Ok(self
-            .0
-            .encrypted
-            .as_ref()
-            .ok_or_else(lacking)?
-            .rotate()
-            .await?)
+        let encrypted = self.0.encrypted.as_ref().ok_or_else(lacking)?;
+        Ok(encrypted.rotate().await?)
     }
 
     pub(crate) fn service<T: Send + Sync + 'static>(&self) -> Option<&T> {
@@ -92,13 +87,8 @@ impl Engine {
 
     /// A handle that reaches only these tenants.
     pub(crate) fn within(&self, tenants: Tenants) -> Self {
-        Self(
-            Arc::clone(&self.0),
-            Reach {
-                tenants,
-                flows: self.1.flows.clone(),
-            },
-        )
+        let flows = self.1.flows.clone();
+        Self(Arc::clone(&self.0), Reach { tenants, flows })
     }
 
     pub(crate) fn tenants(&self) -> &Tenants {

@@ -1,8 +1,11 @@
 //! What a turn may carry, and what makes two turns the same.
 
+use std::sync::Arc;
+
 use serde_json::value::RawValue;
 
 use super::Turn;
+use super::keys::check_length;
 use crate::data::{self, Message, Role};
 use crate::error::{Error, ErrorCode};
 use crate::flow::middleware::Chain;
@@ -10,20 +13,26 @@ use crate::json;
 use crate::limits::check_name;
 use crate::runner::Consent;
 
-const REQUEST_ID_BYTES: usize = 255;
+/// Checks and redacts a turn, and takes its context out. Call it before anything keeps the turn's text, or a hash of it.
+pub(super) fn prepare(
+    turn: &mut Turn,
+    middleware: &Chain,
+    limit: usize,
+) -> Result<Option<Arc<RawValue>>, Error> {
+    let mut context = std::mem::replace(&mut turn.context, Ok(None))?;
+    check(turn, context.as_deref(), limit)?;
+    redact(turn, context.as_mut(), middleware)?;
+    Ok(context.map(Arc::from))
+}
 
-pub(super) fn check(turn: &Turn, context: Option<&RawValue>, limit: usize) -> Result<(), Error> {
-    let invalid = |message: &str| Err(Error::new(ErrorCode::InvalidRequest, message));
+fn check(turn: &Turn, context: Option<&RawValue>, limit: usize) -> Result<(), Error> {
+    let invalid = |message: &str| Err(Error::invalid(message));
     let denial = turn
         .consent
         .as_ref()
         .map(|consent| consent.denial.as_deref());
-    if turn
-        .request_id
-        .as_ref()
-        .is_some_and(|id| !(1..=REQUEST_ID_BYTES).contains(&id.len()))
-    {
-        return invalid("A request id has 1 to 255 bytes");
+    if let Some(id) = &turn.request_id {
+        check_length("A request id", id)?;
     }
     if let Some(tenant) = &turn.tenant {
         check_name("A tenant's name", tenant)?;
@@ -40,18 +49,12 @@ pub(super) fn check(turn: &Turn, context: Option<&RawValue>, limit: usize) -> Re
     if turn.message.is_some() && denial == Some(None) {
         return invalid("A turn that approves a call cannot also carry a message");
     }
-    if turn
-        .message
-        .as_ref()
-        .is_some_and(|message| message.role() != Role::User)
-    {
+    let message = turn.message.as_ref();
+    if message.is_some_and(|message| message.role() != Role::User) {
         return invalid("A turn's message must be a user's");
     }
     let sizes = [
-        (
-            "message",
-            turn.message.as_ref().map_or(0, Message::stored_bytes),
-        ),
+        ("message", message.map_or(0, Message::stored_bytes)),
         ("context", context.map_or(0, |context| context.get().len())),
         ("author", turn.author.as_ref().map_or(0, String::len)),
         ("reason", denial.flatten().map_or(0, str::len)),
@@ -65,8 +68,7 @@ pub(super) fn check(turn: &Turn, context: Option<&RawValue>, limit: usize) -> Re
     }
 }
 
-/// Call it before anything keeps the turn's text, or a hash of it.
-pub(super) fn redact(
+fn redact(
     turn: &mut Turn,
     context: Option<&mut Box<RawValue>>,
     middleware: &Chain,
@@ -93,11 +95,8 @@ pub(super) fn digest(
     consent: Option<&Consent>,
 ) -> Result<String, Error> {
     let consent = consent.map(|consent| (consent.approval, &consent.denial));
-    Ok(data::digest(&[json::encode(
-        &(message, consent),
-        "The turn",
-    )?
-    .get()]))
+    let content = json::encode(&(message, consent), "The turn")?;
+    Ok(data::digest(&[content.get()]))
 }
 
 #[cfg(feature = "server")]

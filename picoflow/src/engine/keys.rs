@@ -8,13 +8,21 @@ use crate::error::Error;
 use crate::flow::plan::Plan;
 use crate::store::Store;
 
-const KEY_BYTES: usize = 255;
+const ID_BYTES: usize = 255;
 /// A UUID without its dashes.
 const UNGUESSABLE_BYTES: usize = 32;
 /// The AI SDK's `generateId` gives this many letters and digits, which is 95 bits.
 const GENERATED_BYTES: usize = 16;
 /// A random id of either length practically never has fewer.
 const FEWEST_DIFFERENT_BYTES: usize = 6;
+
+/// For a key, and for the id of a request or a signal.
+pub(super) fn check_length(what: &str, id: &str) -> Result<(), Error> {
+    match id.len() {
+        1..=ID_BYTES => Ok(()),
+        _ => Err(Error::invalid(format!("{what} has 1 to {ID_BYTES} bytes"))),
+    }
+}
 
 /// Fails unless `id` looks random, for an id that is all that stands between a stranger and a session.
 pub(crate) fn check_unguessable(what: &str, id: &str) -> Result<(), Error> {
@@ -68,10 +76,7 @@ impl SessionKey {
     }
 
     pub fn check(&self, owner: Option<&str>) -> Result<(), Error> {
-        if !(1..=KEY_BYTES).contains(&self.text.len()) {
-            let problem = format!("A session key has 1 to {KEY_BYTES} bytes");
-            return Err(Error::invalid(problem));
-        }
+        check_length("A session key", &self.text)?;
         match self.is_clients && owner.is_none() {
             true => check_unguessable("A key", &self.text),
             false => Ok(()),
@@ -101,14 +106,22 @@ impl SessionKey {
         plan: &Plan,
         party: Party<'_>,
     ) -> Result<Option<(SessionId, String)>, Error> {
-        let store = &core.runtime.store;
-        let flow = plan.def.info;
-        for name in flow.aliases.iter().chain([&flow.id]) {
-            let origin = self.origin(name, party);
-            if let Some(id) = store.find_origin(&origin).await? {
-                return Ok(Some((id, origin)));
-            }
-        }
-        Ok(None)
+        find_origin(core, plan, |flow| self.origin(flow, party)).await
     }
+}
+
+/// The session that has the origin under any of the flow's names, oldest first, and that origin.
+pub(super) async fn find_origin(
+    core: &Core,
+    plan: &Plan,
+    origin_under: impl Fn(&str) -> String,
+) -> Result<Option<(SessionId, String)>, Error> {
+    let flow = plan.def.info;
+    for name in flow.aliases.iter().chain([&flow.id]) {
+        let origin = origin_under(name);
+        if let Some(id) = core.runtime.store.find_origin(&origin).await? {
+            return Ok(Some((id, origin)));
+        }
+    }
+    Ok(None)
 }

@@ -99,7 +99,7 @@ impl<'a> LeaseGuard<'a> {
     /// Make it under the session's lock, since a newer lease of one holder ends the older. `queue` is where
     /// the session's next turn waits. A new session's first save takes the lease.
     pub fn new(core: &'a Core, session: SessionId, queue: &Arc<TurnLock>) -> Self {
-        let lease = core.holder.next_lease(core.runtime.limits.lease);
+        let lease = core.new_lease();
         let queue = Arc::clone(queue);
         Self {
             core,
@@ -129,20 +129,20 @@ impl<'a> LeaseGuard<'a> {
                 posted,
                 customer: record,
             } => {
-                let mut saved = stored::from_head(store, self.session, head, cached).await?;
-                if let Some((saved, record)) = saved.as_mut().zip(record)
+                let Some(mut saved) = stored::from_head(store, self.session, head, cached).await?
+                else {
+                    return Ok(Tried::Missing);
+                };
+                if let Some(record) = record
                     && self.core.customers_record(&saved.document) == customer
                 {
                     saved.customer = Some(record.into());
                 }
-                let leased = |saved| {
-                    Tried::Leased(Leased {
-                        saved,
-                        origin,
-                        posted,
-                    })
-                };
-                Ok(saved.map_or(Tried::Missing, leased))
+                Ok(Tried::Leased(Leased {
+                    saved,
+                    origin,
+                    posted,
+                }))
             }
             Acquired::Missing => Ok(Tried::Missing),
             Acquired::Held => {
@@ -163,12 +163,8 @@ impl<'a> LeaseGuard<'a> {
         loop {
             sleep(self.held.lease.time() / 3).await;
             // A lease that is lost fails the next save, and after an error the next try may be in time.
-            let _ = self
-                .core
-                .runtime
-                .store
-                .renew(self.session, self.held.lease)
-                .await;
+            let store = &self.core.runtime.store;
+            let _ = store.renew(self.session, self.held.lease).await;
         }
     }
 
@@ -198,7 +194,7 @@ impl<'a> LeaseGuard<'a> {
             let _ = store.renew(self.session, self.held.lease.given_up()).await;
             self.forget();
         }
-        self.held.lease = self.core.holder.next_lease(self.held.lease.time());
+        self.held.lease = self.core.new_lease();
     }
 }
 

@@ -25,6 +25,13 @@ pub(super) struct NewSession {
 }
 
 impl NewSession {
+    pub fn with_origin(origin: String) -> Box<Self> {
+        Box::new(Self {
+            origin: Some(origin),
+            ..Self::default()
+        })
+    }
+
     /// One that takes the key from `id`, with what it must remember of that one.
     pub async fn succeeding(
         core: &Core,

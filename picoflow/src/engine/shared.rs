@@ -4,26 +4,27 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::Duration;
 
 use tokio::sync::watch;
-use uuid::Uuid;
 
-use super::in_flight::InFlight;
+use super::in_flight::{InFlight, Token};
 use super::polling::Polls;
 use super::slots::{Key, Locked, Slots};
+use crate::data::Timestamp;
 use crate::document::Document;
 use crate::error::{Error, ErrorCode};
 use crate::flow::plan::Plan;
 use crate::session::Runtime;
-use crate::store::{CustomerQuery, KEYRING, Lease, Store};
+use crate::store::{CustomerQuery, CustomerRecord, KEYRING, Lease, Store};
 
 pub(super) struct Core {
     /// By id, and by each alias.
     pub flows: BTreeMap<&'static str, Arc<Plan>>,
     pub runtime: Arc<Runtime>,
     pub slots: Slots,
-    pub holder: Holder,
+    /// What the store knows this engine's leases by.
+    pub holder: u64,
+    pub next_lease: AtomicU64,
     pub turns: InFlight,
     pub polls: Polls,
     /// The records of the enqueued turns that this process is running.
@@ -46,14 +47,19 @@ impl Core {
         Ok(())
     }
 
+    /// Counts new work for a shutdown to wait for, unless that has begun.
+    pub fn begin_work(&self) -> Result<Token, Error> {
+        let in_flight = self.turns.token();
+        self.check_open()?;
+        Ok(in_flight)
+    }
+
     /// With no keys it would find none of an encrypted store's sessions, and start plain ones beside them.
     pub async fn check_keys(&self) -> Result<(), Error> {
         if !self.has_checked_keys.load(Relaxed) {
             let keyring = CustomerQuery::Id(KEYRING.into());
-            if !Box::pin(self.runtime.store.customers(&keyring))
-                .await?
-                .is_empty()
-            {
+            let keyrings = Box::pin(self.runtime.store.customers(&keyring)).await?;
+            if !keyrings.is_empty() {
                 return Err(Document::needs_keys());
             }
             self.has_checked_keys.store(true, Relaxed);
@@ -67,36 +73,40 @@ impl Core {
 
     pub fn plan(&self, flow: &str) -> Result<&Arc<Plan>, Error> {
         self.flows.get(flow).ok_or_else(|| {
-            let known: Vec<_> = self.flows.keys().copied().collect();
-            Error::new(
-                ErrorCode::FlowNotFound,
-                format!(
-                    "There is no flow '{flow:.64}'. The flows are: {}",
-                    known.join(", ")
-                ),
-            )
+            let known = self.flow_names().join(", ");
+            let message = format!("There is no flow '{flow:.64}'. The flows are: {known}");
+            Error::new(ErrorCode::FlowNotFound, message)
         })
     }
-}
 
-/// Makes one engine's leases, each newer than the last.
-pub(super) struct Holder {
-    id: u64,
-    turns: AtomicU64,
-}
+    /// Each is newer than the last.
+    pub fn new_lease(&self) -> Lease {
+        let number = self.next_lease.fetch_add(1, Relaxed);
+        Lease::new(self.holder, number, self.runtime.limits.lease)
+    }
 
-impl Default for Holder {
-    fn default() -> Self {
-        // A program may seed its other random numbers alike on every replica.
-        Self {
-            id: Uuid::new_v4().as_u64_pair().1,
-            turns: AtomicU64::new(1),
-        }
+    /// The earliest follow-ups of these flows, or enqueued turns, that are due.
+    pub async fn due_records(
+        &self,
+        flows: Vec<&'static str>,
+        by: Timestamp,
+        limit: u32,
+    ) -> Result<Vec<CustomerRecord>, Error> {
+        let by = by.into();
+        let query = CustomerQuery::Due { flows, by, limit };
+        Ok(self.runtime.store.customers(&query).await?)
+    }
+
+    /// With their aliases, which a session keeps until its next turn.
+    pub fn flow_names(&self) -> Vec<&'static str> {
+        self.flows.keys().copied().collect()
     }
 }
 
-impl Holder {
-    pub fn next_lease(&self, time: Duration) -> Lease {
-        Lease::new(self.id, self.turns.fetch_add(1, Relaxed), time)
-    }
+/// Whether it would fail the work of any other session too.
+pub(super) fn is_outage(error: &Error) -> bool {
+    matches!(
+        error.code(),
+        ErrorCode::StoreFailed | ErrorCode::ShuttingDown
+    )
 }

@@ -13,7 +13,7 @@ use crate::flow::restore::{Restore, StoredSession};
 use crate::hook::Hook;
 use crate::journaling::Recorder;
 use crate::session::{HeldLease, Ledger, Saved};
-use crate::store::split::Loaded;
+use crate::store::split::{self, Loaded};
 use crate::store::{AnyStore, Head, Store};
 
 /// With no lease, and whatever its owner and flow.
@@ -24,6 +24,13 @@ pub(super) async fn load(core: &Core, id: SessionId) -> Result<Option<Saved>, Er
         Some(head) => from_head(store, id, head, cached).await,
         None => Ok(None),
     }
+}
+
+/// The document without its parts, which costs the same in any session.
+pub(super) async fn head(store: &AnyStore, id: SessionId) -> Result<Option<Document>, Error> {
+    let json = split::head_of(store, id).await?;
+    json.map(|json| Document::decode_head(id, &json))
+        .transpose()
 }
 
 /// `cached` has the stamp that the store was asked with.

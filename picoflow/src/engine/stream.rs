@@ -38,18 +38,6 @@ pub struct TurnStream {
 }
 
 impl TurnStream {
-    pub(super) fn new(engine: Engine, turn: Turn) -> Self {
-        let events = Arc::new(EventQueue::new());
-        let sender = Some(Arc::clone(&events));
-        Self {
-            events,
-            turn: Some(Box::pin(async move {
-                engine.run_with(Box::new(turn), sender).await
-            })),
-            failure: None,
-        }
-    }
-
     /// Also reports hooks, model calls and warnings. These show prompts: keep them from end users.
     pub fn detailed(self) -> Self {
         self.events.set_detailed();
@@ -137,6 +125,14 @@ impl fmt::Debug for TurnStream {
 impl Engine {
     /// Runs one turn as a stream of [`Event`](crate::Event)s, which ends with the reply or an error.
     pub fn stream(&self, turn: Turn) -> TurnStream {
-        TurnStream::new(self.clone(), turn)
+        let engine = self.clone();
+        let events = Arc::new(EventQueue::new());
+        let sender = Some(Arc::clone(&events));
+        let running = async move { engine.run_with(Box::new(turn), sender).await };
+        TurnStream {
+            events,
+            turn: Some(Box::pin(running)),
+            failure: None,
+        }
     }
 }

@@ -37,14 +37,6 @@ pub struct Session {
 }
 
 impl Session {
-    pub(super) fn new(document: Document, plan: Option<Arc<Plan>>, read_at: Timestamp) -> Self {
-        Self {
-            document,
-            plan,
-            read_at,
-        }
-    }
-
     pub(crate) fn jobs(&self) -> Jobs<'_> {
         let handlers = self.plan.as_deref().map(|plan| plan as _);
         self.document.jobs(handlers, self.read_at)
@@ -262,6 +254,10 @@ impl Core {
         if let Some(plan) = plan {
             plan.resolve_aliases(&mut document);
         }
-        Session::new(document, plan.cloned(), self.runtime.now())
+        Session {
+            document,
+            plan: plan.cloned(),
+            read_at: self.runtime.now(),
+        }
     }
 }

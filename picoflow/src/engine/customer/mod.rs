@@ -81,10 +81,8 @@ impl Engine {
     /// [`Tenant::labelled`](crate::customers::Tenant::labelled).
     pub async fn labelled(&self, label: &str) -> Result<Vec<SessionId>, Error> {
         self.0.check_keys().await?;
-        Ok(self
-            .store()
-            .tagged(&Tag::label(self.tenants().name(), label))
-            .await?)
+        let tag = Tag::label(self.tenants().name(), label);
+        Ok(self.store().tagged(&tag).await?)
     }
 
     fn named(&self, name: Name) -> Customer {
@@ -137,12 +135,8 @@ impl Customer {
         let mut sessions = BTreeSet::from_iter(store.tagged(&self.tag()).await?);
         if let Name::Customer(owner) = &self.name {
             // In one page, since a session that is saved between two would be in neither.
-            let owned = store
-                .list(
-                    &self.engine.filter().with_owner(owner),
-                    &Page::first(u32::MAX),
-                )
-                .await?;
+            let filter = self.engine.filter().with_owner(owner);
+            let owned = store.list(&filter, &Page::first(u32::MAX)).await?;
             sessions.extend(owned.iter().map(|session| session.id()));
         }
         Ok(sessions.into_iter().collect())
@@ -152,12 +146,9 @@ impl Customer {
     pub async fn usage(&self) -> Result<Usage, Error> {
         let mut usage = Usage::default();
         for id in self.sessions().await? {
-            usage += self
-                .engine
-                .session(id)
-                .await?
-                .map(|it| it.total_usage())
-                .unwrap_or_default();
+            if let Some(session) = self.engine.session(id).await? {
+                usage += session.total_usage();
+            }
         }
         Ok(usage)
     }
@@ -193,23 +184,16 @@ impl Customer {
     }
 
     pub(crate) async fn states(&self) -> Result<Vec<StoredStep>, Error> {
-        let record = self
-            .engine
-            .store()
-            .customers(&CustomerQuery::Id(self.tag()))
-            .await?
-            .pop();
-        record.map_or(Ok(Vec::new()), |it| {
-            Ok(decode_record::<CustomerDocument>(&it.body)?.states)
-        })
+        let query = CustomerQuery::Id(self.tag());
+        match self.engine.store().customers(&query).await?.pop() {
+            Some(record) => Ok(decode_record::<CustomerDocument>(&record.body)?.states),
+            None => Ok(Vec::new()),
+        }
     }
 
     async fn records(&self) -> Result<Vec<CustomerRecord>, Error> {
-        Ok(self
-            .engine
-            .store()
-            .customers(&CustomerQuery::Tagged(self.tag()))
-            .await?)
+        let query = CustomerQuery::Tagged(self.tag());
+        Ok(self.engine.store().customers(&query).await?)
     }
 
     fn tag(&self) -> String {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Journal;
+use super::{Journal, gone};
 use crate::data::{SessionId, Status};
 use crate::document::{Barrier, Bookmark, Document};
 use crate::engine::lease::{LeaseGuard, Leased};
@@ -85,7 +85,7 @@ impl Journal {
             ..
         } = leased.saved;
         if !self.may_see(&document) {
-            return Err(self.gone());
+            return Err(gone());
         }
         if document.keyed.is_some() && leased.origin.is_none() {
             let message = "The session's key has a newer session, and may have only one that runs. Fork it instead";
@@ -133,9 +133,10 @@ impl Journal {
     }
 
     async fn copy(&self, before: Option<TurnId>) -> Result<SessionId, Error> {
-        let _in_flight = self.engine.0.turns.token();
-        self.engine.0.check_open()?;
-        let origin = *self.whole().await?.document;
+        let _in_flight = self.engine.0.begin_work()?;
+        let loaded = Loaded::read(self.engine.store(), self.session).await?;
+        let visible = loaded.filter(|loaded| self.may_see(&loaded.document));
+        let origin = *visible.ok_or_else(gone)?.document;
         let reader = self.reader(&origin);
         let now = self.engine.0.runtime.now();
         let mut document =
@@ -179,13 +180,6 @@ impl Journal {
             return Err(error);
         }
         Ok(id)
-    }
-
-    async fn whole(&self) -> Result<Loaded, Error> {
-        let loaded = Loaded::read(self.engine.store(), self.session).await?;
-        loaded
-            .filter(|loaded| self.may_see(&loaded.document))
-            .ok_or_else(|| self.gone())
     }
 
     fn recorder(&self, document: &Document) -> Result<Recorder, Error> {

@@ -42,19 +42,6 @@ struct Cursor {
 }
 
 impl Follower {
-    pub(super) fn new(journal: Journal, after: u64) -> Self {
-        let cursor = Cursor {
-            journal,
-            after,
-            unread: VecDeque::new(),
-            finished: None,
-        };
-        let entries = try_unfold(cursor, |mut cursor| async {
-            Ok(cursor.next().await?.map(|entry| (entry, cursor)))
-        });
-        Self(entries.fuse().boxed())
-    }
-
     /// Waits for the next entry. Dropping the future loses none.
     pub async fn next_entry(&mut self) -> Result<Option<Entry>, Error> {
         self.next().await.transpose()
@@ -98,6 +85,15 @@ impl fmt::Debug for Follower {
 impl Journal {
     /// The entries that follow number `after`, and then each new one as any replica saves it.
     pub fn follow(&self, after: u64) -> Follower {
-        Follower::new(self.clone(), after)
+        let cursor = Cursor {
+            journal: self.clone(),
+            after,
+            unread: VecDeque::new(),
+            finished: None,
+        };
+        let entries = try_unfold(cursor, |mut cursor| async {
+            Ok(cursor.next().await?.map(|entry| (entry, cursor)))
+        });
+        Follower(entries.fuse().boxed())
     }
 }

@@ -10,13 +10,12 @@ mod tail;
 pub use follower::Follower;
 pub use page::Excerpt;
 
-use super::{Engine, Session};
+use super::{Engine, Session, stored};
 use crate::data::{Attachment, File, Message, SessionId};
 use crate::document::Document;
 use crate::error::{Error, ErrorCode};
 use crate::journaling::{Entry, Fact, Past, Reader, TurnId, View};
 use crate::provider::ModelRequest;
-use crate::store::split;
 
 /// What happened in one session. Each method reads the store, and fails with
 /// [`SessionGone`](ErrorCode::SessionGone) if the session is missing.
@@ -56,15 +55,6 @@ enum Access {
 }
 
 impl Journal {
-    pub(super) fn new(engine: Engine, session: SessionId) -> Self {
-        Self {
-            engine,
-            session,
-            view: View::Everything,
-            access: Access::Application,
-        }
-    }
-
     /// Gives only the entries that a customer may see: messages, replies, answers to approvals,
     /// failures' codes, rewinds and gaps. What was rewound is left out.
     pub fn transcript(mut self) -> Self {
@@ -124,14 +114,12 @@ impl Journal {
     /// The prompt, messages, tools and schema of the [model call](Fact::ModelCalled) with this number.
     pub async fn request(&self, number: u64) -> Result<ModelRequest, Error> {
         let head = self.head().await?;
-        let request = self
-            .unless_gone(self.reader(&head).request(number).await)
-            .await?;
-        Ok(head
-            .owner
-            .iter()
-            .fold(request, ModelRequest::with_owner)
-            .with_flow(&*head.flow.name))
+        let request = self.reader(&head).request(number).await;
+        let mut request = self.unless_gone(request).await?;
+        if let Some(owner) = &head.owner {
+            request = request.with_owner(owner);
+        }
+        Ok(request.with_flow(&*head.flow.name))
     }
 
     /// The step, states, context, memory and approval that a turn began with. The session has no
@@ -160,15 +148,8 @@ impl Journal {
 
     /// The document without its parts, so that reading a page costs the same in any session.
     async fn head(&self) -> Result<Document, Error> {
-        let json = split::head_of(self.engine.store(), self.session).await?;
-        self.decode(&json.ok_or_else(|| self.gone())?)
-    }
-
-    fn decode(&self, head: &str) -> Result<Document, Error> {
-        let head = Document::decode_head(self.session, head)?;
-        self.may_see(&head)
-            .then_some(head)
-            .ok_or_else(|| self.gone())
+        let head = stored::head(self.engine.store(), self.session).await?;
+        head.filter(|head| self.may_see(head)).ok_or_else(gone)
     }
 
     fn may_see(&self, document: &Document) -> bool {
@@ -191,15 +172,20 @@ impl Journal {
             read => read,
         }
     }
+}
 
-    fn gone(&self) -> Error {
-        Error::new(ErrorCode::SessionGone, "The session is missing")
-    }
+fn gone() -> Error {
+    Error::new(ErrorCode::SessionGone, "The session is missing")
 }
 
 impl Engine {
     /// What happened in a session, if the engine [keeps a journal](crate::EngineBuilder::journal).
     pub fn journal(&self, session: SessionId) -> Journal {
-        Journal::new(self.clone(), session)
+        Journal {
+            engine: self.clone(),
+            session,
+            view: View::Everything,
+            access: Access::Application,
+        }
     }
 }

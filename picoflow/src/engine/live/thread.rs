@@ -10,7 +10,6 @@ use crate::engine::slots::Key;
 use crate::engine::{Core, Engine, Journal, stored};
 use crate::error::{Error, ErrorCode};
 use crate::flow::plan::Plan;
-use crate::store::split;
 
 /// A session, or the newest session of a key. To anyone but its owner it looks absent.
 #[derive(Clone)]
@@ -80,15 +79,13 @@ impl Thread {
 
     pub async fn session(&self) -> Result<Option<SessionId>, Error> {
         match &self.name {
-            Name::Key(plan, key) => Ok(key
-                .find(&self.engine.0, plan, self.party())
-                .await?
-                .unzip()
-                .0),
+            Name::Key(plan, key) => {
+                let found = key.find(&self.engine.0, plan, self.party()).await?;
+                Ok(found.map(|(id, _)| id))
+            }
             Name::Session(id) => {
-                let head = split::head_of(self.engine.store(), *id).await?;
-                let head = head.map(|json| Document::decode_head(*id, &json));
-                let visible = head.transpose()?.filter(|head| self.may_see(head));
+                let head = stored::head(self.engine.store(), *id).await?;
+                let visible = head.filter(|head| self.may_see(head));
                 Ok(visible.map(|head| head.id))
             }
         }

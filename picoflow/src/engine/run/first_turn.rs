@@ -7,11 +7,11 @@ use super::repeats::{abandoned, reused};
 use super::request::{Found, Request};
 use crate::data::{Reply, SessionId};
 use crate::document::{Context, Document};
+use crate::engine::keys::find_origin;
 use crate::engine::new_session::NewSession;
 use crate::engine::slots::Key;
 use crate::error::{Error, ErrorCode};
 use crate::json;
-use crate::store::Store;
 
 impl Request<'_> {
     /// Starts a session, unless an earlier attempt at this request already has.
@@ -24,13 +24,7 @@ impl Request<'_> {
         }
         let id = match begun {
             Some(id) => id,
-            None => match self
-                .start(Box::new(NewSession {
-                    origin: Some(origin),
-                    ..NewSession::default()
-                }))
-                .await
-            {
+            None => match self.start(NewSession::with_origin(origin)).await {
                 Err(lost) if lost.code() == ErrorCode::SessionConflict => {
                     // Another replica began the same request first, or took this one's session over.
                     let Some(winner) = self.find_origin(request).await? else {
@@ -61,35 +55,17 @@ impl Request<'_> {
 
     /// Sessions store it, so what goes into it must never change.
     fn origin(&self, flow: &str, request: &str) -> String {
-        let named = self
-            .turn
-            .session
-            .map(|id| id.to_string())
-            .unwrap_or_default();
-        let owner = self
-            .turn
-            .owner
-            .as_ref()
-            .map(|owner| format!("={owner}"))
-            .unwrap_or_default();
-        self.turn.party().digest(&[flow, &owner, &named, request])
+        let turn = &self.turn;
+        let named = turn.session.map(|id| id.to_string()).unwrap_or_default();
+        let owner = turn.owner.as_ref().map(|owner| format!("={owner}"));
+        let owner = owner.unwrap_or_default();
+        turn.party().digest(&[flow, &owner, &named, request])
     }
 
     async fn find_origin(&self, request: &str) -> Result<Option<SessionId>, Error> {
         // The first attempt may have reached a replica from before the flow was renamed.
-        let flow = self.plan.def.info;
-        for name in flow.aliases.iter().chain([&flow.id]) {
-            let found = self
-                .core
-                .runtime
-                .store
-                .find_origin(&self.origin(name, request))
-                .await;
-            if let Some(id) = found? {
-                return Ok(Some(id));
-            }
-        }
-        Ok(None)
+        let found = find_origin(self.core, self.plan, |flow| self.origin(flow, request)).await?;
+        Ok(found.map(|(id, _)| id))
     }
 
     /// Fails unless this repeats the request that began `document`, and any receipt of that is still kept.

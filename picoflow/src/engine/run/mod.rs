@@ -80,8 +80,7 @@ impl Engine {
         turn: Box<Turn>,
         events: Option<Arc<EventQueue>>,
     ) -> Result<Reply, Error> {
-        let _in_flight = self.0.turns.token();
-        self.0.check_open()?;
+        let _in_flight = self.0.begin_work()?;
         let plan = self.plan(&turn.flow)?;
         let span = telemetry::turn(plan.id());
         let started = self.0.runtime.start_timing();

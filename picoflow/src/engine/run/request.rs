@@ -73,15 +73,13 @@ impl<'a> Request<'a> {
         events: Option<Arc<EventQueue>>,
         span: &'a Span,
     ) -> Result<Self, Error> {
-        let mut context = std::mem::replace(&mut turn.context, Ok(None))?;
-        input::check(&turn, context.as_deref(), core.runtime.limits.message_bytes)?;
-        input::redact(&mut turn, context.as_mut(), &plan.middleware)?;
+        let limit = core.runtime.limits.message_bytes;
+        let context = input::prepare(&mut turn, &plan.middleware, limit)?;
         let mut interrupts = Interrupts::default();
         interrupts.cancel = turn.cancel.take();
-        interrupts.clock = events
-            .as_ref()
-            .map(|events| events.clock.clone())
-            .unwrap_or_default();
+        if let Some(events) = &events {
+            interrupts.clock = events.clock.clone();
+        }
         let request = Self {
             burst: join_burst(core, plan, &turn),
             queue: OnceLock::new(),
@@ -89,7 +87,7 @@ impl<'a> Request<'a> {
             core,
             plan,
             turn,
-            context: context.map(Arc::from),
+            context,
             digest: Mutex::default(),
             interrupts,
             events,

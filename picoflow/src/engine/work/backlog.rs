@@ -118,7 +118,7 @@ impl FromStr for Cursor {
                 session.parse().ok()?,
             ))
         };
-        let invalid = || Error::new(ErrorCode::InvalidRequest, "Not the cursor of a page");
+        let invalid = || Error::invalid("Not the cursor of a page");
         parse().map(Self).ok_or_else(invalid)
     }
 }

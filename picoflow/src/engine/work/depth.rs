@@ -7,7 +7,7 @@ use crate::document::QueuedTurn;
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::session::read_inbox;
-use crate::store::{CustomerQuery, Queue, Queued, Store};
+use crate::store::{Queue, Queued, Store};
 
 const PAGE: u32 = 500;
 const MOST: usize = 10_000;
@@ -42,36 +42,17 @@ impl Engine {
                 let inbox = read_inbox(self.store(), queued.session(), 0).await?;
                 *time = inbox.first().map_or(now, |(_, signal)| signal.due);
             }
-            let flows = self
-                .0
-                .flows
-                .keys()
-                .copied()
-                .chain([QueuedTurn::KIND])
-                .collect();
-            let due = self
-                .store()
-                .customers(&CustomerQuery::Due {
-                    flows,
-                    by: now.into(),
-                    limit: PAGE,
-                })
-                .await?;
+            let mut flows = self.0.flow_names();
+            flows.push(QueuedTurn::KIND);
+            let due = self.0.due_records(flows, now, PAGE).await?;
             times.extend(
                 due.into_iter()
                     .filter_map(|record| Some(Timestamp::from(record.due?.1))),
             );
         }
-        let first = times
-            .iter()
-            .filter(|time| **time != Timestamp::EPOCH)
-            .min()
-            .unwrap_or(&now);
-        Ok((
-            times.len(),
-            SystemTime::from(now)
-                .duration_since((*first).into())
-                .unwrap_or_default(),
-        ))
+        let known = times.iter().filter(|time| **time != Timestamp::EPOCH);
+        let first = *known.min().unwrap_or(&now);
+        let waited = SystemTime::from(now).duration_since(first.into());
+        Ok((times.len(), waited.unwrap_or_default()))
     }
 }

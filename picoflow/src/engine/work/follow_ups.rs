@@ -25,7 +25,7 @@ use crate::flow::signal::Signal;
 use crate::flow::tables::StepState;
 use crate::json;
 use crate::session::{Ledger, OpenSession, decode_record};
-use crate::store::{CustomerQuery, CustomerRecord, Predecessor, Store};
+use crate::store::{CustomerRecord, Predecessor, Store};
 
 /// How long a follow-up waits whose session has a turn.
 const WHILE_BUSY: Duration = Duration::from_secs(1);
@@ -52,10 +52,8 @@ struct Claimed<'a> {
 /// For the testkit, which stands in for a worker.
 impl Engine {
     pub(crate) async fn follow_ups(&self) -> Result<Vec<(String, SystemTime)>, Error> {
-        let all = self
-            .0
-            .follow_ups_due(Timestamp::EPOCH.after(Duration::MAX), u32::MAX)
-            .await?;
+        let (flows, ever) = (self.0.flow_names(), Timestamp::EPOCH.after(Duration::MAX));
+        let all = self.0.due_records(flows, ever, u32::MAX).await?;
         let describe = |record: CustomerRecord| {
             let FollowUp { name, due, .. } = decode_record(&record.body)?;
             Ok((name, record.due.map_or(due.into(), |(_, put_off)| put_off)))
@@ -69,24 +67,11 @@ impl Engine {
 }
 
 impl Core {
-    async fn follow_ups_due(
-        &self,
-        by: Timestamp,
-        limit: u32,
-    ) -> Result<Vec<CustomerRecord>, Error> {
-        let flows = self.flows.keys().copied().collect();
-        let query = CustomerQuery::Due {
-            flows,
-            by: by.into(),
-            limit,
-        };
-        Ok(self.runtime.store.customers(&query).await?)
-    }
-
     /// One batch. Gives the sessions that have taken one in, and whether more may be due.
     pub(super) async fn start_follow_ups(&self) -> Result<(Vec<SessionId>, bool), Error> {
         let limit = self.runtime.limits.worker_sessions;
-        let due = self.follow_ups_due(self.runtime.now(), limit).await?;
+        let now = self.runtime.now();
+        let due = self.due_records(self.flow_names(), now, limit).await?;
         let is_full = due.len() == limit as usize;
         // Those of one key go in order, and do not race for its session.
         let mut by_key = BTreeMap::<_, Vec<_>>::new();
@@ -97,13 +82,8 @@ impl Core {
                 .or_default()
                 .push(record);
         }
-        let started = join_all(
-            by_key
-                .into_values()
-                .map(|records| self.start_in_order(records)),
-        )
-        .await
-        .concat();
+        let starts = by_key.into_values().map(|due| self.start_in_order(due));
+        let started = join_all(starts).await.concat();
         let has_more = is_full && !started.is_empty();
         Ok((started, has_more))
     }
@@ -121,6 +101,7 @@ impl Core {
     }
 
     async fn start_follow_up(&self, record: CustomerRecord) -> Result<Option<SessionId>, Error> {
+        use ErrorCode::{SessionConflict, SessionGone};
         let Some(record) = self.put_off(record, self.runtime.limits.lease).await? else {
             return Ok(None);
         };
@@ -132,16 +113,9 @@ impl Core {
             follow_up,
         };
         match claimed.start().await {
-            Ok(Some(session)) => return Ok(Some(session)),
-            Err(error)
-                if !matches!(
-                    error.code(),
-                    ErrorCode::SessionConflict | ErrorCode::SessionGone
-                ) =>
-            {
-                return Err(error);
-            }
-            _ => {}
+            Ok(None) => {}
+            Err(lost) if matches!(lost.code(), SessionConflict | SessionGone) => {}
+            started => return started,
         }
         self.put_off(claimed.record, WHILE_BUSY).await.map(|_| None)
     }
@@ -156,11 +130,8 @@ impl Core {
         if let Some((_, due)) = &mut record.due {
             *due = self.runtime.now().after(wait).into();
         }
-        let is_put = self
-            .runtime
-            .store
-            .put_customer(record.clone(), Some(read))
-            .await?;
+        let store = &self.runtime.store;
+        let is_put = store.put_customer(record.clone(), Some(read)).await?;
         Ok(is_put.then_some(record))
     }
 }
@@ -172,16 +143,8 @@ impl Claimed<'_> {
             return self.start_session(Box::default()).await;
         };
         let Some((id, origin)) = key.find(self.core, self.plan, self.party()).await? else {
-            let origin = Some(key.origin(self.plan.first_id(), self.party()));
-            return self
-                .start_session(
-                    NewSession {
-                        origin,
-                        ..NewSession::default()
-                    }
-                    .into(),
-                )
-                .await;
+            let origin = key.origin(self.plan.first_id(), self.party());
+            return self.start_session(NewSession::with_origin(origin)).await;
         };
         let place = self.core.join(Key::Session(id))?;
         if place.queue.is_awaited() {
@@ -268,13 +231,8 @@ impl Claimed<'_> {
                 .clone_from(&follow_up.key),
             None => new.address.clone_from(&follow_up.key),
         }
-        let ledger = new.open(
-            self.core,
-            SessionId::random(),
-            self.plan,
-            self.party(),
-            None,
-        )?;
+        let id = SessionId::random();
+        let ledger = new.open(self.core, id, self.plan, self.party(), None)?;
         self.save_in(ledger).await
     }
 

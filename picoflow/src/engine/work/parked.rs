@@ -56,19 +56,6 @@ pub enum Work {
 }
 
 impl Parked {
-    pub(in crate::engine) fn all_in(session: Jobs<'_>) -> Vec<Self> {
-        let describe = |job: Job| {
-            Some(Self {
-                id: job.id,
-                session: session.document.id,
-                since: job.parked_since()?,
-                work: Work::of(job.id, session),
-                error: session.failure(job.id).map(|it| it.error.clone()),
-            })
-        };
-        session.all().filter_map(describe).collect()
-    }
-
     /// Its id.
     pub fn id(&self) -> WorkId {
         self.id
@@ -169,6 +156,16 @@ fn check_parked(session: &OpenSession, id: WorkId) -> Result<(), Error> {
 impl Session {
     /// The work that was given up on.
     pub fn parked(&self) -> Vec<Parked> {
-        Parked::all_in(self.jobs())
+        let jobs = self.jobs();
+        let describe = |job: Job| {
+            Some(Parked {
+                id: job.id,
+                session: self.id(),
+                since: job.parked_since()?,
+                work: Work::of(job.id, jobs),
+                error: jobs.failure(job.id).map(|it| it.error.clone()),
+            })
+        };
+        jobs.all().filter_map(describe).collect()
     }
 }

@@ -32,8 +32,7 @@ impl Engine {
         session: SessionId,
         early: Option<WorkId>,
     ) -> Result<(), Error> {
-        let _in_flight = self.0.turns.token();
-        self.0.check_open()?;
+        let _in_flight = self.0.begin_work()?;
         let mut jobs = JobLoop::of(self, session);
         jobs.early = early;
         jobs.lock_and_run().await

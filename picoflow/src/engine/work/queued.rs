@@ -3,7 +3,6 @@
 //! Each waits in a record of its own, since the session that will take it may not exist yet. Running one twice is
 //! safe, as it has a request id. So whoever runs a key's turn first runs those before it, whose replica may have died.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -13,6 +12,7 @@ use crate::data::{Answer, SessionId, digest};
 use crate::document::{Document, QueuedTurn, Tag};
 use crate::engine::keys::SessionKey;
 use crate::engine::new_session::NewSession;
+use crate::engine::shared::is_outage;
 use crate::engine::{Engine, Turn, input};
 use crate::error::{Error, ErrorCode};
 use crate::runner::Consent;
@@ -47,8 +47,7 @@ impl Engine {
     /// Other middleware sees it when the turn runs, and its stored copy is deleted when that ends.
     pub async fn enqueue(&self, turn: Turn, apology: impl Into<String>) -> Result<(), Error> {
         let core = &self.0;
-        let _in_flight = core.turns.token();
-        core.check_open()?;
+        let _in_flight = core.begin_work()?;
         core.check_keys().await?;
         let (id, turn) = self.to_queued(turn, apology.into())?;
         let tenant = turn.tenant.as_deref();
@@ -87,13 +86,8 @@ impl Engine {
     /// With the id of its record.
     fn to_queued(&self, mut turn: Turn, apology: String) -> Result<(String, QueuedTurn), Error> {
         let plan = self.plan(&turn.flow)?;
-        let mut context = std::mem::replace(&mut turn.context, Ok(None))?;
-        input::check(
-            &turn,
-            context.as_deref(),
-            self.0.runtime.limits.message_bytes,
-        )?;
-        input::redact(&mut turn, context.as_mut(), &plan.middleware)?;
+        let limit = self.0.runtime.limits.message_bytes;
+        let context = input::prepare(&mut turn, &plan.middleware, limit)?;
         let key = turn
             .key
             .take()
@@ -116,7 +110,7 @@ impl Engine {
             owner: turn.owner,
             author: turn.author,
             via: turn.via,
-            context: context.map(Arc::from),
+            context,
             message: turn.message,
             consent: turn.consent.map(|it| (it.approval, it.denial)),
             apology,
@@ -126,10 +120,8 @@ impl Engine {
 
     /// The turns that wait under a key, in order.
     async fn line_of(&self, key_tag: &str) -> Result<Vec<(String, QueuedTurn)>, Error> {
-        let records = self
-            .store()
-            .customers(&CustomerQuery::Tagged(key_tag.into()))
-            .await?;
+        let query = CustomerQuery::Tagged(key_tag.into());
+        let records = self.store().customers(&query).await?;
         let records = records.into_iter().filter(|it| QueuedTurn::has_id(&it.id));
         let decode = |it: CustomerRecord| Ok((it.id, decode_record::<QueuedTurn>(&it.body)?));
         let mut line: Vec<_> = records.map(decode).collect::<Result<_, Error>>()?;
@@ -163,14 +155,10 @@ impl Engine {
 
     /// Starts one batch of the turns whose replica has not finished them.
     pub(super) async fn recover_queued(&self) -> Result<(), Error> {
-        let runtime = &self.0.runtime;
-        let query = CustomerQuery::Due {
-            flows: vec![QueuedTurn::KIND],
-            by: runtime.now().into(),
-            limit: runtime.limits.worker_sessions,
-        };
-        for record in runtime.store.customers(&query).await? {
-            let claimed = self.0.put_off(record, runtime.limits.lease).await?;
+        let (core, limits) = (&self.0, &self.0.runtime.limits);
+        let (kinds, now) = (vec![QueuedTurn::KIND], core.runtime.now());
+        for record in core.due_records(kinds, now, limits.worker_sessions).await? {
+            let claimed = core.put_off(record, limits.lease).await?;
             if let Some([_, _, Some(key_tag)]) = claimed.map(|it| it.tags) {
                 self.start(self.line_of(&key_tag).await?);
             }
@@ -201,7 +189,7 @@ impl Taken {
         if let Err(error) = self.engine.run(self.to_turn()).await {
             let is_patient = self.engine.0.runtime.now() < self.turn.queued_at.after(PATIENCE);
             match error.code() {
-                StoreFailed | ShuttingDown => return Err(error),
+                _ if is_outage(&error) => return Err(error),
                 SessionBusy | SessionConflict | SessionTooNew | FlowNotFound if is_patient => {
                     return Err(error);
                 }
@@ -246,11 +234,7 @@ impl Taken {
         };
         if let Some(session) = error.session() {
             match self.engine.amend(session, add_apology).await {
-                Err(unsaved)
-                    if !matches!(
-                        unsaved.code(),
-                        ErrorCode::StoreFailed | ErrorCode::ShuttingDown
-                    ) => {}
+                Err(unsaved) if !is_outage(&unsaved) => {}
                 outcome => return outcome,
             }
         }
@@ -272,13 +256,8 @@ impl Taken {
             via: turn.via.clone(),
             ..NewSession::default()
         };
-        let ledger = new.open(
-            core,
-            SessionId::random(),
-            core.plan(&turn.flow)?,
-            turn.party(),
-            None,
-        )?;
+        let plan = core.plan(&turn.flow)?;
+        let ledger = new.open(core, SessionId::random(), plan, turn.party(), None)?;
         let mut session = OpenSession::new(ledger);
         session.end();
         Ok(session)

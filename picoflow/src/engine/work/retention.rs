@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use crate::data::Timestamp;
-use crate::engine::shared::Core;
-use crate::error::{Error, ErrorCode};
+use crate::engine::shared::{Core, is_outage};
+use crate::error::Error;
 use crate::store::{Filter, Queue, Store, Tenants};
 
 const PAGE: u32 = 256;
@@ -52,14 +52,7 @@ impl Core {
             }
             for queued in &old {
                 match self.age_out(queued.session(), cutoff).await {
-                    Err(error)
-                        if matches!(
-                            error.code(),
-                            ErrorCode::StoreFailed | ErrorCode::ShuttingDown
-                        ) =>
-                    {
-                        return Err(error);
-                    }
+                    Err(error) if is_outage(&error) => return Err(error),
                     Err(error) => {
                         tracing::warn!(code = %error.code(), session = %queued.session(), "a journal could not be aged")
                     }

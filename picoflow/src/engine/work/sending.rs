@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use futures_util::future::BoxFuture;
+use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use uuid::Uuid;
@@ -13,7 +14,7 @@ use crate::data::{SessionId, Status, Timestamp, WorkId};
 use crate::document::{Document, Hint, Waiting};
 use crate::engine::Engine;
 use crate::engine::amend::missing;
-use crate::engine::keys::{Party, SessionKey};
+use crate::engine::keys::{Party, SessionKey, check_length};
 use crate::error::{Error, ErrorCode};
 use crate::flow::built_in::TakeOver;
 use crate::flow::hand_over::{HandBack, HandOver, StaffMessage};
@@ -23,7 +24,6 @@ use crate::flow::tables::{SignalInfo, StepState};
 use crate::json;
 use crate::store::Store;
 
-const ID_BYTES: usize = 255;
 /// The ids of picoflow's own signals begin so.
 const RESERVED: &str = "picoflow.";
 /// Each lost race means that another sender's signal got in, or that the session ended.
@@ -129,28 +129,24 @@ impl Engine {
     ///
     /// Its strings pass the flow's [redaction](crate::Middleware::redact) before they are stored.
     pub fn signal<S: Signal>(&self, to: impl Into<Address>, signal: &S) -> Sending {
-        Sending {
-            engine: self.clone(),
-            to: to.into(),
-            signal: S::INFO.id.text.into(),
-            data: json::encode(signal, "The signal"),
-            id: None,
-            due: None,
-            author: Author::Application,
-        }
+        self.sending(to.into(), S::INFO.id.text, signal, Author::Application)
     }
 
     /// As [`signal`](Self::signal), by the signal's id or alias. JSON that does not fit its type, or
     /// that would make a [proof](macro@crate::proof), is an [`InvalidRequest`](ErrorCode::InvalidRequest).
     pub fn signal_json(&self, to: impl Into<Address>, signal: &str, data: &Value) -> Sending {
+        self.sending(to.into(), signal, data, Author::Outsider)
+    }
+
+    fn sending(&self, to: Address, signal: &str, data: &impl Serialize, author: Author) -> Sending {
         Sending {
             engine: self.clone(),
-            to: to.into(),
+            to,
             signal: signal.into(),
             data: json::encode(data, "The signal"),
             id: None,
             due: None,
-            author: Author::Outsider,
+            author,
         }
     }
 }
@@ -188,8 +184,7 @@ impl Sending {
 
     async fn send(mut self) -> Result<Sent, Error> {
         let core = Arc::clone(&self.engine.0);
-        let _in_flight = core.turns.token();
-        core.check_open()?;
+        let _in_flight = core.begin_work()?;
         let store = &core.runtime.store;
         self.check_size()?;
         // So that a post whose answer was lost is recognised.
@@ -233,11 +228,10 @@ impl Sending {
         let bytes = self.data.as_ref().map_err(Clone::clone)?.get().len();
         let limits = &self.engine.0.runtime.limits;
         limits.check_signal_bytes("The signal", bytes)?;
-        if (self.id.as_ref()).is_some_and(|id| !(1..=ID_BYTES).contains(&id.len())) {
-            let message = format!("A signal's id has 1 to {ID_BYTES} bytes");
-            return Err(Error::new(ErrorCode::InvalidRequest, message));
+        match &self.id {
+            Some(id) => check_length("A signal's id", id),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     async fn find_session(&self) -> Result<SessionId, Error> {
@@ -329,21 +323,20 @@ impl Sending {
         let limit = self.engine.0.runtime.limits.waiting_signals;
         let is_handed_over =
             known.is_handed_over() && known.hand_back_id().is_some_and(|id| !known.has(id));
-        let (code, problem) = if *status != Status::Running {
-            (
-                ErrorCode::SessionGone,
-                format!("is {status}, and takes no new signal"),
-            )
-        } else if self.author == Author::Staff && !is_handed_over {
+        if *status != Status::Running {
+            let message = format!("Session {id} is {status}, and takes no new signal");
+            return Err(Error::new(ErrorCode::SessionGone, message).in_session(*id));
+        }
+        if self.author == Author::Staff && !is_handed_over {
             return Err(not_handed_over(*id));
-        } else if waiting.count() >= limit {
-            let problem =
-                format!("has as many signals waiting as Limits::waiting_signals, which is {limit}");
-            (ErrorCode::TooManySignals, problem)
-        } else {
-            return Ok(());
-        };
-        Err(Error::new(code, format!("Session {id} {problem}")).in_session(*id))
+        }
+        if waiting.count() >= limit {
+            let message = format!(
+                "Session {id} has as many signals waiting as Limits::waiting_signals, which is {limit}"
+            );
+            return Err(Error::new(ErrorCode::TooManySignals, message).in_session(*id));
+        }
+        Ok(())
     }
 }
 

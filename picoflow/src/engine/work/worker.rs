@@ -59,7 +59,6 @@ const BLOCKED_PAGE: u32 = 256;
 pub struct Worker {
     engine: Engine,
     deliverer: Deliverer,
-    /// With their aliases, which a session keeps until its next turn.
     flows: Arc<[&'static str]>,
     /// Apart from each other, so that deliveries which hang hold up no timer.
     turns: Arc<Semaphore>,
@@ -88,15 +87,12 @@ impl Engine {
     where
         Sending: Future<Output = Result<()>> + Send + 'static,
     {
-        let permits = || {
-            Arc::new(Semaphore::new(
-                self.0.runtime.limits.worker_sessions as usize,
-            ))
-        };
+        let sessions = self.0.runtime.limits.worker_sessions as usize;
+        let permits = || Arc::new(Semaphore::new(sessions));
         Ok(Worker {
             engine: self.clone(),
             deliverer: Deliverer::new(deliver),
-            flows: self.0.flows.keys().copied().collect(),
+            flows: self.0.flow_names().into(),
             turns: permits(),
             deliveries: permits(),
             has_woken: Arc::default(),
@@ -258,13 +254,8 @@ impl Worker {
                 tracing::warn!(cause = %error, "the worker could not ask the store for follow-ups");
             });
             if !started.is_ok_and(|(_, has_more)| has_more) {
-                sleep(
-                    core.runtime
-                        .limits
-                        .worker_interval
-                        .saturating_mul(FOLLOW_UP_INTERVALS),
-                )
-                .await;
+                let interval = core.runtime.limits.worker_interval;
+                sleep(interval.saturating_mul(FOLLOW_UP_INTERVALS)).await;
             }
         }
     }
