@@ -237,14 +237,9 @@ struct Encoded {
 impl TryFrom<Encoded> for Attachment {
     type Error = String;
 
-    fn try_from(
-        Encoded {
-            media_type,
-            name,
-            mut data,
-        }: Encoded,
-    ) -> Result<Self, String> {
-        let label = name.as_deref().unwrap_or("attachment");
+    fn try_from(encoded: Encoded) -> Result<Self, String> {
+        let mut data = encoded.data;
+        let label = encoded.name.as_deref().unwrap_or("attachment");
         // The `base64` command and MIME encoders wrap their lines.
         if data.contains('\n') {
             data.retain(|character| !character.is_ascii_whitespace());
@@ -256,11 +251,13 @@ impl TryFrom<Encoded> for Attachment {
         let bytes = ANY_PADDING
             .decode(base64)
             .map_err(|cause| format!("'{label}' is not base64: {cause}"))?;
-        let media_type = media_type.or(url.map(|(media_type, _)| media_type.into()));
+        let media_type = encoded
+            .media_type
+            .or(url.map(|(media_type, _)| media_type.into()));
         let media_type = media_type.ok_or_else(|| format!("'{label}' has no `mediaType`"))?;
         Ok(Self {
             media_type,
-            name,
+            name: encoded.name,
             data: Content::new(bytes.into()),
         })
     }

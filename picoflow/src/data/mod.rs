@@ -24,7 +24,7 @@ pub use message::{Message, Role, ToolCall};
 pub use model::Model;
 pub(crate) use packed::PackedMessage;
 pub use records::{Diagnostic, SequenceEntry, Status};
-pub(crate) use records::{Timestamp, millis};
+pub(crate) use records::{Timestamp, is_default, millis};
 pub use reply::Reply;
 pub(crate) use reply::{Answer, ReplyExtras, decode_data};
 pub use source::Source;

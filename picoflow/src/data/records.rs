@@ -97,6 +97,11 @@ impl From<Timestamp> for SystemTime {
     }
 }
 
+/// For a field that JSON leaves out while it has its default.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
 /// A duration in JSON, as whole milliseconds.
 pub(crate) mod millis {
     use std::time::Duration;

@@ -2,6 +2,8 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
+use super::is_default;
+
 /// Tokens, as providers report them. Input and output are totals, and the other counts are parts
 /// of them.
 ///
@@ -14,19 +16,19 @@ use serde::{Deserialize, Serialize};
 pub struct Usage {
     input: u64,
     output: u64,
-    #[serde(default, skip_serializing_if = "is_none_counted")]
+    #[serde(default, skip_serializing_if = "is_default")]
     cached: u64,
-    #[serde(default, skip_serializing_if = "is_none_counted")]
+    #[serde(default, skip_serializing_if = "is_default")]
     cache_write: u64,
-    #[serde(default, skip_serializing_if = "is_none_counted")]
+    #[serde(default, skip_serializing_if = "is_default")]
     reasoning: u64,
-    #[serde(default, skip_serializing_if = "is_none_counted")]
+    #[serde(default, skip_serializing_if = "is_default")]
     nanodollars: u64,
     /// The tokens that those are for.
-    #[serde(default, skip_serializing_if = "is_none_counted")]
+    #[serde(default, skip_serializing_if = "is_default")]
     priced: u64,
     /// Answers that came with no count of their tokens.
-    #[serde(default, skip_serializing_if = "is_none_counted")]
+    #[serde(default, skip_serializing_if = "is_default")]
     unmetered: u64,
 }
 
@@ -133,8 +135,4 @@ impl AddAssign for Usage {
         self.priced = self.priced.saturating_add(other.priced);
         self.unmetered = self.unmetered.saturating_add(other.unmetered);
     }
-}
-
-fn is_none_counted(tokens: &u64) -> bool {
-    *tokens == 0
 }

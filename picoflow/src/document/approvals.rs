@@ -69,11 +69,9 @@ impl FlowState {
     /// Takes back every approval, outside any turn.
     pub fn withdraw_approvals(&mut self) {
         let mut calls = Vec::new();
+        let current = self.take_asked();
         let suspended = self.suspended.iter_mut().filter_map(|it| it.asked.take());
-        for asked in Vec::from_iter(suspended)
-            .into_iter()
-            .chain(self.take_asked())
-        {
+        for asked in suspended.chain(current) {
             calls.extend_from_slice(asked.approval.calls());
         }
         for visit in self.visits_mut() {

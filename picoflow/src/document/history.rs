@@ -6,32 +6,24 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::List;
-use crate::data::{CallResult, Message, MessageKind, Role, ToolCall};
+use crate::data::{CallResult, Message, MessageKind, Role, ToolCall, is_default};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct History {
     pub(super) messages: List<Message>,
     /// How many messages it had when a turn last succeeded, if the last of them was the user's. Such a
     /// message looks like one that a failed turn left, and must not be taken for one.
-    #[serde(default, skip_serializing_if = "is_zero")]
+    #[serde(default, skip_serializing_if = "is_default")]
     acknowledged: usize,
     /// The provider refused the last request that was made of it.
-    #[serde(
-        rename = "refused",
-        default,
-        skip_serializing_if = "std::ops::Not::not"
-    )]
+    #[serde(rename = "refused", default, skip_serializing_if = "is_default")]
     pub was_refused: bool,
     /// How many of the oldest messages no longer fit the model's context.
-    #[serde(rename = "tooOld", default, skip_serializing_if = "is_zero")]
+    #[serde(rename = "tooOld", default, skip_serializing_if = "is_default")]
     too_old: usize,
     /// The messages that the provider refuses, by index.
     #[serde(rename = "leftOut", default, skip_serializing_if = "Vec::is_empty")]
     left_out: Vec<usize>,
-}
-
-pub(super) fn is_zero(count: &usize) -> bool {
-    *count == 0
 }
 
 /// What a request begins with, in place of the messages that no longer fit.
@@ -193,14 +185,9 @@ impl History {
     }
 
     pub fn acknowledge(&mut self) {
-        let ends_with_user = self
-            .messages
-            .last()
-            .is_some_and(|last| last.role() == Role::User);
-        self.acknowledged = if ends_with_user {
-            self.messages.len()
-        } else {
-            0
+        self.acknowledged = match self.messages.last().map(Message::role) {
+            Some(Role::User) => self.messages.len(),
+            _ => 0,
         };
     }
 

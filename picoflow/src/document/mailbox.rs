@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::{Item, List, Place, Review, Visitor};
-use crate::data::{Message, Timestamp, WorkId};
+use crate::data::{Message, Timestamp, WorkId, is_default};
 use crate::error::BoxError;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -55,13 +55,13 @@ pub(crate) struct Owed {
     pub id: WorkId,
     pub due: Timestamp,
     /// It is the answer to the user's own messages.
-    #[serde(default, rename = "burst", skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, rename = "burst", skip_serializing_if = "is_default")]
     pub is_for_burst: bool,
     /// What the model had yet to answer when a later job ran.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub news: Vec<String>,
     /// How many replies later jobs have made. They are the outbox's last, and wait for this one.
-    #[serde(default, skip_serializing_if = "super::history::is_zero")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub later_replies: usize,
 }
 

@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Changed, ModelCall};
-use crate::data::millis;
 use crate::data::{
     Answer, Approval, ApprovalId, ContentType, File, PackedMessage, Role, SessionId, ToolCall,
 };
+use crate::data::{is_default, millis};
 use crate::document::Barrier;
 use crate::event::{Event, TransitionKind};
 
@@ -43,7 +43,7 @@ pub enum Fact {
         /// Its text.
         text: String,
         /// The media type of the text.
-        #[serde(default, skip_serializing_if = "is_plain_text")]
+        #[serde(default, skip_serializing_if = "is_default")]
         content_type: ContentType,
         /// Whether the conversation is over.
         #[serde(default, skip_serializing_if = "Not::not")]
@@ -250,10 +250,6 @@ impl fmt::Display for Consent {
             Self::Expired => write!(f, "approval expired"),
         }
     }
-}
-
-fn is_plain_text(content_type: &ContentType) -> bool {
-    *content_type == ContentType::default()
 }
 
 impl Fact {
