@@ -23,10 +23,7 @@ impl Reader<'_> {
     /// One batch of the saves from before `time`.
     pub async fn older_than(&self, time: Timestamp) -> Result<Aged, Error> {
         let (first, end) = (self.bookmark.first(), self.bookmark.length);
-        let saves = match first <= end {
-            true => self.saves(first - 1, end, BATCH).await?,
-            false => Vec::new(),
-        };
+        let saves = self.saves(first - 1, end, BATCH).await?;
         let (old, kept) =
             saves.split_at(saves.iter().take_while(|save| save.row.at < time).count());
         let last = old.last().map_or(first - 1, |save| save.last);

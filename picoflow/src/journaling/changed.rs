@@ -42,6 +42,11 @@ impl Changed {
         messages.filter(|message: &crate::data::Message| message.call_id().is_some())
     }
 
+    /// `None` if nothing changed.
+    pub(super) fn if_any(self) -> Option<Self> {
+        (!self.0.is_empty()).then_some(self)
+    }
+
     pub(super) fn new_items(&self, is_wanted: fn(&Place) -> bool) -> impl Iterator<Item = &Raw> {
         let lists = self.0.iter().filter(move |(place, _)| is_wanted(place));
         lists
@@ -73,12 +78,14 @@ pub(crate) struct Baseline {
     newest: Mark,
 }
 
-pub(super) struct Difference {
-    /// `None` if nothing did.
-    pub changed: Option<Changed>,
+/// Empties each list that it visits, which leaves the outline.
+pub(super) struct Comparison<'a> {
+    before: Option<&'a Baseline>,
+    spoken: &'a [PackedMessage<'a>],
+    pub changed: Changed,
     /// Those of its new items.
     pub files: Vec<Attachment>,
-    pub baseline: Baseline,
+    pub after: Baseline,
 }
 
 impl Baseline {
@@ -91,19 +98,11 @@ impl Baseline {
     }
 
     pub(super) fn of(flow: &FlowState) -> Result<Self, BoxError> {
-        Ok(Comparison::run(None, flow, &[])?.baseline)
+        Ok(Comparison::run(None, flow, &[])?.after)
     }
 
     pub(super) fn items(&self) -> usize {
         self.lists.values().map(Vec::len).sum()
-    }
-
-    pub(super) fn compare(
-        &self,
-        flow: &FlowState,
-        spoken: &[PackedMessage<'_>],
-    ) -> Result<Difference, BoxError> {
-        Comparison::run(Some(self), flow, spoken)
     }
 
     pub(super) fn pieces(
@@ -120,60 +119,40 @@ impl Baseline {
     }
 }
 
-/// Empties each list that it visits, which leaves the outline.
-struct Comparison<'a> {
-    before: Option<&'a Baseline>,
-    spoken: &'a [PackedMessage<'a>],
-    lists: BTreeMap<Place, Vec<Mark>>,
-    changed: Changed,
-    files: Vec<Attachment>,
-}
-
 impl<'a> Comparison<'a> {
-    fn run(
+    /// With nothing `before`, it only finds the baseline.
+    pub fn run(
         before: Option<&'a Baseline>,
         flow: &FlowState,
         spoken: &'a [PackedMessage<'a>],
-    ) -> Result<Difference, BoxError> {
+    ) -> Result<Self, BoxError> {
         let mut comparison = Self {
             before,
             spoken,
-            lists: BTreeMap::new(),
             changed: Changed::default(),
             files: Vec::new(),
+            after: Baseline::empty(),
         };
         let mut emptied = flow.clone();
         emptied.visit_lists(&mut comparison)?;
         let outline = serde_json::to_string(&emptied)?;
 
-        let Self {
-            lists,
-            mut changed,
-            files,
-            ..
-        } = comparison;
+        let Self { changed, after, .. } = &mut comparison;
         if let Some(before) = before {
-            let gone = before
-                .lists
-                .keys()
-                .filter(|place| !lists.contains_key(place));
-            changed
-                .0
-                .extend(gone.map(|place| (place.clone(), Vec::new())));
+            for place in before.lists.keys() {
+                if !after.lists.contains_key(place) {
+                    changed.0.insert(place.clone(), Vec::new());
+                }
+            }
             if before.outline.as_ref() != Some(&outline) {
                 let new = Piece::New(RawValue::from_string(outline.clone())?.into());
                 changed.0.insert(Place::OUTLINE, vec![new]);
             }
         }
-        Ok(Difference {
-            changed: (changed != Changed::default()).then_some(changed),
-            files,
-            baseline: Baseline {
-                outline: Some(outline),
-                lists,
-                newest: Mark::new(),
-            },
-        })
+        after.outline = Some(outline);
+        // The visit itself may have made marks.
+        after.newest = Mark::new();
+        Ok(comparison)
     }
 }
 
@@ -196,7 +175,7 @@ impl Visitor for Comparison<'_> {
             })?;
             self.changed.0.insert(place.clone(), pieces);
         }
-        self.lists.insert(place, list.into_marks());
+        self.after.lists.insert(place, list.into_marks());
         Ok(())
     }
 }

@@ -46,8 +46,7 @@ impl<'a> Reader<'a> {
     async fn check_turn(&self, turn: TurnId) -> Result<(), Error> {
         let save = self.save_with(turn.0).await?;
         if !save.is_some_and(|save| save.first() == turn.0 && save.turn() == Some(turn)) {
-            let message = format!("Session {} has no turn {turn}", self.id);
-            return Err(Error::new(ErrorCode::EntryNotFound, message));
+            return Err(self.has_no(format!("turn {turn}")));
         }
         Ok(())
     }
@@ -55,30 +54,19 @@ impl<'a> Reader<'a> {
     /// Up to the end of the save that has entry `number`.
     #[cfg(feature = "server")]
     pub async fn after(&'a self, number: u64) -> Result<Past<'a>, Error> {
-        let save = self.save_with(number).await?.ok_or_else(|| {
-            let message = format!("Session {} has no entry {number}", self.id);
-            Error::new(ErrorCode::EntryNotFound, message)
-        })?;
+        let absent = || self.has_no(format!("entry {number}"));
+        let save = self.save_with(number).await?.ok_or_else(absent)?;
         self.adding_up_to(save.last).await
     }
 
     /// What a model was given for the call of entry `number`.
     pub async fn request(&'a self, number: u64) -> Result<ModelRequest, Error> {
-        let absent = || {
-            let message = format!(
-                "Session {} has no model call at entry {number}, or it has expired",
-                self.id
-            );
-            Error::new(ErrorCode::EntryNotFound, message)
-        };
+        let absent = || self.has_no(format!("model call at entry {number}, or it has expired"));
         let corrupt = |cause| self.corrupt(cause);
         let save = self.save_with(number).await?.ok_or_else(absent)?;
-        let trace = self
-            .traces(std::slice::from_ref(&save))
-            .await?
-            .pop()
-            .flatten();
-        let trace = trace.and_then(|trace| trace.row).ok_or_else(absent)?;
+        let mut traces = self.traces(std::slice::from_ref(&save)).await?;
+        let trace = traces.pop().flatten().and_then(|trace| trace.row);
+        let trace = trace.ok_or_else(absent)?;
         let stored = trace
             .entries
             .iter()
@@ -89,11 +77,8 @@ impl<'a> Reader<'a> {
             return Err(absent());
         };
 
-        let mut sum = self
-            .adding_up_to(save.first() - 1)
-            .await?
-            .sum()
-            .map_err(corrupt)?;
+        let past = self.adding_up_to(save.first() - 1).await?;
+        let mut sum = past.sum().map_err(corrupt)?;
         let packed = sum.entry(call.request.of.clone()).or_default();
         apply(packed, &call.request.messages, &trace.messages).map_err(corrupt)?;
         let mut contents = Contents::new();
@@ -117,6 +102,11 @@ impl<'a> Reader<'a> {
             .with_messages(messages)
             .with_tools(tools.collect::<Result<Vec<_>, _>>()?)
             .with_output_schema(offer.output)
+    }
+
+    fn has_no(&self, what: String) -> Error {
+        let message = format!("Session {} has no {what}", self.id);
+        Error::new(ErrorCode::EntryNotFound, message)
     }
 
     async fn save_with(&self, number: u64) -> Result<Option<Save>, Error> {
@@ -143,10 +133,7 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) async fn between(&'a self, first: u64, last: u64) -> Result<Past<'a>, Error> {
-        let saves = match last < first {
-            true => Vec::new(),
-            false => self.saves(first - 1, last, u32::MAX).await?,
-        };
+        let saves = self.saves(first - 1, last, u32::MAX).await?;
         Ok(Past {
             reader: self,
             saves,
@@ -227,20 +214,14 @@ impl Past<'_> {
         };
         let mut rows: Vec<_> = files.iter().map(put_file).collect();
         let mut texts = BTreeMap::new();
-        for (save, trace) in self
-            .saves
-            .iter()
-            .zip(self.reader.traces(&self.saves).await?)
-        {
-            rows.push(RowChange::put(
-                Shelf::Journal,
-                save.last.into(),
-                save.body.clone(),
-            ));
+        let traces = self.reader.traces(&self.saves).await?;
+        for (save, trace) in self.saves.iter().zip(traces) {
+            let key = save.last.into();
+            rows.push(RowChange::put(Shelf::Journal, key, save.body.clone()));
             let Some(Traced { row, body }) = trace else {
                 continue;
             };
-            let copy = RowChange::put(Shelf::Trace, save.last.into(), body);
+            let copy = RowChange::put(Shelf::Trace, key, body);
             let Some(row) = row else {
                 rows.push(copy);
                 continue;

@@ -96,20 +96,17 @@ impl<'a> Reader<'a> {
             let wanted = u32::try_from((size - entries.len()).div_ceil(2)).unwrap_or(u32::MAX);
             let saves = self.saves(after, self.bookmark.length, wanted).await?;
             let last = saves.last().map_or(self.bookmark.length, |save| save.last);
-            let found = match view {
-                View::Everything => self.with_trace(saves).await?,
-                #[cfg(feature = "server")]
-                View::Untraced => saves
-                    .into_iter()
-                    .flat_map(|save| self.entries_of(save, Vec::new()))
-                    .collect(),
-                View::Transcript => saves
-                    .into_iter()
-                    .flat_map(|save| self.entries_of(save, Vec::new()))
-                    .filter_map(Entry::for_customer)
-                    .collect(),
+            let mut traces = match view {
+                View::Everything => self.traces(&saves).await?.into_iter(),
+                _ => Default::default(),
             };
-            entries.extend(found.into_iter().filter(|entry| entry.number > after));
+            let found = (saves.into_iter())
+                .flat_map(|save| self.entries_of(save, traces.next().flatten()))
+                .filter(|entry| entry.number > after);
+            match view {
+                View::Transcript => entries.extend(found.filter_map(Entry::for_customer)),
+                _ => entries.extend(found),
+            }
             after = last;
         }
         if after == self.bookmark.length && self.bookmark.lapsed {
@@ -139,6 +136,9 @@ impl<'a> Reader<'a> {
         until: u64,
         limit: u32,
     ) -> Result<Vec<Save>, Error> {
+        if after >= until {
+            return Ok(Vec::new());
+        }
         let keys = u128::from(after) + 1..=until.into();
         let rows = self
             .store
@@ -194,20 +194,12 @@ impl<'a> Reader<'a> {
             .map_err(|cause| self.corrupt(cause))
     }
 
-    async fn with_trace(&self, saves: Vec<Save>) -> Result<Vec<Entry>, Error> {
-        let traces = self.traces(&saves).await?;
-        let entries = saves.into_iter().zip(traces).flat_map(|(save, trace)| {
-            let traced = match trace.map(|trace| trace.row) {
-                Some(Some(row)) => row.entries,
-                Some(None) => vec![expired_in(&save.row)],
-                None => Vec::new(),
-            };
-            self.entries_of(save, traced)
-        });
-        Ok(entries.collect())
-    }
-
-    fn entries_of(&self, save: Save, mut stored: Vec<Stored<'_>>) -> Vec<Entry> {
+    fn entries_of(&self, save: Save, trace: Option<Traced>) -> Vec<Entry> {
+        let mut stored = match trace.map(|trace| trace.row) {
+            Some(Some(row)) => row.entries,
+            Some(None) => vec![expired_in(&save.row)],
+            None => Vec::new(),
+        };
         let first = save.first();
         let turn = save.turn();
         let JournalRow {
@@ -257,16 +249,13 @@ impl<'a> Reader<'a> {
 
     /// A text or a file that the trace names. `None` once it has expired.
     pub(super) async fn of_trace(&self, key: u128) -> Result<Option<Arc<[u8]>>, Error> {
-        let found = match blob(self.store, self.id, Shelf::TraceTexts, key).await? {
-            Blob::Found(body) => return Ok(Some(body)),
-            other => other,
-        };
-        match (
-            blob(self.store, self.id, Shelf::JournalFiles, key).await?,
-            found,
-        ) {
-            (Blob::Found(body), _) => Ok(Some(body)),
-            (_, Blob::Expired) => Ok(None),
+        let in_trace = blob(self.store, self.id, Shelf::TraceTexts, key).await?;
+        if let Blob::Found(body) = in_trace {
+            return Ok(Some(body));
+        }
+        match blob(self.store, self.id, Shelf::JournalFiles, key).await? {
+            Blob::Found(body) => Ok(Some(body)),
+            _ if matches!(in_trace, Blob::Expired) => Ok(None),
             _ => Err(self.corrupt("a text or file of its trace is missing")),
         }
     }

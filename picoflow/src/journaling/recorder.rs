@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::changed::Comparison;
 use super::fact::spoken;
 use super::rows::{JournalRow, Stored, TraceRow, seal};
 use super::tracer::Tracer;
@@ -97,15 +98,18 @@ impl Recorder {
         let baseline = match current.zip(baseline.transpose()?) {
             Some((journal, baseline)) if !journal.needs_snapshot(baseline.items()) => baseline,
             _ => {
-                let all = Baseline::empty().compare(&document.flow, &[])?;
+                let nothing = Baseline::empty();
+                let all = Comparison::run(Some(&nothing), &document.flow, &[])?;
                 let has_past = document.revision > 0 || document.journal.is_some();
                 let gap = (has_past && current.is_none()).then_some(Fact::Gap);
-                let facts = gap.into_iter().chain(all.changed.map(Fact::Changed));
+                let facts = gap
+                    .into_iter()
+                    .chain(all.changed.if_any().map(Fact::Changed));
                 unsaved
                     .snapshot
                     .extend(facts.map(|fact| Noted::now(fact, None)));
                 unsaved.files = all.files;
-                all.baseline
+                all.after
             }
         };
         Ok(Self {
@@ -147,15 +151,9 @@ impl Recorder {
         });
         if let Some(first) = said.or(opening.is_refused.then_some(Fact::Refused)) {
             // Middleware may already have traced a model call.
-            let notes = &mut self.unsaved.notes;
-            let at = notes.first().map_or_else(Timestamp::now, |noted| noted.at);
-            notes.insert(
-                0,
-                Noted {
-                    at,
-                    ..Noted::now(first, None)
-                },
-            );
+            let mut noted = Noted::now(first, None);
+            noted.at = self.unsaved.notes.first().map_or(noted.at, |next| next.at);
+            self.unsaved.notes.insert(0, noted);
         }
         self.turn = Some(Turn {
             id: resumed.map(|open| TurnId(open.turn)),
@@ -236,55 +234,43 @@ impl Recorder {
         ending: Option<(Fact, Option<Source>)>,
         layout: &Layout,
     ) -> Result<Draft, BoxError> {
-        let Unsaved {
-            snapshot,
-            notes,
-            files,
-            tracer,
-            copied,
-        } = &self.unsaved;
+        let unsaved = &self.unsaved;
         let ending = ending.map(|(fact, source)| Noted::now(fact, source));
         let mut draft = Draft {
             bookmark: document.journal.clone().unwrap_or_default(),
-            changes: copied.clone(),
-            files: files.clone(),
+            changes: unsaved.copied.clone(),
+            files: unsaved.files.clone(),
             baseline: None,
             turn: None,
             label: None,
         };
         let at = document.updated_at;
-        if !snapshot.is_empty() {
+        if !unsaved.snapshot.is_empty() {
             draft.bookmark.note_snapshot();
-            draft.add_rows(snapshot.iter(), at, &Tracer::default())?;
+            draft.add_rows(unsaved.snapshot.iter(), at, &Tracer::default())?;
         }
 
         let mut changed = None;
         if let Some(flow) = flow {
-            let spoken = spoken(notes.iter().chain(&ending).map(|noted| &noted.fact));
-            let mut difference = self.baseline.compare(flow, &spoken)?;
-            changed = difference
-                .changed
-                .map(|changed| Noted::now(Fact::Changed(changed), None));
-            draft.files.append(&mut difference.files);
-            draft.baseline = Some(difference.baseline);
+            let notes = unsaved.notes.iter().chain(&ending);
+            let spoken = spoken(notes.map(|noted| &noted.fact));
+            let mut comparison = Comparison::run(Some(&self.baseline), flow, &spoken)?;
+            let fact = comparison.changed.if_any().map(Fact::Changed);
+            changed = fact.map(|fact| Noted::now(fact, None));
+            draft.files.append(&mut comparison.files);
+            draft.baseline = Some(comparison.after);
         }
-        let all = notes.iter().chain(&changed).chain(&ending);
+        let all = unsaved.notes.iter().chain(&changed).chain(&ending);
         let next = all
             .clone()
             .next()
             .map(|_| TurnId(draft.bookmark.length + 1));
         draft.turn = self.turn.as_ref().and_then(|turn| turn.id.or(next));
         draft.label = self.turn.as_ref().and_then(|turn| turn.label.clone());
-        draft.add_rows(all, at, tracer)?;
-        draft.add_texts(tracer, at, layout);
+        draft.add_rows(all, at, &unsaved.tracer)?;
+        draft.add_texts(&unsaved.tracer, at, layout);
 
-        let has_reply = matches!(
-            ending,
-            Some(Noted {
-                fact: Fact::Replied { .. },
-                ..
-            })
-        );
+        let has_reply = ending.is_some_and(|noted| matches!(noted.fact, Fact::Replied { .. }));
         let request = self.turn.as_ref().and_then(|turn| turn.request.clone());
         let open = draft.turn.zip(request).filter(|_| !has_reply);
         if !self.keeps_open {

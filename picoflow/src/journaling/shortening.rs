@@ -13,9 +13,6 @@ impl Reader<'_> {
     pub async fn shortened(&self, cuts: &[(&str, &str)]) -> Result<Vec<RowChange>, Error> {
         let end = self.bookmark.length;
         let after = end.saturating_sub(REACH).max(self.bookmark.first() - 1);
-        if after >= end {
-            return Ok(Vec::new());
-        }
         let mut cuts = cuts.iter().rev().peekable();
         let mut changes = Vec::new();
         for mut save in self.saves(after, end, u32::MAX).await?.into_iter().rev() {
