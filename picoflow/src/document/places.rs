@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::vec::IntoIter;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -141,7 +142,7 @@ impl<'a> Packed<'a> {
 pub(crate) struct Filler<'a> {
     packed: Packed<'a>,
     contents: &'a Contents,
-    filled: BTreeMap<Place, Vec<Unpacked>>,
+    filled: BTreeMap<Place, IntoIter<Unpacked>>,
 }
 
 /// What became of a packed item.
@@ -152,7 +153,7 @@ pub(crate) struct Unpacked {
 
 impl Filler<'_> {
     /// Fails if an item found no list.
-    pub fn finish(self) -> Result<BTreeMap<Place, Vec<Unpacked>>, BoxError> {
+    pub fn finish(self) -> Result<BTreeMap<Place, IntoIter<Unpacked>>, BoxError> {
         match self.packed.0.into_iter().find(|(_, left)| !left.is_empty()) {
             Some((place, _)) => Err(json::UnknownField(place.0.into()).into()),
             None => Ok(self.filled),
@@ -171,7 +172,8 @@ impl Visitor for Filler<'_> {
             mark: *mark,
             files: item.files().to_vec(),
         });
-        self.filled.insert(place, unpacked.collect());
+        self.filled
+            .insert(place, Vec::from_iter(unpacked).into_iter());
         Ok(())
     }
 }

@@ -26,11 +26,7 @@ pub(super) async fn open(
     cipher: &Arc<Cipher>,
 ) -> Result<Arc<Lookups>, StoreError> {
     loop {
-        let Some(record) = store
-            .customers(&CustomerQuery::Id(KEYRING.into()))
-            .await?
-            .pop()
-        else {
+        let Some(record) = stored(store).await? else {
             let keyring = Keyring {
                 lookup_key: cipher::random()?,
                 cursor: Some(String::new()),
@@ -71,15 +67,16 @@ pub(super) async fn rotate(
         next = pass.clone().batch(store, &cursor).await?;
     }
     // This write makes the batches durable, before anyone throws the older key away.
-    if let Some(mut record) = store
-        .customers(&CustomerQuery::Id(KEYRING.into()))
-        .await?
-        .pop()
-    {
+    if let Some(mut record) = stored(store).await? {
         let read = std::mem::replace(&mut record.version, CustomerRecord::new_version());
         store.put_customer(record, Some(read)).await?;
     }
     Ok(())
+}
+
+async fn stored(store: &AnyStore) -> Result<Option<CustomerRecord>, StoreError> {
+    let query = CustomerQuery::Id(KEYRING.into());
+    Ok(store.customers(&query).await?.pop())
 }
 
 impl Keyring {

@@ -22,7 +22,7 @@ use super::{
     Total, TotalsQuery,
 };
 use crate::data::{SessionId, Status};
-use tables::{Session, Tables};
+use tables::Tables;
 
 /// Sessions in this process's memory, as JSON like any other store's. Clones share them.
 ///
@@ -87,12 +87,8 @@ impl Store for MemoryStore {
         session: SessionId,
         known: Option<Stamp>,
     ) -> Result<Option<Head>, StoreError> {
-        Ok(self
-            .0
-            .lock()
-            .sessions
-            .get(&session)
-            .map(|it| it.head(known)))
+        let tables = self.0.lock();
+        Ok(tables.sessions.get(&session).map(|it| it.head(known)))
     }
 
     async fn stamps(&self, sessions: &[SessionId]) -> Result<Vec<(SessionId, Stamp)>, StoreError> {
@@ -108,14 +104,10 @@ impl Store for MemoryStore {
         keys: RangeInclusive<u128>,
         limit: u32,
     ) -> Result<Rows, StoreError> {
-        let read = |stored: &Session| stored.rows.read(shelf, &keys, limit);
-        Ok(self
-            .0
-            .lock()
-            .sessions
-            .get(&session)
-            .map(|stored| read(stored))
-            .unwrap_or_default())
+        match self.0.lock().sessions.get(&session) {
+            Some(stored) => Ok(stored.rows.read(shelf, &keys, limit)),
+            None => Ok(Rows::new()),
+        }
     }
 
     async fn find_origin(&self, origin: &str) -> Result<Option<SessionId>, StoreError> {

@@ -81,13 +81,8 @@ impl Tables {
     fn insert(&mut self, record: SessionRecord) -> Option<&mut Session> {
         let id = record.summary.id();
         let holder = record.origin().and_then(|it| self.origins.get(it)).copied();
-        let yields = |holder| {
-            record.predecessor()
-                == Some(Predecessor::new(
-                    holder,
-                    self.sessions[&holder].stamp.revision,
-                ))
-        };
+        let as_stored = |holder| Predecessor::new(holder, self.sessions[&holder].stamp.revision);
+        let yields = |holder| record.predecessor() == Some(as_stored(holder));
         if self.sessions.contains_key(&id) || !holder.is_none_or(yields) {
             return None;
         }

@@ -5,12 +5,13 @@ use foldhash::HashMap;
 
 use crate::store::{Additions, Total, TotalsQuery};
 
-/// By flow and tenant.
 #[derive(Default)]
-pub(super) struct Totals(HashMap<(&'static str, Option<String>, Which), i64>);
+pub(super) struct Totals(HashMap<Which, i64>);
 
 #[derive(PartialEq, Eq, Hash)]
 struct Which {
+    flow: &'static str,
+    tenant: Option<String>,
     day: u32,
     variant: String,
     name: String,
@@ -19,37 +20,28 @@ struct Which {
 
 impl Totals {
     pub fn add(&mut self, tenant: Option<&str>, additions: Additions) {
-        for Total {
-            day,
-            variant,
-            name,
-            ends,
-            amount,
-        } in additions.totals
-        {
-            let key = (
-                additions.flow,
-                tenant.map(Into::into),
-                Which {
-                    day,
-                    variant,
-                    name,
-                    ends,
-                },
-            );
-            *self.0.entry(key).or_default() += amount;
+        for total in additions.totals {
+            let which = Which {
+                flow: additions.flow,
+                tenant: tenant.map(Into::into),
+                day: total.day,
+                variant: total.variant,
+                name: total.name,
+                ends: total.ends,
+            };
+            *self.0.entry(which).or_default() += total.amount;
         }
     }
 
     pub fn find(&self, query: &TotalsQuery) -> Vec<Total> {
         let mut sums = BTreeMap::<_, i64>::new();
-        for ((flow, tenant, which), amount) in &self.0 {
+        for (which, amount) in &self.0 {
             let is_current =
                 which.day >= query.first_day && which.ends.is_none_or(|ends| ends > query.now);
-            if *flow == query.flow && query.tenants.include(tenant.as_deref()) && is_current {
-                *sums
-                    .entry((which.day, which.variant.clone(), which.name.clone()))
-                    .or_default() += amount;
+            let is_of_tenant = query.tenants.include(which.tenant.as_deref());
+            if which.flow == query.flow && is_of_tenant && is_current {
+                let key = (which.day, which.variant.clone(), which.name.clone());
+                *sums.entry(key).or_default() += amount;
             }
         }
         let total = |((day, variant, name), amount)| Total {
@@ -64,6 +56,6 @@ impl Totals {
 
     pub fn expire(&mut self, time: SystemTime) {
         self.0
-            .retain(|(.., which), _| which.ends.is_none_or(|ends| ends >= time));
+            .retain(|which, _| which.ends.is_none_or(|ends| ends >= time));
     }
 }

@@ -11,10 +11,10 @@ use deadpool_postgres::ObjectId;
 use futures_util::future::select;
 use tokio::runtime::Handle;
 use tokio::time::timeout;
-use tokio_postgres::Config;
 use tokio_postgres::types::Type;
-use tokio_postgres_rustls::MakeRustlsConnect;
 use uuid::Uuid;
+
+use super::settings::Settings;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// A commit that waits for a standby is spared. Cancelled, it would show although the standby lacks it.
@@ -30,26 +30,17 @@ impl Tag {
     pub fn on(self, statement: &str) -> String {
         format!("/* {} {} */ {statement}", self.0, self.1)
     }
-}
 
-pub(super) struct Canceller {
-    pub config: Config,
-    pub tls: MakeRustlsConnect,
-}
-
-impl Canceller {
     /// It works in the background. If it fails, the statement runs to its end.
-    pub fn cancel(self: &Arc<Self>, tag: Tag) {
-        let Ok(runtime) = Handle::try_current() else {
-            return;
-        };
-        let canceller = Arc::clone(self);
-        runtime.spawn(async move { timeout(TIMEOUT, canceller.send(tag)).await });
+    pub fn cancel(self, settings: Arc<Settings>) {
+        if let Ok(runtime) = Handle::try_current() {
+            runtime.spawn(async move { timeout(TIMEOUT, self.send_cancel(&settings)).await });
+        }
     }
 
-    async fn send(&self, tag: Tag) -> Result<(), tokio_postgres::Error> {
-        let (client, connection) = self.config.connect(self.tls.clone()).await?;
-        let prefix = tag.on("");
+    async fn send_cancel(self, settings: &Settings) -> Result<(), tokio_postgres::Error> {
+        let (client, connection) = settings.config.connect(settings.tls.clone()).await?;
+        let prefix = self.on("");
         let cancel = async { client.query_typed(CANCEL, &[(&prefix, Type::TEXT)]).await };
         select(pin!(cancel), pin!(connection)).await;
         Ok(())

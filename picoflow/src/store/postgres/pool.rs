@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use tokio_postgres::error::{Severity, SqlState};
 use uuid::Uuid;
 
-use super::cancel::{Canceller, Tag};
+use super::cancel::Tag;
 use super::settings::Settings;
 use super::wire;
 use crate::error::BoxError;
@@ -51,8 +51,7 @@ enum Failure {
 pub(crate) struct Pool {
     id: Uuid,
     connections: deadpool_postgres::Pool,
-    prepares: bool,
-    canceller: Arc<Canceller>,
+    settings: Arc<Settings>,
 }
 
 impl Pool {
@@ -62,26 +61,17 @@ impl Pool {
     }
 
     pub(super) fn new(settings: Settings) -> Result<Self, BoxError> {
-        let Settings {
-            config,
-            tls,
-            pool_size,
-            prepares,
-            connect_timeout,
-        } = settings;
-        let connections =
-            deadpool_postgres::Pool::builder(Manager::new(config.clone(), tls.clone()))
-                .max_size(pool_size)
-                .runtime(Runtime::Tokio1)
-                .create_timeout(Some(connect_timeout))
-                .wait_timeout(Some(QUEUE_TIMEOUT))
-                .build()?;
-        let canceller = Arc::new(Canceller { config, tls });
+        let manager = Manager::new(settings.config.clone(), settings.tls.clone());
+        let connections = deadpool_postgres::Pool::builder(manager)
+            .max_size(settings.pool_size)
+            .runtime(Runtime::Tokio1)
+            .create_timeout(Some(settings.connect_timeout))
+            .wait_timeout(Some(QUEUE_TIMEOUT))
+            .build()?;
         Ok(Self {
             id: Uuid::new_v4(),
             connections,
-            prepares,
-            canceller,
+            settings: Arc::new(settings),
         })
     }
 
@@ -103,7 +93,7 @@ impl Pool {
 
     /// For a statement of each turn, whose best plan does not depend on its values.
     pub(super) async fn frequent(&self, statement: &Statement) -> Result<Written, StoreError> {
-        let work = match self.prepares {
+        let work = match self.settings.prepares {
             true => Work::Prepared(statement),
             false => Work::Query(statement),
         };
@@ -157,7 +147,7 @@ impl Pool {
         let mut busy = Busy {
             connection: None,
             tag,
-            canceller: &self.canceller,
+            settings: &self.settings,
         };
         let result = timeout(limit, work.send(busy.connection.insert(connection), tag)).await;
         let result = result.map_err(|_| {
@@ -165,12 +155,8 @@ impl Pool {
         })?;
         let result = result.map_err(Failure::from);
         // A script that failed has left its transaction open.
-        let is_fit = match &result {
-            Ok(_) => true,
-            Err(failure) => {
-                matches!(failure, Failure::Final(_)) && !matches!(work, Work::Script(_))
-            }
-        };
+        let is_script = matches!(work, Work::Script(_));
+        let is_fit = result.is_ok() || matches!(result, Err(Failure::Final(_))) && !is_script;
         if let (Some(connection), false) = (busy.connection.take(), is_fit) {
             drop(Object::take(connection));
         }
@@ -181,12 +167,14 @@ impl Pool {
 impl Work<'_> {
     async fn send(self, client: &Object, tag: Tag) -> Result<Vec<Row>, tokio_postgres::Error> {
         match self {
-            Self::Query(statement) => wire::query(client, tag.on(""), statement).await,
-            Self::Prepared(statement) => wire::query_prepared(client, tag.on(""), statement).await,
-            Self::Script(text) => client
-                .batch_execute(&tag.on(text))
-                .await
-                .map(|()| Vec::new()),
+            Self::Query(statement) | Self::Prepared(statement) => {
+                let is_prepared = matches!(self, Self::Prepared(_));
+                wire::query(client, tag.on(""), statement, is_prepared).await
+            }
+            Self::Script(text) => {
+                client.batch_execute(&tag.on(text)).await?;
+                Ok(Vec::new())
+            }
         }
     }
 }
@@ -213,14 +201,14 @@ impl From<tokio_postgres::Error> for Failure {
 struct Busy<'a> {
     connection: Option<Object>,
     tag: Tag,
-    canceller: &'a Arc<Canceller>,
+    settings: &'a Arc<Settings>,
 }
 
 impl Drop for Busy<'_> {
     fn drop(&mut self) {
         if let Some(connection) = self.connection.take() {
             drop(Object::take(connection));
-            self.canceller.cancel(self.tag);
+            self.tag.cancel(Arc::clone(self.settings));
         }
     }
 }

@@ -35,27 +35,18 @@ pub(super) async fn query(
     client: &Object,
     tag: String,
     statement: &Statement,
+    is_prepared: bool,
 ) -> Result<Vec<Row>, Error> {
-    let values: Vec<_> = statement.values.iter().map(typed).collect();
-    let values = values.iter().map(|(value, of)| (&**value as _, of.clone()));
-    let values: Vec<_> = values.collect();
-    let rows = client
-        .query_typed(&numbered(tag, statement), &values)
-        .await?;
-    rows.iter().map(cells).collect()
-}
-
-pub(super) async fn query_prepared(
-    client: &Object,
-    tag: String,
-    statement: &Statement,
-) -> Result<Vec<Row>, Error> {
-    let (values, types): (Vec<_>, Vec<_>) = statement.values.iter().map(typed).unzip();
-    let values: Vec<_> = values.iter().map(|value| &**value as _).collect();
-    let prepared = client
-        .prepare_typed_cached(&numbered(tag, statement), &types)
-        .await?;
-    let rows = client.query(&prepared, &values).await?;
+    let text = numbered(tag, statement);
+    let boxed = Vec::from_iter(statement.values.iter().map(typed));
+    let values = boxed.iter().map(|(value, of)| (&**value as _, of.clone()));
+    let rows = if is_prepared {
+        let (values, types): (Vec<_>, Vec<_>) = values.unzip();
+        let prepared = client.prepare_typed_cached(&text, &types).await?;
+        client.query(&prepared, &values).await?
+    } else {
+        client.query_typed(&text, &Vec::from_iter(values)).await?
+    };
     rows.iter().map(cells).collect()
 }
 

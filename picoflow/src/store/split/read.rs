@@ -1,6 +1,6 @@
 //! Puts a document together, and shows any damage to its rows.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::value::RawValue;
@@ -76,7 +76,7 @@ pub(crate) async fn read_for_sender(
     let Some(head) = head_of(store, id).await? else {
         return Ok(None);
     };
-    let mut loaded = Loaded::whole(Document::decode_head(id, &head)?, &head);
+    let mut loaded = Loaded::of_head(id, &head)?;
     let parts = loaded.document.senders_parts;
     if parts.is_some() == loaded.document.parts.is_some()
         && loaded.add_parts(store, parts, FOR_SENDERS).await.is_ok()
@@ -102,7 +102,7 @@ impl Loaded {
         mut head: String,
     ) -> Result<Option<Self>, Error> {
         for _ in 0..READ_ATTEMPTS {
-            let mut loaded = Self::whole(Document::decode_head(id, &head)?, &head);
+            let mut loaded = Self::of_head(id, &head)?;
             let parts = loaded.document.parts;
             let Err(error) = loaded.add_parts(store, parts, 0).await else {
                 return Ok(Some(loaded));
@@ -117,14 +117,14 @@ impl Loaded {
         Err(Error::new(ErrorCode::SessionBusy, message))
     }
 
-    fn whole(document: Document, head: &str) -> Self {
-        Self {
-            document: Box::new(document),
+    fn of_head(id: SessionId, head: &str) -> Result<Self, Error> {
+        Ok(Self {
+            document: Box::new(Document::decode_head(id, head)?),
             layout: Layout {
                 head_bytes: head.len(),
                 ..Layout::default()
             },
-        }
+        })
     }
 
     async fn add_parts(
@@ -157,10 +157,7 @@ impl Loaded {
             .await?;
         let mut filler = packed.with(&contents);
         self.document.visit_lists(&mut filler).map_err(corrupt)?;
-        let filled = filler.finish().map_err(corrupt)?.into_iter();
-        let mut unpacked: BTreeMap<_, _> = filled
-            .map(|(place, items)| (place, items.into_iter()))
-            .collect();
+        let mut unpacked = filler.finish().map_err(corrupt)?;
 
         for ((key, row), body) in rows.iter().zip(bodies) {
             let items = unpacked.get_mut(&body.of).into_iter().flatten();

@@ -12,7 +12,7 @@ pub fn save<D: Driver>(session: &SessionSummary, agenda: Agenda) -> Statement {
         .with(", ", agenda.taken)
         .with(", ", agenda.staff)
         .with(", ", agenda.parked)
-.with(", ", agenda.blocked)
+        .with(", ", agenda.blocked)
         .with(", ", agenda.aging)
         .then(" WHERE ")
         .then(D::IF_APPLIED)
@@ -40,13 +40,12 @@ pub fn count_post<D: Driver>(session: SessionId, number: u64, due: Option<Timest
 }
 
 pub fn due<D: Driver>(flows: &[&str], now: Timestamp, limit: u32) -> Statement {
-    let due = Statement::new("SELECT session FROM picoflow_agenda")
-        .with(" WHERE due <= ", now)
-        .then(" AND flow IN (NULL");
     // As a value and not a join, so that the planner starts from the index of times.
     let lease_until = "(SELECT lease_until FROM picoflow_sessions WHERE id = session)";
-    (flows.iter())
-        .fold(due, |due, flow| due.with(", ", *flow))
+    Statement::new("SELECT session FROM picoflow_agenda")
+        .with(" WHERE due <= ", now)
+        .then(" AND flow IN (NULL")
+        .with_each(", ", flows.iter().copied())
         .then(&format!(") AND coalesce({lease_until}, 0) <= {}", D::NOW))
         .with(" ORDER BY due LIMIT ", limit)
 }

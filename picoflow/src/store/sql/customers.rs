@@ -20,13 +20,11 @@ pub fn find(query: &CustomerQuery) -> Statement {
             .with("customer = ", &**tag)
             .with(" OR owner = ", &**tag)
             .with(" OR key = ", &**tag),
-        CustomerQuery::Due { flows, by, limit } => {
-            let due = select
-                .with("due <= ", Timestamp::from(*by))
-                .then(" AND flow IN (NULL");
-            let due = flows.iter().fold(due, |due, flow| due.with(", ", *flow));
-            due.with(") ORDER BY due LIMIT ", *limit)
-        }
+        CustomerQuery::Due { flows, by, limit } => select
+            .with("due <= ", Timestamp::from(*by))
+            .then(" AND flow IN (NULL")
+            .with_each(", ", flows.iter().copied())
+            .with(") ORDER BY due LIMIT ", *limit),
     }
 }
 
@@ -119,9 +117,9 @@ fn insert(record: &CustomerRecord, condition: &str) -> Statement {
 
 fn content(record: &CustomerRecord) -> Statement {
     let (flow, due) = record.due.clone().unzip();
-    let version = Statement::default().with("", record.version);
-    let tags = record.tags.iter().cloned().map(Value::Text);
-    tags.fold(version, |values, tag| values.with(", ", tag))
+    Statement::default()
+        .with("", record.version)
+        .with_each(", ", record.tags.clone().map(Value::Text))
         .with(", ", Value::Text(flow))
         .with(", ", due.map(Timestamp::from))
         .with(", ", &*record.body)

@@ -80,14 +80,10 @@ pub fn purge(filter: &Filter, after: Option<Position>, last: Option<Position>) -
 
 /// The conditions that an index in the order of times serves.
 fn indexed(filter: &Filter) -> Statement {
-    let mut conditions = Statement::default();
-    if let Some(owner) = filter.owner() {
-        conditions = conditions.with(" AND owner = ", Value::Bytes(Some(owner.as_bytes().into())));
-    }
-    if let Some(time) = filter.updated_before {
-        conditions = conditions.with(" AND updated_at < ", time);
-    }
-    conditions
+    let as_bytes = |owner: &str| Value::Bytes(Some(owner.as_bytes().into()));
+    Statement::default()
+        .with_each(" AND owner = ", filter.owner().map(as_bytes))
+        .with_each(" AND updated_at < ", filter.updated_before)
 }
 
 pub fn of_tenants(tenants: &Tenants) -> Statement {

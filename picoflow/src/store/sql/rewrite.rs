@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryFutureExt, TryStreamExt, stream};
 
 use super::{Driver, Durability, Statement, Value, Write, rows};
 use crate::data::SessionId;
@@ -42,6 +42,13 @@ pub async fn batch(
     Ok(next)
 }
 
+/// The next batch of a table's rows, in the order of the column `key`.
+fn page(select: &str, key: &str, after: impl Into<Value>) -> Statement {
+    Statement::new(select)
+        .with(&format!(" WHERE {key} > "), after)
+        .with(&format!(" ORDER BY {key} LIMIT "), BATCH)
+}
+
 struct Batch<'a, D> {
     driver: &'a D,
     edit: &'a Rewrite,
@@ -52,14 +59,9 @@ struct Batch<'a, D> {
 impl<D: Driver> Batch<'_, D> {
     async fn sessions(&mut self, after: &str) -> Result<Option<String>, StoreError> {
         let after = after.parse().unwrap_or(SessionId(uuid::Uuid::nil()));
-        let select = Statement::default()
-            .with(
-                "SELECT id, document, owner, origin FROM picoflow_sessions WHERE id > ",
-                after,
-            )
-            .with(" ORDER BY id LIMIT ", BATCH);
+        let select = "SELECT id, document, owner, origin FROM picoflow_sessions";
         let mut last = None;
-        for mut row in self.driver.read(select).await? {
+        for mut row in self.driver.read(page(select, "id", after)).await? {
             let id: SessionId = row.take()?;
             let document = Value::Text(row.take()?);
             let owner = Value::Bytes(row.take::<Option<Vec<u8>>>()?.map(Into::into));
@@ -68,11 +70,8 @@ impl<D: Driver> Batch<'_, D> {
                 ("owner", Stored::Lookup, owner),
                 ("origin", Stored::Lookup, Value::Text(row.take()?)),
             ];
-            self.update(
-                "picoflow_sessions",
-                Statement::default().with("id = ", id),
-                columns,
-            )?;
+            let place = Statement::default().with("id = ", id);
+            self.update("picoflow_sessions", place, columns)?;
             last = Some(id);
         }
         if let Some(last) = last {
@@ -83,19 +82,13 @@ impl<D: Driver> Batch<'_, D> {
     }
 
     async fn tags(&mut self, after: SessionId, last: SessionId) -> Result<(), StoreError> {
-        let select = Statement::default()
-            .with(
-                "SELECT session, tag FROM picoflow_tags WHERE session > ",
-                after,
-            )
+        let select = Statement::new("SELECT session, tag FROM picoflow_tags")
+            .with(" WHERE session > ", after)
             .with(" AND session <= ", last);
         for mut row in self.driver.read(select).await? {
             let place = Statement::default().with("session = ", row.take::<SessionId>()?);
-            self.update(
-                "picoflow_tags",
-                place,
-                [("tag", Stored::Lookup, Value::Text(row.take()?))],
-            )?;
+            let columns = [("tag", Stored::Lookup, Value::Text(row.take()?))];
+            self.update("picoflow_tags", place, columns)?;
         }
         Ok(())
     }
@@ -136,14 +129,9 @@ impl<D: Driver> Batch<'_, D> {
     }
 
     async fn customers(&mut self, after: &str) -> Result<Option<String>, StoreError> {
-        let select = Statement::default()
-            .with(
-                "SELECT id, body, customer, owner, key FROM picoflow_customers WHERE id > ",
-                after,
-            )
-            .with(" ORDER BY id LIMIT ", BATCH);
+        let select = "SELECT id, body, customer, owner, key FROM picoflow_customers";
         let mut last = None;
-        for mut row in self.driver.read(select).await? {
+        for mut row in self.driver.read(page(select, "id", after)).await? {
             let id: String = row.take()?;
             let columns = [
                 ("id", Stored::Lookup, (*id).into()),
@@ -152,28 +140,20 @@ impl<D: Driver> Batch<'_, D> {
                 ("owner", Stored::Lookup, Value::Text(row.take()?)),
                 ("key", Stored::Lookup, Value::Text(row.take()?)),
             ];
-            self.update(
-                "picoflow_customers",
-                Statement::default().with("id = ", &*id),
-                columns,
-            )?;
+            let place = Statement::default().with("id = ", &*id);
+            self.update("picoflow_customers", place, columns)?;
             last = Some(id);
         }
         Ok(last)
     }
 
     async fn counts(&mut self, after: &str) -> Result<Option<String>, StoreError> {
-        let select = Statement::default()
-            .with("SELECT key FROM picoflow_tallies WHERE key > ", after)
-            .with(" ORDER BY key LIMIT ", BATCH);
+        let select = "SELECT key FROM picoflow_tallies";
         let mut last = None;
-        for mut row in self.driver.read(select).await? {
+        for mut row in self.driver.read(page(select, "key", after)).await? {
             let key: String = row.take()?;
-            self.update(
-                "picoflow_tallies",
-                Statement::new("TRUE"),
-                [("key", Stored::Lookup, (*key).into())],
-            )?;
+            let columns = [("key", Stored::Lookup, (*key).into())];
+            self.update("picoflow_tallies", Statement::new("TRUE"), columns)?;
             last = Some(key);
         }
         Ok(last)
@@ -224,16 +204,12 @@ impl<D: Driver> Batch<'_, D> {
     /// Each by itself, so that none holds a lock while it waits for another.
     async fn flush(&mut self) -> Result<(), StoreError> {
         let driver = self.driver;
-        let write = |update| async move {
+        let write = |update| {
             driver
                 .write(Write::new(update, Durability::Unsynced))
-                .await
-                .map(drop)
+                .map_ok(drop)
         };
-        let updates = stream::iter(std::mem::take(&mut self.updates));
-        updates
-            .map(Ok)
-            .try_for_each_concurrent(WRITES_AT_ONCE, write)
-            .await
+        let updates = stream::iter(std::mem::take(&mut self.updates)).map(Ok);
+        updates.try_for_each_concurrent(WRITES_AT_ONCE, write).await
     }
 }

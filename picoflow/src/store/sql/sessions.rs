@@ -2,7 +2,7 @@
 
 use super::{Driver, Statement, Value, customers};
 use crate::data::SessionId;
-use crate::store::{Lease, Predecessor, SessionRecord, Stamp};
+use crate::store::{Lease, SessionRecord, Stamp};
 
 /// The `lease_until` of a lease that was given up. It is as wide as a time, so that SQLite takes
 /// the next lease in place and does not write the document again.
@@ -22,10 +22,8 @@ pub const STAMPS_AT_ONCE: usize = 256;
 /// It repeats ids up to a power of two, so that few statements are prepared.
 pub fn stamps(ids: &[SessionId]) -> Statement {
     let padded = ids.iter().cycle().take(ids.len().next_power_of_two());
-    let select =
-        Statement::new("SELECT id, revision, updated_at FROM picoflow_sessions WHERE id IN (NULL");
-    padded
-        .fold(select, |select, id| select.with(", ", *id))
+    Statement::new("SELECT id, revision, updated_at FROM picoflow_sessions WHERE id IN (NULL")
+        .with_each(", ", padded.copied())
         .then(")")
 }
 
@@ -82,17 +80,15 @@ pub fn save<D: Driver>(record: &SessionRecord) -> Statement {
     save.then(" RETURNING id")
 }
 
-/// Frees the record's origin for its insert.
-pub fn take_origin<D: Driver>(record: &SessionRecord, predecessor: Predecessor) -> Statement {
-    Statement::default()
-        .with(
-            "UPDATE picoflow_sessions SET origin = NULL WHERE id = ",
-            predecessor.session(),
-        )
+/// Frees the record's origin for its insert, if it has a predecessor.
+pub fn take_origin<D: Driver>(record: &SessionRecord) -> Option<Statement> {
+    let predecessor = record.predecessor()?;
+    let free = Statement::new("UPDATE picoflow_sessions SET origin = NULL")
+        .with(" WHERE id = ", predecessor.session())
         .with(" AND revision = ", predecessor.revision())
         .with(" AND origin = ", origin(record))
-        .join("", customers::as_expected::<D>(record))
-        .then(" RETURNING id")
+        .join("", customers::as_expected::<D>(record));
+    Some(free.then(" RETURNING id"))
 }
 
 /// Gives a row if the record is the stored one. It is a write, so that it waits until any standby has that too.
@@ -142,9 +138,8 @@ fn update<D: Driver>(record: &SessionRecord) -> Statement {
             .then(") WHERE coalesce(lease_until, 0) <= ")
             .then(D::NOW),
     };
-    let set =
-        (record.origin().into_iter()).fold(set, |set, origin| set.with(" AND origin = ", origin));
-    set.with(" AND id = ", record.summary().id())
+    set.with_each(" AND origin = ", record.origin())
+        .with(" AND id = ", record.summary().id())
         .with(" AND revision + 1 = ", record.revision())
         .join("", customers::as_expected::<D>(record))
 }

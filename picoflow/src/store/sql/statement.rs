@@ -39,6 +39,12 @@ impl Statement {
         self.then(text).then("?")
     }
 
+    /// Calls [`Self::with`] for each value, if there is any.
+    pub fn with_each(self, text: &str, values: impl IntoIterator<Item: Into<Value>>) -> Self {
+        let add = |statement: Self, value| statement.with(text, value);
+        values.into_iter().fold(self, add)
+    }
+
     /// Adds `text`, and after it `part`.
     pub fn join(mut self, text: &str, part: Self) -> Self {
         self.values.extend(part.values);

@@ -28,12 +28,10 @@ impl<D: Driver> Store for D {
             sessions::acquire::<D>(session, lease, known).join("", of_customer.unwrap_or_default());
         let acquire = Write::new(acquire, Unsynced);
         let Some(mut row) = self.write(acquire).await?.rows.pop() else {
-            let exists = !self.read(sessions::find(session)).await?.is_empty();
-            return Ok(if exists {
-                Acquired::Held
-            } else {
-                Acquired::Missing
-            });
+            return match self.read(sessions::find(session)).await?.is_empty() {
+                true => Ok(Acquired::Missing),
+                false => Ok(Acquired::Held),
+            };
         };
         Ok(Acquired::Session {
             head: head(&mut row)?,
@@ -52,20 +50,17 @@ impl<D: Driver> Store for D {
     }
 
     async fn commit(&self, mut record: SessionRecord) -> Result<(), StoreError> {
-        let mut write = Write::new(sessions::save::<D>(&record), Synced);
-        write.before = record
-            .predecessor()
-            .map(|it| sessions::take_origin::<D>(&record, it));
-        write.after = D::change_rows(record.summary.id(), std::mem::take(&mut record.rows));
-        let agenda = record
-            .agenda()
-            .map(|it| agenda::save::<D>(&record.summary, it));
-        write.after.extend(agenda);
-        if let Some(changes) = record.customers() {
-            write
-                .after
-                .extend(customers::change::<D>(record.summary.id(), changes));
+        let session = record.summary.id();
+        let mut after = D::change_rows(session, std::mem::take(&mut record.rows));
+        if let Some(agenda) = record.agenda() {
+            after.push(agenda::save::<D>(&record.summary, agenda));
         }
+        if let Some(changes) = record.customers() {
+            after.extend(customers::change::<D>(session, changes));
+        }
+        let mut write = Write::new(sessions::save::<D>(&record), Synced);
+        write.before = sessions::take_origin::<D>(&record);
+        write.after = after;
         let additions = record.additions.take().filter(|it| !it.totals.is_empty());
         write.additions = additions.map(|it| (record.summary.clone(), it));
 
@@ -95,10 +90,8 @@ impl<D: Driver> Store for D {
         let mut stamps = Vec::new();
         for batch in sessions.chunks(sessions::STAMPS_AT_ONCE) {
             for mut row in self.read(sessions::stamps(batch)).await? {
-                stamps.push((
-                    row.take()?,
-                    Stamp::new(row.take()?, row.take::<Timestamp>()?.into()),
-                ));
+                let (id, revision) = (row.take()?, row.take()?);
+                stamps.push((id, Stamp::new(revision, row.take::<Timestamp>()?.into())));
             }
         }
         Ok(stamps)
@@ -135,10 +128,7 @@ impl<D: Driver> Store for D {
     }
 
     async fn delete(&self, session: SessionId) -> Result<bool, StoreError> {
-        let deleted = self
-            .write(Write::new(sessions::delete(session), Synced))
-            .await?;
-        Ok(erased(self, deleted.rows.len() as u64).await? > 0)
+        delete_for_good(self, sessions::delete(session)).await
     }
 
     async fn purge(&self, filter: &Filter) -> Result<u64, StoreError> {
@@ -196,12 +186,8 @@ impl<D: Driver> Store for D {
             return Ok(Vec::new());
         }
         let claim = Write::new(agenda::claim::<D>(due(limit), until.into()), Unsynced);
-        self.write(claim)
-            .await?
-            .rows
-            .iter_mut()
-            .map(Row::take)
-            .collect()
+        let mut claimed = self.write(claim).await?.rows;
+        claimed.iter_mut().map(Row::take).collect()
     }
 
     async fn queued(
@@ -234,9 +220,7 @@ impl<D: Driver> Store for D {
     }
 
     async fn delete_customer(&self, id: &str) -> Result<bool, StoreError> {
-        let delete = Write::new(customers::delete(id).then(" RETURNING id"), Synced);
-        let deleted = self.write(delete).await?;
-        Ok(erased(self, deleted.rows.len() as u64).await? > 0)
+        delete_for_good(self, customers::delete(id).then(" RETURNING id")).await
     }
 
     async fn count(&self, key: &str, ends: SystemTime) -> Result<u64, StoreError> {
@@ -247,11 +231,8 @@ impl<D: Driver> Store for D {
     // If the statement is sent twice, it may count twice. The turn's own commit follows, and syncs it.
     async fn add_count(&self, key: &str, ends: SystemTime, amount: u32) -> Result<u64, StoreError> {
         let add = Write::new(counts::add(key, ends.into(), amount), Unsynced);
-        self.write(add)
-            .await?
-            .rows
-            .first_mut()
-            .map_or(Ok(0), Row::take)
+        let mut rows = self.write(add).await?.rows;
+        rows.first_mut().map_or(Ok(0), Row::take)
     }
 
     async fn totals(&self, query: &TotalsQuery) -> Result<Vec<Total>, StoreError> {
@@ -265,11 +246,8 @@ impl<D: Driver> Store for D {
     }
 
     async fn expire_rows(&self, time: SystemTime) -> Result<u64, StoreError> {
-        erased(
-            self,
-            repeat_batch(self, rows::expire::<D>(time.into())).await?,
-        )
-        .await
+        let expired = repeat_batch(self, rows::expire::<D>(time.into())).await?;
+        erased(self, expired).await
     }
 
     async fn rewrite(&self, cursor: &str, edit: &Rewrite) -> Result<Option<String>, StoreError> {
@@ -285,6 +263,12 @@ fn head(row: &mut Row) -> Result<Head, StoreError> {
     Ok(row
         .take::<Option<_>>()?
         .map_or(Head::Unchanged, Head::Document))
+}
+
+/// Says whether there was anything to delete.
+async fn delete_for_good(driver: &impl Driver, delete: Statement) -> Result<bool, StoreError> {
+    let deleted = driver.write(Write::new(delete, Synced)).await?.rows;
+    Ok(erased(driver, deleted.len() as u64).await? > 0)
 }
 
 async fn erased(driver: &impl Driver, count: u64) -> Result<u64, StoreError> {

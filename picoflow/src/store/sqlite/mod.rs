@@ -11,7 +11,7 @@ use super::sql::{
 use super::{RowChange, StoreError};
 use crate::data::SessionId;
 use crate::error::{Error, ErrorCode};
-use worker::Worker;
+use worker::{Job, Worker};
 
 /// Sessions in a SQLite file, in WAL mode and fully synced. Clones share one connection.
 ///
@@ -92,16 +92,16 @@ impl Driver for SqliteStore {
     }
 
     async fn read(&self, query: Statement) -> Result<Vec<Row>, StoreError> {
-        self.worker.read(query).await
+        self.worker.submit(|reply| Job::Read(query, reply)).await
     }
 
     async fn write(&self, write: Write) -> Result<Written, StoreError> {
-        let rows = self.worker.write(write).await?;
+        let rows = self.worker.submit(|reply| Job::Write(write, reply)).await?;
         Ok(Written { rows, doubt: None })
     }
 
     async fn erase_deleted(&self) -> Result<(), StoreError> {
-        self.worker.empty_log().await
+        self.worker.submit(Job::EmptyLog).await
     }
 
     async fn probe(&self) -> Result<(), StoreError> {

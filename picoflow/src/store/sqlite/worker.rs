@@ -26,9 +26,13 @@ const BATCHES_BETWEEN_LOOKS: u64 = 64;
 
 type Reply<T> = oneshot::Sender<Result<T, StoreError>>;
 
-enum Job {
+// Most jobs are writes, and a box would cost each an allocation.
+#[allow(clippy::large_enum_variant)]
+pub(super) enum Job {
+    /// It runs in a transaction, which it may share with others.
     Write(Write, Reply<Vec<Row>>),
     Read(Statement, Reply<Vec<Row>>),
+    /// Removes what was deleted from the log: now or, if another process reads, as soon as that ends.
     EmptyLog(Reply<()>),
 }
 
@@ -53,21 +57,7 @@ impl Worker {
         opened.await?
     }
 
-    /// Runs it in a transaction, which it may share with others.
-    pub async fn write(&self, write: Write) -> Result<Vec<Row>, StoreError> {
-        self.submit(|reply| Job::Write(write, reply)).await
-    }
-
-    pub async fn read(&self, query: Statement) -> Result<Vec<Row>, StoreError> {
-        self.submit(|reply| Job::Read(query, reply)).await
-    }
-
-    /// Removes what was deleted from the log: now or, if another process reads, as soon as that ends.
-    pub async fn empty_log(&self) -> Result<(), StoreError> {
-        self.submit(Job::EmptyLog).await
-    }
-
-    async fn submit<T>(&self, job: impl FnOnce(Reply<T>) -> Job) -> Result<T, StoreError> {
+    pub async fn submit<T>(&self, job: impl FnOnce(Reply<T>) -> Job) -> Result<T, StoreError> {
         let (reply, result) = oneshot::channel();
         // If the thread is gone, the job is dropped with its sender, which the next line reports.
         let _ = self.0.send(job(reply));
@@ -162,11 +152,8 @@ fn write_together(
     writes: &[Write],
 ) -> rusqlite::Result<Vec<Result<Vec<Row>, StoreError>>> {
     let is_synced = writes.iter().any(|it| it.durability == Durability::Synced);
-    connection.pragma_update(
-        None,
-        "synchronous",
-        if is_synced { "FULL" } else { "NORMAL" },
-    )?;
+    let synchronous = if is_synced { "FULL" } else { "NORMAL" };
+    connection.pragma_update(None, "synchronous", synchronous)?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     let mut results = Vec::new();
     let mut applied = Vec::new();
