@@ -114,9 +114,9 @@ impl TwilioBuilder {
             return Err("Twilio's auth token is empty, so anyone could sign a request".into());
         }
         let base_url = http_url("base", &self.base_url)?;
-        self.public_url
-            .iter()
-            .try_for_each(|url| http_url("public", url).map(drop))?;
+        if let Some(url) = &self.public_url {
+            http_url("public", url)?;
+        }
         let api = Api {
             // A file's link leads on to Twilio's storage. No other host gets the token.
             client: tls::client_for(&base_url, Policy::limited(3))?,
@@ -128,14 +128,13 @@ impl TwilioBuilder {
             public_url: self.public_url,
             lines: self.lines,
         };
-        let messaging = Messaging::new(engine.clone(), api);
+        let mut messaging = Messaging::new(engine.clone(), api);
+        if let Some(apology) = &self.apology {
+            messaging = messaging.apology(apology);
+        }
         Ok(Twilio {
             engine,
-            messaging: self
-                .apology
-                .as_deref()
-                .into_iter()
-                .fold(messaging, Messaging::apology),
+            messaging,
             voice: self.voice.into(),
             free_calls: Arc::new(Semaphore::new(self.max_calls.into())),
         })

@@ -6,7 +6,7 @@ use axum::response::Response;
 use serde::Deserialize;
 
 use super::api::{OPTED_OUT, WHATSAPP};
-use super::webhook::{Refusal, Webhook, refusal_of, twiml};
+use super::webhook::{Refusal, Webhook, twiml};
 use super::{Twilio, media};
 use crate::messaging::{Incoming, Keyword, OptOuts};
 use crate::{ErrorCode, SessionId, signal};
@@ -40,44 +40,28 @@ pub(super) async fn receive(
     let (from, to) = (webhook.require("From")?, webhook.require("To")?);
     let line = twilio.line_for(&flow, to)?;
     if from.starts_with(WHATSAPP) {
-        twilio
-            .api()
-            .open_window(to, from)
-            .await
-            .map_err(refusal_of)?;
+        twilio.api().open_window(to, from).await?;
     }
     // Twilio has answered that one itself.
     if webhook.get("OptOutType") == Some("HELP") {
         return Ok(twiml(""));
     }
-    let incoming = Incoming::new(
-        id,
-        from,
-        to,
-        media::message_of(&webhook, twilio.api()).await,
-    );
+    let message = media::message_of(&webhook, twilio.api()).await;
+    let incoming = Incoming::new(id, from, to, message);
     let incoming = line.tenant.into_iter().fold(incoming, Incoming::tenant);
     let incoming = line.context.into_iter().fold(incoming, Incoming::context);
     let incoming = keyword_of(&webhook, from)
         .into_iter()
         .fold(incoming, Incoming::keyword);
-    twilio
-        .messaging
-        .receive(&flow, incoming)
-        .await
-        .map_err(refusal_of)?;
+    twilio.messaging.receive(&flow, incoming).await?;
     Ok(twiml(""))
 }
 
 /// Twilio acts on these itself, and tells the customer so. On WhatsApp it does not, and "cancel" is about a booking.
 fn keyword_of(webhook: &Webhook, from: &str) -> Option<Keyword> {
     let of_sms = webhook.get("Body").filter(|_| !from.starts_with(WHATSAPP));
-    match &*webhook
-        .get("OptOutType")
-        .or(of_sms)?
-        .trim()
-        .to_ascii_uppercase()
-    {
+    let word = webhook.get("OptOutType").or(of_sms)?;
+    match &*word.trim().to_ascii_uppercase() {
         "STOP" | "CANCEL" | "END" | "QUIT" | "REVOKE" => Some(Keyword::Stop),
         "START" | "YES" => Some(Keyword::Start),
         _ => None,
@@ -99,17 +83,14 @@ pub(super) async fn note_status(
         && let Some(line) = twilio.api().line(webhook.require("From")?)
     {
         let opt_outs = OptOuts::new(&twilio.engine, line.tenant.as_deref());
-        opt_outs
-            .add(webhook.require("To")?)
-            .await
-            .map_err(refusal_of)?;
+        opt_outs.add(webhook.require("To")?).await?;
     }
     let sending = twilio.engine.signal(session, &Undelivered { code });
     match sending.id(webhook.require("MessageSid")?).await {
         Err(error)
             if ![ErrorCode::SignalNotHandled, ErrorCode::SessionGone].contains(&error.code()) =>
         {
-            Err(refusal_of(error))
+            Err(error.into())
         }
         _ => Ok(twiml("")),
     }

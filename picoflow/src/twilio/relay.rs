@@ -1,6 +1,5 @@
 //! A call's WebSocket, in the messages of Twilio's ConversationRelay.
 
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::extract::ws::rejection::WebSocketUpgradeRejection;
@@ -90,18 +89,11 @@ pub(super) async fn connect(
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, Refusal> {
     Webhook::verify(&head, &[], twilio.api())?;
-    let upgrade = upgrade.map_err(|cause| (cause.status(), cause.body_text()))?;
-    let busy = |_| {
-        (
-            StatusCode::SERVICE_UNAVAILABLE,
-            "This process takes no more calls".into(),
-        )
+    let upgrade = upgrade.map_err(|cause| Refusal(cause.status(), cause.body_text()))?;
+    let Ok(place) = twilio.free_calls.clone().try_acquire_owned() else {
+        let message = "This process takes no more calls";
+        return Err(Refusal(StatusCode::SERVICE_UNAVAILABLE, message.into()));
     };
-    let place = twilio
-        .free_calls
-        .clone()
-        .try_acquire_owned()
-        .map_err(busy)?;
     let upgrade = upgrade
         .max_message_size(MESSAGE_BYTES)
         .max_frame_size(MESSAGE_BYTES)
@@ -114,38 +106,32 @@ pub(super) async fn connect(
 
 async fn hold(twilio: &Twilio, flow: &str, socket: WebSocket) {
     let (mut sink, stream) = socket.split();
-    let objection = Arc::new(OnceLock::new());
     let mut reader = Reader {
         stream,
-        objection: Arc::clone(&objection),
+        objection: None,
         second: (Instant::now(), 0),
     };
     let setup = timeout(PATIENCE, reader.next()).await.ok().flatten();
     let Some(greeting) = setup.and_then(|setup| greeting_of(twilio, flow, setup)) else {
-        return close(
-            &mut sink,
-            Some("A call begins with a setup message, for a flow and a number that are served"),
-        )
-        .await;
+        let objection =
+            "A call begins with a setup message, for a flow and a number that are served";
+        return send(&mut sink, closing(Some(objection))).await;
     };
-    let heard = unfold(reader, Reader::hear);
+    let heard = unfold(&mut reader, |reader| async move {
+        Some((reader.hear().await?, reader))
+    });
     let (say, mut to_say) = unbounded_channel();
     let speak = async {
         while let Some(Say { words, is_last }) = to_say.recv().await {
-            send(
-                &mut sink,
-                ToTwilio::Text {
-                    token: words,
-                    last: is_last,
-                },
-            )
-            .await;
+            let text = ToTwilio::Text {
+                token: words,
+                last: is_last,
+            };
+            send(&mut sink, text.into_message()).await;
         }
     };
-    let (end, ()) = tokio::join!(
-        twilio.voice.call(&twilio.engine, greeting, heard, say),
-        speak
-    );
+    let call = twilio.voice.call(&twilio.engine, greeting, heard, say);
+    let (end, ()) = tokio::join!(call, speak);
     let handoff_data = match end {
         CallEnd::HandedOver(session) => {
             Some(json!({ "reasonCode": HAND_OVER, "session": session }).to_string())
@@ -153,9 +139,9 @@ async fn hold(twilio: &Twilio, flow: &str, socket: WebSocket) {
         _ => None,
     };
     if end != CallEnd::HungUp {
-        send(&mut sink, ToTwilio::End { handoff_data }).await;
+        send(&mut sink, ToTwilio::End { handoff_data }.into_message()).await;
     }
-    close(&mut sink, objection.get().copied()).await;
+    send(&mut sink, closing(reader.objection)).await;
 }
 
 /// Anyone can fake a caller's number, so it opens no earlier session.
@@ -181,13 +167,13 @@ fn greeting_of(twilio: &Twilio, flow: &str, setup: FromTwilio) -> Option<Turn> {
 struct Reader {
     stream: SplitStream<WebSocket>,
     /// Why it has stopped reading.
-    objection: Arc<OnceLock<&'static str>>,
+    objection: Option<&'static str>,
     /// When this second began, and its messages so far.
     second: (Instant, u32),
 }
 
 impl Reader {
-    async fn hear(mut self) -> Option<(Heard, Self)> {
+    async fn hear(&mut self) -> Option<Heard> {
         loop {
             let heard = match self.next().await? {
                 FromTwilio::Prompt {
@@ -210,7 +196,7 @@ impl Reader {
                 }
                 _ => continue,
             };
-            return Some((heard, self));
+            return Some(heard);
         }
     }
 
@@ -230,7 +216,7 @@ impl Reader {
                 Ok(Message::Binary(_)) | Err(_) => break "A message is not text of at most 64 KiB",
             }
         };
-        self.objection.get_or_init(|| objection);
+        self.objection = Some(objection);
         None
     }
 
@@ -243,19 +229,20 @@ impl Reader {
     }
 }
 
-/// A connection that has broken also ends the reading, and thereby the call.
-async fn send(sink: &mut SplitSink<WebSocket, Message>, message: ToTwilio) {
-    let _ = timeout(
-        PATIENCE,
-        sink.send(Message::text(json!(message).to_string())),
-    )
-    .await;
+impl ToTwilio {
+    fn into_message(self) -> Message {
+        Message::text(json!(self).to_string())
+    }
 }
 
-async fn close(sink: &mut SplitSink<WebSocket, Message>, objection: Option<&'static str>) {
-    let frame = CloseFrame {
+fn closing(objection: Option<&'static str>) -> Message {
+    Message::Close(Some(CloseFrame {
         code: objection.map_or(close_code::NORMAL, |_| close_code::POLICY),
         reason: objection.unwrap_or_default().into(),
-    };
-    let _ = timeout(PATIENCE, sink.send(Message::Close(Some(frame)))).await;
+    }))
+}
+
+/// A connection that has broken also ends the reading, and thereby the call.
+async fn send(sink: &mut SplitSink<WebSocket, Message>, message: Message) {
+    let _ = timeout(PATIENCE, sink.send(message)).await;
 }

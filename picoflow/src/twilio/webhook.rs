@@ -17,7 +17,7 @@ use super::{Line, Twilio};
 use crate::{Error, ErrorCode};
 
 /// Twilio's debugger shows it to the account's owner.
-pub(super) type Refusal = (StatusCode, String);
+pub(super) struct Refusal(pub StatusCode, pub String);
 
 pub(super) struct Webhook {
     /// In the order in which they are signed.
@@ -32,7 +32,7 @@ impl FromRequest<Twilio> for Webhook {
     async fn from_request(request: Request, twilio: &Twilio) -> Result<Self, Refusal> {
         let (head, body) = request.into_parts();
         let body = Bytes::from_request(Request::from_parts(head.clone(), body), &()).await;
-        let body = body.map_err(|cause| (cause.status(), cause.body_text()))?;
+        let body = body.map_err(|cause| Refusal(cause.status(), cause.body_text()))?;
         let webhook = Self::verify(&head, &body, twilio.api())?;
         *twilio.api().last_root.lock() = Some(webhook.root.clone());
         Ok(webhook)
@@ -68,7 +68,7 @@ impl Webhook {
             .map_or_else(|| likely_roots(head), |url| vec![url]);
         let Some(root) = roots.into_iter().find(is_root) else {
             let message = "X-Twilio-Signature does not fit the auth token and this URL";
-            return Err((StatusCode::FORBIDDEN, message.into()));
+            return Err(Refusal(StatusCode::FORBIDDEN, message.into()));
         };
         Ok(Self { fields, root })
     }
@@ -79,35 +79,29 @@ impl Webhook {
     }
 
     pub fn require(&self, name: &str) -> Result<&str, Refusal> {
-        self.get(name).ok_or_else(|| {
-            (
+        let lacking = || {
+            Refusal(
                 StatusCode::BAD_REQUEST,
                 format!("The request has no {name}"),
             )
-        })
+        };
+        self.get(name).ok_or_else(lacking)
     }
 }
 
 impl Twilio {
     /// Fails unless both the flow and this number of ours are served.
     pub(super) fn line_for(&self, flow: &str, number: &str) -> Result<Line, Refusal> {
-        self.engine.diagram(flow).map_err(refusal_of)?;
-        let unknown = || (StatusCode::NOT_FOUND, "This number is not served".into());
+        self.engine.diagram(flow)?;
+        let unknown = || Refusal(StatusCode::NOT_FOUND, "This number is not served".into());
         self.api().line(number).ok_or_else(unknown)
     }
 }
 
 /// The first value, which is that of the outermost proxy.
 fn header<'a>(head: &'a Parts, name: &str) -> Option<&'a str> {
-    Some(
-        head.headers
-            .get(name)?
-            .to_str()
-            .ok()?
-            .split(',')
-            .next()?
-            .trim(),
-    )
+    let values = head.headers.get(name)?.to_str().ok()?;
+    values.split(',').next().map(str::trim)
 }
 
 /// Anyone can send these headers, but only Twilio a signature that fits them.
@@ -157,13 +151,21 @@ pub(super) fn twiml(verbs: &str) -> Response {
     ([(CONTENT_TYPE, "text/xml")], document).into_response()
 }
 
-pub(super) fn refusal_of(error: Error) -> Refusal {
-    let status = match error.code() {
-        ErrorCode::FlowNotFound => StatusCode::NOT_FOUND,
-        ErrorCode::InvalidRequest | ErrorCode::FileRefused => StatusCode::BAD_REQUEST,
-        ErrorCode::InputTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-        ErrorCode::SessionBusy => StatusCode::TOO_MANY_REQUESTS,
-        code => return (StatusCode::SERVICE_UNAVAILABLE, code.to_string()),
-    };
-    (status, error.to_string())
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        let status = match error.code() {
+            ErrorCode::FlowNotFound => StatusCode::NOT_FOUND,
+            ErrorCode::InvalidRequest | ErrorCode::FileRefused => StatusCode::BAD_REQUEST,
+            ErrorCode::InputTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            ErrorCode::SessionBusy => StatusCode::TOO_MANY_REQUESTS,
+            code => return Self(StatusCode::SERVICE_UNAVAILABLE, code.to_string()),
+        };
+        Self(status, error.to_string())
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.0, self.1).into_response()
+    }
 }
