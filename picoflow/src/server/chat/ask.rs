@@ -31,7 +31,6 @@ pub(super) enum Intent {
     Run(String),
 }
 
-#[derive(Clone)]
 pub(super) struct Answer {
     pub approval: ApprovalId,
     /// The reason, if it is denied.

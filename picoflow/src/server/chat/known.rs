@@ -1,25 +1,14 @@
 //! What a thread's session already has of its client's requests.
 
-use super::Chat;
 use super::label::{Label, Subject};
 use crate::document::Receipt;
 use crate::engine::Requests;
-use crate::{ApprovalId, Error, SessionId};
+use crate::{ApprovalId, SessionId};
 
-#[derive(Default)]
 pub(super) struct Known {
     pub requests: Option<Requests>,
     /// Oldest first.
     pub labelled: Vec<(Label, Receipt)>,
-}
-
-impl Chat {
-    pub(super) async fn known(&self, session: Option<SessionId>) -> Result<Known, Error> {
-        let Some(session) = session else {
-            return Ok(Known::default());
-        };
-        Ok(Known::of(self.thread.requests(session).await?))
-    }
 }
 
 impl Known {
@@ -73,9 +62,7 @@ impl Known {
     }
 
     pub fn message(&self, id: &str) -> Option<&(Label, Receipt)> {
-        let is_it =
-            |label: &Label| matches!(&label.subject, Subject::Message(known) if known == id);
-        self.labelled.iter().rfind(|(label, _)| is_it(label))
+        self.latest(&Subject::Message(id.into()))
     }
 
     pub fn answered_in(&self, run: &str, subject: &Subject) -> Option<&Label> {

@@ -1,13 +1,12 @@
 //! Chat front ends that choose their own thread ids, and send their whole history with each request.
 //!
 //! A protocol's `input` makes an [`Ask`](ask::Ask) of a request. [`Chat`] finds what is new in it, and
-//! gives the turns to tell. The protocol's `output` words their [`Beat`](beat::Beat)s.
+//! gives the turns to tell. The protocol's `output` words their [`Update`](update::Update)s.
 
 pub(super) mod ag_ui;
 pub(super) mod ai_sdk;
 mod ask;
 mod body;
-mod draft;
 mod known;
 mod label;
 mod outcomes;

@@ -27,7 +27,6 @@ pub(super) enum Depth {
     Transcript,
 }
 
-#[derive(Default)]
 pub(super) struct Recalled {
     pub session: Option<SessionId>,
     /// Only the last can be running.
@@ -35,22 +34,16 @@ pub(super) struct Recalled {
     pub is_transcript: bool,
 }
 
-/// What names a turn to a client.
-pub(super) struct Heading {
-    pub tag: String,
-    pub subject: Option<Subject>,
+fn subject_of(entry: &Entry) -> Option<Subject> {
+    Some(Label::parse(entry.label.as_deref()?)?.subject)
 }
 
-impl Heading {
-    pub fn of(session: SessionId, entry: &Entry) -> Self {
-        let label = entry.label.as_deref().and_then(Label::parse);
-        let subject = label.map(|label| label.subject);
-        let numbered = || format!("{session}-{}", entry.turn().map_or(0, u64::from));
-        Self {
-            tag: subject.as_ref().map_or_else(numbered, Subject::tag),
-            subject,
-        }
-    }
+/// What names an entry's turn to a client.
+pub(super) fn tag_of(session: SessionId, entry: &Entry) -> String {
+    let numbered = || format!("{session}-{}", entry.turn().map_or(0, u64::from));
+    subject_of(entry)
+        .as_ref()
+        .map_or_else(numbered, Subject::tag)
 }
 
 impl Chat {
@@ -83,7 +76,10 @@ impl Chat {
         mut last: Option<ShownTurn>,
         depth: Depth,
     ) -> Result<Recalled, Error> {
-        let known = self.known(session).await?;
+        let known = Known::of(match session {
+            Some(session) => self.thread.requests(session).await?,
+            None => None,
+        });
         let journal = session.filter(|_| known.has_journal());
         let is_transcript = depth == Depth::Transcript && journal.is_some();
         let mut turns = match journal {
@@ -199,7 +195,7 @@ fn of_receipts(known: &Known) -> Vec<ShownTurn> {
 }
 
 fn of_entries(session: SessionId, entries: &[Entry], known: &Known) -> ShownTurn {
-    let Heading { tag, mut subject } = Heading::of(session, &entries[0]);
+    let mut subject = subject_of(&entries[0]);
     let is_unfinished =
         subject.is_some() && subject.as_ref() == known.unfinished().map(|it| &it.subject);
     let mut remarks = Vec::new();
@@ -249,7 +245,7 @@ fn of_entries(session: SessionId, entries: &[Entry], known: &Known) -> ShownTurn
     }
     remarks.extend(retold(ending.map(|answer| Reply::new(session, answer))));
     ShownTurn {
-        tag,
+        tag: tag_of(session, &entries[0]),
         subject,
         message: None,
         outcomes: Outcomes::default(),

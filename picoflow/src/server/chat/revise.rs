@@ -5,9 +5,9 @@
 use super::Chat;
 use super::ask::Said;
 use super::known::Known;
-use super::recall::Heading;
+use super::recall::tag_of;
 use crate::journal::{Fact, TurnId};
-use crate::{Error, ErrorCode};
+use crate::{Error, ErrorCode, SessionId};
 
 /// A user's message that the session has.
 struct Stop {
@@ -35,7 +35,7 @@ impl Chat {
         let Some(session) = known.session() else {
             return Ok(());
         };
-        let path = self.path(known).await?;
+        let path = self.path(session, known).await?;
         let Some(place) = path.stops.iter().rposition(|stop| stop.id == target) else {
             return revision.map_or(Ok(()), |said| path.check_absent(known, target, said));
         };
@@ -58,8 +58,8 @@ impl Chat {
         }
     }
 
-    async fn path(&self, known: &Known) -> Result<Path, Error> {
-        let Some(session) = known.session().filter(|_| known.has_journal()) else {
+    async fn path(&self, session: SessionId, known: &Known) -> Result<Path, Error> {
+        if !known.has_journal() {
             let stop = |id: &str| Stop {
                 id: id.into(),
                 turn: None,
@@ -68,13 +68,13 @@ impl Chat {
                 stops: known.message_ids().map(stop).collect(),
                 is_partial: known.is_full(),
             });
-        };
+        }
         let mut path = Path::default();
         for entry in self.thread.journal(session).transcript().entries().await? {
             match entry.fact() {
                 Fact::Gap => path.is_partial = true,
                 Fact::Said { .. } | Fact::Refused => path.stops.push(Stop {
-                    id: Heading::of(session, &entry).tag,
+                    id: tag_of(session, &entry),
                     turn: entry.turn(),
                 }),
                 _ => {}

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::Chat;
 use super::ask::{Answer, Ask, Intent, Said};
-use super::draft::Draft;
 use super::known::Known;
 use super::label::{Label, Subject};
 use super::outcomes::Outcomes;
@@ -12,7 +11,7 @@ use super::shown_turn::ShownTurn;
 use crate::engine::{Run, Stoppable};
 use crate::server::events;
 use crate::server::failure::Failure;
-use crate::{Error, ErrorCode, SessionId, Turn};
+use crate::{Error, ErrorCode, Message, SessionId, Turn};
 
 /// A turn that has begun.
 pub(super) struct Sent {
@@ -38,16 +37,14 @@ impl Chat {
         {
             return self.send_message(ask, &known).await.map(Some);
         }
-        let draft = match &ask.answer {
+        let label = match &ask.answer {
             Some(answer) if is_moot(answer, ask, &known) => None,
-            Some(answer) if !answer.is_old => Some(Draft::of_answer(answer, &known)),
-            None if session.is_none() && last.is_none() => {
-                Some(Draft::of(Subject::Opening.first()))
-            }
-            _ => Draft::of_unfinished(ask, &known).filter(|_| is_idle),
+            Some(answer) if !answer.is_old => Some(label_of_answer(answer, &known)),
+            None if session.is_none() && last.is_none() => Some(Subject::Opening.first()),
+            _ => unfinished(ask, &known).filter(|_| is_idle).cloned(),
         };
-        match draft {
-            Some(draft) => self.begin(ask, &known, draft).await.map(Some),
+        match label {
+            Some(label) => self.begin(ask, &known, &label, None).await.map(Some),
             None => Ok(None),
         }
     }
@@ -78,37 +75,29 @@ impl Chat {
         let is_latest = known.message_ids().next_back() == Some(&said.id);
         if is_latest
             && ask.intent == Intent::Regenerate
-            && let Some(draft) = Draft::of_unfinished(ask, known)
+            && let Some(label) = unfinished(ask, known)
         {
             // "Try again" after a call was approved and has run.
-            return self.begin(ask, known, draft).await;
+            return self.begin(ask, known, label, None).await;
         }
 
-        let draft = |label| Draft {
-            message: Some(said.message.clone()),
-            ..Draft::of(label)
-        };
+        let message = Some(&said.message);
         let first = Subject::Message(said.id.clone()).first();
         let newest = known.message(&said.id).map(|(label, _)| label);
         let sent = match (repeated(ask, known, &said.id, is_latest), newest) {
-            (Some(label), _) => self.begin(ask, known, draft(label.clone())).await,
-            (None, Some(label)) => {
-                return self
-                    .begin_anew(ask, known, &said, draft(label.next()))
-                    .await;
-            }
+            (Some(label), _) => self.begin(ask, known, label, message).await,
+            (None, Some(label)) => return self.begin_anew(ask, known, &label.next(), &said).await,
             (None, None) if may_revise(ask, known) => {
-                self.begin_anew(ask, known, &said, draft(first.clone()))
-                    .await
+                self.begin_anew(ask, known, &first, &said).await
             }
-            (None, None) => self.begin(ask, known, draft(first.clone())).await,
+            (None, None) => self.begin(ask, known, &first, message).await,
         };
         let sent = match sent {
             // The same id with other content is an edit.
             Err(failure) if failure.code() == ErrorCode::RequestIdReused.as_str() => {
                 let known = Known::of(self.thread.newest_requests().await?);
                 let next = newest.unwrap_or(&first).next();
-                return self.begin_anew(ask, &known, &said, draft(next)).await;
+                return self.begin_anew(ask, &known, &next, &said).await;
             }
             sent => sent?,
         };
@@ -125,74 +114,91 @@ impl Chat {
         &self,
         ask: &Ask,
         known: &Known,
+        label: &Label,
         said: &Said,
-        draft: Draft,
     ) -> Result<Sent, Failure> {
-        if self.running(known, &draft).is_none() {
-            self.api.engine.check(&self.turn(ask, &draft))?;
-            let replaced = ask
-                .replaces
-                .as_ref()
-                .filter(|_| known.message(&said.id).is_none());
-            let is_stated = replaced.is_some()
-                || !matches!(ask.intent, Intent::Run(_))
-                || draft.label.version > 0;
-            self.take_back(
-                known,
-                replaced.unwrap_or(&said.id),
-                is_stated.then_some(said),
-            )
-            .await?;
+        let message = Some(&said.message);
+        if self.running(known, label, message).is_none() {
+            self.api.engine.check(&self.turn(ask, label, message))?;
+            let is_new = known.message(&said.id).is_none();
+            let replaced = ask.replaces.as_ref().filter(|_| is_new);
+            let is_stated =
+                replaced.is_some() || !matches!(ask.intent, Intent::Run(_)) || label.version > 0;
+            let target = replaced.unwrap_or(&said.id);
+            self.take_back(known, target, is_stated.then_some(said))
+                .await?;
         }
-        self.begin(ask, known, draft).await
+        self.begin(ask, known, label, message).await
     }
 
-    async fn begin(&self, ask: &Ask, known: &Known, draft: Draft) -> Result<Sent, Failure> {
-        let launch = || {
-            events::launch(
-                &self.api.engine,
-                self.turn(ask, &draft),
-                Stoppable::Anywhere,
-            )
-        };
-        let run = self.running(known, &draft).unwrap_or_else(launch);
+    async fn begin(
+        &self,
+        ask: &Ask,
+        known: &Known,
+        label: &Label,
+        message: Option<&Message>,
+    ) -> Result<Sent, Failure> {
+        let run = self.running(known, label, message).unwrap_or_else(|| {
+            let turn = self.turn(ask, label, message);
+            events::launch(&self.api.engine, turn, Stoppable::Anywhere)
+        });
         Ok(Sent {
             session: run.started().await.map_err(|error| Failure::of(&error))?,
             // A repeat has no events of its calls either.
             turn: ShownTurn {
                 outcomes: Outcomes::in_memory(known),
-                ..ShownTurn::live(draft.label.subject, run)
+                ..ShownTurn::live(label.subject.clone(), run)
             },
             is_behind: false,
         })
     }
 
-    fn running(&self, known: &Known, draft: &Draft) -> Option<Arc<Run>> {
-        let request = Some(draft.label.to_string());
+    fn running(&self, known: &Known, label: &Label, message: Option<&Message>) -> Option<Arc<Run>> {
+        let request = Some(label.to_string());
         let mut runs = self.thread.runs(known.session()).into_iter();
-        runs.find(|run| run.request == request && run.message == draft.message)
+        runs.find(|run| run.request == request && run.message.as_ref() == message)
     }
 
-    fn turn(&self, ask: &Ask, draft: &Draft) -> Turn {
+    fn turn(&self, ask: &Ask, label: &Label, message: Option<&Message>) -> Turn {
         let run = match &ask.intent {
             Intent::Run(run) => run.clone(),
             _ => String::new(),
         };
         let turn = Turn::new(&self.flow)
             .clients_key(self.key.clone(), false)
-            .labelled(draft.label.to_string(), run);
+            .labelled(label.to_string(), run);
         let turn = self.caller.clone().sign(turn, ask.config.clone());
-        let turn = draft.message.iter().cloned().fold(turn, Turn::message);
-        match &draft.answer {
-            Some(Answer {
-                approval,
-                denial: Some(reason),
-                ..
-            }) => turn.deny(*approval, reason),
-            Some(Answer { approval, .. }) => turn.approve(*approval),
-            None => turn,
+        let Subject::Answer { approval, approved } = label.subject else {
+            return message.into_iter().cloned().fold(turn, Turn::message);
+        };
+        if approved {
+            return turn.approve(approval);
         }
+        let reason = ask.answer.as_ref().and_then(|it| it.denial.as_deref());
+        turn.deny(approval, reason.unwrap_or_default())
     }
+}
+
+fn label_of_answer(answer: &Answer, known: &Known) -> Label {
+    match known.latest(&answer.subject()) {
+        // A rewind has put the question again.
+        Some((label, receipt)) if !receipt.is_open() && known.waits_for(answer.approval) => {
+            label.next()
+        }
+        Some((label, _)) => label.clone(),
+        None => answer.subject().first(),
+    }
+}
+
+/// An opening or an answer whose turn failed, if this request has all that it takes to repeat it.
+fn unfinished<'a>(ask: &Ask, known: &'a Known) -> Option<&'a Label> {
+    let is_sent = |subject: &Subject| ask.answer.iter().any(|it| it.subject() == *subject);
+    known.unfinished().filter(|label| match label.subject {
+        Subject::Opening => true,
+        Subject::Message(_) => false,
+        // Only the client has a denial's reason.
+        Subject::Answer { approved, .. } => approved || is_sent(&label.subject),
+    })
 }
 
 /// The earlier request that this one may be a copy of. The engine compares their content.

@@ -76,7 +76,7 @@ struct Source {
     mime_type: Option<String>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct RunName {
     thread_id: String,
@@ -168,33 +168,25 @@ impl Part {
         Some(match self {
             Self::Text { .. } => return None,
             Self::Document { source, metadata } => {
-                let read = if source.r#type == "data" {
-                    file
-                } else {
-                    file_at
-                };
-                read(
-                    source.mime_type.as_deref(),
-                    metadata["filename"].as_str(),
-                    &source.value,
-                )
+                let (media_type, name) =
+                    (source.mime_type.as_deref(), metadata["filename"].as_str());
+                match &*source.r#type {
+                    "data" => file(media_type, name, &source.value),
+                    _ => file_at(media_type, name, &source.value),
+                }
             }
             Self::Binary {
                 mime_type,
-                data: Some(data),
-                filename,
-                ..
-            } => file(Some(mime_type), filename.as_deref(), data),
-            Self::Binary {
-                mime_type,
+                data,
                 url,
                 filename,
-                ..
-            } => file_at(
-                Some(mime_type),
-                filename.as_deref(),
-                url.as_deref().unwrap_or_default(),
-            ),
+            } => {
+                let (media_type, name) = (Some(&**mime_type), filename.as_deref());
+                match data {
+                    Some(data) => file(media_type, name, data),
+                    None => file_at(media_type, name, url.as_deref().unwrap_or_default()),
+                }
+            }
         })
     }
 }

@@ -26,7 +26,7 @@ pub(super) enum Role {
 }
 
 /// One message, as the client has it.
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Held {
     pub id: String,
@@ -37,7 +37,7 @@ pub(super) struct Held {
     pub json: Value,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
 struct Named {
     id: String,
 }

@@ -172,16 +172,12 @@ impl Writer {
             .map(|message| message.id.clone())
             .collect();
         let mut unsent = Vec::new();
-        match is_transcript {
-            true => {
-                unsent = before_transcript(
-                    &mut self.messages,
-                    &turns().map(|turn| &*turn.tag).collect(),
-                )
-            }
-            false => {
-                (self.messages).retain(|message| !turns().any(|turn| message.is_of(&turn.tag)))
-            }
+        if is_transcript {
+            let tags = turns().map(|turn| &*turn.tag).collect();
+            unsent = before_transcript(&mut self.messages, &tags);
+        } else {
+            self.messages
+                .retain(|message| !turns().any(|turn| message.is_of(&turn.tag)));
         }
         let kept = self.messages.len();
         self.open = open_calls(&self.messages);
@@ -257,11 +253,6 @@ impl Writer {
             .push(sse::data(&AgUiEvent::MessagesSnapshot { messages }));
     }
 
-    fn message(&mut self, id: &str) -> Option<&mut Value> {
-        let message = self.messages.iter_mut().rfind(|message| message.id == id);
-        message.map(|message| &mut message.json)
-    }
-
     fn start_text(&mut self, name: &str) -> String {
         if let Some(id) = &self.writing {
             return id.clone();
@@ -279,11 +270,8 @@ impl Writer {
     fn text(&mut self, name: &str, delta: &str) {
         let message_id = &self.start_text(name);
         self.push(AgUiEvent::TextMessageContent { message_id, delta });
-        if let Some(Value::String(text)) = self
-            .messages
-            .last_mut()
-            .map(|last| &mut last.json["content"])
-        {
+        let content = self.messages.last_mut().map(|it| &mut it.json["content"]);
+        if let Some(Value::String(text)) = content {
             text.push_str(delta);
         }
     }
@@ -296,8 +284,9 @@ impl Writer {
             message_id,
             metadata,
         });
-        if let Some((message, metadata)) = self.message(message_id).zip(metadata) {
-            message["metadata"] = json!(metadata);
+        let message = self.messages.iter_mut().rfind(|it| it.id == *message_id);
+        if let Some((message, metadata)) = message.zip(metadata) {
+            message.json["metadata"] = json!(metadata);
         }
     }
 
@@ -327,13 +316,12 @@ impl Writer {
     }
 
     fn returned(&mut self, call: &ToolCall, outcome: Outcome) {
-        let shows_all = self.audience == Audience::Trusted;
-        if let Some(id) = self
-            .open_id(call)
-            .or_else(|| shows_all.then(|| self.show(call)))
-        {
-            self.close(&id, outcome);
-        }
+        let id = match self.open_id(call) {
+            Some(id) => id,
+            None if self.audience == Audience::Trusted => self.show(call),
+            None => return,
+        };
+        self.close(&id, outcome);
     }
 
     fn close(&mut self, tool_call_id: &str, outcome: Outcome) {

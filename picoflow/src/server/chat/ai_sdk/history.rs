@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::output::{Metadata, approval_id, input_of, message_id};
 use super::source::SourcePart;
 use crate::server::chat::shown_turn::ShownTurn;
-use crate::{Event, Message, Reply, ToolCall};
+use crate::{Approval, Event, Message, Reply, ToolCall};
 
 #[derive(Serialize)]
 pub(super) struct UiMessage {
@@ -55,14 +55,14 @@ struct ToolPart {
     state: ToolState,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Serialize)]
 struct Response {
     id: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     approved: Option<bool>,
 }
 
-#[derive(Clone, Serialize)]
+#[derive(Serialize)]
 #[serde(
     tag = "state",
     rename_all = "kebab-case",
@@ -78,20 +78,16 @@ enum ToolState {
 
 pub(super) fn messages(turns: &[ShownTurn]) -> Vec<UiMessage> {
     let mut messages = Vec::<UiMessage>::new();
-    let mut first = 0;
+    let mut following = turns.iter().skip(1);
     for exchange in turns.chunk_by(|one, next| one.subject.is_some() && next.continues(one)) {
         let opening = &exchange[0];
-        messages.extend(
-            opening
-                .message
-                .as_ref()
-                .map(|message| said(&opening.tag, message)),
-        );
-        let mut parts = Vec::new();
-        for place in first..first + exchange.len() {
-            parts.extend(parts_of(&turns[place], turns.get(place + 1)));
+        if let Some(message) = &opening.message {
+            messages.push(said(&opening.tag, message));
         }
-        first += exchange.len();
+        let parts = exchange
+            .iter()
+            .flat_map(|turn| parts_of(turn, following.next()));
+        let parts = Vec::from_iter(parts);
         if parts.iter().any(|part| !matches!(part, Part::StepStart)) {
             messages.push(UiMessage {
                 id: message_id(opening),
@@ -134,14 +130,12 @@ fn parts_of(turn: &ShownTurn, next: Option<&ShownTurn>) -> Vec<Part> {
             }
             Event::Reply(reply) => {
                 parts.extend(reply.sources().iter().map(|it| Part::Source(it.into())));
-                parts.extend(
-                    reply
-                        .data()
-                        .ok()
-                        .flatten()
-                        .map(|data| Part::DataReply { data }),
-                );
-                parts.extend(questions(turn, reply, next).map(Part::Tool));
+                if let Ok(Some(data)) = reply.data() {
+                    parts.push(Part::DataReply { data });
+                }
+                if let Some(approval) = reply.approval() {
+                    parts.extend(questions(turn, approval, next));
+                }
             }
             _ => {}
         }
@@ -149,14 +143,35 @@ fn parts_of(turn: &ShownTurn, next: Option<&ShownTurn>) -> Vec<Part> {
     parts
 }
 
-fn questions(
+fn questions(turn: &ShownTurn, approval: &Approval, next: Option<&ShownTurn>) -> Vec<Part> {
+    // Only the last message that puts a question has its calls.
+    if next.and_then(ShownTurn::reply).and_then(Reply::approval) == Some(approval) {
+        return Vec::new();
+    }
+    let question = |call: &ToolCall| {
+        let (state, approved) = state_of(call, turn, next);
+        Part::Tool(ToolPart {
+            r#type: format!("tool-{}", call.name()),
+            tool_call_id: call.id().into(),
+            input: input_of(call),
+            provider_executed: true,
+            approval: Response {
+                id: approval_id(approval, &turn.tag),
+                approved,
+            },
+            state,
+        })
+    };
+    approval.calls().iter().map(question).collect()
+}
+
+/// With the user's verdict, if there is one.
+fn state_of(
+    call: &ToolCall,
     turn: &ShownTurn,
-    reply: &Reply,
     next: Option<&ShownTurn>,
-) -> impl Iterator<Item = ToolPart> {
-    let is_put_again =
-        |next: &&ShownTurn| next.reply().and_then(Reply::approval) == reply.approval();
-    let state_of = move |call: &ToolCall| match next {
+) -> (ToolState, Option<bool>) {
+    match next {
         None => (ToolState::ApprovalRequested, None),
         Some(next) if next.continues(turn) && next.reply().is_none() => {
             (ToolState::ApprovalResponded, next.verdict())
@@ -169,26 +184,5 @@ fn questions(
             (state, Some(true))
         }
         Some(_) => (ToolState::OutputDenied, Some(false)),
-    };
-    // Only the last message that puts a question has its calls.
-    let asked = reply
-        .approval()
-        .filter(|_| !next.as_ref().is_some_and(is_put_again));
-    asked.into_iter().flat_map(move |approval| {
-        let calls = approval
-            .calls()
-            .iter()
-            .map(move |call| (call, state_of(call)));
-        calls.map(move |(call, (state, approved))| ToolPart {
-            r#type: format!("tool-{}", call.name()),
-            tool_call_id: call.id().into(),
-            input: input_of(call),
-            provider_executed: true,
-            approval: Response {
-                id: approval_id(approval, &turn.tag),
-                approved,
-            },
-            state,
-        })
-    })
+    }
 }

@@ -14,9 +14,7 @@ use serde::Deserialize;
 
 use super::Chat;
 use super::body::WithHistory;
-
 use super::recall::{Depth, Recalled};
-
 use crate::server::Api;
 use crate::server::api::{Routes, Shared};
 use crate::server::caller::Identified;
@@ -75,23 +73,19 @@ async fn send(
         })?;
         let mut writer = Writer::new(version, chat.api.audience);
         let mut filter = writer.filter();
-        let turn = match continued {
+        let (session, turn) = (Some(sent.session), sent.turn);
+        match continued {
             Some(answered_calls) => {
                 filter.adds_earlier_remarks = false;
-                writer.go_on(&sent.turn, answered_calls);
-                sent.turn
+                writer.go_on(&turn, answered_calls);
             }
-            None if sent.turn.message_id().is_some() => writer.retell(Vec::new(), sent.turn),
+            None if turn.message_id().is_some() => writer.retell(&[], &turn),
             None => {
-                let recalled =
-                    chat.recall_until(Some(sent.session), Some(sent.turn), Depth::Exchange);
+                let recalled = chat.recall_until(session, Some(turn), Depth::Exchange);
                 return Ok(replay(&chat, version, recalled.await?));
             }
-        };
-        Ok(Some(Frames::new(
-            Some(sent.session),
-            turn.frames(writer, filter),
-        )))
+        }
+        Ok(Some(Frames::new(session, turn.frames(writer, filter))))
     };
     streamed(sse::respond(opening, output::late_failure).await)
 }
@@ -115,7 +109,7 @@ fn replay(chat: &Chat, version: Version, mut exchange: Recalled) -> Option<Frame
         return None;
     }
     let mut writer = Writer::new(version, chat.api.audience);
-    let last = writer.retell(exchange.turns, last);
+    writer.retell(&exchange.turns, &last);
     let filter = writer.filter();
     Some(Frames::new(exchange.session, last.frames(writer, filter)))
 }

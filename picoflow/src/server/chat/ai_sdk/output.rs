@@ -171,17 +171,16 @@ impl Writer {
         filter
     }
 
-    /// Begins a message with the `earlier` turns of its exchange, and gives `last` back to be streamed.
-    pub fn retell(&mut self, earlier: Vec<ShownTurn>, last: ShownTurn) -> ShownTurn {
-        let message_id = Some(message_id(earlier.first().unwrap_or(&last)));
+    /// Begins a message with the `earlier` turns of its exchange. `last` is left to be streamed.
+    pub fn retell(&mut self, earlier: &[ShownTurn], last: &ShownTurn) {
+        let message_id = Some(message_id(earlier.first().unwrap_or(last)));
         self.push(Chunk::Start { message_id });
-        for turn in &earlier {
+        for turn in earlier {
             self.begin(turn);
             EventFilter::of_earlier(turn.saved()).for_each(|update| self.add(update));
         }
         self.is_last = true;
-        self.begin(&last);
-        last
+        self.begin(last);
     }
 
     /// Adds to the message that the client has.
@@ -259,12 +258,8 @@ impl Writer {
 
     fn returned(&mut self, call: &ToolCall, outcome: Outcome) {
         let tool_call_id = call.id();
-        if self
-            .answered
-            .extract_if(.., |id| id == tool_call_id)
-            .count()
-            > 0
-        {
+        if self.answered.iter().any(|id| id == tool_call_id) {
+            self.answered.retain(|id| id != tool_call_id);
             return self.settle(tool_call_id, outcome);
         }
         if self.audience == Audience::Trusted {
