@@ -4,10 +4,10 @@ use axum::http::HeaderMap;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
-use super::wire::session_of;
+use super::wire::required_session;
 use super::{Api, Caller};
+use crate::Error;
 use crate::engine::Thread;
-use crate::{Error, ErrorCode};
 
 /// A `session`, or else a `flowName` and a `key`.
 #[derive(Deserialize, IntoParams, ToSchema)]
@@ -26,9 +26,7 @@ impl Address {
     pub fn thread(&self, api: &Api, headers: &HeaderMap, caller: &Caller) -> Result<Thread, Error> {
         let (engine, owner) = (caller.own(&api.engine), caller.owner.as_deref());
         let Some(key) = &self.key else {
-            let session = session_of(self.session.as_deref(), headers).ok_or_else(|| {
-                Error::new(ErrorCode::SessionGone, "The request names no session")
-            })?;
+            let session = required_session(self.session.as_deref(), headers)?;
             return Ok(Thread::of_session(&engine, session, owner));
         };
         if !api.accepts_keys && !api.serves_chats() {

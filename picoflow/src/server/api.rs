@@ -324,19 +324,14 @@ impl Api {
     /// The routes, to serve, merge or nest.
     pub fn router<S: Clone + Send + Sync + 'static>(self) -> Router<S> {
         let mut router = Self::limited(self.own_routes(), self.body_bytes, Failure::into_response);
+        let history_bytes = self.history_bytes();
         if self.serves_ai_sdk {
-            router = router.merge(Self::limited(
-                ai_sdk::routes(&self),
-                self.history_bytes(),
-                ai_sdk::refusal,
-            ));
+            let routes = Self::limited(ai_sdk::routes(&self), history_bytes, ai_sdk::refusal);
+            router = router.merge(routes);
         }
         if self.serves_ag_ui {
-            router = router.merge(Self::limited(
-                ag_ui::routes(),
-                self.history_bytes(),
-                ag_ui::refusal,
-            ));
+            let routes = Self::limited(ag_ui::routes(), history_bytes, ag_ui::refusal);
+            router = router.merge(routes);
         }
         if let Some(cors) = self.cors() {
             router = router.route_layer(cors);
@@ -355,12 +350,9 @@ impl Api {
             routes = routes.route("/ai/end", post(turns::end));
         }
         if self.serves_transcripts {
-            let readers = Router::new()
+            routes = routes
                 .route("/ai/transcript", post(transcript::transcript))
                 .route("/ai/file", get(file::file))
-                .with_state(self.engine.clone());
-            routes = routes
-                .merge(readers)
                 .route("/ai/follow", get(follow::follow));
         }
         if self.resumes_streams {
@@ -465,5 +457,5 @@ async fn health(State(api): Shared) -> Result<Envelope, Failure> {
             "The session store did not answer in time",
         )
     })??;
-    Ok(Envelope::plain(true, "ok".into(), None))
+    Ok(Envelope::plain("ok", None))
 }

@@ -4,8 +4,9 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use serde_json::{Map, Value};
 
+use crate::journal::Journal;
 use crate::store::Tenants;
-use crate::{Engine, Turn};
+use crate::{Engine, Error, SessionId, Turn};
 
 /// What your authentication knows about a request. Insert it as a request extension, in a layer
 /// around the [`Api`](super::Api) or the [`StaffApi`](super::StaffApi).
@@ -95,6 +96,12 @@ impl Caller {
         engine.within(Tenants::Only(self.tenant.clone()))
     }
 
+    /// What it may read of a session as a customer.
+    pub(super) fn transcript(&self, engine: &Engine, session: SessionId) -> Journal {
+        let transcript = self.own(engine).journal(session).transcript();
+        transcript.for_caller(self.owner.as_deref())
+    }
+
     /// Gives a turn the tenant, the owner, and the context with the client's `config`.
     pub(super) fn sign(mut self, mut turn: Turn, config: Option<Map<String, Value>>) -> Turn {
         if let Some(config) = config.filter(|_| !self.context.contains_key("config")) {
@@ -128,22 +135,21 @@ impl FromRequestParts<Engine> for Reached {
     type Rejection = Infallible;
 
     async fn from_request_parts(request: &mut Parts, engine: &Engine) -> Result<Self, Infallible> {
-        let caller = request.extensions.get::<Caller>();
-        let confined = caller.filter(|caller| !caller.reaches_all_tenants);
-        Ok(Self(confined.map_or_else(
-            || engine.clone(),
-            |caller| caller.own(engine),
-        )))
+        Ok(Self(match request.extensions.get::<Caller>() {
+            Some(caller) if !caller.reaches_all_tenants => caller.own(engine),
+            _ => engine.clone(),
+        }))
     }
 }
 
 impl Reached {
-    /// For a request that may name a tenant. `None` if that is out of reach.
-    pub fn narrowed_to(&self, tenant: Option<String>) -> Option<Engine> {
-        match tenant {
-            None => Some(self.0.clone()),
-            Some(_) => (self.0.tenants().include(tenant.as_deref()))
-                .then(|| self.0.within(Tenants::Only(tenant))),
+    /// For a request that may name a tenant.
+    pub fn narrowed_to(self, tenant: Option<String>) -> Result<Engine, Error> {
+        let Self(engine) = self;
+        match tenant.as_deref() {
+            None => Ok(engine),
+            name if engine.tenants().include(name) => Ok(engine.within(Tenants::Only(tenant))),
+            _ => Err(Error::refused("The caller does not reach that tenant")),
         }
     }
 }

@@ -9,6 +9,7 @@ use axum::http::StatusCode;
 use axum::http::header::RETRY_AFTER;
 use axum::response::{IntoResponse, Response};
 use serde::de::DeserializeOwned;
+use tokio::task::JoinError;
 
 use super::wire::{Envelope, common_headers};
 use crate::{Error, ErrorCode};
@@ -29,8 +30,9 @@ impl Failure {
             status,
             retry_after: is_brief.then_some(Duration::from_secs(1)),
             envelope: Box::new(Envelope {
+                success: false,
                 code: Some(code.as_str()),
-                ..Envelope::plain(false, message.into(), None)
+                ..Envelope::plain(message, None)
             }),
         }
     }
@@ -55,7 +57,7 @@ impl Failure {
     /// Logs what is the server's fault.
     pub fn log(error: &Error) {
         use ErrorCode::*;
-        if !Self::of(error).status.is_server_error() {
+        if !status_of(error.code()).is_server_error() {
             return;
         }
         let cause = match error.code() {
@@ -69,70 +71,71 @@ impl Failure {
 
     /// For an error that is logged elsewhere.
     pub fn of(error: &Error) -> Self {
-        use ErrorCode::*;
-        // `None` passes on a message that only describes the request.
-        let (status, message) = match error.code() {
-            InvalidRequest => (StatusCode::BAD_REQUEST, None),
-            InputTooLarge => (StatusCode::PAYLOAD_TOO_LARGE, None),
-            FlowNotFound => (StatusCode::NOT_FOUND, Some("There is no such flow")),
-            SessionFlowMismatch => (
-                StatusCode::CONFLICT,
-                Some("The session belongs to another flow"),
-            ),
-            SessionConflict | RequestIdReused | RequestAbandoned | ApprovalNotPending
-            | RewindRefused | NotHandedOver => (StatusCode::CONFLICT, None),
-            EffectRepeated => (
-                StatusCode::CONFLICT,
-                Some("That may have been done already"),
-            ),
-            Cancelled => (StatusCode::CONFLICT, Some("The turn was stopped")),
-            Refused => (StatusCode::FORBIDDEN, None),
-            SignalNotHandled => (StatusCode::UNPROCESSABLE_ENTITY, None),
-            TooManySignals => (StatusCode::TOO_MANY_REQUESTS, None),
-            EntryNotFound => (StatusCode::NOT_FOUND, None),
-            SessionGone => (StatusCode::GONE, None),
-            FileRefused => (StatusCode::UNSUPPORTED_MEDIA_TYPE, None),
-            SessionBusy => (
-                StatusCode::TOO_MANY_REQUESTS,
-                Some("The session is busy with other turns"),
-            ),
-            ModelBlocked => (
-                StatusCode::UNPROCESSABLE_ENTITY,
-                Some("The model refused to answer"),
-            ),
-            ContextOverflow => (
-                StatusCode::PAYLOAD_TOO_LARGE,
-                Some("The conversation is too long for the model"),
-            ),
-            ModelFailed | EmptyResponse | ResponseRejected | OutputTruncated | InvalidDecision => (
-                StatusCode::BAD_GATEWAY,
-                Some("The model gave no usable answer"),
-            ),
-            ModelTimeout | ToolTimeout => {
-                (StatusCode::GATEWAY_TIMEOUT, Some("The turn took too long"))
-            }
-            StoreFailed | ShuttingDown | SessionTooNew => (
-                StatusCode::SERVICE_UNAVAILABLE,
-                Some("The service is unavailable; try again"),
-            ),
-            SessionUnreadable => (
-                StatusCode::INTERNAL_SERVER_ERROR,
-                Some("The stored session cannot be read"),
-            ),
-            _ => (StatusCode::INTERNAL_SERVER_ERROR, Some("The turn failed")),
-        };
-        let message = match (message, std::error::Error::source(error)) {
-            (Some(fixed), _) => fixed.into(),
-            // The whole error also names the step and the model.
-            (None, Some(cause)) if error.code() == FileRefused => {
-                format!("A file cannot be used: {cause}")
-            }
-            (None, _) => error.to_string(),
-        };
-        let mut failure = Self::new(status, error.code(), message);
+        let mut failure = Self::new(status_of(error.code()), error.code(), message_of(error));
         failure.envelope.session = error.session();
         failure.retry_after = error.retry_after().or(failure.retry_after);
         failure
+    }
+}
+
+fn status_of(code: ErrorCode) -> StatusCode {
+    use ErrorCode::*;
+    match code {
+        InvalidRequest => StatusCode::BAD_REQUEST,
+        Refused => StatusCode::FORBIDDEN,
+        FlowNotFound | EntryNotFound => StatusCode::NOT_FOUND,
+        SessionConflict | SessionFlowMismatch | RequestIdReused | RequestAbandoned
+        | ApprovalNotPending | NotHandedOver | RewindRefused | EffectRepeated | Cancelled => {
+            StatusCode::CONFLICT
+        }
+        SessionGone => StatusCode::GONE,
+        InputTooLarge | ContextOverflow => StatusCode::PAYLOAD_TOO_LARGE,
+        FileRefused => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+        ModelBlocked | SignalNotHandled => StatusCode::UNPROCESSABLE_ENTITY,
+        SessionBusy | TooManySignals => StatusCode::TOO_MANY_REQUESTS,
+        ModelFailed | EmptyResponse | ResponseRejected | OutputTruncated | InvalidDecision => {
+            StatusCode::BAD_GATEWAY
+        }
+        StoreFailed | ShuttingDown | SessionTooNew => StatusCode::SERVICE_UNAVAILABLE,
+        ModelTimeout | ToolTimeout => StatusCode::GATEWAY_TIMEOUT,
+        _ => StatusCode::INTERNAL_SERVER_ERROR,
+    }
+}
+
+/// An error's own message is passed on only where it just describes the request.
+fn message_of(error: &Error) -> String {
+    use ErrorCode::*;
+    let fixed = match error.code() {
+        FlowNotFound => "There is no such flow",
+        SessionFlowMismatch => "The session belongs to another flow",
+        EffectRepeated => "That may have been done already",
+        Cancelled => "The turn was stopped",
+        SessionBusy => "The session is busy with other turns",
+        ModelBlocked => "The model refused to answer",
+        ContextOverflow => "The conversation is too long for the model",
+        SessionUnreadable => "The stored session cannot be read",
+        // The whole error also names the step and the model.
+        FileRefused if let Some(cause) = std::error::Error::source(error) => {
+            return format!("A file cannot be used: {cause}");
+        }
+        code => match status_of(code) {
+            StatusCode::BAD_GATEWAY => "The model gave no usable answer",
+            StatusCode::SERVICE_UNAVAILABLE => "The service is unavailable; try again",
+            StatusCode::GATEWAY_TIMEOUT => "The turn took too long",
+            status if status.is_client_error() => return error.to_string(),
+            _ => "The turn failed",
+        },
+    };
+    fixed.into()
+}
+
+pub(super) fn missing_session() -> Error {
+    Error::new(ErrorCode::SessionGone, "The session is missing")
+}
+
+impl From<JoinError> for Failure {
+    fn from(cause: JoinError) -> Self {
+        Error::caused_by(ErrorCode::Panicked, "The request's task failed", cause).into()
     }
 }
 

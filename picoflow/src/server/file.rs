@@ -5,17 +5,17 @@ use axum::extract::rejection::QueryRejection;
 use axum::extract::{Query, State};
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::http::{HeaderMap, HeaderName};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
+use super::api::Shared;
 use super::caller::Identified;
 use super::failure::Failure;
-use super::transcript::{Reader, journal_for};
-use super::wire::{Envelope, common_headers};
-use crate::journal::Fact;
-use crate::{Attachment, Engine, Error, ErrorCode};
+use super::wire::{Envelope, common_headers, required_session};
+use crate::journal::{Fact, Journal};
+use crate::{Attachment, Error, ErrorCode, SessionId};
 
 /// The types that a browser only draws. SVG, HTML and PDF can hold scripts.
 const PICTURES: [&str; 4] = ["image/gif", "image/jpeg", "image/png", "image/webp"];
@@ -44,30 +44,24 @@ pub(super) type FileQuery = Result<Query<FileRequest>, QueryRejection>;
     responses((status = 200, content_type = "*/*"), (status = "default", body = Envelope)),
 )]
 pub(super) async fn file(
-    State(engine): State<Engine>,
+    State(api): Shared,
     Identified(caller): Identified,
     headers: HeaderMap,
     request: FileQuery,
-) -> Result<impl IntoResponse, Failure> {
-    content(
-        &caller.own(&engine),
-        Reader::Customer {
-            owner: caller.owner,
-        },
-        &headers,
-        request,
-    )
-    .await
+) -> Result<Response, Failure> {
+    let transcript_of = |session| caller.transcript(&api.engine, session);
+    content(transcript_of, &headers, request).await
 }
 
+/// `journal_of` decides whose sessions may be read, and how much of them.
 pub(super) async fn content(
-    engine: &Engine,
-    reader: Reader,
+    journal_of: impl FnOnce(SessionId) -> Journal,
     headers: &HeaderMap,
     request: FileQuery,
-) -> Result<impl IntoResponse + use<>, Failure> {
+) -> Result<Response, Failure> {
     let Query(request) = request?;
-    let (session, journal) = journal_for(engine, reader, request.session.as_deref(), headers)?;
+    let session = required_session(request.session.as_deref(), headers)?;
+    let journal = journal_of(session);
     let entry = journal.entry(request.entry).await?;
     let named = match entry.fact() {
         Fact::Said { files, .. } => files.get(request.index),
@@ -76,7 +70,7 @@ pub(super) async fn content(
     let absent = || Error::new(ErrorCode::EntryNotFound, "The entry has no such file");
     let file = journal.file(named.ok_or_else(absent)?).await?;
     let content = Bytes::from_owner(file.share_data());
-    Ok((common_headers(Some(session)), describe(&file), content))
+    Ok((common_headers(Some(session)), describe(&file), content).into_response())
 }
 
 fn describe(file: &Attachment) -> [(HeaderName, String); 2] {
@@ -87,11 +81,9 @@ fn describe(file: &Attachment) -> [(HeaderName, String); 2] {
     };
     let name = file.name().unwrap_or("file");
     let name = utf8_percent_encode(&name[..name.floor_char_boundary(NAME_BYTES)], ESCAPED);
+    let disposition = format!("{disposition}; filename*=UTF-8''{name}");
     [
         (CONTENT_TYPE, media_type),
-        (
-            CONTENT_DISPOSITION,
-            format!("{disposition}; filename*=UTF-8''{name}"),
-        ),
+        (CONTENT_DISPOSITION, disposition),
     ]
 }

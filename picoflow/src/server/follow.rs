@@ -15,7 +15,7 @@ use super::address::Address;
 use super::api::Shared;
 use super::caller::Identified;
 use super::events;
-use super::failure::Failure;
+use super::failure::{Failure, missing_session};
 use super::sse::{Frames, named};
 use super::transcript::TranscriptEntry;
 use super::wire::{Envelope, last_event_id};
@@ -64,7 +64,7 @@ pub(super) async fn follow(
         newest => newest?,
     };
     if newest.is_none() && !thread.is_keyed() {
-        return Err(Error::new(ErrorCode::SessionGone, "The session is missing").into());
+        return Err(missing_session().into());
     }
     // A key may have passed on while the client was away.
     let session = of.filter(|_| thread.is_keyed()).or(newest);

@@ -13,11 +13,11 @@ use super::address::Address;
 use super::api::Shared;
 use super::caller::Identified;
 use super::events::{self, Audience, Mark};
-use super::failure::{Body, Failure};
+use super::failure::{Body, Failure, missing_session};
 use super::sse::{self, Frames};
 use super::wire::{Envelope, idempotency_key, last_event_id};
+use crate::Event;
 use crate::engine::{Run, Thread};
-use crate::{Error, ErrorCode, Event};
 
 /// The turn to join.
 #[derive(Deserialize, ToSchema)]
@@ -69,7 +69,7 @@ pub(super) async fn stop(
     Body(address): Body<Address>,
 ) -> Result<Envelope, Failure> {
     address.thread(&api, &headers, &caller)?.stop().await?;
-    Ok(Envelope::plain(true, "No turn is running".into(), None))
+    Ok(Envelope::plain("No turn is running", None))
 }
 
 struct Resumption {
@@ -89,10 +89,10 @@ impl Resumption {
             return Ok(Some(self.join(run)));
         }
 
-        let gone = || Error::new(ErrorCode::SessionGone, "The session is missing");
-        let session = session.ok_or_else(gone)?;
+        let session = session.ok_or_else(missing_session)?;
         self.thread.until_idle(session).await?;
-        let requests = self.thread.requests(session).await?.ok_or_else(gone)?;
+        let requests = self.thread.requests(session).await?;
+        let requests = requests.ok_or_else(missing_session)?;
         let receipt = requests.receipts.iter().rfind(|it| self.is_for(&it.id));
         let (request, outcome) = match (receipt, self.request) {
             (Some(receipt), _) => (Mark::name_of(&receipt.id), requests.outcome(receipt)),

@@ -13,7 +13,7 @@ use tracing::Instrument;
 
 use super::failure::Failure;
 use super::wire::common_headers;
-use crate::{Error, ErrorCode, SessionId};
+use crate::SessionId;
 
 /// Proxies close a connection that is silent for 30 s or a minute.
 const LONGEST_SILENCE: Duration = Duration::from_secs(15);
@@ -66,11 +66,7 @@ pub(super) async fn respond(
     opening: impl Future<Output = Result<Option<Frames>, Failure>> + Send + 'static,
     late: fn(Failure) -> Event,
 ) -> Result<Response, Failure> {
-    let mut opening = tokio::spawn(opening.in_current_span()).map(|joined| {
-        joined.map_err(|cause| {
-            Error::caused_by(ErrorCode::Panicked, "The request's task failed", cause)
-        })?
-    });
+    let mut opening = tokio::spawn(opening.in_current_span()).map(|joined| joined?);
     if let Ok(opened) = tokio::time::timeout(LONGEST_SILENCE, &mut opening).await {
         return Ok(opened?.ok_or(StatusCode::NO_CONTENT).into_response());
     }

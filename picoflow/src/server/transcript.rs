@@ -3,16 +3,17 @@
 use axum::Json;
 use axum::extract::State;
 use axum::http::HeaderMap;
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::api::Shared;
 use super::caller::Identified;
 use super::failure::{Body, Failure};
 use super::staff::milliseconds;
-use super::wire::{Envelope, PendingApproval, common_headers, session_of};
+use super::wire::{Envelope, PendingApproval, common_headers, required_session};
 use crate::journal::{Consent, Entry, Fact, File, Journal};
-use crate::{ApprovalId, ContentType, Engine, Error, ErrorCode, SessionId, Status};
+use crate::{ApprovalId, ContentType, SessionId, Status};
 
 const PAGE_SIZE: usize = 200;
 
@@ -122,29 +123,23 @@ struct TranscriptFile {
     responses((status = 200, body = Transcript), (status = "default", body = Envelope)),
 )]
 pub(super) async fn transcript(
-    State(engine): State<Engine>,
+    State(api): Shared,
     Identified(caller): Identified,
     headers: HeaderMap,
     Body(request): Body<TranscriptRequest>,
-) -> Result<impl IntoResponse, Failure> {
-    page(
-        &caller.own(&engine),
-        Reader::Customer {
-            owner: caller.owner,
-        },
-        &headers,
-        request,
-    )
-    .await
+) -> Result<Response, Failure> {
+    let transcript_of = |session| caller.transcript(&api.engine, session);
+    page(transcript_of, &headers, request).await
 }
 
+/// `transcript_of` decides whose sessions may be read.
 pub(super) async fn page(
-    engine: &Engine,
-    reader: Reader,
+    transcript_of: impl FnOnce(SessionId) -> Journal,
     headers: &HeaderMap,
     request: TranscriptRequest,
-) -> Result<impl IntoResponse + use<>, Failure> {
-    let (session, journal) = journal_for(engine, reader, request.session.as_deref(), headers)?;
+) -> Result<Response, Failure> {
+    let session = required_session(request.session.as_deref(), headers)?;
+    let journal = transcript_of(session);
     let page = journal.page(request.after.unwrap_or(0), PAGE_SIZE).await?;
     let transcript = Transcript {
         success: true,
@@ -159,33 +154,7 @@ pub(super) async fn page(
             .filter_map(TranscriptEntry::of)
             .collect(),
     };
-    Ok((common_headers(Some(session)), Json(transcript)))
-}
-
-/// Whose sessions a request may read.
-pub(super) enum Reader {
-    Customer {
-        owner: Option<String>,
-    },
-    Staff,
-    /// Also what was rewound.
-    Developer,
-}
-
-pub(super) fn journal_for(
-    engine: &Engine,
-    reader: Reader,
-    session: Option<&str>,
-    headers: &HeaderMap,
-) -> Result<(SessionId, Journal), Error> {
-    let session = session_of(session, headers)
-        .ok_or_else(|| Error::new(ErrorCode::SessionGone, "The request names no session"))?;
-    let journal = engine.journal(session).transcript();
-    Ok(match reader {
-        Reader::Customer { owner } => (session, journal.for_caller(owner.as_deref())),
-        Reader::Staff => (session, journal),
-        Reader::Developer => (session, engine.journal(session)),
-    })
+    Ok((common_headers(Some(session)), Json(transcript)).into_response())
 }
 
 impl TranscriptEntry {

@@ -17,7 +17,7 @@ use super::sse::{self, Frames};
 use super::wire::{AnyReply, EndRequest, Envelope, IDEMPOTENCY_HEADER, RunRequest, session_of};
 use super::{Api, Caller};
 use crate::engine::Stoppable;
-use crate::{Error, ErrorCode, Turn};
+use crate::{Error, Turn};
 
 #[derive(OpenApi)]
 #[openapi(paths(run, stream))]
@@ -74,9 +74,7 @@ pub(super) async fn run(
         run.ended().await.map_err(|error| Failure::of(&error))?
     } else {
         let task = tokio::spawn(async move { api.engine.run(turn).await }.in_current_span());
-        task.await.map_err(|cause| {
-            Error::caused_by(ErrorCode::Panicked, "The turn's task failed", cause)
-        })??
+        task.await??
     };
     let envelope = Envelope::from(reply);
     Ok(if wants_envelope {
@@ -147,6 +145,6 @@ pub(super) async fn end(
     }
     Ok(Envelope {
         completed: true,
-        ..Envelope::plain(true, "The session has ended".into(), None)
+        ..Envelope::plain("The session has ended", None)
     })
 }

@@ -95,12 +95,20 @@ pub(super) fn session_of(body: Option<&str>, headers: &HeaderMap) -> Option<Sess
         .find_map(|text| text.parse().ok())
 }
 
+pub(super) fn required_session(
+    body: Option<&str>,
+    headers: &HeaderMap,
+) -> Result<SessionId, Error> {
+    let unnamed = || Error::new(ErrorCode::SessionGone, "The request names no session");
+    session_of(body, headers).ok_or_else(unnamed)
+}
+
 pub(super) fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>, Error> {
     let key = headers
         .get(IDEMPOTENCY_HEADER)
         .map(|key| key.to_str().map(Into::into));
     key.transpose()
-        .map_err(|_| Error::new(ErrorCode::InvalidRequest, "Idempotency-Key must be ASCII"))
+        .map_err(|_| Error::invalid("Idempotency-Key must be ASCII"))
 }
 
 pub(super) fn last_event_id(headers: &HeaderMap) -> Option<&str> {
@@ -121,10 +129,7 @@ impl RunRequest {
         if let Some(key) = self.key {
             turn = turn.clients_key(key, needs_session);
         } else if needs_session {
-            let id = session.ok_or_else(|| {
-                Error::new(ErrorCode::SessionGone, "The request names no session")
-            })?;
-            turn = turn.existing_session(id);
+            turn = turn.existing_session(required_session(self.session.as_deref(), headers)?);
         }
         turn = caller.sign(turn, self.config);
         if let Some(id) = idempotency_key(headers)? {
@@ -214,11 +219,11 @@ impl From<&Approval> for PendingApproval {
 }
 
 impl Envelope {
-    pub fn plain(success: bool, message: String, session: Option<SessionId>) -> Self {
+    pub fn plain(message: impl Into<String>, session: Option<SessionId>) -> Self {
         Self {
-            success,
+            success: true,
             completed: false,
-            message,
+            message: message.into(),
             session,
             content_type: ContentType::TEXT,
             code: None,
@@ -241,7 +246,7 @@ impl From<Reply> for Envelope {
             data: reply.data().unwrap_or_default(),
             sources: Some(reply.sources().to_vec()).filter(|sources| !sources.is_empty()),
             remarks: Some(reply.remarks().to_vec()).filter(|remarks| !remarks.is_empty()),
-            ..Self::plain(true, reply.text().into(), Some(reply.session()))
+            ..Self::plain(reply.text(), Some(reply.session()))
         }
     }
 }
@@ -284,12 +289,8 @@ impl Envelope {
         };
         let mut headers = common_headers(self.session);
         headers.insert(CONTENT_TYPE, content_type);
-        (
-            headers,
-            [(COMPLETED_HEADER, self.completed.to_string())],
-            self.message,
-        )
-            .into_response()
+        let completed = [(COMPLETED_HEADER, self.completed.to_string())];
+        (headers, completed, self.message).into_response()
     }
 }
 

@@ -14,9 +14,7 @@ use crate::data::File;
 use crate::replay::{Replay, capture};
 use crate::server::caller::Reached;
 use crate::server::failure::Failure;
-use crate::server::file;
-use crate::server::file::FileQuery;
-use crate::server::transcript::Reader;
+use crate::server::file::{self, FileQuery};
 use crate::{Engine, Error, ErrorCode, Message, Role, Session, SessionId, ToolCall};
 
 const SHOWN_MESSAGES: usize = 200;
@@ -138,5 +136,6 @@ pub(super) async fn file(
     Reached(engine): Reached,
     request: FileQuery,
 ) -> Result<impl IntoResponse, Failure> {
-    file::content(&engine, Reader::Developer, &HeaderMap::new(), request).await
+    // A developer also sees what was rewound.
+    file::content(|id| engine.journal(id), &HeaderMap::new(), request).await
 }

@@ -5,13 +5,12 @@ use axum::extract::Query;
 use serde::{Deserialize, Serialize};
 
 use super::refusal::Answer;
-use crate::Session;
 use crate::journal::Fact;
 use crate::server::caller::Reached;
 use crate::server::staff::milliseconds;
 use crate::signals::Cursor;
 use crate::store::{Filter, Page, SessionSummary, Store};
-use crate::{Engine, Error, SessionId, Status};
+use crate::{Engine, Error, Session, SessionId, Status};
 
 const PAGE_SIZE: usize = 30;
 /// No store indexes words, so a search reads this many sessions and then offers to go on.
@@ -66,12 +65,10 @@ struct Row {
 }
 
 pub(super) async fn sessions(reached: Reached, Query(wanted): Query<Wanted>) -> Answer<Listed> {
-    let out_of_reach = || Error::refused("The caller does not reach that tenant");
-    let engine = reached
-        .narrowed_to(wanted.tenant.clone())
-        .ok_or_else(out_of_reach)?;
+    let engine = reached.narrowed_to(wanted.tenant.clone())?;
+    let filter = wanted.filter(&engine);
     let words = wanted.search.trim().to_lowercase();
-    if let Some(summary) = with_id(&engine, &wanted.filter(&engine), &words).await? {
+    if let Some(summary) = with_id(&engine, &filter, &words).await? {
         let sessions = Vec::from_iter(wanted.row(&engine, &summary, "").await);
         return Ok(Json(Listed {
             sessions,
@@ -89,7 +86,7 @@ pub(super) async fn sessions(reached: Reached, Query(wanted): Query<Wanted>) -> 
     let after = wanted.after.as_deref().map(str::parse).transpose()?;
     let summaries = engine
         .store()
-        .list(&wanted.filter(&engine), &Cursor::page(after, size))
+        .list(&filter, &Cursor::page(after, size))
         .await
         .map_err(Error::from)?;
     let mut sessions = Vec::new();

@@ -5,7 +5,6 @@ use axum::extract::Query;
 use serde::{Deserialize, Serialize};
 
 use super::refusal::Answer;
-use crate::Error;
 use crate::report::{Figures, Interval};
 use crate::server::caller::Reached;
 use crate::server::staff::milliseconds;
@@ -35,10 +34,7 @@ struct VariantView {
 }
 
 pub(super) async fn report(reached: Reached, Query(wanted): Query<Wanted>) -> Answer<ReportView> {
-    let out_of_reach = || Error::refused("The caller does not reach that tenant");
-    let engine = reached
-        .narrowed_to(wanted.tenant)
-        .ok_or_else(out_of_reach)?;
+    let engine = reached.narrowed_to(wanted.tenant)?;
     let report = engine.report(&wanted.flow, wanted.days).await?;
     let view = |(name, figures): (&String, &Figures)| {
         let rates = |outcome: &String| (figures.rate(outcome), report.compare(name, outcome));

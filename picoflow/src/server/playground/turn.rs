@@ -52,15 +52,9 @@ pub(super) async fn take(
     Body(mut request): Body<TurnRequest>,
 ) -> Result<Response, Failure> {
     let opening = async move {
-        let out_of_reach = || Error::refused("The caller does not reach that tenant");
-        let engine = reached
-            .narrowed_to(request.tenant.take())
-            .ok_or_else(out_of_reach)?;
-        let run = events::launch(
-            &engine,
-            request.into_turn(&engine).await?,
-            Stoppable::Anywhere,
-        );
+        let engine = reached.narrowed_to(request.tenant.take())?;
+        let turn = request.into_turn(&engine).await?;
+        let run = events::launch(&engine, turn, Stoppable::Anywhere);
         let session = run.started().await?;
         let started = named("started", &json!({ "session": session }));
         let ended = async move {
@@ -99,30 +93,19 @@ impl TurnRequest {
             turn = turn.existing_session(id);
         }
         let turn = caller.sign(turn, self.config);
-        Ok(match (self.input, session) {
-            (Input::Message { text, files }, _) => turn.message(
-                files
-                    .into_iter()
-                    .fold(Message::user(text), Message::with_attachment),
-            ),
-            (
-                Input::Answer {
-                    approval,
-                    denial: Some(reason),
-                },
-                _,
-            ) => turn.deny(approval, reason),
-            (
-                Input::Answer {
-                    approval,
-                    denial: None,
-                },
-                _,
-            ) => turn.approve(approval),
-            (Input::Retry { turn: failed }, Some(session)) => {
+        Ok(match self.input {
+            Input::Message { text, files } => {
+                let files = files.into_iter();
+                turn.message(files.fold(Message::user(text), Message::with_attachment))
+            }
+            Input::Answer { approval, denial } => match denial {
+                Some(reason) => turn.deny(approval, reason),
+                None => turn.approve(approval),
+            },
+            Input::Retry { turn: failed } => {
+                let session = session.ok_or_else(|| Error::invalid("A retry needs a session"))?;
                 again(engine, &session, failed, turn).await?
             }
-            (Input::Retry { .. }, None) => return Err(Error::invalid("A retry needs a session")),
         })
     }
 }
@@ -144,23 +127,22 @@ async fn again(
         return Ok(turn);
     };
     let opening = journal.page(u64::from(failed) - 1, OPENING_ENTRIES).await?;
-    let own = opening
+    let mut turn = turn.request_id(&receipt.id);
+    for entry in opening
         .entries()
         .iter()
-        .filter(|entry| entry.turn() == Some(failed));
-    Ok(own.fold(turn.request_id(&receipt.id), |turn, entry| {
-        match entry.fact() {
-            Fact::Answered {
-                approval,
-                consent: Consent::Approved,
-                ..
-            } => turn.approve(*approval),
-            Fact::Answered {
-                approval,
-                consent: Consent::Denied(reason),
-                ..
-            } => turn.deny(*approval, reason),
-            _ => turn,
+        .filter(|it| it.turn() == Some(failed))
+    {
+        if let Fact::Answered {
+            approval, consent, ..
+        } = entry.fact()
+        {
+            turn = match consent {
+                Consent::Approved => turn.approve(*approval),
+                Consent::Denied(reason) => turn.deny(*approval, reason),
+                _ => turn,
+            };
         }
-    }))
+    }
+    Ok(turn)
 }

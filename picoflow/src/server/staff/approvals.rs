@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Listed, Member, PageQuery, Paging, done, milliseconds};
+use super::{Listed, Member, PageQuery, Paging, milliseconds};
 use crate::server::caller::Reached;
 use crate::server::failure::{Body, Failure};
 use crate::server::wire::{Call, Envelope};
@@ -95,5 +95,5 @@ pub(super) async fn decide(
         }
         (false, Some(_)) => Err(Error::invalid("A refusal has no `arguments`")),
     }?;
-    Ok(done("The decision is stored", session))
+    Ok(Envelope::plain("The decision is stored", Some(session)))
 }

@@ -4,12 +4,12 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::signal::{Accepted, accept};
-use super::{Listed, Member, PageQuery, Paging, done, milliseconds};
+use super::{Listed, Member, PageQuery, Paging, milliseconds};
 use crate::SessionId;
 use crate::server::caller::Reached;
 use crate::server::failure::{Body, Failure};
 use crate::server::file::{self, FileQuery, FileRequest};
-use crate::server::transcript::{self, Reader, Transcript, TranscriptRequest};
+use crate::server::transcript::{self, Transcript, TranscriptRequest};
 use crate::server::wire::{Envelope, idempotency_key};
 use crate::store::SessionSummary;
 
@@ -88,7 +88,8 @@ pub(super) async fn transcript(
     headers: HeaderMap,
     Body(request): Body<TranscriptRequest>,
 ) -> Result<impl IntoResponse, Failure> {
-    transcript::page(&engine, Reader::Staff, &headers, request).await
+    let transcript_of = |session| engine.journal(session).transcript();
+    transcript::page(transcript_of, &headers, request).await
 }
 
 /// Returns a file of any session's transcript.
@@ -102,7 +103,8 @@ pub(super) async fn file(
     headers: HeaderMap,
     request: FileQuery,
 ) -> Result<impl IntoResponse, Failure> {
-    file::content(&engine, Reader::Staff, &headers, request).await
+    let transcript_of = |session| engine.journal(session).transcript();
+    file::content(transcript_of, &headers, request).await
 }
 
 /// Hands a session over to staff. It waits for a running turn, and is safe to repeat.
@@ -118,7 +120,7 @@ pub(super) async fn take_over(
     Body(TakeOverRequest { session }): Body<TakeOverRequest>,
 ) -> Result<Envelope, Failure> {
     engine.staff(name).take_over(session).await?;
-    Ok(done("The session is handed over", session))
+    Ok(Envelope::plain("The session is handed over", Some(session)))
 }
 
 /// Writes to the customer of a session that is handed over, under the caller's name.

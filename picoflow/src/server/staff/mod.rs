@@ -19,9 +19,9 @@ use utoipa::{IntoParams, OpenApi, ToSchema};
 use super::Caller;
 use super::caller::Role;
 use super::failure::Failure;
-use super::wire::{Envelope, common_headers};
+use super::wire::common_headers;
 use crate::signals::{Backlog, Cursor};
-use crate::{Engine, Error, ErrorCode, SessionId};
+use crate::{Engine, Error, ErrorCode};
 
 const BODY_BYTES: usize = 1 << 20;
 const DEFAULT_PAGE: u32 = 50;
@@ -216,10 +216,6 @@ impl<T: Serialize> IntoResponse for Listed<T> {
     fn into_response(self) -> Response {
         (common_headers(None), Json(self)).into_response()
     }
-}
-
-fn done(message: &str, session: SessionId) -> Envelope {
-    Envelope::plain(true, message.into(), Some(session))
 }
 
 pub(super) fn milliseconds(time: SystemTime) -> u64 {

@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Listed, Member, PageQuery, Paging, done, milliseconds};
+use super::{Listed, Member, PageQuery, Paging, milliseconds};
 use crate::SessionId;
 use crate::server::caller::Reached;
 use crate::server::failure::{Body, Failure};
@@ -101,7 +101,7 @@ pub(super) async fn retry(
     Body(ParkedRequest { session, id }): Body<ParkedRequest>,
 ) -> Result<Envelope, Failure> {
     engine.retry_parked(session, id).await?;
-    Ok(done("It will be tried again", session))
+    Ok(Envelope::plain("It will be tried again", Some(session)))
 }
 
 /// Drops parked work for good.
@@ -115,5 +115,5 @@ pub(super) async fn discard(
     Body(ParkedRequest { session, id }): Body<ParkedRequest>,
 ) -> Result<Envelope, Failure> {
     engine.discard_parked(session, id).await?;
-    Ok(done("It was dropped", session))
+    Ok(Envelope::plain("It was dropped", Some(session)))
 }

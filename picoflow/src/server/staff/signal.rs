@@ -9,10 +9,10 @@ use utoipa::ToSchema;
 
 use super::Sender;
 use crate::server::caller::Reached;
-use crate::server::failure::{Body, Failure};
+use crate::server::failure::{Body, Failure, missing_session};
 use crate::server::wire::{Envelope, common_headers, idempotency_key};
 use crate::signals::{Address, Sending};
-use crate::{Error, ErrorCode, SessionId};
+use crate::{Error, SessionId};
 
 /// A signal, for a `session` or else for the newest session of a `flowName`, `key` and `owner`.
 #[derive(Deserialize, ToSchema)]
@@ -63,8 +63,8 @@ pub(super) async fn send(
         (None, Some(flow), Some(key)) => Address::key(flow, key, request.owner.as_deref()),
         _ => return Err(Error::invalid("Give either `session`, or `flowName` and `key`").into()),
     };
-    let missing = || Error::new(ErrorCode::SessionGone, "The session is missing");
-    let engine = reached.narrowed_to(request.tenant).ok_or_else(missing)?;
+    let engine = reached.narrowed_to(request.tenant);
+    let engine = engine.map_err(|_| missing_session())?;
     let mut sending = engine.signal_json(to, &request.signal, &request.data);
     if let Some(at) = request.at {
         let time = UNIX_EPOCH.checked_add(Duration::from_millis(at));
