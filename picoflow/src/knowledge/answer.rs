@@ -93,23 +93,13 @@ impl Found {
     /// "And on Sundays?" finds little by itself, so it is also searched for with the `earlier` questions, newest first.
     pub async fn search(cx: &Cx, question: &str, earlier: &[Exchange]) -> Result<Self> {
         let mut hits = search(cx, question).await?;
-        let together = Vec::from_iter(
-            [question]
-                .into_iter()
-                .chain(earlier.iter().map(|it| &*it.question)),
-        );
-        if together.len() > 1 {
-            let is_new = |hit: &Hit| {
-                !hits
-                    .iter()
-                    .any(|it| (&it.source, &it.text) == (&hit.source, &hit.text))
-            };
-            let more = search(cx, &together.join(" "))
-                .await?
-                .into_iter()
-                .filter(is_new);
-            let more = Vec::from_iter(more.take(FOLLOW_UP_PASSAGES));
-            hits.extend(more);
+        if !earlier.is_empty() {
+            let mut together = question.to_owned();
+            together.extend(earlier.iter().flat_map(|it| [" ", &it.question]));
+            let is_same = |a: &Hit, b: &Hit| a.source == b.source && a.text == b.text;
+            let mut more = search(cx, &together).await?;
+            more.retain(|new| !hits.iter().any(|known| is_same(known, new)));
+            hits.extend(more.into_iter().take(FOLLOW_UP_PASSAGES));
         }
         Ok(Self { hits })
     }

@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::index::{Collection, Index, titled};
+use super::index::{Collection, Index, Query, Target, titled};
 use super::library::Loaded;
 use crate::Result;
 use crate::provider::{Embedder, EmbeddingRequest, ProviderError, ProviderErrorKind};
@@ -33,7 +33,7 @@ impl<E: Embedder> DynEmbedder for E {
 }
 
 pub(super) struct Embedding {
-    pub model: String,
+    model: String,
     embedder: Box<dyn DynEmbedder>,
     paused_until: Mutex<Option<Instant>>,
 }
@@ -48,7 +48,7 @@ impl Embedding {
     }
 
     /// `None` while the embedder is down.
-    pub async fn of_query(&self, query: &str, tenant: Option<&str>) -> Option<Vec<f32>> {
+    pub async fn of_query(&self, query: &str, tenant: Option<&str>) -> Option<Query> {
         if *self.paused_until.lock() > Some(Instant::now()) {
             return None;
         }
@@ -58,7 +58,10 @@ impl Embedding {
             tenant,
         };
         let error = match self.attempt(request, QUERY_TIMEOUT).await {
-            Ok(mut vectors) => return vectors.pop(),
+            Ok(mut vectors) => {
+                let model = self.model.clone();
+                return vectors.pop().map(|vector| Query::Vector { model, vector });
+            }
             Err(error) => error,
         };
         tracing::warn!(kind = ?error.kind(), "the embedder failed, so words alone are searched");
@@ -76,11 +79,13 @@ impl Embedding {
         collection: &Collection,
         loaded: &mut Loaded,
     ) -> Result<()> {
+        let target = Target {
+            collection: collection.clone(),
+            model: self.model.clone(),
+        };
         let mut after = None;
         loop {
-            let batch = index
-                .unembedded(collection, &self.model, after, BATCH)
-                .await?;
+            let batch = index.unembedded(target.clone(), after, BATCH).await?;
             let Some((last, _)) = batch.last() else {
                 return Ok(());
             };
@@ -95,9 +100,7 @@ impl Embedding {
                 Ok(vectors) => {
                     loaded.embedded += vectors.len();
                     let keyed = batch.iter().map(|(key, _)| *key).zip(vectors);
-                    index
-                        .set_vectors(collection, &self.model, keyed.collect())
-                        .await?;
+                    index.set_vectors(target.clone(), keyed.collect()).await?;
                 }
                 Err(error) => {
                     let is_of_batch = error.kind() == ProviderErrorKind::ContextOverflow;

@@ -26,45 +26,39 @@ pub(super) fn read(folder: &Path) -> io::Result<Vec<Result<Document, (String, St
         .follow_links(true)
         .sort_by_file_name()
         .into_iter();
-    let documents = entries
-        .filter_entry(is_shown)
-        .filter_map(|entry| match entry {
-            Ok(entry) if !entry.file_type().is_file() => None,
-            Ok(entry) => {
-                let id = id_of(entry.path());
-                let document =
-                    |format| Ok(Document::new(id.clone(), format, text_of(entry.path())?));
-                Some(
-                    format_of(entry.path())?
-                        .and_then(document)
-                        .map_err(|cause| (id, cause)),
-                )
-            }
+    let mut documents = Vec::new();
+    for entry in entries.filter_entry(is_shown) {
+        match entry {
+            Ok(entry) if !entry.file_type().is_file() => {}
+            Ok(entry) => documents.extend(read_file(entry.path(), id_of(entry.path()))),
             Err(cause) => {
-                let told = cause.io_error().map_or(
-                    "it links to a folder that holds it".into(),
-                    ToString::to_string,
-                );
-                Some(Err((id_of(cause.path().unwrap_or(folder)), told)))
+                let told = match cause.io_error() {
+                    Some(cause) => cause.to_string(),
+                    None => "it links to a folder that holds it".into(),
+                };
+                documents.push(Err((id_of(cause.path().unwrap_or(folder)), told)));
             }
-        });
-    Ok(documents.collect())
+        }
+    }
+    Ok(documents)
 }
 
-fn format_of(path: &Path) -> Option<Result<Format, String>> {
-    Some(Ok(
-        match &*path.extension()?.to_string_lossy().to_ascii_lowercase() {
-            "md" | "markdown" | "mdx" => Format::Markdown,
-            "html" | "htm" => Format::Html,
-            "txt" | "text" => Format::Text,
-            other if UNREADABLE.contains(&other) => {
-                return Some(Err(
-                    "it is not Markdown, HTML or text. Save it as one of those".into(),
-                ));
-            }
-            _ => return None,
-        },
-    ))
+/// `None` for a file that is passed over.
+fn read_file(path: &Path, id: String) -> Option<Result<Document, (String, String)>> {
+    let format = match &*path.extension()?.to_string_lossy().to_ascii_lowercase() {
+        "md" | "markdown" | "mdx" => Format::Markdown,
+        "html" | "htm" => Format::Html,
+        "txt" | "text" => Format::Text,
+        other if UNREADABLE.contains(&other) => {
+            let cause = "it is not Markdown, HTML or text. Save it as one of those";
+            return Some(Err((id, cause.into())));
+        }
+        _ => return None,
+    };
+    Some(match text_of(path) {
+        Ok(text) => Ok(Document::new(id, format, text)),
+        Err(cause) => Err((id, cause)),
+    })
 }
 
 fn text_of(path: &Path) -> Result<String, String> {

@@ -18,43 +18,34 @@ pub(super) type Key = u64;
 
 pub(super) type Pending<'a, T> = BoxFuture<'a, Result<T>>;
 
+pub(super) type Hits = Vec<(Key, Hit)>;
+
 pub(super) trait Index: Send + Sync {
     /// A search sees all of the change, or none.
     fn apply(&self, change: Change) -> Pending<'_, ()>;
 
     /// The next passages that have no vector of this model, in the order of their keys.
-    fn unembedded<'a>(
-        &'a self,
-        collection: &'a Collection,
-        model: &'a str,
-        after: Option<Key>,
-        limit: usize,
-    ) -> Pending<'a, Vec<(Key, Hit)>>;
+    fn unembedded(&self, target: Target, after: Option<Key>, limit: usize) -> Pending<'_, Hits>;
 
     /// They are of one length. A passage that has gone meanwhile is passed over.
-    fn set_vectors<'a>(
-        &'a self,
-        collection: &'a Collection,
-        model: &'a str,
-        vectors: Vec<(Key, Vec<f32>)>,
-    ) -> Pending<'a, ()>;
+    fn set_vectors(&self, target: Target, vectors: Vec<(Key, Vec<f32>)>) -> Pending<'_, ()>;
 
-    /// By BM25, best first.
-    fn by_words<'a>(
-        &'a self,
-        collections: &'a [Collection],
-        query: &'a str,
-        limit: usize,
-    ) -> Pending<'a, Vec<(Key, Hit)>>;
+    /// Best first.
+    fn search(&self, collections: &[Collection], query: Query, limit: usize) -> Pending<'_, Hits>;
+}
 
-    /// By cosine, best first.
-    fn by_vector<'a>(
-        &'a self,
-        collections: &'a [Collection],
-        model: &'a str,
-        vector: Vec<f32>,
-        limit: usize,
-    ) -> Pending<'a, Vec<(Key, Hit)>>;
+/// A collection that is being embedded, and by which model.
+#[derive(Clone)]
+pub(super) struct Target {
+    pub collection: Collection,
+    pub model: String,
+}
+
+pub(super) enum Query {
+    /// Ranks by BM25.
+    Words(String),
+    /// Ranks by cosine.
+    Vector { model: String, vector: Vec<f32> },
 }
 
 pub(super) struct Change {
@@ -63,7 +54,7 @@ pub(super) struct Change {
     pub folder: Arc<str>,
     pub replaces: Replaces,
     /// No two have one key.
-    pub passages: Vec<NewPassage>,
+    pub passages: Vec<Passage>,
 }
 
 /// Which of a folder's documents lose the passages that a change does not have.
@@ -86,24 +77,23 @@ impl Replaces {
     }
 }
 
-pub(super) struct NewPassage {
+pub(super) struct Passage {
     pub key: Key,
+    pub folder: Arc<str>,
     pub source: Arc<Source>,
     pub text: String,
     pub language: Language,
 }
 
-impl NewPassage {
-    pub fn new(folder: &str, source: &Arc<Source>, text: String, language: Language) -> Self {
-        let content = (words::VERSION, folder, source, &text, language.0);
+impl Passage {
+    pub fn new(folder: &Arc<str>, source: &Arc<Source>, text: String, language: Language) -> Self {
+        let content = (words::VERSION, &**folder, source, &text, language.0);
         let digest = Sha256::digest(serde_json::json!(content).to_string());
+        let start = digest.first_chunk().expect("a digest has 32 bytes");
         Self {
             // PostgreSQL's integers have a sign.
-            key: digest
-                .iter()
-                .take(8)
-                .fold(0, |key, byte| key << 8 | Key::from(*byte))
-                >> 1,
+            key: Key::from_be_bytes(*start) >> 1,
+            folder: Arc::clone(folder),
             source: Arc::clone(source),
             text,
             language,

@@ -1,13 +1,15 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::future::join;
 use tokio::task::spawn_blocking;
 
 use super::embedding::Embedding;
-use super::index::{Change, Collection, Index, Key, NewPassage, Replaces, keep_best, titled};
+use super::index::{
+    Change, Collection, Hits, Index, Key, Passage, Query, Replaces, keep_best, titled,
+};
 use super::memory::MemoryIndex;
 use super::words::Language;
 use super::{Document, Hit, Retriever, folder};
@@ -114,10 +116,8 @@ impl Library {
     ///
     /// Loading the same `path` again replaces what it had, in one step, and forgets the files that have gone.
     pub async fn load_folder(&self, path: impl AsRef<Path>) -> Result<Loaded> {
-        let (path, library) = (
-            path.as_ref().components().collect::<std::path::PathBuf>(),
-            self.clone(),
-        );
+        let path: PathBuf = path.as_ref().components().collect();
+        let library = self.clone();
         let (change, loaded) = spawn_blocking(move || -> Result<_> {
             let unreadable =
                 |cause| format!("The folder '{}' cannot be read: {cause}", path.display());
@@ -160,27 +160,24 @@ impl Library {
         folder: &str,
         documents: Vec<Result<Document, (String, String)>>,
     ) -> (Change, Loaded) {
+        let folder = Arc::from(folder);
         let (mut loaded, mut ids, mut passages) = (Loaded::default(), HashSet::new(), Vec::new());
         for document in documents {
             let split = document.and_then(|document| {
                 let id = document.id.clone();
-                match ids.contains(&id) {
-                    true => Err((id, "an earlier document has its id".into())),
-                    false => document
-                        .split(|id| Some(self.links.as_ref()?(id)))
-                        .map_err(|cause| (id, cause)),
+                if ids.contains(&id) {
+                    return Err((id, "an earlier document has its id".into()));
                 }
+                let link_of = |id: &str| Some(self.links.as_ref()?(id));
+                document.split(link_of).map_err(|cause| (id, cause))
             });
             match split {
                 Ok((source, texts)) => {
                     let language = Language::of(&titled(&source, &texts.join("\n")));
                     ids.insert(source.id().to_owned());
                     let source = Arc::new(source);
-                    passages.extend(
-                        texts
-                            .into_iter()
-                            .map(|text| NewPassage::new(folder, &source, text, language)),
-                    );
+                    let passage = |text| Passage::new(&folder, &source, text, language);
+                    passages.extend(texts.into_iter().map(passage));
                 }
                 Err(failure) => loaded.failures.push(failure),
             }
@@ -188,16 +185,13 @@ impl Library {
         let mut keys = HashSet::new();
         passages.retain(|passage| keys.insert(passage.key));
         (loaded.documents, loaded.passages) = (ids.len(), passages.len());
-        let (collection, replaces) = (self.collection.clone(), Replaces::Only(ids));
-        (
-            Change {
-                collection,
-                folder: folder.into(),
-                replaces,
-                passages,
-            },
-            loaded,
-        )
+        let change = Change {
+            collection: self.collection.clone(),
+            folder,
+            replaces: Replaces::Only(ids),
+            passages,
+        };
+        (change, loaded)
     }
 
     async fn apply(&self, change: Change, mut loaded: Loaded) -> Result<Loaded> {
@@ -222,22 +216,19 @@ impl Retriever for Library {
         let query = query[..query.floor_char_boundary(QUERY_BYTES)].trim();
         let collections =
             Vec::from_iter([None].into_iter().chain(tenant.map(|it| Some(it.into()))));
+        let words = Query::Words(query.into());
         let found = match self.embedding.as_ref().filter(|_| !query.is_empty()) {
-            None => self.index.by_words(&collections, query, limit).await?,
+            None => self.index.search(&collections, words, limit).await?,
             Some(embedding) => {
                 let depth = limit.max(CANDIDATES);
+                let by_words = self.index.search(&collections, words, depth);
                 let by_vector = async {
                     match embedding.of_query(query, tenant).await {
-                        Some(vector) => {
-                            self.index
-                                .by_vector(&collections, &embedding.model, vector, depth)
-                                .await
-                        }
+                        Some(vector) => self.index.search(&collections, vector, depth).await,
                         None => Ok(Vec::new()),
                     }
                 };
-                let (by_words, by_vector) =
-                    join(self.index.by_words(&collections, query, depth), by_vector).await;
+                let (by_words, by_vector) = join(by_words, by_vector).await;
                 fuse([by_words?, by_vector?], limit)
             }
         };
@@ -246,7 +237,7 @@ impl Retriever for Library {
 }
 
 /// Scales the scores of each ranking from 0 to 1, and takes their mean. Unlike ranks, those keep how far a hit leads.
-fn fuse(rankings: [Vec<(Key, Hit)>; 2], limit: usize) -> Vec<(Key, Hit)> {
+fn fuse(rankings: [Hits; 2], limit: usize) -> Hits {
     let mut fused = HashMap::<Key, Hit>::new();
     for ranking in rankings {
         let [best, worst] =

@@ -15,9 +15,11 @@ use tantivy::{IndexWriter, ReloadPolicy, Searcher, Term, doc};
 use tokio::task::spawn_blocking;
 
 use super::Hit;
-use super::index::{Change, Collection, Index, Key, NewPassage, Pending, keep_best};
+use super::index::{
+    Change, Collection, Hits, Index, Key, Passage, Pending, Query, Target, keep_best,
+};
 use super::vectors::Vectors;
-use super::words::{Language, Languages, QueryWord, query_words};
+use super::words::{Languages, QueryWord, query_words};
 use crate::{Result, Source};
 
 const KEY: Field = Field::from_field_id(0);
@@ -43,13 +45,6 @@ struct Content {
     vectors: Vectors,
 }
 
-struct Passage {
-    folder: Arc<str>,
-    source: Arc<Source>,
-    text: Box<str>,
-    language: Language,
-}
-
 impl MemoryIndex {
     /// Runs `work` on those of the collections that exist, off the threads that turns run on.
     fn on_shelves<T: Send + 'static>(
@@ -67,110 +62,79 @@ impl Index for MemoryIndex {
     fn apply(&self, change: Change) -> Pending<'_, ()> {
         Box::pin(async move {
             let empty = Arc::new(Shelf::new()?);
-            let shelf = Arc::clone(
-                self.0
-                    .write()
-                    .entry(change.collection.clone())
-                    .or_insert(empty),
-            );
+            let collection = change.collection.clone();
+            let shelf = Arc::clone(self.0.write().entry(collection).or_insert(empty));
             spawn_blocking(move || shelf.apply(change)).await?
         })
     }
 
-    fn unembedded<'a>(
-        &'a self,
-        collection: &'a Collection,
-        model: &'a str,
-        after: Option<Key>,
-        limit: usize,
-    ) -> Pending<'a, Vec<(Key, Hit)>> {
-        let (model, start) = (
-            model.to_owned(),
-            after.map_or(Bound::Unbounded, Bound::Excluded),
-        );
-        self.on_shelves(std::slice::from_ref(collection), move |shelves| {
+    fn unembedded(&self, target: Target, after: Option<Key>, limit: usize) -> Pending<'_, Hits> {
+        let Target { collection, model } = target;
+        let start = after.map_or(Bound::Unbounded, Bound::Excluded);
+        self.on_shelves(&[collection], move |shelves| {
             let of_shelf = |shelf: &Arc<Shelf>| {
                 let content = shelf.content.read();
-                let keys = content
-                    .passages
-                    .range((start, Bound::Unbounded))
-                    .map(|(key, _)| *key);
-                let lacking = keys
-                    .filter(|key| !content.vectors.has(&model, *key))
-                    .take(limit);
-                content.hits(lacking.map(|key| (key, 0.0)))
+                let later = content.passages.range((start, Bound::Unbounded));
+                let lacking = later.filter(|(key, _)| !content.vectors.has(&model, **key));
+                content.hits(lacking.take(limit).map(|(key, _)| (*key, 0.0)))
             };
             Ok(shelves.iter().flat_map(of_shelf).collect())
         })
     }
 
-    fn set_vectors<'a>(
-        &'a self,
-        collection: &'a Collection,
-        model: &'a str,
-        vectors: Vec<(Key, Vec<f32>)>,
-    ) -> Pending<'a, ()> {
-        let model = model.to_owned();
-        self.on_shelves(std::slice::from_ref(collection), move |shelves| {
+    fn set_vectors(&self, target: Target, vectors: Vec<(Key, Vec<f32>)>) -> Pending<'_, ()> {
+        let Target { collection, model } = target;
+        self.on_shelves(&[collection], move |shelves| {
             for shelf in shelves {
-                let content = &mut *shelf.content.write();
-                for (key, vector) in vectors
-                    .iter()
-                    .filter(|(key, _)| content.passages.contains_key(key))
-                {
-                    content.vectors.insert(&model, *key, vector);
+                let mut content = shelf.content.write();
+                for (key, vector) in &vectors {
+                    if content.passages.contains_key(key) {
+                        content.vectors.insert(&model, *key, vector);
+                    }
                 }
             }
             Ok(())
         })
     }
 
-    fn by_words<'a>(
-        &'a self,
-        collections: &'a [Collection],
-        query: &'a str,
-        limit: usize,
-    ) -> Pending<'a, Vec<(Key, Hit)>> {
-        let query = query.to_owned();
+    fn search(&self, collections: &[Collection], query: Query, limit: usize) -> Pending<'_, Hits> {
         self.on_shelves(collections, move |shelves| {
-            let contents = Vec::from_iter(shelves.iter().map(|it| it.content.read()));
-            let mut languages = Languages::new();
-            for (language, passages) in contents.iter().flat_map(|it| &it.languages) {
-                *languages.entry(*language).or_default() += passages;
-            }
-            let searchers = contents.iter().map(|it| &it.searcher).collect();
-            let statistics = Statistics::of(searchers, query_words(&query, &languages))?;
-            let query =
-                BooleanQuery::new_multiterms_query(statistics.having.keys().cloned().collect());
-            let mut found = Vec::new();
-            for content in &contents {
-                found.extend(content.search(&query, &statistics, limit)?);
-            }
+            let mut found = match query {
+                Query::Words(text) => by_words(shelves, &text, limit)?,
+                Query::Vector { model, vector } => by_vector(shelves, &model, &vector, limit),
+            };
             keep_best(&mut found, |hit| hit.score, limit);
             Ok(found)
         })
     }
+}
 
-    fn by_vector<'a>(
-        &'a self,
-        collections: &'a [Collection],
-        model: &'a str,
-        vector: Vec<f32>,
-        limit: usize,
-    ) -> Pending<'a, Vec<(Key, Hit)>> {
-        let model = model.to_owned();
-        self.on_shelves(collections, move |shelves| {
-            let of_shelf = |shelf: &Arc<Shelf>| {
-                let content = shelf.content.read();
-                let mut scores = content.vectors.scores(&model, &vector);
-                keep_best(&mut scores, |score| *score, limit);
-                content.hits(scores)
-            };
-            let mut found = shelves.iter().flat_map(of_shelf).collect();
-            keep_best(&mut found, |hit: &Hit| hit.score, limit);
-            Ok(found)
-        })
+/// The best of each shelf.
+fn by_words(shelves: &[Arc<Shelf>], text: &str, limit: usize) -> Result<Hits> {
+    let contents = Vec::from_iter(shelves.iter().map(|it| it.content.read()));
+    let mut languages = Languages::new();
+    for (language, passages) in contents.iter().flat_map(|it| &it.languages) {
+        *languages.entry(*language).or_default() += passages;
     }
+    let searchers = contents.iter().map(|it| &it.searcher).collect();
+    let statistics = Statistics::of(searchers, query_words(text, &languages))?;
+    let query = BooleanQuery::new_multiterms_query(statistics.having.keys().cloned().collect());
+    let mut found = Vec::new();
+    for content in &contents {
+        found.extend(content.search(&query, &statistics, limit)?);
+    }
+    Ok(found)
+}
+
+/// The best of each shelf.
+fn by_vector(shelves: &[Arc<Shelf>], model: &str, vector: &[f32], limit: usize) -> Hits {
+    let of_shelf = |shelf: &Arc<Shelf>| {
+        let content = shelf.content.read();
+        let mut scores = content.vectors.scores(model, vector);
+        keep_best(&mut scores, |score| *score, limit);
+        content.hits(scores)
+    };
+    shelves.iter().flat_map(of_shelf).collect()
 }
 
 impl Shelf {
@@ -198,18 +162,12 @@ impl Shelf {
         let index = self.index.lock();
         let content = self.content.read();
         let kept = HashSet::<Key>::from_iter(change.passages.iter().map(|it| it.key));
-        let is_stale = |(key, old): &(&Key, &Passage)| {
+        let is_stale = |old: &&Passage| {
             old.folder == change.folder
-                && !kept.contains(key)
+                && !kept.contains(&old.key)
                 && change.replaces.covers(old.source.id())
         };
-        let stale = Vec::from_iter(
-            content
-                .passages
-                .iter()
-                .filter(is_stale)
-                .map(|(key, _)| *key),
-        );
+        let stale = Vec::from_iter(content.passages.values().filter(is_stale).map(|it| it.key));
         change
             .passages
             .retain(|it| !content.passages.contains_key(&it.key));
@@ -224,38 +182,20 @@ impl Shelf {
         content.searcher = searcher;
         for key in stale {
             if let Some(gone) = content.passages.remove(&key) {
-                content
-                    .languages
-                    .entry(gone.language)
-                    .and_modify(|count| *count -= 1);
+                *content.languages.entry(gone.language).or_default() -= 1;
             }
             content.vectors.remove(key);
         }
-        for NewPassage {
-            key,
-            source,
-            text,
-            language,
-        } in change.passages
-        {
-            let folder = Arc::clone(&change.folder);
-            *content.languages.entry(language).or_default() += 1;
-            content.passages.insert(
-                key,
-                Passage {
-                    folder,
-                    source,
-                    text: text.into(),
-                    language,
-                },
-            );
+        for passage in change.passages {
+            *content.languages.entry(passage.language).or_default() += 1;
+            content.passages.insert(passage.key, passage);
         }
         Ok(())
     }
 }
 
 /// The writer lasts only for this, since it has threads and memory of its own, and there may be many tenants.
-fn write(index: &tantivy::Index, stale: &[Key], new: &[NewPassage]) -> Result<()> {
+fn write(index: &tantivy::Index, stale: &[Key], new: &[Passage]) -> Result<()> {
     let mut writer: IndexWriter = index.writer_with_num_threads(1, WRITER_BYTES)?;
     let mut merging = LogMergePolicy::default();
     merging.set_del_docs_ratio_before_merge(MOST_DELETED);
@@ -271,11 +211,8 @@ fn write(index: &tantivy::Index, stale: &[Key], new: &[NewPassage]) -> Result<()
 }
 
 fn searcher_of(index: &tantivy::Index) -> Result<Searcher> {
-    Ok(index
-        .reader_builder()
-        .reload_policy(ReloadPolicy::Manual)
-        .try_into()?
-        .searcher())
+    let reader = index.reader_builder().reload_policy(ReloadPolicy::Manual);
+    Ok(reader.try_into()?.searcher())
 }
 
 impl Content {
@@ -284,7 +221,7 @@ impl Content {
         query: &BooleanQuery,
         statistics: &Statistics<'_>,
         limit: usize,
-    ) -> Result<Vec<(Key, Hit)>> {
+    ) -> Result<Hits> {
         let limit = limit.min(self.passages.len());
         if limit == 0 {
             return Ok(Vec::new());
@@ -303,10 +240,10 @@ impl Content {
         Ok(self.hits(scores))
     }
 
-    fn hits(&self, scores: impl IntoIterator<Item = (Key, f32)>) -> Vec<(Key, Hit)> {
+    fn hits(&self, scores: impl IntoIterator<Item = (Key, f32)>) -> Hits {
         let hit = |(key, score)| {
             let Passage { source, text, .. } = self.passages.get(&key)?;
-            Some((key, Hit::new(Source::clone(source), &**text, score)))
+            Some((key, Hit::new(Source::clone(source), text, score)))
         };
         scores.into_iter().filter_map(hit).collect()
     }
@@ -326,11 +263,8 @@ impl<'a> Statistics<'a> {
             having: BTreeMap::new(),
         };
         for word in words {
-            let terms = Vec::from_iter(
-                word.stems
-                    .iter()
-                    .map(|stem| Term::from_field_text(WORDS, stem)),
-            );
+            let term_of = |stem: &String| Term::from_field_text(WORDS, stem);
+            let terms = Vec::from_iter(word.stems.iter().map(term_of));
             let mut having = word.unindexed;
             for term in &terms {
                 having += statistics.sum(|searcher| searcher.doc_freq(term))?;

@@ -6,7 +6,9 @@ use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, GenericClient, IsolationLevel, Row, Transaction};
 
 use super::Hit;
-use super::index::{Change, Collection, Index, Key, NewPassage, Pending, Replaces};
+use super::index::{
+    Change, Collection, Hits, Index, Key, Passage, Pending, Query, Replaces, Target,
+};
 use super::words::{Language, query_words};
 use crate::Result;
 use crate::store::PostgresPool;
@@ -55,14 +57,7 @@ impl PostgresIndex {
         let mut client = pool.connection().await?;
         let transaction = client.transaction().await?;
         transaction.batch_execute(LOCK).await?;
-        let is_new = query(
-            &*transaction,
-            "SELECT to_regclass('picoflow_passages') IS NULL",
-            &[],
-        )
-        .await?[0]
-            .get(0);
-        if is_new {
+        if !exists(&*transaction, "picoflow_passages").await? {
             let lacking = |cause| {
                 format!(
                     "A library on PostgreSQL needs the extension pgvector: {}",
@@ -81,15 +76,6 @@ impl PostgresIndex {
         transaction.commit().await?;
         Ok(Self(pool))
     }
-
-    async fn search(
-        &self,
-        statement: &str,
-        parameters: &[Parameter<'_>],
-    ) -> Result<Vec<(Key, Hit)>> {
-        let mut client = self.0.connection().await?;
-        end_search(begin_search(&mut client).await?, statement, parameters).await
-    }
 }
 
 impl Index for PostgresIndex {
@@ -105,16 +91,14 @@ impl Index for PostgresIndex {
                 Replaces::AllBut(_) => None,
             };
             let read = "SELECT key, document FROM picoflow_passages WHERE collection = $1 AND folder = $2 AND ($3 IS NULL OR document = ANY($3))";
-            let mut old = query(
-                &*transaction,
-                read,
-                &[
-                    (&name, Type::BYTEA),
-                    (&folder, Type::BYTEA),
-                    (&ids, Type::BYTEA_ARRAY),
-                ],
-            )
-            .await?;
+            let collection: Parameter<'_> = (&name, Type::BYTEA);
+            let folder: Parameter<'_> = (&folder, Type::BYTEA);
+            let parameters = [
+                collection.clone(),
+                folder.clone(),
+                (&ids, Type::BYTEA_ARRAY),
+            ];
+            let mut old = query(&*transaction, read, &parameters).await?;
             let had = HashSet::<Key>::from_iter(old.iter().map(key_in));
             let kept = HashSet::<Key>::from_iter(change.passages.iter().map(|it| it.key));
             old.retain(|row| {
@@ -122,71 +106,45 @@ impl Index for PostgresIndex {
                     && change.replaces.covers(&String::from_utf8_lossy(row.get(1)))
             });
             let stale = Vec::from_iter(old.iter().map(|row| row.get::<_, i64>(0)));
-            query(
-                &*transaction,
-                REMOVE,
-                &[(&name, Type::BYTEA), (&stale, Type::INT8_ARRAY)],
-            )
-            .await?;
+            let parameters = [collection.clone(), (&stale, Type::INT8_ARRAY)];
+            query(&*transaction, REMOVE, &parameters).await?;
 
             change.passages.retain(|it| !had.contains(&it.key));
             while !change.passages.is_empty() {
-                let batch = change
-                    .passages
-                    .split_off(change.passages.len().saturating_sub(BATCH));
+                let start = change.passages.len().saturating_sub(BATCH);
+                let batch = change.passages.split_off(start);
                 let rows = tokio::task::spawn_blocking(move || as_json(&batch)).await?;
-                query(
-                    &*transaction,
-                    ADD,
-                    &[
-                        (&name, Type::BYTEA),
-                        (&rows, Type::TEXT),
-                        (&folder, Type::BYTEA),
-                    ],
-                )
-                .await?;
+                let parameters = [collection.clone(), (&rows, Type::TEXT), folder.clone()];
+                query(&*transaction, ADD, &parameters).await?;
             }
             Ok(transaction.commit().await?)
         })
     }
 
-    fn unembedded<'a>(
-        &'a self,
-        collection: &'a Collection,
-        model: &'a str,
-        after: Option<Key>,
-        limit: usize,
-    ) -> Pending<'a, Vec<(Key, Hit)>> {
+    fn unembedded(&self, target: Target, after: Option<Key>, limit: usize) -> Pending<'_, Hits> {
         Box::pin(async move {
             let statement = "SELECT key, source, text, 0::float4 FROM picoflow_passages
                 WHERE collection = $1 AND model IS DISTINCT FROM $2 AND key > $3 ORDER BY key LIMIT $4";
             let after = after.map_or(-1, Key::cast_signed);
             let parameters: [Parameter<'_>; 4] = [
-                (&name_of(collection), Type::BYTEA),
-                (&model, Type::TEXT),
+                (&name_of(&target.collection), Type::BYTEA),
+                (&target.model, Type::TEXT),
                 (&after, Type::INT8),
                 (&count(limit), Type::INT8),
             ];
-            self.search(statement, &parameters).await
+            let mut client = self.0.connection().await?;
+            end_search(begin_search(&mut client).await?, statement, &parameters).await
         })
     }
 
-    fn set_vectors<'a>(
-        &'a self,
-        collection: &'a Collection,
-        model: &'a str,
-        vectors: Vec<(Key, Vec<f32>)>,
-    ) -> Pending<'a, ()> {
+    fn set_vectors(&self, target: Target, vectors: Vec<(Key, Vec<f32>)>) -> Pending<'_, ()> {
         Box::pin(async move {
             let mut client = self.0.connection().await?;
             let dimensions = vectors.first().map_or(0, |(_, vector)| vector.len());
-            let exists =
-                format!("SELECT to_regclass('picoflow_passages_{dimensions}') IS NOT NULL");
-            if dimensions <= MOST_INDEXED_DIMENSIONS
-                && !query(&**client, &exists, &[]).await?[0].get::<_, bool>(0)
-            {
+            let index = format!("picoflow_passages_{dimensions}");
+            if dimensions <= MOST_INDEXED_DIMENSIONS && !exists(&**client, &index).await? {
                 let create = format!(
-                    "{LOCK}; CREATE INDEX IF NOT EXISTS picoflow_passages_{dimensions} ON picoflow_passages
+                    "{LOCK}; CREATE INDEX IF NOT EXISTS {index} ON picoflow_passages
                     USING hnsw ((embedding::halfvec({dimensions})) halfvec_cosine_ops) WHERE vector_dims(embedding) = {dimensions}"
                 );
                 client.batch_execute(&create).await.map_err(told)?;
@@ -195,91 +153,94 @@ impl Index for PostgresIndex {
                 .iter()
                 .map(|(key, it)| (key.cast_signed(), as_text(it)))
                 .unzip();
-            let name = name_of(collection);
+            let name = name_of(&target.collection);
             let transaction = client.transaction().await?;
             // So that it cannot deadlock with a change, which takes the same rows in another order.
             lock(&transaction, &name).await?;
             let update = "UPDATE picoflow_passages SET model = $2, embedding = new.vector::halfvec FROM unnest($3, $4) new(key, vector)
                 WHERE collection = $1 AND picoflow_passages.key = new.key";
-            query(
-                &*transaction,
-                update,
-                &[
-                    (&name, Type::BYTEA),
-                    (&model, Type::TEXT),
-                    (&keys, Type::INT8_ARRAY),
-                    (&vectors, Type::TEXT_ARRAY),
-                ],
-            )
-            .await?;
+            let parameters: [Parameter<'_>; 4] = [
+                (&name, Type::BYTEA),
+                (&target.model, Type::TEXT),
+                (&keys, Type::INT8_ARRAY),
+                (&vectors, Type::TEXT_ARRAY),
+            ];
+            query(&*transaction, update, &parameters).await?;
             Ok(transaction.commit().await?)
         })
     }
 
-    fn by_words<'a>(
-        &'a self,
-        collections: &'a [Collection],
-        text: &'a str,
-        limit: usize,
-    ) -> Pending<'a, Vec<(Key, Hit)>> {
+    fn search(&self, collections: &[Collection], query: Query, limit: usize) -> Pending<'_, Hits> {
+        let names = Vec::from_iter(collections.iter().map(name_of));
         Box::pin(async move {
-            let names = Vec::from_iter(collections.iter().map(name_of));
             let mut client = self.0.connection().await?;
             let transaction = begin_search(&mut client).await?;
-            let read = "SELECT language, sum(passages)::bigint FROM picoflow_collections WHERE name = ANY($1) GROUP BY 1";
-            let rows = query(&transaction, read, &[(&names, Type::BYTEA_ARRAY)]).await?;
-            let counted = |row: &Row| {
-                (
-                    Language(row.get::<_, i32>(0) as u8),
-                    row.get::<_, i64>(1).cast_unsigned(),
-                )
-            };
-
-            let (mut stems, mut places, mut unindexed) = (Vec::new(), Vec::new(), Vec::new());
-            for (word, place) in query_words(text, &rows.iter().map(counted).collect())
-                .into_iter()
-                .zip(0i32..)
-            {
-                stems.extend(word.stems);
-                places.resize(stems.len(), place);
-                unindexed.resize(stems.len(), word.unindexed.cast_signed());
+            match query {
+                Query::Words(text) => by_words(transaction, &names, &text, limit).await,
+                Query::Vector { model, vector } => {
+                    by_vector(transaction, &names, &model, &vector, limit).await
+                }
             }
-            let parameters: [Parameter<'_>; 5] = [
-                (&names, Type::BYTEA_ARRAY),
-                (&stems, Type::TEXT_ARRAY),
-                (&places, Type::INT4_ARRAY),
-                (&unindexed, Type::INT8_ARRAY),
-                (&count(limit), Type::INT8),
-            ];
-            end_search(transaction, BY_WORDS, &parameters).await
         })
     }
+}
 
-    fn by_vector<'a>(
-        &'a self,
-        collections: &'a [Collection],
-        model: &'a str,
-        vector: Vec<f32>,
-        limit: usize,
-    ) -> Pending<'a, Vec<(Key, Hit)>> {
-        Box::pin(async move {
-            let names = Vec::from_iter(collections.iter().map(name_of));
-            let dimensions = vector.len();
-            let distance =
-                format!("embedding::halfvec({dimensions}) <=> $3::halfvec({dimensions})");
-            let statement = format!(
-                "SELECT key, source, text, (1 - ({distance}))::float4 FROM picoflow_passages
-                WHERE collection = ANY($1) AND model = $2 AND vector_dims(embedding) = {dimensions} ORDER BY {distance} LIMIT $4"
-            );
-            let parameters: [Parameter<'_>; 4] = [
-                (&names, Type::BYTEA_ARRAY),
-                (&model, Type::TEXT),
-                (&as_text(&vector), Type::TEXT),
-                (&count(limit), Type::INT8),
-            ];
-            self.search(&statement, &parameters).await
-        })
+async fn by_words(
+    transaction: Transaction<'_>,
+    names: &[Vec<u8>],
+    text: &str,
+    limit: usize,
+) -> Result<Hits> {
+    let read = "SELECT language, sum(passages)::bigint FROM picoflow_collections WHERE name = ANY($1) GROUP BY 1";
+    let rows = query(&transaction, read, &[(&names, Type::BYTEA_ARRAY)]).await?;
+    let counted = |row: &Row| {
+        let language = Language(row.get::<_, i32>(0) as u8);
+        (language, row.get::<_, i64>(1).cast_unsigned())
+    };
+    let words = query_words(text, &rows.iter().map(counted).collect());
+
+    let (mut stems, mut places, mut unindexed) = (Vec::new(), Vec::new(), Vec::new());
+    for (word, place) in words.into_iter().zip(0i32..) {
+        stems.extend(word.stems);
+        places.resize(stems.len(), place);
+        unindexed.resize(stems.len(), word.unindexed.cast_signed());
     }
+    let parameters: [Parameter<'_>; 5] = [
+        (&names, Type::BYTEA_ARRAY),
+        (&stems, Type::TEXT_ARRAY),
+        (&places, Type::INT4_ARRAY),
+        (&unindexed, Type::INT8_ARRAY),
+        (&count(limit), Type::INT8),
+    ];
+    end_search(transaction, BY_WORDS, &parameters).await
+}
+
+async fn by_vector(
+    transaction: Transaction<'_>,
+    names: &[Vec<u8>],
+    model: &str,
+    vector: &[f32],
+    limit: usize,
+) -> Result<Hits> {
+    let dimensions = vector.len();
+    let distance = format!("embedding::halfvec({dimensions}) <=> $3::halfvec({dimensions})");
+    let statement = format!(
+        "SELECT key, source, text, (1 - ({distance}))::float4 FROM picoflow_passages
+        WHERE collection = ANY($1) AND model = $2 AND vector_dims(embedding) = {dimensions} ORDER BY {distance} LIMIT $4"
+    );
+    let parameters: [Parameter<'_>; 4] = [
+        (&names, Type::BYTEA_ARRAY),
+        (&model, Type::TEXT),
+        (&as_text(vector), Type::TEXT),
+        (&count(limit), Type::INT8),
+    ];
+    end_search(transaction, &statement, &parameters).await
+}
+
+/// Whether there is a table or an index of this name.
+async fn exists(client: &impl GenericClient, name: &str) -> Result<bool> {
+    let statement = format!("SELECT to_regclass('{name}') IS NOT NULL");
+    Ok(query(client, &statement, &[]).await?[0].get(0))
 }
 
 /// Has a collection's changes take turns.
@@ -309,15 +270,13 @@ async fn end_search(
     transaction: Transaction<'_>,
     statement: &str,
     parameters: &[Parameter<'_>],
-) -> Result<Vec<(Key, Hit)>> {
+) -> Result<Hits> {
     let rows = query(&transaction, statement, parameters).await?;
     transaction.commit().await?;
     let hit = |row: Row| {
         let (source, text): (&str, &str) = (row.get(1), row.get(2));
-        Ok((
-            key_in(&row),
-            Hit::new(serde_json::from_str(source)?, text, row.get(3)),
-        ))
+        let hit = Hit::new(serde_json::from_str(source)?, text, row.get(3));
+        Ok((key_in(&row), hit))
     };
     rows.into_iter().map(hit).collect()
 }
@@ -369,9 +328,9 @@ fn as_text(vector: &[f32]) -> String {
 }
 
 /// The rows that [`ADD`] reads.
-fn as_json(passages: &[NewPassage]) -> String {
+fn as_json(passages: &[Passage]) -> String {
     use base64::prelude::{BASE64_STANDARD, Engine as _};
-    let row = |passage: &NewPassage| {
+    let row = |passage: &Passage| {
         let words = passage.words();
         let mut counts = BTreeMap::<_, u32>::new();
         words
