@@ -41,10 +41,10 @@ pub enum ProviderErrorKind {
 pub struct ProviderError {
     kind: ProviderErrorKind,
     pub(super) message: String,
-    status: Option<u16>,
-    retry_after: Option<Duration>,
+    pub(super) status: Option<u16>,
+    pub(super) retry_after: Option<Duration>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    retryable: Option<bool>,
+    pub(super) retryable: Option<bool>,
     /// What picoflow adds to the provider's own message.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) hint: Option<Box<str>>,

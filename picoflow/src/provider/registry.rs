@@ -82,21 +82,13 @@ impl Providers {
     }
 
     pub fn chat(&self, model: &Model, user: &str) -> Result<&dyn DynProvider, Error> {
-        find(
-            &self.chat,
-            self.fallback.as_ref().map(|(chat, _)| chat),
-            model,
-            user,
-        )
+        let mock = self.fallback.as_ref().map(|(chat, _)| chat);
+        find(&self.chat, mock, model, user)
     }
 
     pub fn decider(&self, model: &Model, user: &str) -> Result<&dyn DynDecisionProvider, Error> {
-        find(
-            &self.deciders,
-            self.fallback.as_ref().map(|(_, decider)| decider),
-            model,
-            user,
-        )
+        let mock = self.fallback.as_ref().map(|(_, decider)| decider);
+        find(&self.deciders, mock, model, user)
     }
 }
 

@@ -9,7 +9,8 @@ use super::claude::Claude;
 use super::{reply, schema};
 use crate::data::Model;
 use crate::provider::wire::{
-    Api, Body, Call, Fields, Outgoing, Output, Piece, Said, Turn, end_path_with, object,
+    Api, Body, Call, Fields, Known, Outgoing, Output, Piece, Said, ToolResult, Turn, end_path_with,
+    object,
 };
 use crate::provider::{ModelRequest, OutputMode};
 
@@ -32,7 +33,7 @@ impl Api for Messages {
     type Reader = reply::Assembly;
 
     fn output_mode(&self, request: &ModelRequest) -> OutputMode {
-        if Claude::new(request.model()).known.takes_output_schema {
+        if Known::of(request.model()).takes_output_schema {
             OutputMode::Native
         } else {
             OutputMode::Json
@@ -56,14 +57,11 @@ impl Api for Messages {
 
     fn route(&self, base: &mut Url, _: &Outgoing<'_>) {
         let has_version = base.path().trim_end_matches('/').ends_with("/v1");
-        end_path_with(
-            base,
-            if has_version {
-                "/messages"
-            } else {
-                "/v1/messages"
-            },
-        );
+        let ending = match has_version {
+            true => "/messages",
+            false => "/v1/messages",
+        };
+        end_path_with(base, ending);
     }
 
     fn add_headers(&self, headers: &mut HeaderMap, fields: &Fields) {
@@ -194,13 +192,7 @@ fn message(turn: &Turn<'_>) -> Value {
             "assistant",
             speech.pieces.iter().filter_map(assistant_block).collect(),
         ),
-        Turn::Results(results) => (
-            "user",
-            results
-                .iter()
-                .map(|(call, text)| result_block(call, text))
-                .collect(),
-        ),
+        Turn::Results(results) => ("user", results.iter().map(result_block).collect()),
     };
     json!({ "role": role, "content": content })
 }
@@ -208,14 +200,11 @@ fn message(turn: &Turn<'_>) -> Value {
 fn user_block(part: &Said<'_>) -> Value {
     match part {
         Said::Text(text) => json!({ "type": "text", "text": text }),
-        Said::File {
-            name,
-            media_type,
-            base64,
-        } => {
-            let source = json!({ "type": "base64", "media_type": media_type, "data": base64 });
-            match &**media_type {
-                PDF => json!({ "type": "document", "title": name, "source": source }),
+        Said::File(file) => {
+            let source =
+                json!({ "type": "base64", "media_type": file.media_type, "data": file.base64 });
+            match &*file.media_type {
+                PDF => json!({ "type": "document", "title": file.name, "source": source }),
                 _ => json!({ "type": "image", "source": source }),
             }
         }
@@ -235,7 +224,7 @@ fn assistant_block(piece: &Piece<'_>) -> Option<Value> {
     })
 }
 
-fn result_block(call: &Call<'_>, text: &str) -> Value {
+fn result_block((call, text): &ToolResult<'_>) -> Value {
     json!({ "type": "tool_result", "tool_use_id": id(call), "content": text })
 }
 

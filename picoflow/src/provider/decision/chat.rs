@@ -55,41 +55,35 @@ impl DecisionResponse {
     }
 }
 
-impl ChatDecider {
-    async fn decide(
-        &self,
-        request: &DecisionRequest,
-        sink: TextSink<'_>,
-    ) -> Result<DecisionResponse, ProviderError> {
-        let chat = request.to_chat();
-        let response = self.0.complete_boxed(&chat, sink).await?;
-        if response.finish_reason() == FinishReason::Blocked {
-            let message = format!("the model refused to decide: {}", response.text());
-            let refusal = ProviderError::new(ProviderErrorKind::Blocked, message);
-            return Err(refusal.with_usage(response.usage()));
-        }
-        // Text that is not an object answers no question, which validation then reports.
-        let answers = serde_json::from_str(json::unfenced(response.text())).unwrap_or_default();
-        Ok(DecisionResponse {
-            answers,
-            usage: response.usage(),
-            source: Some(*response),
-        })
-    }
-}
-
 impl DynDecisionProvider for ChatDecider {
     fn decide_boxed<'a>(
         &'a self,
         request: &'a DecisionRequest,
         sink: TextSink<'a>,
     ) -> BoxFuture<'a, Result<DecisionResponse, ProviderError>> {
-        Box::pin(self.decide(request, sink))
+        Box::pin(async move {
+            let chat = request.to_chat();
+            read_answers(*self.0.complete_boxed(&chat, sink).await?)
+        })
     }
 
     fn vendor(&self) -> Option<&str> {
         self.0.vendor()
     }
+}
+
+fn read_answers(response: ModelResponse) -> Result<DecisionResponse, ProviderError> {
+    if response.finish_reason() == FinishReason::Blocked {
+        let message = format!("the model refused to decide: {}", response.text());
+        let refusal = ProviderError::new(ProviderErrorKind::Blocked, message);
+        return Err(refusal.with_usage(response.usage()));
+    }
+    Ok(DecisionResponse {
+        // Text that is not an object answers no question, which validation then reports.
+        answers: serde_json::from_str(json::unfenced(response.text())).unwrap_or_default(),
+        usage: response.usage(),
+        source: Some(response),
+    })
 }
 
 /// Servers that enforce a schema with a grammar never show it to the model, so the questions

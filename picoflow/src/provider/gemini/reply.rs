@@ -169,13 +169,10 @@ fn is_thought(part: &Extra) -> bool {
 }
 
 fn block(part: Extra) -> Block {
-    let mut extra: Extra = part
-        .get(SIGNATURE)
-        .map(|signature| (SIGNATURE.into(), signature.clone()))
-        .into_iter()
-        .collect();
+    let mut extra = Extra::new();
+    extend_field(&mut extra, SIGNATURE, part.get(SIGNATURE).cloned());
     if let Some(call) = part.get("functionCall") {
-        extra.extend(call.get("id").map(|id| ("id".into(), id.clone())));
+        extend_field(&mut extra, "id", call.get("id").cloned());
         let id = call["id"].as_str().unwrap_or_default();
         let name = names::unescape(call["name"].as_str().unwrap_or_default());
         let arguments = call
@@ -192,26 +189,17 @@ fn block(part: Extra) -> Block {
 impl Tokens {
     /// Each event has running totals, and even the last may leave one out.
     fn update(&mut self, later: Self) {
-        for (total, later) in [
-            (&mut self.prompt_token_count, later.prompt_token_count),
-            (
-                &mut self.tool_use_prompt_token_count,
-                later.tool_use_prompt_token_count,
-            ),
-            (
-                &mut self.cached_content_token_count,
-                later.cached_content_token_count,
-            ),
-            (
-                &mut self.candidates_token_count,
-                later.candidates_token_count,
-            ),
-            (&mut self.thoughts_token_count, later.thoughts_token_count),
-        ] {
-            if later > 0 {
-                *total = later;
-            }
-        }
+        let latest = |count: fn(&Self) -> u64| match count(&later) {
+            0 => count(self),
+            total => total,
+        };
+        *self = Self {
+            prompt_token_count: latest(|it| it.prompt_token_count),
+            tool_use_prompt_token_count: latest(|it| it.tool_use_prompt_token_count),
+            cached_content_token_count: latest(|it| it.cached_content_token_count),
+            candidates_token_count: latest(|it| it.candidates_token_count),
+            thoughts_token_count: latest(|it| it.thoughts_token_count),
+        };
     }
 }
 

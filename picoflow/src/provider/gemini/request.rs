@@ -8,7 +8,7 @@ use super::{names, reply};
 use crate::data::Model;
 use crate::provider::wire::{
     Api, Body, Call, Fields, Known, Outgoing, Output, Piece, Reasoning, SKIP_SIGNATURE, Said,
-    Speech, Turn, object, thinking_budget,
+    Speech, ToolResult, Turn, object, thinking_budget,
 };
 use crate::provider::{ModelRequest, OutputMode};
 use crate::schema::subset::Subset;
@@ -150,13 +150,7 @@ fn content(turn: &Turn<'_>, model: &Model) -> Value {
     let (role, parts) = match turn {
         Turn::User(parts) => ("user", parts.iter().map(user_part).collect()),
         Turn::Assistant(speech) => ("model", model_parts(speech, model)),
-        Turn::Results(results) => (
-            "user",
-            results
-                .iter()
-                .map(|(call, text)| result_part(call, text))
-                .collect(),
-        ),
+        Turn::Results(results) => ("user", results.iter().map(result_part).collect()),
     };
     json!({ "role": role, "parts": parts })
 }
@@ -164,9 +158,9 @@ fn content(turn: &Turn<'_>, model: &Model) -> Value {
 fn user_part(part: &Said<'_>) -> Value {
     match part {
         Said::Text(text) => json!({ "text": text }),
-        Said::File {
-            media_type, base64, ..
-        } => json!({ "inlineData": { "mimeType": media_type, "data": base64 } }),
+        Said::File(file) => {
+            json!({ "inlineData": { "mimeType": file.media_type, "data": file.base64 } })
+        }
     }
 }
 
@@ -194,7 +188,7 @@ fn model_parts(speech: &Speech<'_>, model: &Model) -> Vec<Value> {
     parts
 }
 
-fn result_part(call: &Call<'_>, text: &str) -> Value {
+fn result_part((call, text): &ToolResult<'_>) -> Value {
     json!({ "functionResponse": function(call, "response", json!({ "output": text })) })
 }
 

@@ -77,13 +77,8 @@ impl Dialect {
     }
 
     pub(super) fn takes_image(self, media_type: &str) -> bool {
-        match self {
-            Self::OpenAi | Self::Azure => matches!(
-                media_type,
-                "image/gif" | "image/jpeg" | "image/png" | "image/webp"
-            ),
-            _ => media_type.starts_with("image/"),
-        }
+        const COMMON: [&str; 4] = ["image/gif", "image/jpeg", "image/png", "image/webp"];
+        COMMON.contains(&media_type) || media_type.starts_with("image/") && !self.is_openais()
     }
 
     pub(super) fn is_openais(self) -> bool {

@@ -57,18 +57,11 @@ impl Connection {
         let (headers, credential) = self.authorize(&request).await?;
         let mut url = self.url.clone();
         route(&mut url);
-        let post = self
-            .http
-            .post(url)
-            .headers(headers)
-            .header("content-type", "application/json");
+        let post = Post { url, headers, body };
         let exchange = async {
-            let response = post.body(body.to_string()).send().await;
-            let response = response.map_err(|cause| failure::unreachable(cause.into()))?;
-            if !response.status().is_success() {
-                return Err(failure::of_response(response).await);
-            }
-            read::parse(&read::text(response, REPLY_BYTES).await?, false)
+            let response = failure::check(post.send(&self.http).await).await?;
+            let reply = read::Limited::new(response, REPLY_BYTES).text().await?;
+            read::parse(&reply, false)
         };
         exchange
             .await
@@ -136,15 +129,7 @@ impl Connection {
         };
         api.route(&mut post.url, outgoing);
         api.add_headers(&mut post.headers, &post.body.fields);
-        let response = api
-            .post(&self.http, post)
-            .await
-            .map_err(failure::unreachable)?;
-        if response.status().is_success() {
-            Ok(response)
-        } else {
-            Err(failure::of_response(response).await)
-        }
+        failure::check(api.post(&self.http, post).await).await
     }
 
     /// Some servers quote the key that they refuse. It is hidden before the message is cut, since a

@@ -4,7 +4,8 @@
 use reqwest::{Response, Url};
 use serde_json::Value;
 
-use super::{read, retry_hints};
+use super::read::Limited;
+use super::retry_hints;
 use crate::error::{BoxError, describe};
 use crate::provider::{ProviderError, ProviderErrorKind as Kind};
 
@@ -101,11 +102,19 @@ pub(super) fn unreachable(mut cause: BoxError) -> ProviderError {
     ProviderError::new(Kind::Unreachable, describe(&*cause))
 }
 
-pub(super) async fn of_response(response: Response) -> ProviderError {
+/// The response to a post, if there is one and its status is a success.
+pub(super) async fn check(posted: Result<Response, BoxError>) -> Result<Response, ProviderError> {
+    match posted.map_err(unreachable)? {
+        response if response.status().is_success() => Ok(response),
+        response => Err(of_response(response).await),
+    }
+}
+
+async fn of_response(response: Response) -> ProviderError {
     let status = response.status();
     let headers = response.headers().clone();
     let url = without_secrets(response.url());
-    let body = match read::text(response, BODY_BYTES).await {
+    let body = match Limited::new(response, BODY_BYTES).text().await {
         Ok(body) if !body.trim().is_empty() => {
             serde_json::from_str(&body).unwrap_or(Value::String(body))
         }
@@ -161,11 +170,9 @@ fn classify(status: Option<u16>, body: &Value) -> ProviderError {
     if classified.kind() == Kind::RateLimited && mentions(&clues, TOO_LARGE) {
         classified = classified.with_retryable(false);
     }
-    let classified = retry_hints::from_details(classified, &error["details"]);
-    match status {
-        Some(status) => classified.with_status(status),
-        None => classified,
-    }
+    classified.retry_after = retry_hints::wait_in(&error["details"]);
+    classified.status = status;
+    classified
 }
 
 /// The order matters, since vendors send lasting causes under the statuses of passing ones.

@@ -8,8 +8,8 @@ use std::borrow::Cow;
 
 use super::kept::{Author, Kept};
 use super::said::{Said, said};
-use super::speech::{Call, Piece, Speech, speech};
-use super::{Api, Extra};
+use super::speech::speech;
+use super::{Api, Call, Extra, Piece, Speech};
 use crate::data::{Message, Role};
 use crate::provider::{ModelRequest, ProviderError};
 
@@ -23,8 +23,10 @@ pub enum Turn<'a> {
     User(Vec<Said<'a>>),
     Assistant(Speech<'a>),
     /// Of the calls in the turn before, in their order.
-    Results(Vec<(Call<'a>, Cow<'a, str>)>),
+    Results(Vec<ToolResult<'a>>),
 }
+
+pub type ToolResult<'a> = (Call<'a>, Cow<'a, str>);
 
 /// With no `author`, stored reasoning is left out.
 pub(super) fn turns<'a>(
@@ -84,13 +86,11 @@ impl<'a> Turns<'a> {
             }
             Some(Turn::Results(_)) => {
                 let pieces = vec![Piece::Text(BRIDGE.into(), Extra::new())];
-                self.0.extend([
-                    Turn::Assistant(Speech {
-                        pieces,
-                        is_rewritten: false,
-                    }),
-                    Turn::User(parts),
-                ]);
+                self.0.push(Turn::Assistant(Speech {
+                    pieces,
+                    is_rewritten: false,
+                }));
+                self.0.push(Turn::User(parts));
             }
             Some(Turn::Assistant(_)) | None => self.0.push(Turn::User(parts)),
         }

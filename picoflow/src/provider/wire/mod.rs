@@ -32,8 +32,10 @@ pub use credential::Credential;
 #[cfg(feature = "openai")]
 pub(super) use failure::inside_success;
 pub(super) use failure::malformed;
-pub(super) use history::Turn;
-pub(super) use known::{Known, Maker, Reasoning};
+pub(super) use history::{ToolResult, Turn};
+#[cfg(any(feature = "anthropic", feature = "openai"))]
+pub(super) use known::Maker;
+pub(super) use known::{Known, Reasoning};
 pub use outgoing::OutputMode;
 pub(super) use outgoing::{Outgoing, Output};
 pub(super) use said::Said;
@@ -81,12 +83,7 @@ pub(super) trait Api: Sync {
         http: &Client,
         post: Post<impl Serialize + Send>,
     ) -> impl Future<Output = Result<Response, BoxError>> + Send {
-        let request = http
-            .post(post.url)
-            .headers(post.headers)
-            .header("content-type", "application/json");
-        let body = serde_json::to_vec(&post.body);
-        async move { Ok(request.body(body?).send().await?) }
+        post.send(http)
     }
 }
 
@@ -94,6 +91,18 @@ pub(super) struct Post<Body> {
     pub url: Url,
     pub headers: HeaderMap,
     pub body: Body,
+}
+
+impl<Body: Serialize> Post<Body> {
+    /// The body is written at once, so that it is not held twice while the model works.
+    fn send(self, http: &Client) -> impl Future<Output = Result<Response, BoxError>> {
+        let request = http
+            .post(self.url)
+            .headers(self.headers)
+            .header("content-type", "application/json");
+        let body = serde_json::to_vec(&self.body);
+        async move { Ok(request.body(body?).send().await?) }
+    }
 }
 
 /// Makes an answer of a reply. Errors that a reply holds are taken out before it gets here.
@@ -129,10 +138,6 @@ pub(super) fn unfinished(reason: &str) -> ProviderError {
 pub(super) fn end_path_with(url: &mut Url, ending: &str) {
     let base = url.path().trim_end_matches('/').trim_end_matches(ending);
     url.set_path(&format!("{base}{ending}"));
-}
-
-pub(super) fn data_url(media_type: &str, base64: &str) -> String {
-    format!("data:{media_type};base64,{base64}")
 }
 
 /// A budget of thinking tokens, for a model that knows no levels of effort.

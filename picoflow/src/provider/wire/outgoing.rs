@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::{Map, Value, json};
 
 use super::kept::Author;
-use super::{Api, Piece, Speech, Turn, history};
+use super::{Api, Piece, Turn, history};
 use crate::data::{Message, Model, ToolCall};
 use crate::json;
 use crate::provider::{ModelRequest, ModelResponse, ProviderError};
@@ -122,17 +122,9 @@ impl<'a> Outgoing<'a> {
     }
 
     pub(super) fn has_reasoning(&self) -> bool {
-        self.speeches().any(Speech::has_reasoning)
-    }
-
-    pub fn speeches(&self) -> impl Iterator<Item = &Speech<'a>> {
-        self.turns.iter().filter_map(|turn| {
-            if let Turn::Assistant(speech) = turn {
-                Some(speech)
-            } else {
-                None
-            }
-        })
+        self.turns
+            .iter()
+            .any(|turn| matches!(turn, Turn::Assistant(speech) if speech.has_reasoning()))
     }
 
     fn is_wrapped(tools: &[Tool<'_>], name: &str) -> bool {

@@ -29,27 +29,13 @@ pub(super) async fn answer<R: Reader>(
         Some(named) if named.starts_with("application/json") => false,
         _ => sink.has_reader(),
     };
-    let body = Limited {
-        response,
-        limit,
-        read: 0,
-    };
+    let body = Limited::new(response, limit);
     if !is_stream {
         return R::whole(parse(&body.text().await?, false)?);
     }
     let filter = think::Filter::default();
     let show = |text: &str| filter.pass(text, sink);
     stream::<R>(body, TextSink::new(&show), || sink.keep_alive()).await
-}
-
-pub(super) async fn text(response: Response, limit: usize) -> Result<String, ProviderError> {
-    Limited {
-        response,
-        limit,
-        read: 0,
-    }
-    .text()
-    .await
 }
 
 async fn stream<R: Reader>(
@@ -108,13 +94,22 @@ pub(super) fn parse<T: DeserializeOwned>(json: &str, is_error: bool) -> Result<T
     serde_json::from_value(value).map_err(unreadable)
 }
 
-struct Limited {
+/// A body that is read up to a number of bytes.
+pub(super) struct Limited {
     response: Response,
     limit: usize,
     read: usize,
 }
 
 impl Limited {
+    pub fn new(response: Response, limit: usize) -> Self {
+        Self {
+            response,
+            limit,
+            read: 0,
+        }
+    }
+
     async fn chunk(&mut self) -> Result<Option<impl AsRef<[u8]> + use<>>, ProviderError> {
         let chunk = self
             .response
@@ -132,7 +127,7 @@ impl Limited {
         Ok(chunk)
     }
 
-    async fn text(mut self) -> Result<String, ProviderError> {
+    pub async fn text(mut self) -> Result<String, ProviderError> {
         let mut bytes = Vec::new();
         while let Some(chunk) = self.chunk().await? {
             bytes.extend_from_slice(chunk.as_ref());

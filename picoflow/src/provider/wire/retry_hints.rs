@@ -13,22 +13,16 @@ pub(super) fn from_headers(mut error: ProviderError, headers: &HeaderMap) -> Pro
     let milliseconds = header("retry-after-ms").and_then(|number| wait_of(number, 0.001));
     let seconds_or_date =
         || header("retry-after").and_then(|when| wait_of(when, 1.0).or_else(|| wait_until(when)));
-    if let Some(wait) = milliseconds.or_else(seconds_or_date) {
-        error = error.with_retry_after(wait);
-    }
-    match header("x-should-retry").and_then(|flag| flag.parse().ok()) {
-        Some(should_retry) => error.with_retryable(should_retry),
-        None => error,
-    }
+    error.retry_after = milliseconds.or_else(seconds_or_date).or(error.retry_after);
+    let should_retry = header("x-should-retry").and_then(|flag| flag.parse().ok());
+    error.retryable = should_retry.or(error.retryable);
+    error
 }
 
 /// Google puts the wait among the error's details, as `14s`.
-pub(super) fn from_details(error: ProviderError, details: &Value) -> ProviderError {
+pub(super) fn wait_in(details: &Value) -> Option<Duration> {
     let delay = |detail: &Value| wait_of(detail["retryDelay"].as_str()?.strip_suffix('s')?, 1.0);
-    match details.as_array().into_iter().flatten().find_map(delay) {
-        Some(wait) => error.with_retry_after(wait),
-        None => error,
-    }
+    details.as_array()?.iter().find_map(delay)
 }
 
 fn wait_of(number: &str, seconds_each: f64) -> Option<Duration> {

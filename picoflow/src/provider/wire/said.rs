@@ -11,11 +11,23 @@ use crate::provider::{ProviderError, ProviderErrorKind};
 /// A part of the user's turn.
 pub enum Said<'a> {
     Text(Cow<'a, str>),
-    File {
-        name: &'a str,
-        media_type: String,
-        base64: String,
-    },
+    File(File<'a>),
+}
+
+pub struct File<'a> {
+    pub name: &'a str,
+    pub media_type: String,
+    pub base64: String,
+}
+
+impl File<'_> {
+    pub fn is_image(&self) -> bool {
+        self.media_type.starts_with("image/")
+    }
+
+    pub fn data_url(&self) -> String {
+        format!("data:{};base64,{}", self.media_type, self.base64)
+    }
 }
 
 /// A file that cannot be sent is refused while it is new. Once another provider has answered it, a
@@ -52,11 +64,11 @@ fn file<'a>(api: &impl Api, attachment: &'a Attachment) -> Result<Said<'a>, Stri
     match attachment.as_text() {
         Some(Ok(text)) => Ok(Said::Text(text.into())),
         Some(Err(cause)) => Err(format!("'{name}' cannot be read. {cause}")),
-        None if api.takes_file(&media_type) => Ok(Said::File {
+        None if api.takes_file(&media_type) => Ok(Said::File(File {
             name,
             media_type,
             base64: BASE64_STANDARD.encode(attachment.data()),
-        }),
+        })),
         None => Err(format!(
             "the file '{name}' is {media_type}, which this provider does not take"
         )),

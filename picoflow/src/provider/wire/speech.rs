@@ -9,7 +9,6 @@ use super::kept::{Kept, Slot};
 use crate::data::{Message, ToolCall, digest};
 
 /// The assistant's turn.
-#[derive(Default)]
 pub struct Speech<'a> {
     pub pieces: Vec<Piece<'a>>,
     /// Its text or calls are no longer those that its reasoning led to.
@@ -53,12 +52,9 @@ impl Call<'_> {
 
 impl<'a> Speech<'a> {
     pub fn calls(&self) -> impl Iterator<Item = &Call<'a>> {
-        self.pieces.iter().filter_map(|piece| {
-            if let Piece::Call(call) = piece {
-                Some(call)
-            } else {
-                None
-            }
+        self.pieces.iter().filter_map(|piece| match piece {
+            Piece::Call(call) => Some(call),
+            _ => None,
         })
     }
 
@@ -80,13 +76,9 @@ pub(super) fn speech<'a>(message: &'a Message, kept: Option<Kept>) -> Speech<'a>
         let first_call = slots
             .iter()
             .position(|slot| matches!(slot, Slot::Call { .. }));
-        slots.insert(
-            first_call.unwrap_or(slots.len()),
-            Slot::Text {
-                bytes: 0,
-                extra: Extra::new(),
-            },
-        );
+        let extra = Extra::new();
+        let text = Slot::Text { bytes: 0, extra };
+        slots.insert(first_call.unwrap_or(slots.len()), text);
     }
 
     let mut texts = split(kept.think + message.text(), &slots).into_iter();
@@ -104,10 +96,9 @@ pub(super) fn speech<'a>(message: &'a Message, kept: Option<Kept>) -> Speech<'a>
     for slot in slots {
         pieces.extend(match slot {
             Slot::Text { extra, .. } => {
-                let text = texts
-                    .next()
-                    .filter(|text| !text.trim().is_empty() || !extra.is_empty());
-                text.map(|text| Piece::Text(text.into(), extra))
+                let text = texts.next().unwrap_or_default();
+                let is_blank = text.trim().is_empty() && extra.is_empty();
+                (!is_blank).then(|| Piece::Text(text.into(), extra))
             }
             Slot::Call { extra } => calls.next().map(|next| call(next, extra)),
             Slot::Opaque { block } => Some(Piece::Opaque(block)),
@@ -122,12 +113,9 @@ pub(super) fn speech<'a>(message: &'a Message, kept: Option<Kept>) -> Speech<'a>
 
 /// The text of each text slot. Text that no longer fits them all goes in the first.
 fn split(text: String, slots: &[Slot]) -> Vec<String> {
-    let lengths = slots.iter().filter_map(|slot| {
-        if let Slot::Text { bytes, .. } = slot {
-            Some(*bytes)
-        } else {
-            None
-        }
+    let lengths = slots.iter().filter_map(|slot| match slot {
+        Slot::Text { bytes, .. } => Some(*bytes),
+        _ => None,
     });
     let mut rest = text.as_str();
     let cut = |bytes| {
@@ -135,10 +123,8 @@ fn split(text: String, slots: &[Slot]) -> Vec<String> {
         rest = later;
         Some(part.to_owned())
     };
-    match lengths.clone().map(cut).collect() {
+    match lengths.map(cut).collect() {
         Some(parts) if rest.is_empty() => parts,
-        _ => std::iter::once(text)
-            .chain(lengths.skip(1).map(|_| String::new()))
-            .collect(),
+        _ => vec![text],
     }
 }

@@ -6,9 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::provider::openai::dialect::Dialect;
-use crate::provider::wire::{
-    Call, Extra, Outgoing, Piece, SKIP_SIGNATURE, Said, Speech, Turn, data_url,
-};
+use crate::provider::wire::{Call, Extra, Outgoing, Piece, SKIP_SIGNATURE, Said, Speech, Turn};
 
 #[derive(Serialize)]
 #[serde(tag = "role", rename_all = "lowercase")]
@@ -70,17 +68,11 @@ pub(super) fn messages<'a>(dialect: Dialect, outgoing: &'a Outgoing<'_>) -> Vec<
 fn user_content(parts: &[Said<'_>]) -> Value {
     let part = |part: &Said<'_>| match part {
         Said::Text(text) => json!({ "type": "text", "text": text }),
-        Said::File {
-            media_type, base64, ..
-        } if media_type.starts_with("image/") => {
-            json!({ "type": "image_url", "image_url": { "url": data_url(media_type, base64) } })
+        Said::File(file) if file.is_image() => {
+            json!({ "type": "image_url", "image_url": { "url": file.data_url() } })
         }
-        Said::File {
-            name,
-            media_type,
-            base64,
-        } => {
-            json!({ "type": "file", "file": { "filename": name, "file_data": data_url(media_type, base64) } })
+        Said::File(file) => {
+            json!({ "type": "file", "file": { "filename": file.name, "file_data": file.data_url() } })
         }
     };
     match parts {

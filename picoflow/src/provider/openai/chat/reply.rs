@@ -109,12 +109,9 @@ impl Reader for Assembly {
             .ok_or_else(|| malformed("the reply has no choices"))?;
         let mut message = choice.message.unwrap_or_default();
         assembly.reasoning_details = message.reasoning_details.take().unwrap_or_default();
-        message
-            .tool_calls
-            .take()
-            .into_iter()
-            .flatten()
-            .for_each(|call| assembly.calls.add_whole(call));
+        for call in message.tool_calls.take().unwrap_or_default() {
+            assembly.calls.add_whole(call);
+        }
         assembly.add(message, TextSink::default());
         assembly.end(true)
     }
@@ -211,28 +208,17 @@ impl Assembly {
         sink.push(&self.text[known..]);
         self.refusal.extend(delta.refusal);
 
+        let mut extend = |name, piece| extend_field(&mut self.reasoning, name, piece);
         // An empty one is kept too, since DeepSeek refuses a call that comes back without it.
-        extend_field(
-            &mut self.reasoning,
-            "reasoning_content",
-            delta.reasoning_content,
-        );
-        extend_field(
-            &mut self.reasoning,
-            "reasoning",
-            delta.reasoning.filter(|reasoning| reasoning != ""),
-        );
-        extend_field(&mut self.reasoning, "extra_content", delta.extra_content);
-        delta
-            .reasoning_details
-            .into_iter()
-            .flatten()
-            .for_each(|detail| self.add_detail(detail));
-        delta
-            .tool_calls
-            .into_iter()
-            .flatten()
-            .for_each(|call| self.calls.add_delta(call));
+        extend("reasoning_content", delta.reasoning_content);
+        extend("reasoning", delta.reasoning.filter(|text| text != ""));
+        extend("extra_content", delta.extra_content);
+        for detail in delta.reasoning_details.unwrap_or_default() {
+            self.add_detail(detail);
+        }
+        for call in delta.tool_calls.unwrap_or_default() {
+            self.calls.add_delta(call);
+        }
     }
 
     fn add_part(&mut self, part: Part) {

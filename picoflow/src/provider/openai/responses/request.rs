@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::provider::openai::dialect::{self, Target};
 use crate::provider::wire::{
-    Body, Call, Extra, Fields, Outgoing, Output, Piece, Said, Speech, Turn, data_url, object,
+    Body, Call, Extra, Fields, Outgoing, Output, Piece, Said, Speech, ToolResult, Turn, object,
 };
 
 const FEWEST_OUTPUT_TOKENS: u32 = 16;
@@ -70,21 +70,14 @@ pub(super) fn body(
 }
 
 fn input(outgoing: &Outgoing<'_>) -> Vec<Value> {
-    let mut items = Vec::new();
     // Some models put `instructions` after the input, outside the cache.
-    items.extend(
-        outgoing
-            .prompt
-            .iter()
-            .map(|prompt| message("system", json!(prompt))),
-    );
+    let prompt = outgoing.prompt.iter();
+    let mut items: Vec<_> = prompt.map(|text| message("system", json!(text))).collect();
     for turn in &outgoing.turns {
         match turn {
             Turn::User(parts) => items.push(message("user", user_content(parts))),
             Turn::Assistant(speech) => items.extend(assistant(speech)),
-            Turn::Results(results) => items.extend(results.iter().map(
-                |(call, text)| json!({ "type": "function_call_output", "call_id": call_id(call), "output": text }),
-            )),
+            Turn::Results(results) => items.extend(results.iter().map(call_output)),
         }
     }
     if let Some(context) = outgoing.context {
@@ -124,17 +117,11 @@ fn message(role: &str, content: Value) -> Value {
 fn user_content(parts: &[Said<'_>]) -> Value {
     let part = |part: &Said<'_>| match part {
         Said::Text(text) => json!({ "type": "input_text", "text": text }),
-        Said::File {
-            media_type, base64, ..
-        } if media_type.starts_with("image/") => {
-            json!({ "type": "input_image", "detail": "auto", "image_url": data_url(media_type, base64) })
+        Said::File(file) if file.is_image() => {
+            json!({ "type": "input_image", "detail": "auto", "image_url": file.data_url() })
         }
-        Said::File {
-            name,
-            media_type,
-            base64,
-        } => {
-            json!({ "type": "input_file", "filename": name, "file_data": data_url(media_type, base64) })
+        Said::File(file) => {
+            json!({ "type": "input_file", "filename": file.name, "file_data": file.data_url() })
         }
     };
     match parts {
@@ -173,6 +160,10 @@ fn assistant(speech: &Speech<'_>) -> impl Iterator<Item = Value> {
             "arguments": call.arguments,
         }))),
     })
+}
+
+fn call_output((call, text): &ToolResult<'_>) -> Value {
+    json!({ "type": "function_call_output", "call_id": call_id(call), "output": text })
 }
 
 fn call_id(call: &Call<'_>) -> String {
