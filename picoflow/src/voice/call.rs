@@ -254,10 +254,8 @@ impl<'a> Call<'a> {
                 && let Err(error) = self.engine.cut_off(reply, heard).await
             {
                 tracing::warn!(code = %error.code(), "an interruption could not be recorded");
-                // Or the caller's next yes would approve what they never heard.
-                if reply.approval().is_some() {
-                    self.ending = Some(CallEnd::Finished);
-                }
+                // Or the caller's next yes would agree to what they never heard.
+                self.ending = Some(CallEnd::Finished);
             }
             self.speech = Speech::default();
         }

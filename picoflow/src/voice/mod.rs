@@ -45,7 +45,7 @@ pub struct Say {
 pub enum CallEnd {
     /// The caller has hung up.
     HungUp,
-    /// Hang up: the session has ended, its turns keep failing, or the caller stays silent.
+    /// Hang up: the session has ended, its turns keep failing, an interruption cannot be saved, or the caller stays silent.
     Finished,
     /// Transfer the call: this session is [handed over](crate::HandOver) to staff.
     HandedOver(SessionId),

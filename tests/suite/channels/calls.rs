@@ -223,6 +223,23 @@ async fn a_question_that_was_cut_off_approves_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_interruption_that_cannot_be_saved_ends_the_call_before_a_yes() {
+    let model = greets().says("We record this call. Do you agree?");
+    let store = spy(|record| {
+        let text = record.document();
+        (text.contains("We record") && !text.contains("agree")).then_some(Fault::Refused)
+    });
+    let Line {
+        engine, mut phone, ..
+    } = dial(tables(&model).store(store)).await;
+    phone.say("Hello?").await;
+    phone.interrupt("We record");
+    phone.send(Heard::Speech("Yes.".into()));
+    assert_eq!(phone.wait_for_end().await, CallEnd::Finished);
+    assert!(!transcript(&engine).await.contains(&"user: Yes.".into()));
+}
+
+#[tokio::test(start_paused = true)]
 async fn keys_make_one_message_at_a_hash_or_a_pause() {
     let model = greets().says("One.").says("Two.");
     let Line {

@@ -280,8 +280,10 @@ impl From<Tokens> for Usage {
                 .filter(|audio| *audio > prompt)
                 .unwrap_or(0)
         };
-        let beyond_prompt =
-            total.map(|(total, prompt)| total.saturating_sub(prompt + audio_beside(prompt)));
+        let beyond_prompt = total.map(|(total, prompt)| {
+            let sent = prompt.saturating_add(audio_beside(prompt));
+            total.saturating_sub(sent)
+        });
         let output = tokens.completion_tokens.max(beyond_prompt);
         Self::new(tokens.prompt_tokens.unwrap_or(0), output.unwrap_or(0))
             .with_cached_tokens(cached.unwrap_or(0))
