@@ -75,28 +75,32 @@ async fn send_or_fall_back<R: Request>(
 ) -> Attempt<R::Response> {
     let runtime = Arc::clone(&cx.turn.runtime);
     let providers = &runtime.providers;
-    // The first is redirected already, and its fallbacks are not.
-    let mut models = vec![request.model().clone()];
-    let fallbacks = request.model().fallbacks().iter().cloned();
-    models.extend(fallbacks.map(|it| providers.serving(it)));
-
-    let mut request = request.clone();
+    let first = request.model();
+    let serving = |fallback: &Model| providers.serving(fallback.clone());
+    let mut request = Cow::Borrowed(request);
     let mut errors: Vec<ProviderError> = Vec::new();
     // Models that keep failing are passed over, unless all of them do.
     for tries_all in [false, true] {
-        for (index, model) in models.iter().enumerate() {
+        for index in 0..=first.fallbacks().len() {
+            // The first is redirected already, and its fallbacks are not.
+            let fallback = index
+                .checked_sub(1)
+                .map(|at| serving(&first.fallbacks()[at]));
+            let model = fallback.as_ref().unwrap_or(first);
             if !tries_all && !providers.health.admits(model, cx.tenant()) {
                 continue;
             }
             if let Some(error) = errors.last() {
                 report_retry(cx, error);
             }
-            request.set_model(model.clone());
+            let is_fallback = fallback.is_some();
+            if is_fallback {
+                request.to_mut().set_model(model.clone());
+            }
             let mut outcome = request.send(cx, budget, purpose).await?;
             let has_failed = providers
                 .health
                 .note(model, cx.tenant(), outcome.as_ref().err());
-            let is_fallback = index > 0;
             if is_fallback && let Ok(response) = &mut outcome {
                 R::note_fallback(response, model);
             }

@@ -125,10 +125,7 @@ impl Driver for PostgresStore {
         Ok(self.pool.query(&query, Timeouts::TURN).await?.rows)
     }
 
-    async fn write(&self, mut write: Write) -> Result<Written, StoreError> {
-        if let Some((session, additions)) = &write.additions {
-            write.after.push(totals::add(session, additions));
-        }
+    async fn write(&self, write: Write) -> Result<Written, StoreError> {
         match write.deletes {
             true => self.pool.query(&wire::as_one(write), Timeouts::NONE).await,
             false => self.pool.frequent(&wire::as_one(write)).await,

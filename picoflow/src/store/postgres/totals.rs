@@ -1,36 +1,26 @@
 //! Adds a commit's share to the totals.
 
-use super::PostgresStore;
 use crate::data::Timestamp;
-use crate::store::sql::{Driver, Statement};
-use crate::store::{Additions, SessionSummary};
+use crate::store::sql::{Statement, Value};
+use crate::store::{Additions, SessionSummary, Total};
 
 /// Each total is split among this many rows, or all of a flow's commits would wait for each other's lock on it.
 const SHARDS: u128 = 32;
-const KEY: &str = "flow, tenant, day, variant, name, ends, shard";
 
-/// One statement, with its rows in order, so that no two commits can deadlock.
+/// A call of the fourth migration's function. The totals are in order, so no two commits can deadlock.
 pub(super) fn add(session: &SessionSummary, additions: &Additions) -> Statement {
-    let shard = (session.id().0.as_u128() % SHARDS) as u32;
-    let mut insert = Statement::new("INSERT INTO picoflow_totals AS kept (")
-        .then(KEY)
-        .with(", amount) SELECT ", additions.flow)
+    let totals = || additions.totals.iter();
+    let numbers = |of: fn(&Total) -> i64| Value::NumberArray(totals().map(of).map(Some).collect());
+    let texts = |of: fn(&Total) -> String| Value::TextArray(totals().map(of).collect());
+    let end = |total: &Total| total.ends.map_or(Timestamp::EPOCH, Into::into).0;
+    Statement::default()
+        .with("picoflow_add_totals(", additions.flow)
         .with(", ", session.tenant().unwrap_or_default())
-        .with(", column1, column2, column3, column4, ", shard)
-        .then(", column5 FROM (VALUES ");
-    for (index, total) in additions.totals.iter().enumerate() {
-        insert = insert
-            .with(if index == 0 { "(" } else { ", (" }, total.day)
-            .with(", ", &*total.variant)
-            .with(", ", &*total.name)
-            .with(", ", total.ends.map_or(Timestamp::EPOCH, Into::into))
-            .with(", ", total.amount)
-            .then(")");
-    }
-    insert
-        .then(") AS added WHERE ")
-        .then(PostgresStore::IF_APPLIED)
-        .then(" ON CONFLICT (")
-        .then(KEY)
-        .then(") DO UPDATE SET amount = kept.amount + excluded.amount")
+        .with(", ", numbers(|total| total.day.into()))
+        .with(", ", texts(|total| total.variant.clone()))
+        .with(", ", texts(|total| total.name.clone()))
+        .with(", ", numbers(end))
+        .with(", ", (session.id().0.as_u128() % SHARDS) as u32)
+        .with(", ", numbers(|total| total.amount))
+        .then(")")
 }

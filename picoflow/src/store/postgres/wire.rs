@@ -7,16 +7,19 @@ use tokio_postgres::Error;
 use tokio_postgres::types::{ToSql, Type};
 use uuid::Uuid;
 
+use super::totals;
 use crate::store::sql::{Cell, Durability, Row, Statement, Value, Write};
 
 /// As one statement, it takes one round trip and needs no transaction.
 pub(super) fn as_one(write: Write) -> Statement {
-    let unsynced = match write.durability {
-        Durability::Synced => "",
-        // As one more column, so that it runs if anything is written.
-        Durability::Unsynced => ", set_config('synchronous_commit', 'off', true)",
-    };
-    let main = write.main.then(unsynced);
+    // These two are more columns of its result, so they run just if anything is written.
+    let mut main = write.main;
+    if write.durability == Durability::Unsynced {
+        main = main.then(", set_config('synchronous_commit', 'off', true)");
+    }
+    if let Some((session, additions)) = &write.additions {
+        main = main.join(", ", totals::add(session, additions));
+    }
     if write.before.is_none() && write.after.is_empty() {
         return main;
     }
@@ -68,6 +71,7 @@ fn typed(value: &Value) -> (Box<dyn ToSql + Send + Sync + '_>, Type) {
         Value::Number(number) => (Box::new(number), Type::INT8),
         Value::Id(id) => (Box::new(id.0), Type::UUID),
         Value::NumberArray(numbers) => (Box::new(numbers), Type::INT8_ARRAY),
+        Value::TextArray(texts) => (Box::new(texts), Type::TEXT_ARRAY),
         Value::BytesArray(items) => {
             let items = Vec::from_iter(items.iter().map(|item| &**item));
             (Box::new(items), Type::BYTEA_ARRAY)

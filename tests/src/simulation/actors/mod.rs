@@ -11,11 +11,10 @@ use std::fmt::Debug;
 use picoflow::{Engine, Error, ErrorCode, SessionId};
 use tokio::time::sleep;
 
-use super::flow::{CUSTOMER, Release};
+use super::flow::{CUSTOMER, KEY, Release};
 use super::replica::Replica;
 use super::world::World;
 
-const KEY: &str = "sms:+15550100";
 const TENANTS: [&str; 2] = ["north", "south"];
 const REPEATS: usize = 8;
 

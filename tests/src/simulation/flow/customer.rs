@@ -10,6 +10,8 @@ use crate::simulation::world::World;
 
 /// Each tenant has one, who has every session there.
 pub const CUSTOMER: &str = "p-1";
+/// Users write under it, and some follow-ups of other sessions go to it.
+pub const KEY: &str = "sms:+15550100";
 
 #[state(customer)]
 pub struct Wallet {
@@ -61,7 +63,12 @@ pub async fn greet(cx: &mut Cx, message: &Message) -> Result<Option<Route>> {
     let follow_up = changes.get(world.below(8)).copied();
     let time = cx.now() + Duration::from_millis(*world.pick(&[0, 30, 300, 5_000]));
     match follow_up {
-        Some(FollowUpChange::Set) => _ = cx.follow_up::<Remind>("visit", time, name.clone())?,
+        Some(FollowUpChange::Set) => {
+            let follow_up = cx.follow_up::<Remind>("visit", time, name.clone())?;
+            if world.below(3) == 0 {
+                follow_up.to(KEY, "sms")?;
+            }
+        }
         Some(FollowUpChange::Cancel) => cx.cancel_follow_up("visit")?,
         None => {}
     }

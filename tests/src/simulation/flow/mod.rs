@@ -6,7 +6,7 @@ mod releases;
 mod steps;
 
 pub use crate::depot::{Note, Wish};
-pub use customer::{CUSTOMER, FollowUpChange, Mark, Wallet};
+pub use customer::{CUSTOMER, FollowUpChange, KEY, Mark, Wallet};
 pub use jobs::{Books, Heard, Paid};
 pub use releases::{Label, Ping, Release};
 

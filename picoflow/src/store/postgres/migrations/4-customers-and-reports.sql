@@ -36,3 +36,17 @@ CREATE TABLE picoflow_totals (
 CREATE INDEX picoflow_totals_day ON picoflow_totals (flow, day);
 CREATE INDEX picoflow_totals_ends ON picoflow_totals (ends) WHERE ends > 0;
 ALTER TABLE picoflow_totals ENABLE ROW LEVEL SECURITY;
+
+/* A function keeps its plan, also behind a pooler. As part of each save, the insert would be planned anew, at three times the cost. */
+CREATE OR REPLACE FUNCTION picoflow_add_totals(
+    of_flow TEXT, of_tenant TEXT, days BIGINT[], variants TEXT[], names TEXT[], end_times BIGINT[], in_shard BIGINT, amounts BIGINT[]
+) RETURNS BIGINT LANGUAGE plpgsql AS $$ BEGIN
+    FOR i IN 1..cardinality(amounts) LOOP
+        INSERT INTO picoflow_totals AS kept (flow, tenant, day, variant, name, ends, shard, amount)
+        VALUES (of_flow, of_tenant, days[i], variants[i], names[i], end_times[i], in_shard, amounts[i])
+        ON CONFLICT (flow, tenant, day, variant, name, ends, shard) DO UPDATE SET amount = kept.amount + excluded.amount;
+    END LOOP;
+    RETURN cardinality(amounts);
+END $$;
+/* It runs with its caller's rights, and some hosts take this default away. */
+GRANT EXECUTE ON FUNCTION picoflow_add_totals TO PUBLIC;
