@@ -10,6 +10,7 @@ use crate::hook::Hook;
 
 /// Runs the hooks that the current step is owed, and says whether they started the session.
 pub(super) async fn start_or_restore(cx: &mut Cx, is_repeat: bool) -> Result<bool, Error> {
+    cx.drop_sources_of_failed_run();
     let is_new = matches!(cx.session.flow.arrival(), Some(Arrival::Start));
     if is_new {
         Box::pin(start(cx)).await?;

@@ -6,7 +6,6 @@ use picoflow::journal::{Entry, Fact, Journal, TurnId};
 use picoflow::{Engine, Result, Session, SessionId};
 use serde_json::Value;
 
-use super::actors::channels::TEXTER;
 use super::audit::{Acknowledged, Verdict, demand};
 use super::world::{Storage, World};
 
@@ -33,7 +32,7 @@ pub async fn check(world: &World, engine: &Engine, session: SessionId) -> Result
     let standing = Vec::from_iter(standing.filter_map(Entry::turn));
     if let Some(&turn) = sample(world, &standing).next()
         && !world.is_keyed
-        && world.audit().of(session).party().1.as_deref() != Some(TEXTER)
+        && !world.audit().of(session).has_key()
     {
         journal.rewind_anyway(turn).await?;
         let rewound = engine.session(session).await?.ok_or("it is missing")?;

@@ -4,6 +4,7 @@ mod answers;
 mod embedders;
 mod files;
 mod search;
+mod sources;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

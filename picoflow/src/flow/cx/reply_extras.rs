@@ -101,6 +101,13 @@ impl Cx {
         }
     }
 
+    /// Call it before a turn's first hook, whose route would otherwise settle them.
+    pub(crate) fn drop_sources_of_failed_run(&mut self) {
+        if self.extras().is_some() {
+            self.extras_mut().drop_sources_of_failed_run();
+        }
+    }
+
     /// What a logic step has cited stands, now that its route has been followed.
     pub(crate) fn settle_sources(&mut self) {
         self.session.flow.extras.take_if(|extras| {

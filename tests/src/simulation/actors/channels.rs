@@ -9,7 +9,7 @@ use tokio::time::sleep;
 use super::Actors;
 use crate::simulation::flow::FLOW;
 
-pub const TEXTER: &str = "texter";
+const TEXTER: &str = "texter";
 pub const CALLER: &str = "caller";
 pub const APOLOGY: &str = "Sorry";
 

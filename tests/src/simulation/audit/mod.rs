@@ -85,6 +85,10 @@ impl SessionAudit {
         self.last.journal.forked
     }
 
+    pub fn has_key(&self) -> bool {
+        self.last.keyed.is_some()
+    }
+
     pub fn is_unused_fork(&self) -> bool {
         self.forked().is_some() && self.turns.is_empty()
     }
