@@ -16,6 +16,8 @@ use super::database::Database;
 use super::{Scratch, assert_holds, scaled};
 use crate::support::*;
 
+const LEAST_ORDERS: usize = 16;
+
 async fn start(store: &str, scratch: &Scratch) -> Process {
     Process::start(
         env!("CARGO_BIN_EXE_shop-server"),
@@ -164,8 +166,12 @@ async fn survive_kills(store: &str, scratch: &Scratch) {
     let http = client();
     let engine = shop::engine(picoflow::store::open(store).await.unwrap(), &scratch.ledger);
     let plain = serve(Api::new(engine.clone()).router()).await;
-    let kills = scaled(20);
-    for _ in 0..kills {
+    let mut kills = 0usize;
+    let ordered = |all: &[Customer]| all.iter().map(|it| it.orders).sum::<usize>();
+    while kills < scaled(20) || ordered(&customers) < LEAST_ORDERS {
+        kills += 1;
+        // A slow machine gets longer lives, until it has done enough.
+        let longest_life = 60 + 20 * kills.saturating_sub(scaled(20)) as u64;
         let server = start_tracing(store, scratch).await;
         let url = server.url.clone();
         let orders = customers.iter_mut().map(async |customer| {
@@ -184,7 +190,7 @@ async fn survive_kills(store: &str, scratch: &Scratch) {
             }
         });
         let kill = async {
-            sleep(Duration::from_millis(random.u64(1..60))).await;
+            sleep(Duration::from_millis(random.u64(1..longest_life))).await;
             server.kill().await;
         };
         tokio::join!(join_all(orders), kill);
@@ -201,7 +207,6 @@ async fn survive_kills(store: &str, scratch: &Scratch) {
             audit_journal(&engine.journal(*id), items, customer.begins_in_format_1()).await;
         }
     }
-    assert!(turns > 8, "the kills left no time for any turn");
     println!("{kills} kills, {turns} acknowledged turns");
 }
 
