@@ -3,8 +3,9 @@
 use std::time::{Duration, SystemTime};
 
 use picoflow::prelude::*;
-use picoflow::store::MemoryStore;
 use picoflow_testkit::MockModel;
+
+use crate::support::{builder, flow_of, run_due_work};
 
 const TERMS: &str = "Do you agree?";
 
@@ -51,21 +52,10 @@ impl LogicStep for Aside {
     }
 }
 
-#[flow(steps(Terms, Aside))]
-struct Agreement;
-
-#[flow]
-impl Flow for Agreement {
-    fn model(&self) -> Model {
-        Model::new("mock", "any")
-    }
-}
+flow_of!(Agreement: Terms, Aside);
 
 fn engine() -> Engine {
-    let builder = Engine::builder()
-        .flow::<Agreement>()
-        .provider("mock", MockModel::new());
-    builder.store(MemoryStore::new()).build().unwrap()
+    builder::<Agreement>(&MockModel::new()).build().unwrap()
 }
 
 fn says(text: &str) -> Turn {
@@ -97,12 +87,7 @@ async fn a_yes_from_before_the_question_or_before_its_delivery_does_not() {
     let early = says("Yes").sent_at(SystemTime::now() - Duration::from_mins(1));
     assert_eq!(engine.run(early.deliver()).await.unwrap().text(), TERMS);
     assert_eq!(engine.run(says("Yes")).await.unwrap().text(), TERMS);
-    engine
-        .worker(async |_| Ok(()))
-        .unwrap()
-        .run_due()
-        .await
-        .unwrap();
+    run_due_work(&engine).await;
     assert_eq!(engine.run(says("Yes")).await.unwrap().text(), "true");
 }
 
@@ -115,12 +100,7 @@ async fn nor_does_one_to_a_later_question() {
             .signal_json(session, signal, &serde_json::Value::Null)
             .await
             .unwrap();
-        engine
-            .worker(async |_| Ok(()))
-            .unwrap()
-            .run_due()
-            .await
-            .unwrap();
+        run_due_work(&engine).await;
         assert_eq!(
             engine.run(says("Yes")).await.unwrap().text(),
             TERMS,

@@ -3,8 +3,9 @@
 use std::sync::mpsc;
 
 use picoflow::prelude::*;
-use picoflow::store::MemoryStore;
 use picoflow_testkit::{Conversation, MockModel, Texter};
+
+use crate::support::{builder, flow_of};
 
 const MOBILE: &str = "+15550100";
 
@@ -49,21 +50,10 @@ impl LogicStep for Remind {
     }
 }
 
-#[flow(steps(Desk, Remind))]
-struct Web;
-
-#[flow]
-impl Flow for Web {
-    fn model(&self) -> Model {
-        Model::new("mock", "any")
-    }
-}
+flow_of!(Web: Desk, Remind);
 
 fn engine() -> Engine {
-    let builder = Engine::builder()
-        .flow::<Web>()
-        .provider("mock", MockModel::new());
-    builder.store(MemoryStore::new()).build().unwrap()
+    builder::<Web>(&MockModel::new()).build().unwrap()
 }
 
 async fn book_on_the_web(engine: &Engine) {

@@ -207,6 +207,7 @@ async fn survive_kills(store: &str, scratch: &Scratch) {
             audit_journal(&engine.journal(*id), items, customer.begins_in_format_1()).await;
         }
     }
+    assert!(turns > 8, "the kills left no time for any turn");
     println!("{kills} kills, {turns} acknowledged turns");
 }
 

@@ -86,12 +86,7 @@ async fn counts_outlast_idleness_retention_and_erasure_and_cost_no_round_trip() 
     engine.customer_by_key("bob").erase().await.unwrap();
     for _ in 0..2 {
         calendar.skip(2 * DAY);
-        engine
-            .worker(async |_| Ok(()))
-            .unwrap()
-            .run_due()
-            .await
-            .unwrap();
+        run_due_work(&engine).await;
     }
     assert!(engine.session(session).await.unwrap().is_none());
     assert_eq!(

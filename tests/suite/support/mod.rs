@@ -89,6 +89,12 @@ pub fn builder<F: RegisteredFlow>(model: &MockModel) -> EngineBuilder {
     in_memory().flow::<F>().provider("mock", model.clone())
 }
 
+/// Does all that a worker now would, and drops what it delivers.
+pub async fn run_due_work(engine: &Engine) {
+    let worker = engine.worker(async |_| Ok(())).unwrap();
+    worker.run_due().await.unwrap();
+}
+
 pub async fn stored(engine: &Engine, id: SessionId) -> Session {
     engine
         .session(id)
