@@ -73,7 +73,7 @@ fn redact(
     context: Option<&mut Box<RawValue>>,
     middleware: &Chain,
 ) -> Result<(), Error> {
-    if turn.is_queued {
+    if turn.place.is_some() {
         return Ok(());
     }
     if let Some(context) = context.filter(|_| turn.has_clients_config) {

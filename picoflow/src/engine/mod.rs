@@ -13,6 +13,7 @@ mod journal;
 mod keys;
 mod lease;
 #[cfg(feature = "server")]
+mod line;
 mod live;
 mod new_session;
 mod polling;

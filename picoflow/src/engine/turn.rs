@@ -1,9 +1,11 @@
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::keys::{Party, SessionKey};
+use super::line::Place;
 use crate::cancel::CancelToken;
 use crate::data::{ApprovalId, Message, SessionId, Timestamp};
 use crate::error::Error;
@@ -25,8 +27,8 @@ pub struct Turn {
     /// The key of a session that no key finds.
     pub(super) address: Option<String>,
     pub(super) via: Option<String>,
-    /// It was redacted when it was [enqueued](crate::Engine::enqueue).
-    pub(super) is_queued: bool,
+    /// Set if it was [enqueued](crate::Engine::enqueue), which has redacted it.
+    pub(super) place: Option<Arc<Place>>,
     pub(super) needs_session: bool,
     pub(super) delivers: bool,
     pub(super) message: Option<Message>,
@@ -56,7 +58,7 @@ impl Turn {
             key: None,
             address: None,
             via: None,
-            is_queued: false,
+            place: None,
             needs_session: false,
             delivers: false,
             message: None,
@@ -240,9 +242,9 @@ impl Turn {
 
     /// `chosen` is the flow's own choice.
     pub(super) fn bursts(&self, chosen: Option<Bursts>) -> Bursts {
-        chosen.unwrap_or(match self.is_queued {
-            true => Bursts::Interrupt,
-            false => Bursts::Queue,
+        chosen.unwrap_or(match self.place {
+            Some(_) => Bursts::Interrupt,
+            None => Bursts::Queue,
         })
     }
 

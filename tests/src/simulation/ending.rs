@@ -37,7 +37,7 @@ pub async fn check(world: &World, replicas: &[Replica], texts: &[String]) -> Res
     let engine = replicas[0].engine();
 
     settle(world, &engine, &reader).await?;
-    world.audit().check_texts(texts, !world.has_faults)?;
+    world.audit().check_texts(texts)?;
     for session in sessions(world, &reader).await? {
         world.audit().of(session.id()).check_bursts_are_answered()?;
         bring_home(world, &engine, &reader, session.id()).await?;

@@ -1,7 +1,11 @@
 //! A message that was acknowledged is answered, whatever fails.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use picoflow::middleware::Redact;
 use picoflow::store::MemoryStore;
+use picoflow::store::backend::SessionRecord;
 use picoflow::{ErrorCode, Limits};
 use picoflow_testkit::{Texter, json};
 use tokio::time::sleep;
@@ -73,6 +77,44 @@ async fn a_later_message_does_not_overtake_one_of_a_dead_replica() {
         .await
         .unwrap();
     assert_eq!(delivered(&engine).await, ["Cancel it + No, move it"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn nor_does_it_overtake_one_that_met_an_outage() {
+    let (store, calendar) = (MemoryStore::new(), Calendar::default());
+    enqueue_and_die(&store, text("1", "Cancel it")).await;
+    let has_failed = AtomicBool::new(false);
+    let fail_once =
+        move |_: &SessionRecord| (!has_failed.swap(true, Relaxed)).then_some(Fault::Refused);
+    let engine = calendar
+        .give_to(tables(&echo()))
+        .store(spy_on(store, fail_once));
+    let engine = engine.build().unwrap();
+    engine
+        .enqueue(text("2", "No, move it"), "Sorry")
+        .await
+        .unwrap();
+    assert_eq!(delivered(&engine).await, [""; 0]);
+
+    calendar.skip(Duration::from_secs(16));
+    assert_eq!(
+        delivered(&engine).await.join(" + "),
+        "Cancel it + No, move it"
+    );
+}
+
+/// Such a runtime runs the task that was spawned last first.
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn messages_that_one_task_enqueues_keep_their_order() {
+    let engine = tables(&echo()).build().unwrap();
+    let sender = engine.clone();
+    let send = async move {
+        for id in ["1", "2", "3"] {
+            sender.enqueue(text(id, id), "Sorry").await.unwrap();
+        }
+    };
+    tokio::spawn(send).await.unwrap();
+    assert_eq!(delivered(&engine).await.join(" + "), "1 + 2 + 3");
 }
 
 #[tokio::test]

@@ -19,6 +19,9 @@ impl Request<'_> {
         let origin = key.origin(self.plan.first_id(), party);
         let slot = Key::Origin(origin.clone());
         let _locked = self.lock(slot.clone()).await?;
+        if let Some(place) = &self.turn.place {
+            place.come_to_front().await?;
+        }
         // If the key still has that session, this spares the search for it.
         let remembered = match self.core.slots.edit(&slot, |slot| slot.session.take()) {
             Some(id) => Box::pin(self.try_session(id, Found::UnderKey(&origin))).await?,

@@ -3,6 +3,7 @@
 //! Each waits in a record of its own, since the session that will take it may not exist yet. Running one twice is
 //! safe, as it has a request id. So whoever runs a key's turn first runs those before it, whose replica may have died.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -11,6 +12,7 @@ use uuid::Uuid;
 use crate::data::{Answer, SessionId, digest};
 use crate::document::{Document, QueuedTurn, Tag};
 use crate::engine::keys::SessionKey;
+use crate::engine::line::{Line, Place};
 use crate::engine::new_session::NewSession;
 use crate::engine::shared::is_outage;
 use crate::engine::{Engine, Turn, input};
@@ -27,6 +29,7 @@ struct Taken {
     engine: Engine,
     id: String,
     turn: QueuedTurn,
+    place: Arc<Place>,
 }
 
 impl Engine {
@@ -42,7 +45,8 @@ impl Engine {
     /// }
     /// ```
     ///
-    /// A key's turns run in order. With [`Limits::queued_turns`](crate::Limits::queued_turns) of them waiting, the error is
+    /// A key's turns run in order, so one that meets an outage or a deploy holds back those after it.
+    /// With [`Limits::queued_turns`](crate::Limits::queued_turns) of them waiting, the error is
     /// [`SessionBusy`](ErrorCode::SessionBusy). The message is [redacted](crate::Middleware::redact) before it is stored.
     /// Other middleware sees it when the turn runs, and its stored copy is deleted when that ends.
     pub async fn enqueue(&self, turn: Turn, apology: impl Into<String>) -> Result<(), Error> {
@@ -130,24 +134,23 @@ impl Engine {
     }
 
     /// They run together, so that they can merge as a burst. The session takes them in this order.
-    fn start(&self, line: Vec<(String, QueuedTurn)>) {
-        let is_free = |id: &String| {
-            self.0
-                .queued
-                .send_if_modified(|running| running.insert(id.clone()))
-        };
+    fn start(&self, mut waiting: Vec<(String, QueuedTurn)>) {
+        let mut line = Arc::<Line>::default();
+        self.0.queued.send_modify(|running| {
+            if let Some(joined) = waiting.iter().find_map(|(id, _)| running.get(id)) {
+                line = joined.clone();
+            }
+            waiting.retain(|(id, _)| running.insert(id.clone(), line.clone()).is_none());
+        });
         let take = |(id, turn)| Taken {
             engine: self.clone(),
             id,
             turn,
+            place: Place::new(&line).into(),
         };
-        let taken: Vec<_> = line
-            .into_iter()
-            .filter(|(id, _)| is_free(id))
-            .map(take)
-            .collect();
+        let taken = Vec::from_iter(waiting.into_iter().map(take));
         let in_flight = self.0.turns.token();
-        tokio::spawn(async move {
+        line.spawn(async move {
             join_all(taken.into_iter().map(Taken::run)).await;
             drop(in_flight);
         });
@@ -172,7 +175,7 @@ impl Engine {
         let awaited = running.borrow().clone();
         // It fails only with no sender, and the engine has one.
         let _ = running
-            .wait_for(|running| running.is_disjoint(&awaited))
+            .wait_for(|running| !awaited.keys().any(|id| running.contains_key(id)))
             .await;
     }
 }
@@ -185,28 +188,36 @@ impl Taken {
     }
 
     async fn settle(&self) -> Result<(), Error> {
-        use ErrorCode::*;
-        if let Err(error) = self.engine.run(self.to_turn()).await {
-            let is_patient = self.engine.0.runtime.now() < self.turn.queued_at.after(PATIENCE);
-            match error.code() {
-                _ if is_outage(&error) => return Err(error),
-                SessionBusy | SessionConflict | SessionTooNew | FlowNotFound if is_patient => {
-                    return Err(error);
-                }
-                // A later turn has answered it, or its customer was erased.
-                RequestAbandoned | RequestIdReused | SessionGone => {}
-                _ => self.apologise(&error).await?,
-            }
-        }
+        let answered = self.answer().await;
+        self.place.leave(answered.as_ref().err());
+        answered?;
         self.engine.store().delete_customer(&self.id).await?;
         Ok(())
+    }
+
+    /// It fails if the turn must be tried again.
+    async fn answer(&self) -> Result<(), Error> {
+        use ErrorCode::*;
+        let Err(error) = self.engine.run(self.to_turn()).await else {
+            return Ok(());
+        };
+        let is_patient = self.engine.0.runtime.now() < self.turn.queued_at.after(PATIENCE);
+        match error.code() {
+            _ if is_outage(&error) => Err(error),
+            SessionBusy | SessionConflict | SessionTooNew | FlowNotFound if is_patient => {
+                Err(error)
+            }
+            // A later turn has answered it, or its customer was erased.
+            RequestAbandoned | RequestIdReused | SessionGone => Ok(()),
+            _ => self.apologise(&error).await,
+        }
     }
 
     fn to_turn(&self) -> Turn {
         let queued = self.turn.clone();
         Turn {
             key: Some(SessionKey::of_application(queued.key)),
-            is_queued: true,
+            place: Some(Arc::clone(&self.place)),
             delivers: true,
             request_id: Some(queued.request),
             sent_at: Some(queued.sent_at),
@@ -269,6 +280,6 @@ impl Drop for Taken {
         self.engine
             .0
             .queued
-            .send_if_modified(|running| running.remove(&self.id));
+            .send_if_modified(|running| running.remove(&self.id).is_some());
     }
 }

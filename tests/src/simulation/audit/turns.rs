@@ -96,8 +96,8 @@ impl SessionAudit {
 }
 
 impl Audit {
-    /// Each message that was enqueued has had its turn, or an apology.
-    pub fn check_texts(&self, ids: &[String], must_keep_order: bool) -> Verdict {
+    /// Each message that was enqueued has had its turn, or an apology, and in order.
+    pub fn check_texts(&self, ids: &[String]) -> Verdict {
         let receipts = self.sessions.iter().flat_map(|(_, it)| &it.last.requests);
         let own = Vec::from_iter(receipts.filter(|it| ids.contains(&it.id)));
         let lost = ids.iter().find(|id| own.iter().all(|it| it.id != **id));
@@ -108,7 +108,7 @@ impl Audit {
             .iter()
             .filter(|it| it.reply.as_ref().is_some_and(|reply| reply.text != APOLOGY));
         let order = Vec::from_iter(ran.map(|it| &it.id));
-        let is_in_order = order.is_sorted() || !must_keep_order || self.has_deleted();
+        let is_in_order = order.is_sorted() || self.has_deleted();
         demand(is_in_order, || {
             format!("enqueued messages ran as {order:?}")
         })
