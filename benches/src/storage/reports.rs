@@ -44,7 +44,7 @@ pub async fn run(server: &str) -> Result<Value> {
     Ok(figures)
 }
 
-/// A million sessions would fill each shard of each day, so that many saves stand for them.
+/// A thousand saves add the counts of all the sessions, which would take hours to play.
 async fn time_report(server: &str, sessions_a_save: i64) -> Result<Value> {
     let database = Database::create(server).await?;
     let engine = intake::builder()
@@ -58,19 +58,11 @@ async fn time_report(server: &str, sessions_a_save: i64) -> Result<Value> {
         .as_secs()
         / 86_400) as u32;
     for save in 0..SAVES {
-        let id: SessionId = format!(
-            "{:032x}",
-            if sessions_a_save == 1 {
-                fastrand::u128(..)
-            } else {
-                save.into()
-            }
-        )
-        .parse()?;
+        let id: SessionId = format!("{save:032x}").parse()?;
         let day = today - save / SAVES.div_ceil(DAYS);
-        let total = |name: &str| Total {
+        let total = |name: &'static str| Total {
             day,
-            variant: String::new(),
+            variant: "".into(),
             name: name.into(),
             ends: None,
             amount: sessions_a_save,

@@ -8,7 +8,7 @@ use picoflow::store::{SessionSummary, Store};
 
 use super::{at, is_applied, new_id};
 
-fn total(day: u32, name: &str, ends: Option<SystemTime>, amount: i64) -> Total {
+fn total(day: u32, name: &'static str, ends: Option<SystemTime>, amount: i64) -> Total {
     let (variant, name) = ("brief".into(), name.into());
     Total {
         day,

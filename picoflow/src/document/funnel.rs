@@ -1,5 +1,6 @@
 //! What the reports have counted of one session, so that they count nothing twice.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,7 @@ const HALF_HOUR: i64 = 30 * 60 * 1000;
 pub(crate) struct Funnel {
     /// Each is the [name](Count::name) of a total.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub counted: Vec<String>,
+    pub counted: Vec<Cow<'static, str>>,
     /// While it has neither finished nor had an outcome.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stop: Option<Stop>,
@@ -50,9 +51,11 @@ pub(crate) enum Count<'a> {
 
 impl<'a> Count<'a> {
     /// Stores keep it, so it must never change.
-    pub fn name(self) -> String {
-        let (kind, subject) = self.parts();
-        [kind, subject].concat()
+    pub fn name(self) -> Cow<'static, str> {
+        match self.parts() {
+            (kind, "") => kind.into(),
+            (kind, subject) => [kind, subject].concat().into(),
+        }
     }
 
     fn parts(self) -> (&'static str, &'a str) {
@@ -92,8 +95,8 @@ impl<'a> Count<'a> {
 impl Funnel {
     pub fn has(&self, count: Count<'_>) -> bool {
         let (kind, subject) = count.parts();
-        let is_it = |name: &String| name.strip_prefix(kind) == Some(subject);
-        self.counted.iter().any(is_it)
+        let mut names = self.counted.iter();
+        names.any(|name| name.strip_prefix(kind) == Some(subject))
     }
 
     pub fn outcomes(&self) -> impl Iterator<Item = &str> {

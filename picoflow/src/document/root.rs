@@ -1,5 +1,6 @@
 //! The top of a stored session: what is never rolled back, around the state of its flow.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,7 @@ use super::{
     Bookmark, Effects, Funnel, JobFailure, Keyed, List, Outgoing, Place, Question, Receipt,
     SharedFlow, StoredStep, Visitor, flow_state,
 };
-use crate::data::{Diagnostic, SessionId, Status, Timestamp, Usage};
+use crate::data::{Diagnostic, SessionId, Status, Timestamp, Usage, is_default};
 use crate::error::BoxError;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,7 +38,7 @@ pub(crate) struct Document {
     pub fork: Option<Box<Fork>>,
     /// Of the flow's variants, if that had any when it began.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub variant: Option<String>,
+    pub variant: Option<Cow<'static, str>>,
     /// Set from the start, if it is in the reports.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub funnel: Option<Arc<Funnel>>,
@@ -79,11 +80,7 @@ pub(crate) struct Document {
     #[serde(rename = "setbacks", default, skip_serializing_if = "Vec::is_empty")]
     pub failures: Vec<JobFailure>,
     /// Its client has ended it. It is deleted once its work is done, and until then looks absent.
-    #[serde(
-        rename = "discarded",
-        default,
-        skip_serializing_if = "std::ops::Not::not"
-    )]
+    #[serde(rename = "discarded", default, skip_serializing_if = "is_default")]
     pub is_discarded: bool,
     /// Only in the head of a split document, whose lists lack their older items.
     #[serde(default, skip_serializing_if = "Option::is_none")]

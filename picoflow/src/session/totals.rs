@@ -1,5 +1,6 @@
 //! Works out what one save adds to the reports.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{Activity, Ledger};
@@ -7,20 +8,19 @@ use crate::data::{Status, Timestamp};
 use crate::document::{Count, Document, FlowState, Funnel, Stop};
 use crate::store::{Additions, Total};
 
-struct Changes<'a> {
-    variant: &'a str,
+struct Changes {
+    variant: Cow<'static, str>,
     totals: Vec<Total>,
 }
 
-impl Changes<'_> {
+impl Changes {
     fn add(&mut self, day: u32, count: Count<'_>, ends: Option<Timestamp>, amount: i64) {
         if amount != 0 {
-            let (variant, name, ends) = (self.variant.into(), count.name(), ends.map(Into::into));
             self.totals.push(Total {
                 day,
-                variant,
-                name,
-                ends,
+                variant: self.variant.clone(),
+                name: count.name(),
+                ends: ends.map(Into::into),
                 amount,
             });
         }
@@ -41,7 +41,7 @@ impl Ledger {
         }
         let handlers = self.handlers.as_ref()?;
         let (now, is_fork) = (document.updated_at, document.is_fork());
-        let variant = document.variant.as_deref().filter(|_| !is_fork);
+        let variant = document.variant.clone().filter(|_| !is_fork);
         let mut changes = Changes {
             variant: variant.unwrap_or_default(),
             totals: Vec::new(),
@@ -95,12 +95,7 @@ impl Ledger {
 }
 
 /// A session counts once it has come to its first step.
-fn count_milestones(
-    funnel: &mut Arc<Funnel>,
-    flow: &FlowState,
-    day: u32,
-    changes: &mut Changes<'_>,
-) {
+fn count_milestones(funnel: &mut Arc<Funnel>, flow: &FlowState, day: u32, changes: &mut Changes) {
     for count in flow
         .milestones
         .iter()
@@ -118,7 +113,7 @@ fn move_stop(
     step: Option<&str>,
     now: Timestamp,
     day: u32,
-    changes: &mut Changes<'_>,
+    changes: &mut Changes,
 ) {
     let new = step.map(|step| (step, Stop::end_of_patience(now)));
     let old = funnel.stop.as_ref().map(|stop| (&*stop.step, stop.until));

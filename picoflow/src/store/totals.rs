@@ -1,5 +1,6 @@
 //! The sums that reports are made of. They belong to no session, and outlast all.
 
+use std::borrow::Cow;
 use std::time::SystemTime;
 
 /// One sum of one flow and tenant. Its other fields say which.
@@ -8,9 +9,9 @@ pub struct Total {
     /// Days since 1970.
     pub day: u32,
     /// The sessions' variant. It may be empty.
-    pub variant: String,
+    pub variant: Cow<'static, str>,
     /// What it counts.
-    pub name: String,
+    pub name: Cow<'static, str>,
     /// It counts until then, and may afterwards be [removed](super::Store::expire_counts).
     pub ends: Option<SystemTime>,
     /// It may be negative.

@@ -36,6 +36,32 @@ async fn replicas_that_start_together_make_one_schema_and_refuse_a_newer_one() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
+async fn additions_that_move_into_the_totals_count_once_at_every_moment() {
+    let database = Database::create().await;
+    let sql = database.sql().await;
+    PostgresStore::connect(&database.url).await.unwrap();
+    let number = async |query| sql.query_one(query, &[]).await.unwrap().get::<_, i64>(0);
+    let save = async |_| {
+        let add = "SELECT picoflow_add_totals('Flow', '', '{1,1}', '{v,v}', '{up,down}', '{0,0}', '{1,-1}')
+            FROM generate_series(1, 10)";
+        let sql = database.sql().await;
+        for _ in 0..100 {
+            sql.batch_execute(add).await.unwrap();
+            assert_eq!(
+                number("SELECT sum(amount)::bigint FROM picoflow_totals").await,
+                0
+            );
+        }
+    };
+    join_all((0..8).map(save)).await;
+
+    let ups = "SELECT sum(amount)::bigint FROM picoflow_totals WHERE name = 'up'";
+    assert_eq!(number(ups).await, 8000);
+    assert_eq!(number("SELECT count(*) FROM ONLY picoflow_totals").await, 2);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
 async fn sslmode_means_what_it_does_in_libpq() {
     let database = Database::create().await;
     let connect = async |query: &str| {

@@ -62,8 +62,12 @@ impl Engine {
             };
             let start = UNIX_EPOCH + Duration::from_hours(24) * total.day;
             let day = report.days.entry(start).or_default();
-            let variant = (!total.variant.is_empty())
-                .then(|| report.variants.entry(total.variant.clone()).or_default());
+            let variant = (!total.variant.is_empty()).then(|| {
+                report
+                    .variants
+                    .entry(total.variant.to_string())
+                    .or_default()
+            });
             for figures in [&mut report.total, day].into_iter().chain(variant) {
                 figures.add(plan, count, total.amount);
             }

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
@@ -13,8 +14,8 @@ struct Which {
     flow: &'static str,
     tenant: Option<String>,
     day: u32,
-    variant: String,
-    name: String,
+    variant: Cow<'static, str>,
+    name: Cow<'static, str>,
     ends: Option<SystemTime>,
 }
 

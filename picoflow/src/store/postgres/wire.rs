@@ -17,8 +17,8 @@ pub(super) fn as_one(write: Write) -> Statement {
     if write.durability == Durability::Unsynced {
         main = main.then(", set_config('synchronous_commit', 'off', true)");
     }
-    if let Some((session, additions)) = &write.additions {
-        main = main.join(", ", totals::add(session, additions));
+    if let Some((tenant, additions)) = &write.additions {
+        main = main.join(", ", totals::add(tenant, additions));
     }
     if write.before.is_none() && write.after.is_empty() {
         return main;

@@ -1,7 +1,7 @@
 use super::{Row, Statement};
 use crate::data::SessionId;
 use crate::error::BoxError;
-use crate::store::{Additions, RowChange, SessionSummary, StoreError};
+use crate::store::{Additions, RowChange, StoreError};
 
 /// One database.
 pub trait Driver: Send + Sync + 'static {
@@ -48,8 +48,8 @@ pub struct Write {
     /// It ends with its `RETURNING` list.
     pub main: Statement,
     pub after: Vec<Statement>,
-    /// What it adds to the totals, and of which session.
-    pub additions: Option<(SessionSummary, Box<Additions>)>,
+    /// What it adds to the totals, and of which tenant.
+    pub additions: Option<(String, Box<Additions>)>,
     pub durability: Durability,
     /// It deletes a batch, and so may take any time, and the last of the disk.
     pub deletes: bool,

@@ -62,7 +62,8 @@ impl<D: Driver> Store for D {
         write.before = sessions::take_origin::<D>(&record);
         write.after = after;
         let additions = record.additions.take().filter(|it| !it.totals.is_empty());
-        write.additions = additions.map(|it| (record.summary.clone(), it));
+        let tenant = record.summary.tenant().unwrap_or_default();
+        write.additions = additions.map(|it| (tenant.into(), it));
 
         let Written { rows, doubt } = self.write(write).await?;
         if !rows.is_empty() {

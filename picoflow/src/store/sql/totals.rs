@@ -23,11 +23,15 @@ pub fn find(query: &TotalsQuery) -> Statement {
     select.then(" GROUP BY 1, 2, 3")
 }
 
+pub fn end_of(total: &Total) -> i64 {
+    total.ends.map_or(Timestamp::EPOCH, Into::into).0
+}
+
 pub fn total(mut row: Row) -> Result<Total, StoreError> {
     Ok(Total {
         day: row.take::<u64>()? as u32,
-        variant: row.take()?,
-        name: row.take()?,
+        variant: row.take::<String>()?.into(),
+        name: row.take::<String>()?.into(),
         ends: None,
         amount: row.take()?,
     })

@@ -27,8 +27,8 @@ CREATE INDEX picoflow_sessions_tenant ON picoflow_sessions (tenant, failure, sta
 
 CREATE TABLE picoflow_totals (
     flow TEXT NOT NULL, tenant TEXT NOT NULL, day BIGINT NOT NULL, variant TEXT NOT NULL, name TEXT NOT NULL,
-    ends BIGINT NOT NULL, shard BIGINT NOT NULL, amount BIGINT NOT NULL,
-    PRIMARY KEY (flow, tenant, day, variant, name, ends, shard)
+    ends BIGINT NOT NULL, amount BIGINT NOT NULL,
+    PRIMARY KEY (flow, tenant, day, variant, name, ends)
 ) WITHOUT ROWID;
 CREATE INDEX picoflow_totals_day ON picoflow_totals (flow, day);
 CREATE INDEX picoflow_totals_ends ON picoflow_totals (ends) WHERE ends > 0;
