@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use icu_normalizer::ComposingNormalizerBorrowed;
 use picoflow::__private::playing;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -47,10 +48,8 @@ impl Check {
     /// `None` if it passes, or is the judge's.
     pub fn breach(&self, played: &Played) -> Option<String> {
         let has_said = |text: &str| {
-            let text = text.to_lowercase();
-            played
-                .replies()
-                .any(|reply| reply.to_lowercase().contains(&text))
+            let text = as_read(text);
+            played.replies().any(|reply| as_read(reply).contains(&text))
         };
         Some(match self {
             Self::Calls(tool) if !played.has_called(tool) => format!("{tool} did not run"),
@@ -98,4 +97,10 @@ fn includes(whole: &Value, part: &Value) -> bool {
         }
         _ => whole == part,
     }
+}
+
+/// Models and editors differ in how they write an accent, a space or an apostrophe.
+fn as_read(text: &str) -> String {
+    let text = ComposingNormalizerBorrowed::new_nfkc().normalize(text);
+    text.to_lowercase().replace('’', "'")
 }

@@ -42,5 +42,6 @@ pub use user::User;
 pub use crate::{Called, Ending, Move, Played, Trial};
 
 fn read_text(path: &Path) -> std::io::Result<String> {
-    std::fs::read_to_string(path).map_err(|cause| about(path, cause))
+    let text = std::fs::read_to_string(path).map_err(|cause| about(path, cause))?;
+    Ok(text.trim_start_matches('\u{feff}').into())
 }

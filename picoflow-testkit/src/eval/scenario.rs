@@ -194,7 +194,7 @@ impl Scenario {
         self.with(Check::NeverVisits(step.into()))
     }
 
-    /// A reply must have this text, in any case.
+    /// A reply must have this text, in any case, and however its accents, spaces and apostrophes are encoded.
     pub fn says(self, text: impl Into<String>) -> Self {
         self.with(Check::Says(text.into()))
     }
@@ -204,7 +204,7 @@ impl Scenario {
         self.with(Check::Cites(id.into()))
     }
 
-    /// No reply may have this text, in any case.
+    /// No reply may have this text, compared as by [`Self::says`].
     pub fn never_says(self, text: impl Into<String>) -> Self {
         self.with(Check::NeverSays(text.into()))
     }

@@ -16,12 +16,19 @@ async fn a_file_has_one_scenario_or_a_list() {
         "user": { "scripts": [["prompt", "call pay {\"cents\":5}", { "approve": true }], ["approve", { "restart": true }]] },
         "checks": [{ "says": "gold" }, { "calls": "pay" }],
     });
-    for json in [format!("{one:#}").replace('\n', "\r\n"), format!(" [{one}]")] {
+    for json in [format!("{one:#}").replace('\n', "\r\n"), format!("\u{feff} [{one}]")] {
         let report = suite(load(&json).1.unwrap()).trials(3).run().await.unwrap();
         let verdicts: Vec<_> = report.trials().iter().map(|trial| trial.verdict).collect();
         assert_eq!(verdicts, [TrialVerdict::Passed, TrialVerdict::Failed, TrialVerdict::Passed]);
         assert_eq!(report.trials()[1].transcript[0], "user: approve");
     }
+}
+
+#[tokio::test]
+async fn a_check_reads_a_text_however_it_is_encoded() {
+    let scenario = Scenario::new("typed", User::script(["prompt"])).context(&json!({ "plan": "S\u{cd}, it\u{2019}s 9\u{202f}am" }));
+    let report = suite(vec![scenario.says("si\u{301}, it's\u{a0}9 am")]).run().await.unwrap();
+    assert_eq!(report.trials()[0].verdict, TrialVerdict::Passed);
 }
 
 #[tokio::test]
