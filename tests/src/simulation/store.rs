@@ -83,6 +83,8 @@ async fn apply(world: World, record: SessionRecord) -> Result<(), StoreError> {
     let tenant = record.summary().tenant().unwrap_or_default();
     let before = Records::read(&world.store, tenant).await;
     world.store.commit(record.clone()).await?;
+    // An erasure may have freed this session's key, and not have made its next call yet.
+    note_erased(&world).await;
     let after = Records::read(&world.store, tenant).await;
     world.tell(format_args!(
         "saved revision {} of {:.4} at {}",

@@ -1,5 +1,7 @@
 //! A person who writes, approves, gives up and retries.
 
+use std::time::{Duration, SystemTime};
+
 use picoflow::{
     Attachment, CancelToken, Engine, Error, ErrorCode, Message, Reply, SessionId, Turn,
 };
@@ -8,7 +10,7 @@ use tokio::time::{sleep, timeout};
 use super::{Actors, KEY};
 use crate::simulation::audit::Acknowledged;
 use crate::simulation::documents::check_sources;
-use crate::simulation::flow::FLOW;
+use crate::simulation::flow::{EARLY_YES, FLOW, QUESTION};
 use crate::simulation::screen::{REFUSAL, SECRET};
 
 const TRIES: usize = 3;
@@ -63,18 +65,19 @@ impl Actors<'_> {
         // Without a request id, a turn is not safe to repeat.
         let request = (self.world.below(4) > 0).then(|| id.to_owned());
         let turn = self.turn().message(message);
+        let before = self.world.now() - Duration::from_secs(1);
         let mut reply = self.ask(turn, request, Some(text)).await;
+        if reply.as_ref().is_some_and(|it| it.text() == QUESTION) {
+            let (yes, time) = *self
+                .world
+                .pick(&[("yes", self.world.now()), (EARLY_YES, before)]);
+            return self.agree(id, yes, time).await;
+        }
         while let Some(approval) = reply.as_ref().and_then(Reply::approval) {
             let answer = match self.world.below(5) {
                 0 => return,
                 1 => self.turn().deny(approval.id(), format!("No{secret}")),
-                2 => {
-                    // It is for whatever has been asked by now, of this user or another.
-                    self.world.audit().consent_to_all_asked();
-                    let yes = self.turn().message("yes").sent_at(self.world.now());
-                    self.ask(yes, Some(format!("{id} yes")), None).await;
-                    return;
-                }
+                2 => return self.agree(id, "yes", self.world.now()).await,
                 _ => {
                     self.world.audit().consent_to(approval.calls());
                     self.turn().approve(approval.id())
@@ -83,6 +86,13 @@ impl Actors<'_> {
             let request = format!("{id} {}", approval.id());
             reply = self.ask(answer, Some(request), None).await;
         }
+    }
+
+    /// It is for whatever has been asked by then, of this user or another.
+    async fn agree(&self, id: &str, yes: &str, time: SystemTime) {
+        self.world.audit().consent_to_all_asked();
+        let yes = self.turn().message(yes).sent_at(time);
+        self.ask(yes, Some(format!("{id} yes")), None).await;
     }
 
     async fn ask(

@@ -134,12 +134,21 @@ counted!(Desk(memory = "shared"): Step {
     }
 });
 
+pub const QUESTION: &str = "Do you agree?";
+/// A user words a yes thus if it was sent before the question.
+pub const EARLY_YES: &str = "YES";
+
 counted!(Till(memory = "shared"): LogicStep {
     async fn run(&mut self, cx: &mut Cx) -> Result<Route> {
         stumble(cx, "run").await?;
+        if cx.answer_to(QUESTION).is_some() {
+            let is_early = cx.user_message().is_some_and(|it| it.text() == EARLY_YES);
+            cx.service::<World>()?.audit().demand(!is_early, "a yes answered a later question");
+            return Ok(direct("Agreed"));
+        }
         Ok(match cx.service::<World>()?.below(5) {
             0 => direct(""),
-            1 => direct("Noted"),
+            1 => direct(QUESTION),
             2 => direct("Noted").and_go::<Desk>(),
             3 => go::<Sort>(),
             _ => go::<Desk>(),
