@@ -168,8 +168,9 @@ async fn survive_kills(store: &str, scratch: &Scratch) {
     let plain = serve(Api::new(engine.clone()).router()).await;
     let mut kills = 0usize;
     let ordered = |all: &[Customer]| all.iter().map(|it| it.orders).sum::<usize>();
-    while kills < scaled(20) || ordered(&customers) < LEAST_ORDERS {
+    while kills < scaled(20) || ordered(&customers) < scaled(LEAST_ORDERS) {
         kills += 1;
+        assert!(kills < scaled(20) + 200, "the server gets nothing done");
         // A slow machine gets longer lives, until it has done enough.
         let longest_life = 60 + 20 * kills.saturating_sub(scaled(20)) as u64;
         let server = start_tracing(store, scratch).await;

@@ -73,8 +73,9 @@ async fn survive_kills(store: &str, scratch: &Scratch) {
     let mut replicas = vec![start().await, start().await];
     let mut kills = 0usize;
     let acknowledged = |all: &[Webhook]| all.iter().map(|it| it.acknowledged.len()).sum::<usize>();
-    while kills < scaled(20) || acknowledged(&webhooks) < LEAST_NOTES {
+    while kills < scaled(20) || acknowledged(&webhooks) < scaled(LEAST_NOTES) {
         kills += 1;
+        assert!(kills < scaled(20) + 200, "the server gets nothing done");
         // A slow machine gets longer lives, until it has done enough.
         let longest_life = 40 + 20 * kills.saturating_sub(scaled(20)) as u64;
         let doomed = replicas.swap_remove(random.usize(..2));

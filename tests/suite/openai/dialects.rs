@@ -111,6 +111,20 @@ async fn a_deployment_that_refuses_cache_marks_is_asked_again_without() {
 }
 
 #[tokio::test]
+async fn audio_that_only_the_total_has_is_not_output() {
+    for audio in [100, u64::MAX] {
+        let usage = json!({
+            "prompt_tokens": 30, "completion_tokens": 5, "total_tokens": 135,
+            "prompt_tokens_details": { "audio_tokens": audio },
+        });
+        let reply = json!({ "choices": [{ "message": { "content": "Hi" } }], "usage": usage });
+        let (response, _) =
+            exchange(|it| it, hello(Model::new("main", "voxtral")), (200, reply)).await;
+        assert_eq!(response.unwrap().usage(), Usage::new(30, 5));
+    }
+}
+
+#[tokio::test]
 async fn reasoning_that_only_the_total_has_counts_also_in_an_answer_that_failed() {
     let usage = json!({
         "prompt_tokens": 30, "completion_tokens": 5, "total_tokens": 135,
