@@ -1,11 +1,10 @@
 //! What a document knows of its journal.
 
 use std::fmt;
-use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::Timestamp;
+use crate::data::{Timestamp, is_default};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -13,7 +12,7 @@ pub(crate) struct Bookmark {
     /// The number of the last entry, so that a journal which ends early is known to be damaged.
     pub length: u64,
     /// An engine that keeps no journal has saved the session since.
-    #[serde(default, skip_serializing_if = "Not::not")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub lapsed: bool,
     /// The last turn, if it had a request id and has no reply yet.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -1,11 +1,9 @@
 //! A document to JSON and back. Format 1 is format 2 with fewer properties, and is only read.
 
-use std::ops::Not;
-
 use serde::{Deserialize, Serialize};
 
 use super::{Document, FlowState, Review};
-use crate::data::{SessionId, Status};
+use crate::data::{SessionId, Status, is_default};
 use crate::error::{BoxError, Error, ErrorCode};
 use crate::json::{self, UnknownField};
 
@@ -24,7 +22,7 @@ impl Document {
             format: u32,
             #[serde(flatten)]
             header: &'a Document,
-            #[serde(rename = "approvalsStand", skip_serializing_if = "Not::not")]
+            #[serde(rename = "approvalsStand", skip_serializing_if = "is_default")]
             approvals_stand: bool,
             flow: &'a FlowState,
         }

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use uuid::Uuid;
 
 use super::state::StoredStep;
-use crate::data::{ApprovalId, Message, Timestamp};
+use crate::data::{ApprovalId, Message, Timestamp, is_default};
 
 /// What the sessions and records of one customer, or of one key, are found by.
 ///
@@ -54,11 +54,7 @@ pub(crate) struct FollowUp {
     pub via: Option<String>,
     pub context: Option<Arc<RawValue>>,
     /// The key and the way were named for it. Its owner then only lets an erasure find it.
-    #[serde(
-        rename = "addressed",
-        default,
-        skip_serializing_if = "std::ops::Not::not"
-    )]
+    #[serde(rename = "addressed", default, skip_serializing_if = "is_default")]
     pub is_addressed: bool,
 }
 

@@ -3,11 +3,10 @@
 //! The results are never rolled back. This is, with the code that asked for them: after a failure,
 //! a crash or a rewind, that code finds its effect as it did the first time.
 
-use std::ops::Not;
-
 use serde::{Deserialize, Serialize};
 
 use super::{Item, List};
+use crate::data::is_default;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -16,7 +15,7 @@ pub(crate) struct EffectUse {
     /// How many actions have had the key before this one.
     pub earlier: u32,
     /// Something else has been done since, which may have undone it.
-    #[serde(default, skip_serializing_if = "Not::not")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub is_past: bool,
 }
 

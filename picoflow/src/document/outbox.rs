@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Item;
-use crate::data::{Answer, ApprovalId, Diagnostic, Timestamp, WorkId};
+use crate::data::{Answer, ApprovalId, Diagnostic, Timestamp, WorkId, is_default};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Outgoing {
@@ -41,7 +41,7 @@ pub(crate) struct Question {
     pub delivery: Option<WorkId>,
     /// When it was made, and later when it was delivered.
     pub at: Timestamp,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub is_cut_off: bool,
 }
 

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Item;
-use crate::data::Answer;
+use crate::data::{Answer, is_default};
 
 /// A turn that carried a request id. With no reply, its input is stored but it did not finish.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -11,7 +11,7 @@ pub(crate) struct Receipt {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reply: Option<Answer>,
     /// A later turn took the session first, so this one will never have a reply.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub abandoned: bool,
     /// Only for a chat client: its own name for this attempt, if it gives one. Under another name, the same message asks for a new reply.
     #[serde(default, skip_serializing_if = "Option::is_none")]

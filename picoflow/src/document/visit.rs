@@ -1,6 +1,5 @@
 //! What a step has from when it is entered until it is left. A detour keeps it.
 
-use std::ops::Not;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +8,7 @@ use serde_json::{Map, Value};
 use uuid::Uuid;
 
 use super::Review;
-use crate::data::{Approval, ContentType, ToolCall, fingerprint};
+use crate::data::{Approval, ContentType, ToolCall, fingerprint, is_default};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -40,7 +39,7 @@ pub(crate) struct Filling {
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub offered: Map<String, Value>,
     /// The user was shown exactly these values, to confirm them.
-    #[serde(default, skip_serializing_if = "Not::not")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub was_shown: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub completion: Option<Completion>,

@@ -1,12 +1,11 @@
 use std::fmt;
-use std::ops::Not;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::Serialize;
 
 use super::{Fact, Source, TurnId};
-use crate::data::Timestamp;
+use crate::data::{Timestamp, is_default};
 
 /// One thing that happened in a session. Its `Display` is that of its fact.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -21,7 +20,7 @@ pub struct Entry {
     pub(crate) label: Option<Arc<str>>,
     #[serde(flatten)]
     pub(super) source: Option<Source>,
-    #[serde(skip_serializing_if = "Not::not")]
+    #[serde(skip_serializing_if = "is_default")]
     pub(super) is_rewound: bool,
     pub(super) fact: Fact,
 }

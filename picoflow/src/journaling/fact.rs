@@ -1,5 +1,4 @@
 use std::fmt;
-use std::ops::Not;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -46,7 +45,7 @@ pub enum Fact {
         #[serde(default, skip_serializing_if = "is_default")]
         content_type: ContentType,
         /// Whether the conversation is over.
-        #[serde(default, skip_serializing_if = "Not::not")]
+        #[serde(default, skip_serializing_if = "is_default")]
         completed: bool,
         /// The calls that it asked a person about.
         #[serde(default, skip_serializing_if = "Option::is_none")]

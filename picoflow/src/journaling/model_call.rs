@@ -1,12 +1,11 @@
 use std::fmt;
-use std::ops::Not;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::pieces::Piece;
-use crate::data::{Model, hex, millis};
+use crate::data::{Model, hex, is_default, millis};
 use crate::document::Place;
 use crate::provider::{ModelResponse, ProviderError};
 
@@ -16,7 +15,7 @@ use crate::provider::{ModelResponse, ProviderError};
 #[serde(rename_all = "camelCase")]
 pub struct ModelCall {
     pub(super) model: Model,
-    #[serde(default, skip_serializing_if = "Not::not")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(super) is_decision: bool,
     /// Never stored here. A reader fills it in.
     #[serde(default, skip_serializing_if = "String::is_empty")]

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Model, Usage};
+use crate::data::{Model, Usage, is_default};
 use crate::error::{Error, ErrorCode};
 
 /// The kinds of [`ProviderError`], which decide whether the engine retries.
@@ -49,10 +49,10 @@ pub struct ProviderError {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) hint: Option<Box<str>>,
     /// The adapter refused a file of the user's, and sent nothing.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(super) is_about_file: bool,
     /// The server has no model of that name.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) is_about_model: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     usage: Option<Box<Usage>>,

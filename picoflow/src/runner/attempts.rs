@@ -85,7 +85,7 @@ impl Asking for Attempts {
     }
 
     async fn is_accepted(&self, cx: &mut Cx) -> Result<Option<bool>, Error> {
-        let purpose = model_call::Purpose::Aside;
+        let purpose = model_call::Purpose::Other;
         Ok(
             match model_call::attempt(cx, &self.request, self.budget, purpose).await? {
                 Ok(response) => Some(response.finish_reason() != FinishReason::Blocked),

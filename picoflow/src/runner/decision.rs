@@ -107,7 +107,7 @@ impl Asking for Attempts {
         let mut attempts = 0;
         let kind = loop {
             attempts += 1;
-            let attempt = model_call::attempt(cx, &self.request, self.budget, Purpose::Decision);
+            let attempt = model_call::attempt(cx, &self.request, self.budget, Purpose::Other);
             let mut answers = match attempt.await? {
                 Ok(response) => Value::Object(response.answers),
                 Err(cause)
@@ -140,7 +140,7 @@ impl Asking for Attempts {
 
     async fn is_accepted(&self, cx: &mut Cx) -> Result<Option<bool>, Error> {
         Ok(
-            match model_call::attempt(cx, &self.request, self.budget, Purpose::Decision).await? {
+            match model_call::attempt(cx, &self.request, self.budget, Purpose::Other).await? {
                 Ok(_) => Some(true),
                 Err(error) => Cause::of(&error).map(|_| false),
             },

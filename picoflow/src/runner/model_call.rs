@@ -1,6 +1,7 @@
 //! One attempt to call a model: its fallbacks, its limit, its cost, its span and its trace.
 
 use std::borrow::Cow;
+use std::iter::once;
 use std::sync::Arc;
 
 use tokio::time::sleep;
@@ -29,10 +30,8 @@ type Attempt<T> = Result<Result<T, ProviderError>, Error>;
 pub(super) enum Purpose {
     /// A chat step's own, which a newer message may interrupt.
     Pass { streams: bool },
-    /// A decision step's own, which may be interrupted too.
-    Decision,
-    /// A summary's, or one that users' code makes.
-    Aside,
+    /// A decision's, a summary's, or one that users' code makes.
+    Other,
 }
 
 /// A request for a chat model, or for a decision.
@@ -76,24 +75,24 @@ async fn send_or_fall_back<R: Request>(
     let runtime = Arc::clone(&cx.turn.runtime);
     let providers = &runtime.providers;
     let first = request.model();
-    let serving = |fallback: &Model| providers.serving(fallback.clone());
+    // The first is redirected already, and its fallbacks are not.
+    let fallbacks = first
+        .fallbacks()
+        .iter()
+        .map(|it| providers.serving(it.clone()));
+    let models = Vec::from_iter(once(first.clone()).chain(fallbacks));
     let mut request = Cow::Borrowed(request);
     let mut errors: Vec<ProviderError> = Vec::new();
     // Models that keep failing are passed over, unless all of them do.
     for tries_all in [false, true] {
-        for index in 0..=first.fallbacks().len() {
-            // The first is redirected already, and its fallbacks are not.
-            let fallback = index
-                .checked_sub(1)
-                .map(|at| serving(&first.fallbacks()[at]));
-            let model = fallback.as_ref().unwrap_or(first);
+        for (place, model) in models.iter().enumerate() {
             if !tries_all && !providers.health.admits(model, cx.tenant()) {
                 continue;
             }
             if let Some(error) = errors.last() {
                 report_retry(cx, error);
             }
-            let is_fallback = fallback.is_some();
+            let is_fallback = place > 0;
             if is_fallback {
                 request.to_mut().set_model(model.clone());
             }

@@ -24,7 +24,7 @@ impl Cx {
         let mut attempts = 0;
         let cause = loop {
             attempts += 1;
-            match model_call::attempt(self, &request, budget, model_call::Purpose::Aside).await? {
+            match model_call::attempt(self, &request, budget, model_call::Purpose::Other).await? {
                 Ok(response) => return Ok(*response),
                 Err(cause) if cause.is_retryable() && budget.allows_retry(attempts, &cause) => {
                     model_call::back_off(self, budget, attempts, &cause).await?;

@@ -112,7 +112,7 @@ async fn summarise(
     };
     let request = blank.with_prompt(PROMPT).with_messages([text.into()]);
     let budget = cx.turn.plan.budget(CallPolicy::new())?;
-    let response = match model_call::attempt(cx, &request, budget, model_call::Purpose::Aside).await
+    let response = match model_call::attempt(cx, &request, budget, model_call::Purpose::Other).await
     {
         Err(error) if error.code() == ErrorCode::Refused => {
             return Ok(Err(Problem::Other(error.to_string())));

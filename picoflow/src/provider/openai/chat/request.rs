@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::messages::messages;
+use crate::data::is_default;
 use crate::provider::openai::dialect::{self, Dialect, Target};
 use crate::provider::wire::{Body, Fields, Outgoing, Output, object};
 
@@ -19,7 +20,7 @@ struct Tool<'a> {
 struct Function<'a> {
     name: &'a str,
     description: &'a str,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[serde(skip_serializing_if = "is_default")]
     strict: bool,
     parameters: Cow<'a, Value>,
 }
