@@ -12,8 +12,8 @@ mod input;
 mod journal;
 mod keys;
 mod lease;
-#[cfg(feature = "server")]
 mod line;
+#[cfg(feature = "server")]
 mod live;
 mod new_session;
 mod polling;
