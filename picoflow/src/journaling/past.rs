@@ -2,9 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::value::to_raw_value;
-
-use super::fact::spoken;
 use super::model_call::Offer;
 use super::pieces::{Raw, apply};
 use super::reader::{Save, Traced};
@@ -270,10 +267,7 @@ impl Past<'_> {
 
         let mut sum = Sum::default();
         for save in counted {
-            let spoken = spoken(save.facts())
-                .iter()
-                .map(|message| to_raw_value(message).map(Raw::from))
-                .collect::<Result<Vec<_>, _>>()?;
+            let spoken = save.spoken()?;
             for fact in save.facts() {
                 match fact {
                     // A snapshot follows.

@@ -4,6 +4,10 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use serde_json::value::to_raw_value;
+
+use super::fact::spoken;
+use super::pieces::Raw;
 use super::rows::{JournalRow, Stored, TraceRow, unseal};
 use super::{Entry, Fact, TurnId};
 use crate::data::{Attachment, File, SessionId, Timestamp};
@@ -55,6 +59,12 @@ impl Save {
 
     pub fn facts(&self) -> impl Iterator<Item = &Fact> {
         self.row.entries.iter().map(|stored| &*stored.2)
+    }
+
+    /// The messages that its changes share with its other facts.
+    pub fn spoken(&self) -> Result<Vec<Raw>, serde_json::Error> {
+        let pack = |message| to_raw_value(&message).map(Raw::from);
+        spoken(self.facts()).into_iter().map(pack).collect()
     }
 }
 

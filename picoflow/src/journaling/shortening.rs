@@ -1,8 +1,10 @@
 //! Shortens a reply in the rows that have it.
 
+use super::pieces::Piece;
+use super::reader::Save;
 use super::rows::seal;
 use super::{Fact, Reader};
-use crate::error::Error;
+use crate::error::{BoxError, Error};
 use crate::store::{RowChange, Shelf};
 
 /// How many entries back it looks.
@@ -17,6 +19,7 @@ impl Reader<'_> {
         let mut changes = Vec::new();
         for mut save in self.saves(after, end, u32::MAX).await?.into_iter().rev() {
             let left = cuts.len();
+            unshare(&mut save).map_err(|cause| self.corrupt(cause))?;
             for stored in save.row.entries.iter_mut().rev() {
                 if let Fact::Replied { text, .. } | Fact::Remarked { text } = stored.2.to_mut()
                     && let Some((_, heard)) = cuts.next_if(|(said, _)| said == text)
@@ -31,4 +34,21 @@ impl Reader<'_> {
         }
         Ok(changes)
     }
+}
+
+/// Gives its changes their own copy of what was said, so that they still add up to the state that was saved.
+fn unshare(save: &mut Save) -> Result<(), BoxError> {
+    let spoken = save.spoken()?;
+    for stored in &mut save.row.entries {
+        let Fact::Changed(changed) = stored.2.to_mut() else {
+            continue;
+        };
+        for piece in changed.0.values_mut().flatten() {
+            if let Piece::Shared(index) = *piece {
+                let message = spoken.get(index).ok_or("a change names no message")?;
+                *piece = Piece::New(message.clone());
+            }
+        }
+    }
+    Ok(())
 }

@@ -9,7 +9,6 @@ use picoflow::store::backend::{CustomerQuery, Shelf};
 use picoflow::{Engine, ErrorCode, Result, Session, SessionId, Status, Turn};
 use tokio::time::sleep;
 
-use super::actors::channels::CALLER;
 use super::audit::demand;
 use super::flow::{Books, FLOW, Label, Release};
 use super::journal;
@@ -54,8 +53,7 @@ pub async fn check(world: &World, replicas: &[Replica], texts: &[String]) -> Res
             let is_kept = session.state::<Label>()?.text == session.state::<Books>()?.label;
             demand(is_kept, || "an old replica wiped a renamed field".into())?;
         }
-        // A reply that was cut off is shortened in the journal, which then no longer shows that save as it was.
-        if world.storage != Storage::Split && session.owner() != Some(CALLER) {
+        if world.storage != Storage::Split {
             journal::check(world, &reader, session.id()).await?;
         }
     }

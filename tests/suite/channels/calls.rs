@@ -209,6 +209,23 @@ async fn a_reply_that_a_noise_cut_off_is_made_again() {
     );
 }
 
+#[tokio::test]
+async fn a_cut_leaves_the_states_before_it_as_they_were_saved() {
+    let engine = tables(&MockModel::new().says("At nine.")).build().unwrap();
+    let reply = engine
+        .run(Turn::new("Tables").message("When?"))
+        .await
+        .unwrap();
+    engine.cut_off(&reply, "").await.unwrap();
+    let journal = engine.journal(reply.session());
+    let cut = journal.entries().await.unwrap().last().unwrap().turn();
+    let before = journal.state_before(cut.unwrap()).await.unwrap();
+    assert_eq!(
+        before.messages_in("Desk").last().unwrap().text(),
+        "At nine."
+    );
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_question_that_was_cut_off_approves_nothing() {
     const QUESTION: &str = "Pay the bill. Shall I go ahead?";

@@ -10,7 +10,7 @@ use super::Actors;
 use crate::simulation::flow::FLOW;
 
 const TEXTER: &str = "texter";
-pub const CALLER: &str = "caller";
+const CALLER: &str = "caller";
 pub const APOLOGY: &str = "Sorry";
 
 impl Actors<'_> {
