@@ -151,9 +151,11 @@ impl Ledger {
             writer.has_customers_tag = true;
             changes.tags.push(Tag::customer(tenant, customer));
         }
-        if let Some(follow_up) = writer.takes_follow_up.take() {
-            changes.removed.push(follow_up.0.clone());
-            changes.expected.push(*follow_up);
+        if let Some((id, version)) = writer.takes_record.take().map(|it| *it) {
+            changes.removed.push(id.clone());
+            changes
+                .expected
+                .extend(version.map(|version| (id, version)));
         }
         if let Some(work) = flow.and_then(|flow| flow.customers.as_deref()) {
             save.handlers = self.handlers.clone().filter(|_| !document.is_fork());

@@ -134,9 +134,9 @@ impl Ledger {
         self
     }
 
-    /// The next save deletes this follow-up's record, and fails if that has another version by then.
-    pub fn taking_follow_up(mut self, id: String, version: u64) -> Self {
-        self.writer.get_mut().takes_follow_up = Some((id, version).into());
+    /// The next save deletes this record. With a version, it fails if the record has another by then.
+    pub fn taking_record(mut self, id: String, version: Option<u64>) -> Self {
+        self.writer.get_mut().takes_record = Some((id, version).into());
         self
     }
 

@@ -46,8 +46,8 @@ pub(super) struct Writer {
     /// The inbox rows up to this one have been removed.
     pub taken: u64,
     pub lease: Option<HeldLease>,
-    /// The id and the version of the follow-up that the next save takes in.
-    pub takes_follow_up: Option<Box<(String, u64)>>,
+    /// The id of the record that the next save deletes, and any version that it must have.
+    pub takes_record: Option<Box<(String, Option<u64>)>>,
     /// How many of the turn's own follow-ups are saved.
     pub saved_follow_ups: usize,
     /// The store has the tag of the session's customer.

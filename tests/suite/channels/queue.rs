@@ -212,6 +212,23 @@ async fn a_turn_that_never_gets_a_session_is_apologised_for_too() {
     );
 }
 
+#[tokio::test]
+async fn and_that_save_takes_it_from_the_queue() {
+    let store = MemoryStore::new();
+    let loses_answer = spy_on(store.clone(), |_| Some(Fault::Unacknowledged));
+    let engine = builder::<Broken>(&echo())
+        .store(loses_answer)
+        .build()
+        .unwrap();
+    let turn = Turn::new("Broken").key(ADA).message("Hello");
+    engine.enqueue(turn, "Sorry").await.unwrap();
+    engine.shutdown().await;
+    let engine = builder::<Broken>(&echo()).store(store).build().unwrap();
+    let export = engine.customer_by_key(ADA).export().await.unwrap();
+    assert!(!export.contains("queued"), "{export}");
+    assert_eq!(delivered(&engine).await, ["Sorry"]);
+}
+
 #[tokio::test(start_paused = true)]
 async fn bad_turns_and_floods_are_refused_before_they_are_stored() {
     let model = MockModel::new()

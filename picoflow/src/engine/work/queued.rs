@@ -269,7 +269,8 @@ impl Taken {
         };
         let plan = core.plan(&turn.flow)?;
         let ledger = new.open(core, SessionId::random(), plan, turn.party(), None)?;
-        let mut session = OpenSession::new(ledger);
+        // The key's own sessions get no receipt, which would keep the turn from running again.
+        let mut session = OpenSession::new(ledger.taking_record(self.id.clone(), None));
         session.end();
         Ok(session)
     }
