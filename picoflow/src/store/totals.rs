@@ -23,6 +23,6 @@ pub struct Total {
 pub struct Additions {
     /// The flow's first id, so that a rename keeps its totals.
     pub flow: &'static str,
-    /// In order. No two are for the same total.
+    /// In order, so that a store which locks each cannot deadlock. No two are for the same total.
     pub totals: Vec<Total>,
 }

@@ -1,11 +1,15 @@
 //! What only the PostgreSQL store has.
 
+use std::cell::Cell;
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use futures_util::future::{join_all, try_join_all};
 use picoflow::prelude::*;
 use picoflow::provider::{ModelRequest, Provider, ProviderError, TextSink};
-use picoflow::store::PostgresStore;
+use picoflow::store::backend::{Additions, SessionRecord, Tenants, Total, TotalsQuery};
+use picoflow::store::{PostgresStore, SessionSummary, Store};
+use picoflow::{SessionId, Status};
 use tokio::sync::Barrier;
 
 use super::Scratch;
@@ -36,28 +40,51 @@ async fn replicas_that_start_together_make_one_schema_and_refuse_a_newer_one() {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL: run it under tests/with-postgres"]
-async fn additions_that_move_into_the_totals_count_once_at_every_moment() {
+async fn reports_that_race_with_saves_and_batches_have_each_finished_save_once() {
     let database = Database::create().await;
-    let sql = database.sql().await;
-    PostgresStore::connect(&database.url).await.unwrap();
-    let number = async |query| sql.query_one(query, &[]).await.unwrap().get::<_, i64>(0);
-    let save = async |_| {
-        let add = "SELECT picoflow_add_totals('Flow', '', '{1,1}', '{v,v}', '{up,down}', '{0,0}', '{1,-1}')
-            FROM generate_series(1, 10)";
-        let sql = database.sql().await;
-        for _ in 0..100 {
-            sql.batch_execute(add).await.unwrap();
+    let store = PostgresStore::connect(&database.url).await.unwrap();
+    let (begun, finished) = (Cell::new(0i64), Cell::new(0));
+    let query = TotalsQuery {
+        flow: "Flow",
+        tenants: Tenants::All,
+        first_day: 0,
+        now: UNIX_EPOCH,
+    };
+    let save_and_report = async |_| {
+        for day in 0..25 {
+            let id: SessionId = format!("{:032x}", begun.get()).parse().unwrap();
+            let summary = SessionSummary::new(id, "Flow", "Step", Status::Running, UNIX_EPOCH);
+            let total = |day| Total {
+                day,
+                variant: "".into(),
+                name: "it's \"ü\"".into(),
+                ends: None,
+                amount: 1,
+            };
+            let additions = Additions {
+                flow: "Flow",
+                totals: vec![total(0), total(day + 1)],
+            };
+            let record =
+                SessionRecord::new(summary, 1, "{}".into()).with_additions(Some(additions));
+            begun.set(begun.get() + 1);
+            store.commit(record).await.unwrap();
+            finished.set(finished.get() + 1);
+            // That adds a batch up.
+            store.expire_counts(UNIX_EPOCH).await.unwrap();
+
+            let least = finished.get();
+            let totals = store.totals(&query).await.unwrap();
+            let counted = totals.iter().find(|it| it.day == 0).unwrap();
+            assert_eq!(counted.name, total(0).name);
+            assert!((least..=begun.get()).contains(&counted.amount));
             assert_eq!(
-                number("SELECT sum(amount)::bigint FROM picoflow_totals").await,
-                0
+                totals.iter().map(|it| it.amount).sum::<i64>(),
+                2 * counted.amount
             );
         }
     };
-    join_all((0..8).map(save)).await;
-
-    let ups = "SELECT sum(amount)::bigint FROM picoflow_totals WHERE name = 'up'";
-    assert_eq!(number(ups).await, 8000);
-    assert_eq!(number("SELECT count(*) FROM ONLY picoflow_totals").await, 2);
+    join_all((0..8).map(save_and_report)).await;
 }
 
 #[tokio::test]

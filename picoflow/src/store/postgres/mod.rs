@@ -95,6 +95,7 @@ impl Driver for PostgresStore {
     // As an array, the subquery runs once and leads the planner to the index.
     const AMONG: [&str; 2] = ["= ANY(ARRAY(", "))"];
     const WRITES_LOCK_ALL: bool = false;
+    const TOTALS: &str = totals::ALL;
     const KINDS: &str = "WITH RECURSIVE kinds AS (
         (SELECT failure, status, flow, step FROM picoflow_sessions ORDER BY 1, 2, 3, 4 LIMIT 1)
         UNION ALL
@@ -126,10 +127,17 @@ impl Driver for PostgresStore {
     }
 
     async fn write(&self, write: Write) -> Result<Written, StoreError> {
+        if write.additions.is_some() {
+            totals::add_up_now_and_then(&self.pool);
+        }
         match write.deletes {
             true => self.pool.query(&wire::as_one(write), Timeouts::NONE).await,
             false => self.pool.frequent(&wire::as_one(write)).await,
         }
+    }
+
+    async fn settle_totals(&self) {
+        totals::add_up(&self.pool).await;
     }
 
     /// Only a vacuum can.

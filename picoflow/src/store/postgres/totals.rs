@@ -1,21 +1,47 @@
-//! Adds a commit's share to the totals.
+//! A commit only appends its share of the totals. The shares are added up in batches.
 
-use crate::store::sql::{Statement, Value, end_of};
-use crate::store::{Additions, Total};
+use super::pool::{Pool, Timeouts};
+use crate::store::Additions;
+use crate::store::sql::{Statement, shares};
+
+/// On average. A report reads the rest one by one.
+const COMMITS_A_BATCH: u32 = 256;
+
+/// The array hides the table's dead rows from the planner, whose estimate would turn its slow JIT on.
+pub(super) const ALL: &str = "(TABLE picoflow_totals UNION ALL
+    SELECT it->>0, it->>1, (it->2)::bigint, it->>3, it->>4, (it->5)::bigint, (it->6)::bigint
+    FROM unnest(ARRAY(TABLE picoflow_additions)) totals, jsonb_array_elements(totals) it) totals";
+
+/// Batches that meet lock their rows in the same order, so they cannot deadlock.
+const ADD_UP: &str = "WITH moved AS (
+        DELETE FROM picoflow_additions WHERE ctid = ANY(ARRAY(SELECT ctid FROM picoflow_additions LIMIT 10000)) RETURNING totals)
+    INSERT INTO picoflow_totals AS kept
+    SELECT it->>0, it->>1, (it->2)::bigint, it->>3, it->>4, (it->5)::bigint, sum((it->6)::bigint)
+    FROM moved, jsonb_array_elements(totals) it GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY 1, 2, 3, 4, 5, 6
+    ON CONFLICT (flow, tenant, day, variant, name, ends) DO UPDATE SET amount = kept.amount + excluded.amount";
 
 /// A call of the fourth migration's function.
-pub(super) fn add(tenant: &str, additions: &Additions) -> Statement {
-    let totals = || additions.totals.iter();
-    let numbers = |of: fn(&Total) -> i64| Value::NumberArray(totals().map(of).map(Some).collect());
-    let texts =
-        |of: fn(&Total) -> &str| Value::TextArray(totals().map(of).map(Into::into).collect());
-    Statement::default()
-        .with("picoflow_add_totals(", additions.flow)
-        .with(", ", tenant)
-        .with(", ", numbers(|total| total.day.into()))
-        .with(", ", texts(|total| &total.variant))
-        .with(", ", texts(|total| &total.name))
-        .with(", ", numbers(end_of))
-        .with(", ", numbers(|total| total.amount))
-        .then(")")
+pub(super) fn append(tenant: &str, additions: &Additions) -> Statement {
+    let json = serde_json::to_string(&Vec::from_iter(shares(tenant, additions)));
+    let json = json.expect("texts and numbers are JSON");
+    Statement::default().with("picoflow_add(", &*json).then(")")
+}
+
+/// If it fails, the next batch has its rows.
+pub(super) async fn add_up(pool: &Pool) {
+    if pool
+        .query(&Statement::new(ADD_UP), Timeouts::TURN)
+        .await
+        .is_err()
+    {
+        tracing::warn!("a batch of the reports' additions was not added up");
+    }
+}
+
+/// No turn waits for it.
+pub(super) fn add_up_now_and_then(pool: &Pool) {
+    if fastrand::u32(..COMMITS_A_BATCH) == 0 {
+        let pool = pool.clone();
+        tokio::spawn(async move { add_up(&pool).await });
+    }
 }

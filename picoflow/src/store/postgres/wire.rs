@@ -18,7 +18,7 @@ pub(super) fn as_one(write: Write) -> Statement {
         main = main.then(", set_config('synchronous_commit', 'off', true)");
     }
     if let Some((tenant, additions)) = &write.additions {
-        main = main.join(", ", totals::add(tenant, additions));
+        main = main.join(", ", totals::append(tenant, additions));
     }
     if write.before.is_none() && write.after.is_empty() {
         return main;
@@ -71,7 +71,6 @@ fn typed(value: &Value) -> (Box<dyn ToSql + Send + Sync + '_>, Type) {
         Value::Number(number) => (Box::new(number), Type::INT8),
         Value::Id(id) => (Box::new(id.0), Type::UUID),
         Value::NumberArray(numbers) => (Box::new(numbers), Type::INT8_ARRAY),
-        Value::TextArray(texts) => (Box::new(texts), Type::TEXT_ARRAY),
         Value::BytesArray(items) => {
             let items = Vec::from_iter(items.iter().map(|item| &**item));
             (Box::new(items), Type::BYTEA_ARRAY)

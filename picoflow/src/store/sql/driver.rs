@@ -21,6 +21,8 @@ pub trait Driver: Send + Sync + 'static {
     const AMONG: [&str; 2];
     /// Whether a write keeps other processes out even if it changes nothing.
     const WRITES_LOCK_ALL: bool;
+    /// What to read the totals from.
+    const TOTALS: &str = "picoflow_totals";
     /// Begins a query with `kinds`: each failure, status, flow and step that some session has.
     const KINDS: &str;
 
@@ -34,6 +36,11 @@ pub trait Driver: Send + Sync + 'static {
     fn read(&self, query: Statement) -> impl Future<Output = Result<Vec<Row>, StoreError>> + Send;
 
     fn write(&self, write: Write) -> impl Future<Output = Result<Written, StoreError>> + Send;
+
+    /// Moves into `picoflow_totals` what only [`Self::TOTALS`] has.
+    fn settle_totals(&self) -> impl Future<Output = ()> + Send {
+        async {}
+    }
 
     /// Removes what copies it can of all that was deleted.
     fn erase_deleted(&self) -> impl Future<Output = Result<(), StoreError>> + Send;

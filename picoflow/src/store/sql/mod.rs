@@ -22,4 +22,4 @@ pub(super) use row::{Cell, Row};
 pub(super) use rows::{OR_REPLACE, stored_key};
 pub(super) use sessions::insert_probe;
 pub(super) use statement::{Statement, Value};
-pub(super) use totals::end_of;
+pub(super) use totals::shares;

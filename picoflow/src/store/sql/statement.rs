@@ -12,8 +12,6 @@ pub enum Value {
     #[cfg(feature = "postgres")]
     NumberArray(Vec<Option<i64>>),
     #[cfg(feature = "postgres")]
-    TextArray(Vec<String>),
-    #[cfg(feature = "postgres")]
     BytesArray(Vec<Arc<[u8]>>),
 }
 

@@ -237,11 +237,12 @@ impl<D: Driver> Store for D {
     }
 
     async fn totals(&self, query: &TotalsQuery) -> Result<Vec<Total>, StoreError> {
-        let rows = self.read(totals::find(query)).await?;
+        let rows = self.read(totals::find::<D>(query)).await?;
         rows.into_iter().map(totals::total).collect()
     }
 
     async fn expire_counts(&self, time: SystemTime) -> Result<u64, StoreError> {
+        self.settle_totals().await;
         run_batch(self, totals::expire(time.into())).await?;
         repeat_batch(self, counts::expire(time.into())).await
     }

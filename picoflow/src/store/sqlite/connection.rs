@@ -160,9 +160,7 @@ impl ToSql for Value {
             Self::Number(number) => number.to_sql(place),
             Self::Id(id) => id.to_string().into_sql(place),
             #[cfg(feature = "postgres")]
-            Self::NumberArray(_) | Self::TextArray(_) | Self::BytesArray(_) => {
-                Err(rusqlite::Error::InvalidQuery)
-            }
+            Self::NumberArray(_) | Self::BytesArray(_) => Err(rusqlite::Error::InvalidQuery),
         }
     }
 }

@@ -37,26 +37,16 @@ CREATE INDEX picoflow_totals_day ON picoflow_totals (flow, day);
 CREATE INDEX picoflow_totals_ends ON picoflow_totals (ends) WHERE ends > 0;
 ALTER TABLE picoflow_totals ENABLE ROW LEVEL SECURITY;
 
-/* Saves append here, so that none waits for another's lock on a total. A query of the totals reads these rows too. */
-CREATE TABLE picoflow_additions () INHERITS (picoflow_totals);
+/* Saves append here, so that none waits for another's lock on a total. */
+CREATE TABLE picoflow_additions (totals JSONB NOT NULL);
 /* It has no key, and under logical replication would refuse a delete. */
 ALTER TABLE picoflow_additions REPLICA IDENTITY FULL;
 ALTER TABLE picoflow_additions ENABLE ROW LEVEL SECURITY;
 
-/* A function keeps its plans, also behind a pooler. One call in 200 moves the additions into the totals, unless another is at it. */
-CREATE OR REPLACE FUNCTION picoflow_add_totals(
-    of_flow TEXT, of_tenant TEXT, days BIGINT[], variants TEXT[], names TEXT[], end_times BIGINT[], amounts BIGINT[]
-) RETURNS BIGINT LANGUAGE plpgsql AS $$ BEGIN
-    FOR i IN 1..cardinality(amounts) LOOP
-        INSERT INTO picoflow_additions VALUES (of_flow, of_tenant, days[i], variants[i], names[i], end_times[i], amounts[i]);
-    END LOOP;
-    IF random() < 0.005 AND pg_try_advisory_xact_lock('picoflow_additions'::regclass::int, 0) THEN
-        WITH moved AS (DELETE FROM picoflow_additions RETURNING *)
-        INSERT INTO picoflow_totals AS kept
-        SELECT flow, tenant, day, variant, name, ends, sum(amount) FROM moved GROUP BY 1, 2, 3, 4, 5, 6
-        ON CONFLICT (flow, tenant, day, variant, name, ends) DO UPDATE SET amount = kept.amount + excluded.amount;
-    END IF;
-    RETURN cardinality(amounts);
+/* A function keeps its plan, also behind a pooler. As part of each save, the insert would be planned anew, at three times the cost. */
+CREATE OR REPLACE FUNCTION picoflow_add(totals TEXT) RETURNS TEXT LANGUAGE plpgsql AS $$ BEGIN
+    INSERT INTO picoflow_additions VALUES (totals::jsonb);
+    RETURN '';
 END $$;
 /* It runs with its caller's rights, and some hosts take this default away. */
-GRANT EXECUTE ON FUNCTION picoflow_add_totals TO PUBLIC;
+GRANT EXECUTE ON FUNCTION picoflow_add TO PUBLIC;
