@@ -1,63 +1,65 @@
 //! Keeps a key's [enqueued](crate::Engine::enqueue) turns in order within this process.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures_util::future::join;
-use parking_lot::Mutex;
-use tokio::sync::{OwnedMutexGuard, oneshot};
+use tokio::sync::{Mutex, OwnedMutexGuard, oneshot};
 
-use crate::error::Error;
+/// By their key's origin, for as long as one of its turns runs.
+pub(super) type Lines = HashMap<String, Line>;
 
-/// Those that are running share one.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(super) struct Line {
-    /// The turn at the front holds it. It has the error that has stopped the line.
-    front: Arc<tokio::sync::Mutex<Option<Error>>>,
-    /// It ends once the newest task has asked for the key's lock.
-    last_task: Mutex<Option<oneshot::Receiver<()>>>,
+    /// The ids of the records whose turns are running.
+    pub running: HashSet<String>,
+    /// The turn at the front holds the lock.
+    is_stopped: Arc<Mutex<bool>>,
+    /// It ends once the newest turn has asked for the key's lock.
+    newest: Option<oneshot::Receiver<()>>,
 }
 
 impl Line {
+    pub fn place(&self) -> Place {
+        let (is_stopped, front) = (Arc::clone(&self.is_stopped), None.into());
+        Place { is_stopped, front }
+    }
+
     /// Tasks may begin in any order, so each waits for the first poll of the one before.
-    pub fn spawn(&self, turns: impl Future<Output = ()> + Send + 'static) {
+    pub fn in_order<Turn: Future>(&mut self, turn: Turn) -> impl Future<Output = ()> + use<Turn> {
         let (has_begun, receiver) = oneshot::channel();
-        let before = self.last_task.lock().replace(receiver);
-        tokio::spawn(async move {
+        let before = self.newest.replace(receiver);
+        async move {
             if let Some(before) = before {
                 let _ = before.await;
             }
-            join(turns, async { drop(has_begun) }).await;
-        });
+            join(turn, async { drop(has_begun) }).await;
+        }
     }
 }
 
 /// One turn's place in a line.
 #[derive(Debug)]
 pub(super) struct Place {
-    line: Arc<Line>,
-    front: Mutex<Option<OwnedMutexGuard<Option<Error>>>>,
+    is_stopped: Arc<Mutex<bool>>,
+    front: parking_lot::Mutex<Option<OwnedMutexGuard<bool>>>,
 }
 
 impl Place {
-    pub fn new(line: &Arc<Line>) -> Self {
-        let (line, front) = (Arc::clone(line), None.into());
-        Self { line, front }
-    }
-
     /// Waits until the turn before has its reply or its apology. Call it with the key's lock, which gives the order.
-    pub async fn come_to_front(&self) -> Result<(), Error> {
-        let front = Arc::clone(&self.line.front).lock_owned().await;
-        if let Some(error) = &*front {
-            return Err(error.clone());
-        }
+    pub async fn come_to_front(&self) {
+        let front = Arc::clone(&self.is_stopped).lock_owned().await;
         *self.front.lock() = Some(front);
-        Ok(())
     }
 
-    /// With an error, the turns behind it fail with that too.
-    pub fn leave(&self, error: Option<&Error>) {
-        if let Some(mut front) = self.front.lock().take() {
-            *front = error.cloned();
+    /// Whether it has come to the front, and found that an earlier turn must be tried again.
+    pub fn is_held_back(&self) -> bool {
+        self.front.lock().as_deref() == Some(&true)
+    }
+
+    pub fn leave(&self, must_try_again: bool) {
+        if let Some(mut is_stopped) = self.front.lock().take() {
+            *is_stopped = must_try_again;
         }
     }
 }

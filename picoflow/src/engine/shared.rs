@@ -1,6 +1,6 @@
 //! What the clones of an engine share.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use tokio::sync::watch;
 
 use super::in_flight::{InFlight, Token};
-use super::line::Line;
+use super::line::Lines;
 use super::polling::Polls;
 use super::slots::{Key, Locked, Slots};
 use crate::data::Timestamp;
@@ -28,8 +28,8 @@ pub(super) struct Core {
     pub next_lease: AtomicU64,
     pub turns: InFlight,
     pub polls: Polls,
-    /// The enqueued turns that this process is running, by the ids of their records.
-    pub queued: watch::Sender<HashMap<String, Arc<Line>>>,
+    /// The enqueued turns that this process is running.
+    pub queued: watch::Sender<Lines>,
     /// The same store as the runtime's.
     #[cfg(feature = "encryption")]
     pub encrypted: Option<crate::store::encryption::Encrypted>,

@@ -20,7 +20,11 @@ impl Request<'_> {
         let slot = Key::Origin(origin.clone());
         let _locked = self.lock(slot.clone()).await?;
         if let Some(place) = &self.turn.place {
-            place.come_to_front().await?;
+            place.come_to_front().await;
+            if place.is_held_back() {
+                let message = "An earlier turn of the key must be tried again";
+                return Err(Error::new(ErrorCode::SessionBusy, message));
+            }
         }
         // If the key still has that session, this spares the search for it.
         let remembered = match self.core.slots.edit(&slot, |slot| slot.session.take()) {

@@ -6,13 +6,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
 use uuid::Uuid;
 
 use crate::data::{Answer, SessionId, digest};
 use crate::document::{Document, QueuedTurn, Tag};
-use crate::engine::keys::SessionKey;
-use crate::engine::line::{Line, Place};
+use crate::engine::in_flight::Token;
+use crate::engine::keys::{Party, SessionKey};
+use crate::engine::line::Place;
 use crate::engine::new_session::NewSession;
 use crate::engine::shared::is_outage;
 use crate::engine::{Engine, Turn, input};
@@ -28,6 +28,7 @@ const PATIENCE: Duration = Duration::from_mins(10);
 struct Taken {
     engine: Engine,
     id: String,
+    origin: String,
     turn: QueuedTurn,
     place: Arc<Place>,
 }
@@ -134,26 +135,27 @@ impl Engine {
     }
 
     /// They run together, so that they can merge as a burst. The session takes them in this order.
-    fn start(&self, mut waiting: Vec<(String, QueuedTurn)>) {
-        let mut line = Arc::<Line>::default();
-        self.0.queued.send_modify(|running| {
-            if let Some(joined) = waiting.iter().find_map(|(id, _)| running.get(id)) {
-                line = joined.clone();
+    fn start(&self, waiting: Vec<(String, QueuedTurn)>) {
+        let mut tasks = Vec::new();
+        // All at once, or one could fail and leave its line before the next has joined it.
+        self.0.queued.send_modify(|lines| {
+            for (id, turn) in waiting {
+                let origin = origin_of(&turn);
+                let line = lines.entry(origin.clone()).or_default();
+                if line.running.insert(id.clone()) {
+                    let (engine, place) = (self.clone(), line.place().into());
+                    let taken = Taken {
+                        engine,
+                        id,
+                        origin,
+                        turn,
+                        place,
+                    };
+                    tasks.push(line.in_order(taken.run(self.0.turns.token())));
+                }
             }
-            waiting.retain(|(id, _)| running.insert(id.clone(), line.clone()).is_none());
         });
-        let take = |(id, turn)| Taken {
-            engine: self.clone(),
-            id,
-            turn,
-            place: Place::new(&line).into(),
-        };
-        let taken = Vec::from_iter(waiting.into_iter().map(take));
-        let in_flight = self.0.turns.token();
-        line.spawn(async move {
-            join_all(taken.into_iter().map(Taken::run)).await;
-            drop(in_flight);
-        });
+        tasks.into_iter().for_each(|task| drop(tokio::spawn(task)));
     }
 
     /// Starts one batch of the turns whose replica has not finished them.
@@ -171,17 +173,26 @@ impl Engine {
 
     /// Waits for those that this process is running now.
     pub(super) async fn finish_queued(&self) {
-        let mut running = self.0.queued.subscribe();
-        let awaited = running.borrow().clone();
+        let mut lines = self.0.queued.subscribe();
+        let awaited = lines
+            .borrow()
+            .values()
+            .flat_map(|it| it.running.clone())
+            .collect();
         // It fails only with no sender, and the engine has one.
-        let _ = running
-            .wait_for(|running| !awaited.keys().any(|id| running.contains_key(id)))
+        let _ = lines
+            .wait_for(|lines| lines.values().all(|it| it.running.is_disjoint(&awaited)))
             .await;
     }
 }
 
+fn origin_of(turn: &QueuedTurn) -> String {
+    let (tenant, owner) = (turn.tenant.as_deref(), turn.owner.as_deref());
+    SessionKey::of_application(&turn.key).origin(&turn.flow, Party { tenant, owner })
+}
+
 impl Taken {
-    async fn run(self) {
+    async fn run(self, _in_flight: Token) {
         if let Err(error) = self.settle().await {
             tracing::warn!(code = %error.code(), "a queued turn is left to a worker");
         }
@@ -189,7 +200,7 @@ impl Taken {
 
     async fn settle(&self) -> Result<(), Error> {
         let answered = self.answer().await;
-        self.place.leave(answered.as_ref().err());
+        self.place.leave(answered.is_err());
         answered?;
         self.engine.store().delete_customer(&self.id).await?;
         Ok(())
@@ -201,15 +212,20 @@ impl Taken {
         let Err(error) = self.engine.run(self.to_turn()).await else {
             return Ok(());
         };
-        let is_patient = self.engine.0.runtime.now() < self.turn.queued_at.after(PATIENCE);
         match error.code() {
-            _ if is_outage(&error) => Err(error),
-            SessionBusy | SessionConflict | SessionTooNew | FlowNotFound if is_patient => {
-                Err(error)
-            }
+            _ if self.place.is_held_back() || self.waits_out(&error) => Err(error),
             // A later turn has answered it, or its customer was erased.
             RequestAbandoned | RequestIdReused | SessionGone => Ok(()),
             _ => self.apologise(&error).await,
+        }
+    }
+
+    fn waits_out(&self, error: &Error) -> bool {
+        use ErrorCode::*;
+        let is_patient = self.engine.0.runtime.now() < self.turn.queued_at.after(PATIENCE);
+        match error.code() {
+            SessionBusy | SessionConflict | SessionTooNew | FlowNotFound => is_patient,
+            _ => is_outage(error),
         }
     }
 
@@ -245,7 +261,7 @@ impl Taken {
         };
         if let Some(session) = error.session() {
             match self.engine.amend(session, add_apology).await {
-                Err(unsaved) if !is_outage(&unsaved) => {}
+                Err(unsaved) if !self.waits_out(&unsaved) => {}
                 outcome => return outcome,
             }
         }
@@ -269,7 +285,7 @@ impl Taken {
         };
         let plan = core.plan(&turn.flow)?;
         let ledger = new.open(core, SessionId::random(), plan, turn.party(), None)?;
-        // The key's own sessions get no receipt, which would keep the turn from running again.
+        // No receipt in the key's own sessions keeps the turn from running again, so this save deletes its record.
         let mut session = OpenSession::new(ledger.taking_record(self.id.clone(), None));
         session.end();
         Ok(session)
@@ -278,9 +294,13 @@ impl Taken {
 
 impl Drop for Taken {
     fn drop(&mut self) {
-        self.engine
-            .0
-            .queued
-            .send_if_modified(|running| running.remove(&self.id).is_some());
+        self.engine.0.queued.send_modify(|lines| {
+            if let Some(line) = lines.get_mut(&self.origin)
+                && line.running.remove(&self.id)
+                && line.running.is_empty()
+            {
+                lines.remove(&self.origin);
+            }
+        });
     }
 }
