@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use icu_normalizer::ComposingNormalizerBorrowed;
 use picoflow::__private::playing;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::play::{Ending, Played, Reach};
 
@@ -101,6 +101,6 @@ fn includes(whole: &Value, part: &Value) -> bool {
 
 /// Models and editors differ in how they write an accent, a space or an apostrophe.
 fn as_read(text: &str) -> String {
-    let text = ComposingNormalizerBorrowed::new_nfkc().normalize(text);
+    let text = String::from_iter(text.nfkc());
     text.to_lowercase().replace('’', "'")
 }

@@ -1,6 +1,6 @@
 //! The messages that answer an approval with no model.
 
-use icu_normalizer::ComposingNormalizerBorrowed;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::data::Message;
 
@@ -58,7 +58,7 @@ impl PlainAnswers {
 
 fn plain(text: &str) -> String {
     // Keyboards differ in how they write an accent, or a full-width letter.
-    let text = ComposingNormalizerBorrowed::new_nfkc().normalize(text);
+    let text = String::from_iter(text.nfkc());
     let text = text.to_lowercase().replace(PUNCTUATION, " ");
     Vec::from_iter(text.split_whitespace()).join(" ")
 }

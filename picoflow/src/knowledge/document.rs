@@ -1,4 +1,4 @@
-use icu_normalizer::ComposingNormalizerBorrowed;
+use unicode_normalization::UnicodeNormalization;
 
 use super::outline::Outline;
 use super::{html, markdown};
@@ -77,7 +77,7 @@ impl Document {
         if self.content.len() > DOCUMENT_BYTES {
             return Err(too_large());
         }
-        let content = ComposingNormalizerBorrowed::new_nfc().normalize(&self.content);
+        let content = String::from_iter(self.content.nfc());
         // A no-break space slips in after a `#`, and Markdown would see no heading.
         let content = content
             .replace("\r\n", "\n")

@@ -5,11 +5,11 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::LazyLock;
 
-use icu_normalizer::ComposingNormalizerBorrowed;
 use tantivy::tokenizer::{
     AsciiFoldingFilter, Language as Stemming, LowerCaser, RemoveLongFilter, SimpleTokenizer,
     Stemmer, StopWordFilter, TextAnalyzer,
 };
+use unicode_normalization::UnicodeNormalization;
 use whichlang::Lang;
 
 /// It is part of each passage's key.
@@ -70,7 +70,10 @@ impl Language {
 
     /// Each with the place of its word in the text.
     fn placed_stems(self, text: &str) -> Vec<(usize, String)> {
-        let text = spaced(&ComposingNormalizerBorrowed::new_nfkc().normalize(text));
+        let text = match text.is_ascii() {
+            true => spaced(text),
+            false => spaced(&String::from_iter(text.nfkc())),
+        };
         let mut analyzer = ANALYZERS
             .get(usize::from(self.0))
             .unwrap_or(&ANALYZERS[0])
