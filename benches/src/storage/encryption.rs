@@ -46,7 +46,8 @@ pub async fn run(server: &str) -> Result<Value> {
 pub(super) async fn by_turns(engines: &[Engine; 2]) -> Result<(Value, usize)> {
     let mut figures = json!({});
     let mut sessions = 0;
-    for (at_once, rounds) in [(1, 1000), (CONCURRENT_SESSIONS, 150)] {
+    // Many first, so that both engines have opened as many connections.
+    for (at_once, rounds) in [(CONCURRENT_SESSIONS, 150), (1, 1000)] {
         let turns = (at_once * harness::script().len()) as u32;
         let mut times = [Vec::new(), Vec::new()];
         for _ in 0..rounds {

@@ -80,6 +80,8 @@ async fn time_report(server: &str, sessions_a_save: i64) -> Result<Value> {
     database
         .add_sessions(u64::from(SAVES) * (sessions_a_save as u64 - 1))
         .await?;
+    // As a worker does, so that chance leaves no additions for the report to read.
+    database.store.expire_counts(std::time::UNIX_EPOCH).await?;
     database.settle().await?;
     let mut times = Vec::new();
     for _ in 0..100 {
