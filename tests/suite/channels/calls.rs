@@ -211,19 +211,24 @@ async fn a_reply_that_a_noise_cut_off_is_made_again() {
 
 #[tokio::test]
 async fn a_cut_leaves_the_states_before_it_as_they_were_saved() {
-    let engine = tables(&MockModel::new().says("At nine.")).build().unwrap();
-    let reply = engine
-        .run(Turn::new("Tables").message("When?"))
-        .await
-        .unwrap();
+    let model = MockModel::new().says("At nine.").says("Yes.");
+    let engine = tables(&model).build().unwrap();
+    let says = |text| engine.run(Turn::new("Tables").key(ADA).message(text));
+    let reply = says("When?").await.unwrap();
+    says("Really?").await.unwrap();
     engine.cut_off(&reply, "").await.unwrap();
     let journal = engine.journal(reply.session());
-    let cut = journal.entries().await.unwrap().last().unwrap().turn();
-    let before = journal.state_before(cut.unwrap()).await.unwrap();
-    assert_eq!(
-        before.messages_in("Desk").last().unwrap().text(),
-        "At nine."
-    );
+    let entries = journal.entries().await.unwrap();
+    let second = entries
+        .iter()
+        .filter(|it| matches!(it.fact(), picoflow::journal::Fact::Said { .. }))
+        .nth(1);
+    let before = journal
+        .state_before(second.unwrap().turn().unwrap())
+        .await
+        .unwrap();
+    let last = before.messages_in("Desk").last().unwrap();
+    assert_eq!(last.text(), "At nine.");
 }
 
 #[tokio::test(start_paused = true)]

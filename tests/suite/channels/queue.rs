@@ -212,7 +212,7 @@ async fn a_turn_that_never_gets_a_session_is_apologised_for_too() {
     );
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn and_that_save_takes_it_from_the_queue() {
     let store = MemoryStore::new();
     let loses_answer = spy_on(store.clone(), |_| Some(Fault::Unacknowledged));
@@ -222,7 +222,7 @@ async fn and_that_save_takes_it_from_the_queue() {
         .unwrap();
     let turn = Turn::new("Broken").key(ADA).message("Hello");
     engine.enqueue(turn, "Sorry").await.unwrap();
-    engine.shutdown().await;
+    sleep(Duration::from_secs(1)).await;
     let engine = builder::<Broken>(&echo()).store(store).build().unwrap();
     let export = engine.customer_by_key(ADA).export().await.unwrap();
     assert!(!export.contains("queued"), "{export}");

@@ -1,8 +1,7 @@
-//! A commit only appends its share of the totals. The shares are added up in batches.
+//! Reads the shares of the totals that commits have appended, and adds them up in batches.
 
 use super::pool::{Pool, Timeouts};
-use crate::store::Additions;
-use crate::store::sql::{Statement, shares};
+use crate::store::sql::Statement;
 
 /// On average. A report reads the rest one by one.
 const COMMITS_A_BATCH: u32 = 256;
@@ -19,13 +18,6 @@ const ADD_UP: &str = "WITH moved AS (
     SELECT it->>0, it->>1, (it->2)::bigint, it->>3, it->>4, (it->5)::bigint, sum((it->6)::bigint)
     FROM moved, jsonb_array_elements(totals) it GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY 1, 2, 3, 4, 5, 6
     ON CONFLICT (flow, tenant, day, variant, name, ends) DO UPDATE SET amount = kept.amount + excluded.amount";
-
-/// A call of the fourth migration's function.
-pub(super) fn append(tenant: &str, additions: &Additions) -> Statement {
-    let json = serde_json::to_string(&Vec::from_iter(shares(tenant, additions)));
-    let json = json.expect("texts and numbers are JSON");
-    Statement::default().with("picoflow_add(", &*json).then(")")
-}
 
 /// If it fails, the next batch has its rows.
 pub(super) async fn add_up(pool: &Pool) {

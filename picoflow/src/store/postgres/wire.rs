@@ -7,8 +7,8 @@ use tokio_postgres::Error;
 use tokio_postgres::types::{ToSql, Type};
 use uuid::Uuid;
 
-use super::totals;
-use crate::store::sql::{Cell, Durability, Row, Statement, Value, Write};
+use crate::store::Additions;
+use crate::store::sql::{Cell, Durability, Row, Statement, Value, Write, shares};
 
 /// As one statement, it takes one round trip and needs no transaction.
 pub(super) fn as_one(write: Write) -> Statement {
@@ -18,7 +18,7 @@ pub(super) fn as_one(write: Write) -> Statement {
         main = main.then(", set_config('synchronous_commit', 'off', true)");
     }
     if let Some((tenant, additions)) = &write.additions {
-        main = main.join(", ", totals::append(tenant, additions));
+        main = main.join(", ", append_totals(tenant, additions));
     }
     if write.before.is_none() && write.after.is_empty() {
         return main;
@@ -32,6 +32,13 @@ pub(super) fn as_one(write: Write) -> Statement {
         whole = whole.join(&format!("), after{index} AS ("), after);
     }
     whole.then(") SELECT * FROM main")
+}
+
+/// A call of the fourth migration's function.
+fn append_totals(tenant: &str, additions: &Additions) -> Statement {
+    let json = serde_json::to_string(&Vec::from_iter(shares(tenant, additions)));
+    let json = json.expect("texts and numbers are JSON");
+    Statement::default().with("picoflow_add(", &*json).then(")")
 }
 
 pub(super) async fn query(
