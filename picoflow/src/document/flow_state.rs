@@ -232,6 +232,17 @@ impl FlowState {
         waiting.iter().filter(|it| it.is_ticket())
     }
 
+    /// Its tickets as they will be once it has taken in these rows of its inbox.
+    pub fn tickets_with(&self, posted: &[(u64, Waiting)]) -> Vec<Waiting> {
+        let untaken = posted.iter().filter(|(number, _)| *number > self.taken());
+        let untaken = untaken.map(|(_, it)| it).filter(|it| it.is_ticket());
+        let mut line = Mailbox::default();
+        for ticket in self.tickets().chain(untaken) {
+            line.receive(0, ticket.clone(), 0);
+        }
+        line.waiting().to_vec()
+    }
+
     pub fn owed_reply(&self) -> Option<&Owed> {
         self.mailbox()?.owed.as_ref()
     }

@@ -41,21 +41,15 @@ impl NewSession {
         let mut new = Box::<Self>::default();
         // The inbox first, since a worker may move its rows into the document meanwhile.
         let posted = read_inbox(&core.runtime.store, id, 0).await?;
-        let posted = posted.iter().map(|(_, posted)| posted);
         let Some(Saved { document, .. }) = stored::load(core, id).await? else {
             return Ok(new);
         };
         new.predecessor = Some(Predecessor::new(id, document.revision));
         new.via.clone_from(&document.via);
-        let tickets = posted
-            .clone()
-            .filter(|it| it.is_ticket())
-            .chain(document.flow.tickets());
-        new.tickets = tickets
-            .filter(|it| is_waiting(it, &document.receipts))
-            .cloned()
-            .collect();
+        new.tickets = document.flow.tickets_with(&posted);
+        new.tickets.retain(|it| is_waiting(it, &document.receipts));
         if !document.is_discarded {
+            let posted = posted.iter().map(|(_, posted)| posted);
             let signals = posted.filter(|it| !it.is_ticket()).map(|it| it.id);
             let earlier = document.predecessors_of_next(signals, core.runtime.limits.kept_requests);
             new.keyed = Some(Keyed { key: None, earlier }.into());

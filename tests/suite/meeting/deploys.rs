@@ -78,6 +78,12 @@ mod new {
             self.ship_to = address;
         }
 
+        /// End the order.
+        #[tool]
+        fn close(&self) -> Route {
+            finish("Goodbye.")
+        }
+
         /// Remind the customer in a minute.
         #[tool]
         fn remind(&self, cx: &mut Cx) -> Result<()> {
@@ -139,6 +145,30 @@ async fn an_old_worker_does_not_put_a_newer_version_to_sleep() {
         "parked: {}",
         new.session(id).await.parked().len()
     );
+}
+
+/// The old replicas cannot save the session that ends, so their tickets stay in its inbox.
+#[tokio::test(start_paused = true)]
+async fn turns_that_wait_for_a_newer_version_to_end_keep_their_order() {
+    let store = MemoryStore::new();
+    let old = || Rig::new(|builder| builder.flow::<old::Shop>().store(store.clone()));
+    let new = Rig::new(|builder| builder.flow::<ShopV2>().store(store.clone()));
+    let answered = Log::default();
+    let text = async |rig: &Rig, millis, text: &str| {
+        sleep(Duration::from_millis(millis)).await;
+        let turn = rig.turn().key("+15550100").message(text);
+        answered.add(rig.engine.run(turn).await.unwrap().text());
+    };
+    text(&new, 0, "Hello").await;
+    new.next_call("close", json!({}));
+    new.model_takes(5 * SECOND);
+    let (one, other) = (old(), old());
+    tokio::join!(
+        text(&new, 0, "That is all"),
+        text(&one, 1000, "First"),
+        text(&other, 4998, "Second"),
+    );
+    assert_eq!(answered.all()[1..], ["Goodbye.", "re: First", "re: Second"]);
 }
 
 fn replicas() -> (Rig, Rig) {

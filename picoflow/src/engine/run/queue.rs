@@ -14,12 +14,12 @@ use tokio::time::{Instant, sleep};
 
 use super::request::{Found, Request};
 use crate::data::{SessionId, WorkId};
-use crate::document::{Document, Ticket};
+use crate::document::{Document, Ticket, Waiting};
 use crate::engine::JobLoop;
 use crate::engine::lease::{Backoff, LeaseGuard, Leased, Tried};
 use crate::engine::slots::{Key, Locked};
 use crate::error::Error;
-use crate::session::KeepLease;
+use crate::session::{KeepLease, read_inbox};
 
 /// A turn that waits asks four times a second, so one that leaves the session free for so long is gone.
 const NO_SHOW: Duration = Duration::from_secs(1);
@@ -140,10 +140,11 @@ impl<'a> Request<'a> {
                 Tried::Held => self.step_back(guard, &mut wait).await?,
                 Tried::Leased(leased) => {
                     let document = &leased.saved.document;
-                    let is_next = self.is_next(document, &mut wait);
                     if self.earlier_receipt(document).is_some() {
                         return Ok(Some(leased));
                     }
+                    let tickets = self.tickets_of(&leased, &wait).await?;
+                    let is_next = self.is_next(&tickets, document, &mut wait);
                     // Or a turn that still waits for one would itself look like a no-show.
                     for gone in wait.gone.drain(..).filter(|_| !is_next) {
                         let _ = self.post(guard.session, gone, Ticket::Withdrawn).await;
@@ -152,7 +153,7 @@ impl<'a> Request<'a> {
                         self.catch_up(guard, leased).await;
                         wait.has_caught_up = true;
                     } else if is_next {
-                        self.note_newer_messages(document.flow.tickets());
+                        self.note_newer_messages(tickets.iter());
                         return Ok(Some(leased));
                     } else {
                         self.core.slots.cache(leased.saved);
@@ -162,6 +163,16 @@ impl<'a> Request<'a> {
             }
             tried = self.try_acquire(guard, found).await?;
         }
+    }
+
+    /// Catching up may leave some in the inbox, as when the session is of a newer version of the flow.
+    async fn tickets_of(&self, leased: &Leased, wait: &Wait) -> Result<Vec<Waiting>, Error> {
+        let Document { id, flow, .. } = &*leased.saved.document;
+        let posted = match wait.has_caught_up && leased.has_inbox() {
+            true => read_inbox(&self.core.runtime.store, *id, flow.taken()).await?,
+            false => Vec::new(),
+        };
+        Ok(flow.tickets_with(&posted))
     }
 
     /// Runs the turns that a worker would. Their replies go to the outbox, and their failures are not this request's.
@@ -189,9 +200,9 @@ impl<'a> Request<'a> {
         .await
     }
 
-    fn is_next(&self, document: &Document, wait: &mut Wait) -> bool {
-        let tickets = document.flow.tickets();
-        let mut earlier = tickets.take_while(|it| it.id != self.ticket() && it.due <= self.arrived);
+    fn is_next(&self, tickets: &[Waiting], document: &Document, wait: &mut Wait) -> bool {
+        let is_earlier = |it: &&Waiting| it.id != self.ticket() && it.due <= self.arrived;
+        let mut earlier = tickets.iter().take_while(is_earlier);
         let Some(ticket) = earlier.find(|it| self.is_waiting(it, &document.receipts)) else {
             return true;
         };
@@ -204,7 +215,7 @@ impl<'a> Request<'a> {
         }
         self.ticket.lock().no_shows.push(ticket.id);
         wait.gone.push(ticket.id);
-        self.is_next(document, wait)
+        self.is_next(tickets, document, wait)
     }
 }
 
