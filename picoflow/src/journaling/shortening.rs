@@ -18,7 +18,12 @@ impl Reader<'_> {
         let mut cuts = cuts.iter().rev().peekable();
         let mut changes = Vec::new();
         for mut save in self.saves(after, end, u32::MAX).await?.into_iter().rev() {
-            let left = cuts.len();
+            let Some(&&(next, _)) = cuts.peek() else {
+                break;
+            };
+            if !save.facts().any(|fact| says(fact, next)) {
+                continue;
+            }
             unshare(&mut save).map_err(|cause| self.corrupt(cause))?;
             for stored in save.row.entries.iter_mut().rev() {
                 if let Fact::Replied { text, .. } | Fact::Remarked { text } = stored.2.to_mut()
@@ -27,13 +32,15 @@ impl Reader<'_> {
                     *text = (*heard).into();
                 }
             }
-            if cuts.len() < left {
-                let body = seal(save.last, &save.row).map_err(|cause| self.corrupt(cause))?;
-                changes.push(RowChange::put(Shelf::Journal, save.last.into(), body));
-            }
+            let body = seal(save.last, &save.row).map_err(|cause| self.corrupt(cause))?;
+            changes.push(RowChange::put(Shelf::Journal, save.last.into(), body));
         }
         Ok(changes)
     }
+}
+
+fn says(fact: &Fact, said: &str) -> bool {
+    matches!(fact, Fact::Replied { text, .. } | Fact::Remarked { text } if text == said)
 }
 
 /// Gives its changes their own copy of what was said, so that they still add up to the state that was saved.

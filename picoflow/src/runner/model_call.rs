@@ -75,24 +75,23 @@ async fn send_or_fall_back<R: Request>(
     let runtime = Arc::clone(&cx.turn.runtime);
     let providers = &runtime.providers;
     let first = request.model();
-    // The first is redirected already, and its fallbacks are not.
-    let fallbacks = first
-        .fallbacks()
-        .iter()
-        .map(|it| providers.serving(it.clone()));
-    let models = Vec::from_iter(once(first.clone()).chain(fallbacks));
     let mut request = Cow::Borrowed(request);
     let mut errors: Vec<ProviderError> = Vec::new();
     // Models that keep failing are passed over, unless all of them do.
     for tries_all in [false, true] {
-        for (place, model) in models.iter().enumerate() {
+        for (place, model) in once(first).chain(first.fallbacks()).enumerate() {
+            let is_fallback = place > 0;
+            // The first is redirected already, and its fallbacks are not.
+            let model = match is_fallback {
+                true => &providers.serving(model.clone()),
+                false => model,
+            };
             if !tries_all && !providers.health.admits(model, cx.tenant()) {
                 continue;
             }
             if let Some(error) = errors.last() {
                 report_retry(cx, error);
             }
-            let is_fallback = place > 0;
             if is_fallback {
                 request.to_mut().set_model(model.clone());
             }

@@ -101,8 +101,6 @@ impl Engine {
             .request_id
             .take()
             .unwrap_or_else(|| Uuid::new_v4().to_string());
-        let origin = key.origin(plan.first_id(), turn.party());
-        let id = format!("{} {}", QueuedTurn::KIND, digest(&[&origin, &request]));
         let now = self.0.runtime.now();
         let queued = QueuedTurn {
             number: 0,
@@ -120,7 +118,8 @@ impl Engine {
             consent: turn.consent.map(|it| (it.approval, it.denial)),
             apology,
         };
-        Ok((id, queued))
+        let digest = digest(&[&queued.origin(), &queued.request]);
+        Ok((format!("{} {digest}", QueuedTurn::KIND), queued))
     }
 
     /// The turns that wait under a key, in order.
@@ -140,7 +139,7 @@ impl Engine {
         // All at once, or one could fail and leave its line before the next has joined it.
         self.0.queued.send_modify(|lines| {
             for (id, turn) in waiting {
-                let origin = origin_of(&turn);
+                let origin = turn.origin();
                 let line = lines.entry(origin.clone()).or_default();
                 if line.running.insert(id.clone()) {
                     let (engine, place) = (self.clone(), line.place().into());
@@ -186,9 +185,15 @@ impl Engine {
     }
 }
 
-fn origin_of(turn: &QueuedTurn) -> String {
-    let (tenant, owner) = (turn.tenant.as_deref(), turn.owner.as_deref());
-    SessionKey::of_application(&turn.key).origin(&turn.flow, Party { tenant, owner })
+impl QueuedTurn {
+    fn party(&self) -> Party<'_> {
+        let (tenant, owner) = (self.tenant.as_deref(), self.owner.as_deref());
+        Party { tenant, owner }
+    }
+
+    fn origin(&self) -> String {
+        SessionKey::of_application(&self.key).origin(&self.flow, self.party())
+    }
 }
 
 impl Taken {
@@ -276,10 +281,10 @@ impl Taken {
     }
 
     fn ended_session(&self) -> Result<OpenSession, Error> {
-        let (core, turn) = (&self.engine.0, self.to_turn());
+        let (core, turn) = (&self.engine.0, &self.turn);
         let new = NewSession {
             origin: Some(digest(&["apology", &self.id])),
-            address: Some(self.turn.key.clone()),
+            address: Some(turn.key.clone()),
             via: turn.via.clone(),
             ..NewSession::default()
         };

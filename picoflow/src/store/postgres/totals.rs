@@ -21,12 +21,8 @@ const ADD_UP: &str = "WITH moved AS (
 
 /// If it fails, the next batch has its rows.
 pub(super) async fn add_up(pool: &Pool) {
-    if pool
-        .query(&Statement::new(ADD_UP), Timeouts::TURN)
-        .await
-        .is_err()
-    {
-        tracing::warn!("a batch of the reports' additions was not added up");
+    if let Err(cause) = pool.query(&Statement::new(ADD_UP), Timeouts::TURN).await {
+        tracing::warn!(%cause, "a batch of the reports' additions was not added up");
     }
 }
 
