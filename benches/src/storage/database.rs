@@ -157,6 +157,17 @@ impl Database {
         Ok(())
     }
 
+    pub async fn drop_tables(&self) -> Result<()> {
+        let statements: String = match &self.kind {
+            Kind::Sqlite { sql, .. } => {
+                let drops = "SELECT group_concat('DROP TABLE ' || name, ';') FROM sqlite_schema WHERE type = 'table'";
+                sql.query_row(drops, [], |row| row.get(0))?
+            }
+            Kind::Postgres { .. } => "DROP SCHEMA public CASCADE; CREATE SCHEMA public".into(),
+        };
+        self.execute(&statements).await
+    }
+
     /// So far: all that this process wrote to files, or PostgreSQL to its log.
     pub async fn bytes_written(&self) -> Result<i64> {
         if let Kind::Postgres { sql, .. } = &self.kind {

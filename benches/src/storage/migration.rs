@@ -10,15 +10,6 @@ use super::Database;
 
 const SESSIONS: u32 = 1_000_000;
 const DOCUMENT_BYTES: usize = 1000;
-const TABLES: [&str; 7] = [
-    "tags",
-    "customers",
-    "rows",
-    "agenda",
-    "tallies",
-    "sessions",
-    "schema",
-];
 
 macro_rules! first_two {
     ($database:literal) => {
@@ -58,11 +49,7 @@ async fn milliseconds(server: &str, has_agendas: bool) -> Result<u128> {
         ),
     };
     let database = Database::create(server).await?;
-    for table in TABLES {
-        database
-            .execute(&format!("DROP TABLE picoflow_{table}"))
-            .await?;
-    }
+    database.drop_tables().await?;
     database.execute(first).await?;
     let document = r#""x":"y","#.repeat(DOCUMENT_BYTES / 8);
     let fill = format!(
