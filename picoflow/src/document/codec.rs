@@ -80,7 +80,8 @@ impl Document {
         match decoded {
             // Format 1 took any property that is harmless to lose.
             Err(cause) if format <= 1 && cause.is::<UnknownField>() => {
-                serde_json::from_str(json).map_err(BoxError::from)
+                // Not by `from_str`, which would compile a second decoder of the whole document.
+                json::noting(json, &mut |_| {}).map_err(BoxError::from)
             }
             decoded => decoded,
         }

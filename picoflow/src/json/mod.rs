@@ -42,27 +42,34 @@ impl Display for UnknownField {
 
 impl std::error::Error for UnknownField {}
 
+/// Tells `note` of each field that serde passes over. As a closure's own type, it would have every nested type compiled
+/// again for each caller.
+pub(crate) fn noting<'a, T: Deserialize<'a>>(
+    json: &'a str,
+    note: &mut dyn FnMut(serde_ignored::Path<'_>),
+) -> serde_json::Result<T> {
+    let mut deserializer = serde_json::Deserializer::from_str(json);
+    let value = serde_ignored::deserialize(&mut deserializer, note)?;
+    deserializer.end()?;
+    Ok(value)
+}
+
 /// Fails with [`UnknownField`] where serde would pass a field over.
 pub(crate) fn strictly<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, BoxError> {
     let mut unknown = None;
-    // As a closure's own type, it would have every nested type compiled again for each `T`.
-    let note: &mut dyn FnMut(serde_ignored::Path<'_>) =
-        &mut |path| _ = unknown.get_or_insert_with(|| path.to_string());
-    let mut deserializer = serde_json::Deserializer::from_str(json);
-    let value = serde_ignored::deserialize(&mut deserializer, note);
-    if let Some(field) = unknown {
-        return Err(UnknownField(field).into());
+    let value = noting(json, &mut |path| {
+        unknown.get_or_insert_with(|| path.to_string());
+    });
+    match unknown {
+        Some(field) => Err(UnknownField(field).into()),
+        None => Ok(value?),
     }
-    let value = value?;
-    deserializer.end()?;
-    Ok(value)
 }
 
 /// As [`from_str`], and also gives the JSON pointer of each field that serde passed over.
 pub(crate) fn with_unknown<T: DeserializeOwned>(json: &str) -> Result<(T, Vec<String>), BoxError> {
     let mut unknown = Vec::new();
-    let note: &mut dyn FnMut(serde_ignored::Path<'_>) = &mut |path| unknown.push(pointer(&path));
-    match serde_ignored::deserialize(&mut serde_json::Deserializer::from_str(json), note) {
+    match noting(json, &mut |path| unknown.push(pointer(&path))) {
         Ok(value) => Ok((value, unknown)),
         Err(plain) => Err(from_str::<T>(json).err().unwrap_or(plain.into())),
     }
