@@ -20,9 +20,12 @@ pub(super) struct Line {
 }
 
 impl Line {
-    pub fn place(&self) -> Place {
-        let (is_stopped, front) = (Arc::clone(&self.is_stopped), None.into());
-        Place { is_stopped, front }
+    pub fn place(&self, record: String) -> Place {
+        Place {
+            record,
+            is_stopped: Arc::clone(&self.is_stopped),
+            front: None.into(),
+        }
     }
 
     /// Tasks may begin in any order, so each waits for the first poll of the one before.
@@ -41,6 +44,8 @@ impl Line {
 /// One turn's place in a line.
 #[derive(Debug)]
 pub(super) struct Place {
+    /// The id of the turn's record.
+    pub record: String,
     is_stopped: Arc<Mutex<bool>>,
     front: parking_lot::Mutex<Option<OwnedMutexGuard<bool>>>,
 }

@@ -72,7 +72,7 @@ impl Ledger {
         let jobs = prepared.jobs;
         let saves = self.lease_after(&writer, kind, jobs);
         let record = self.complete(&mut writer, prepared, saves);
-        let customers = self.customers(&mut writer, flow, record.revision() == 1);
+        let customers = self.customers(&mut writer, flow, kind, record.revision() == 1);
         writer.in_flight = Some(Box::pin(save(
             self.runtime.store.clone(),
             record,
@@ -135,6 +135,7 @@ impl Ledger {
         &self,
         writer: &mut Writer,
         flow: Option<&FlowState>,
+        kind: SaveKind<'_>,
         is_first: bool,
     ) -> Result<Option<Box<CustomerSave>>, Error> {
         let document = self.document.lock();
@@ -153,15 +154,17 @@ impl Ledger {
         }
         if let Some((id, version)) = writer.takes_record.take().map(|it| *it) {
             changes.removed.push(id.clone());
-            changes
-                .expected
-                .extend(version.map(|version| (id, version)));
+            changes.expected.push((id, version));
+        }
+        save.queued = writer.queued.take().map(|it| *it);
+        if let (Some(queued), SaveKind::Reply(_) | SaveKind::Edit) = (&save.queued, kind) {
+            changes.removed.push(queued.id.clone());
         }
         if let Some(work) = flow.and_then(|flow| flow.customers.as_deref()) {
             save.handlers = self.handlers.clone().filter(|_| !document.is_fork());
             save.add(work, writer.saved_follow_ups)?;
             writer.saved_follow_ups = work.follow_ups.len();
-        } else if changes.tags.is_empty() && changes.removed.is_empty() {
+        } else if changes.tags.is_empty() && changes.removed.is_empty() && save.queued.is_none() {
             return Ok(None);
         }
         Ok(Some(Box::new(save)))

@@ -65,6 +65,24 @@ async fn read_record(store: &AnyStore, id: &str) -> Result<Option<(u64, String)>
     Ok(records.pop().map(|record| (record.version, record.body)))
 }
 
+/// The record of an enqueued turn. Whoever deletes it has settled the turn, for every replica that has begun it.
+#[derive(Clone)]
+pub(crate) struct QueuedRecord {
+    pub(super) id: String,
+    version: u64,
+}
+
+impl QueuedRecord {
+    /// With `RequestAbandoned` if it is gone.
+    pub async fn read(store: &AnyStore, id: &str) -> Result<Self, Error> {
+        let message = "Another replica has settled the enqueued turn, or its customer was erased";
+        let read = read_record(store, id).await?;
+        let (version, _) = read.ok_or_else(|| Error::new(ErrorCode::RequestAbandoned, message))?;
+        let id = id.into();
+        Ok(Self { id, version })
+    }
+}
+
 fn state_record(
     id: &str,
     version: u64,
@@ -101,6 +119,8 @@ fn follow_up_record(id: &str, follow_up: &FollowUp) -> Result<CustomerRecord, Er
 pub(super) struct CustomerSave {
     pub changes: CustomerChanges,
     pub opened: Vec<OpenCustomer>,
+    /// It must exist. A worker's claim gives it another version, which is no conflict.
+    pub queued: Option<QueuedRecord>,
     /// With none, no state is written.
     pub handlers: Option<Arc<dyn Handlers>>,
 }
@@ -123,15 +143,17 @@ impl CustomerSave {
 
     /// The inner error is the store's own. Another session's save of the customer is merged, and is no conflict.
     pub async fn commit(
-        self,
+        mut self,
         store: &AnyStore,
         record: SessionRecord,
     ) -> Result<Result<(), StoreError>, Error> {
-        if self.opened.is_empty() {
+        if self.opened.is_empty() && self.queued.is_none() {
             return Ok(store.commit(record.with_customers(self.changes)).await);
         }
         for _ in 0..RACES {
             let mut changes = self.changes.clone();
+            let queued = self.queued.clone().map(|it| (it.id, it.version));
+            changes.expected.extend(queued);
             let written = self.opened.iter().map(|it| self.plan(it, &mut changes));
             let written: Vec<_> = written.collect::<Result<_, _>>()?;
             match store.commit(record.clone().with_customers(changes)).await {
@@ -185,8 +207,13 @@ impl CustomerSave {
     }
 
     /// Says whether any record has changed.
-    async fn read_again(&self, store: &AnyStore) -> Result<bool, Error> {
+    async fn read_again(&mut self, store: &AnyStore) -> Result<bool, Error> {
         let mut has_changed = false;
+        if let Some(queued) = &mut self.queued {
+            let read = QueuedRecord::read(store, &queued.id).await?;
+            has_changed = read.version != queued.version;
+            *queued = read;
+        }
         for customer in &self.opened {
             let (version, body) = read_record(store, &customer.id).await?.ok_or_else(erased)?;
             let document: CustomerDocument = decode_record(&body)?;

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
 use super::writer::Writer;
-use super::{HeldLease, Runtime, Saved};
+use super::{HeldLease, QueuedRecord, Runtime, Saved};
 use crate::data::{Answer, Diagnostic, SessionId, Status, Usage};
 use crate::document::{Document, EffectRecord, EffectUse, Handlers, List, Receipt};
 use crate::error::ErrorCode;
@@ -134,9 +134,15 @@ impl Ledger {
         self
     }
 
-    /// The next save deletes this record. With a version, it fails if the record has another by then.
-    pub fn taking_record(mut self, id: String, version: Option<u64>) -> Self {
+    /// The next save deletes this record. It fails if the record has another version by then.
+    pub fn taking_record(mut self, id: String, version: u64) -> Self {
         self.writer.get_mut().takes_record = Some((id, version).into());
+        self
+    }
+
+    /// The next save fails if the record is gone, and deletes it if that save has the reply or the apology.
+    pub fn settling(mut self, record: Option<Box<QueuedRecord>>) -> Self {
+        self.writer.get_mut().queued = record;
         self
     }
 

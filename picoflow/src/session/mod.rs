@@ -11,7 +11,7 @@ mod saved;
 mod totals;
 mod writer;
 
-pub(crate) use customers::{decode_record, open_customer};
+pub(crate) use customers::{QueuedRecord, decode_record, open_customer};
 pub(crate) use jobs::{FailedJob, read_inbox};
 pub(crate) use ledger::{Activity, EffectStatus, KeepLease, Ledger, Spender};
 pub(crate) use open::{BranchTrace, OpenSession, Recipient, Savepoint};

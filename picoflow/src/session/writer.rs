@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
+use super::QueuedRecord;
 use crate::data::WorkId;
 use crate::error::Error;
 use crate::queue::TurnLock;
@@ -46,8 +47,10 @@ pub(super) struct Writer {
     /// The inbox rows up to this one have been removed.
     pub taken: u64,
     pub lease: Option<HeldLease>,
-    /// The id of the record that the next save deletes, and any version that it must have.
-    pub takes_record: Option<Box<(String, Option<u64>)>>,
+    /// The id of the record that the next save deletes, and the version that it must have.
+    pub takes_record: Option<Box<(String, u64)>>,
+    /// Only the next save needs it. Later ones have a receipt to go by, and must not lose an effect's result.
+    pub queued: Option<Box<QueuedRecord>>,
     /// How many of the turn's own follow-ups are saved.
     pub saved_follow_ups: usize,
     /// The store has the tag of the session's customer.

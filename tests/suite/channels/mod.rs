@@ -4,6 +4,7 @@ mod agents;
 mod calls;
 mod gateway;
 mod queue;
+mod queue_races;
 mod texts;
 mod twilio_calls;
 mod twilio_texts;

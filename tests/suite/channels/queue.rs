@@ -12,11 +12,11 @@ use tokio::time::sleep;
 
 use super::*;
 
-fn text(id: &str, text: &str) -> Turn {
+pub fn text(id: &str, text: &str) -> Turn {
     Turn::new("Tables").key(ADA).request_id(id).message(text)
 }
 
-async fn delivered(engine: &Engine) -> Vec<String> {
+pub async fn delivered(engine: &Engine) -> Vec<String> {
     let log = Log::default();
     let sink = log.clone();
     let worker = engine.worker(move |delivery| {

@@ -89,13 +89,15 @@ impl Request<'_> {
 
     pub(super) async fn start(&self, mut new: Box<NewSession>) -> Result<Reply, Error> {
         self.core.check_keys().await?;
+        let queued = self.queued_record().await?;
         let id = SessionId::random();
         let _locked = self.lock(Key::Session(id)).await?;
         let mut guard = self.lease_guard(id);
         new.context = Context::new(self.context.clone());
         new.address.clone_from(&self.turn.address);
         let lease = Some(guard.held.clone());
-        let mut cx = self.open(new.open(self.core, id, self.plan, self.turn.party(), lease)?)?;
+        let ledger = new.open(self.core, id, self.plan, self.turn.party(), lease)?;
+        let mut cx = self.open(ledger.settling(queued))?;
 
         self.events.iter().for_each(|events| events.hold());
         self.announce(id);

@@ -186,6 +186,7 @@ impl Request<'_> {
             return Ok(repeated);
         }
 
+        let queued = self.queued_record().await?;
         let customer = saved.customer.take();
         // Before `restore`, so that the journal records what that changes.
         let recorder = self.core.recorder(&mut saved)?;
@@ -193,7 +194,8 @@ impl Request<'_> {
             *self.passed_over.lock() = Some(Predecessor::new(id, revision));
             return Ok(None);
         };
-        let mut cx = self.open(self.core.ledger(saved, recorder, Some(guard.held.clone())))?;
+        let ledger = self.core.ledger(saved, recorder, Some(guard.held.clone()));
+        let mut cx = self.open(ledger.settling(queued))?;
         let screened = self.screen(&mut cx, guard, customer).await?;
         if let Some(earlier) = earlier
             && let Some(reply) = self.repeat(id, earlier, found, screened.stop.as_ref())?

@@ -18,7 +18,7 @@ use crate::flow::config::Bursts;
 use crate::flow::cx::Interrupts;
 use crate::flow::plan::Plan;
 use crate::queue::TurnLock;
-use crate::session::Saved;
+use crate::session::{QueuedRecord, Saved};
 use crate::store::Predecessor;
 use crate::telemetry;
 
@@ -127,6 +127,15 @@ impl<'a> Request<'a> {
             Some(saved) if self.may_have(&saved)? => Ok(Some(saved)),
             _ => Ok(None),
         }
+    }
+
+    /// Call it before an enqueued turn begins, which may be long after its record was read.
+    pub async fn queued_record(&self) -> Result<Option<Box<QueuedRecord>>, Error> {
+        let Some(place) = &self.turn.place else {
+            return Ok(None);
+        };
+        let read = QueuedRecord::read(&self.core.runtime.store, &place.record);
+        Ok(Some(Box::pin(read).await?.into()))
     }
 
     pub fn announce(&self, session: SessionId) {

@@ -244,9 +244,8 @@ impl Claimed<'_> {
             due,
             ..
         } = self.follow_up.clone();
-        let mut session = OpenSession::new(
-            ledger.taking_record(self.record.id.clone(), Some(self.record.version)),
-        );
+        let mut session =
+            OpenSession::new(ledger.taking_record(self.record.id.clone(), self.record.version));
         session.flow.mailbox_mut().add(Waiting {
             id: WorkId::random(),
             signal: FollowUpDue::INFO.id.text.into(),

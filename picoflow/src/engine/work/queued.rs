@@ -1,7 +1,8 @@
 //! Turns that are stored before they run, so that a webhook can be acknowledged at once.
 //!
-//! Each waits in a record of its own, since the session that will take it may not exist yet. Running one twice is
-//! safe, as it has a request id. So whoever runs a key's turn first runs those before it, whose replica may have died.
+//! Each waits in a record of its own, since the session that will take it may not exist yet. Beginning one twice is
+//! safe: its first save needs that record, and from then on it has a receipt. So whoever runs a key's turn first runs
+//! those before it, whose replica may have died.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +19,7 @@ use crate::engine::shared::is_outage;
 use crate::engine::{Engine, Turn, input};
 use crate::error::{Error, ErrorCode};
 use crate::runner::Consent;
-use crate::session::{OpenSession, decode_record};
+use crate::session::{OpenSession, QueuedRecord, decode_record};
 use crate::store::{CustomerQuery, CustomerRecord, Store};
 
 /// For so long, a turn that cannot begin is tried again after each lease.
@@ -27,7 +28,6 @@ const PATIENCE: Duration = Duration::from_mins(10);
 /// A record that no other task of this process will run.
 struct Taken {
     engine: Engine,
-    id: String,
     origin: String,
     turn: QueuedTurn,
     place: Arc<Place>,
@@ -142,10 +142,9 @@ impl Engine {
                 let origin = turn.origin();
                 let line = lines.entry(origin.clone()).or_default();
                 if line.running.insert(id.clone()) {
-                    let (engine, place) = (self.clone(), line.place().into());
+                    let (engine, place) = (self.clone(), line.place(id).into());
                     let taken = Taken {
                         engine,
-                        id,
                         origin,
                         turn,
                         place,
@@ -207,7 +206,10 @@ impl Taken {
         let answered = self.answer().await;
         self.place.leave(answered.is_err());
         answered?;
-        self.engine.store().delete_customer(&self.id).await?;
+        self.engine
+            .store()
+            .delete_customer(&self.place.record)
+            .await?;
         Ok(())
     }
 
@@ -219,9 +221,12 @@ impl Taken {
         };
         match error.code() {
             _ if self.place.is_held_back() || self.waits_out(&error) => Err(error),
-            // A later turn has answered it, or its customer was erased.
+            // A later turn or another replica has answered it, or its customer was erased.
             RequestAbandoned | RequestIdReused | SessionGone => Ok(()),
-            _ => self.apologise(&error).await,
+            _ => match self.apologise(&error).await {
+                Err(settled) if settled.code() == RequestAbandoned => Ok(()),
+                apologised => apologised,
+            },
         }
     }
 
@@ -256,6 +261,7 @@ impl Taken {
     }
 
     async fn apologise(&self, error: &Error) -> Result<(), Error> {
+        let record = QueuedRecord::read(self.engine.store(), &self.place.record).await?;
         let apology = Answer {
             text: self.turn.apology.clone(),
             ..Answer::default()
@@ -271,7 +277,7 @@ impl Taken {
             }
         }
         // The turn's own session was never stored, or cannot be opened.
-        let mut session = self.ended_session()?;
+        let mut session = self.ended_session(record)?;
         add_apology(&mut session)?;
         match session.save_edit().await {
             // Its origin is taken, so an earlier try has apologised.
@@ -280,10 +286,10 @@ impl Taken {
         }
     }
 
-    fn ended_session(&self) -> Result<OpenSession, Error> {
+    fn ended_session(&self, record: QueuedRecord) -> Result<OpenSession, Error> {
         let (core, turn) = (&self.engine.0, &self.turn);
         let new = NewSession {
-            origin: Some(digest(&["apology", &self.id])),
+            origin: Some(digest(&["apology", &self.place.record])),
             address: Some(turn.key.clone()),
             via: turn.via.clone(),
             ..NewSession::default()
@@ -291,7 +297,8 @@ impl Taken {
         let plan = core.plan(&turn.flow)?;
         let ledger = new.open(core, SessionId::random(), plan, turn.party(), None)?;
         // No receipt in the key's own sessions keeps the turn from running again, so this save deletes its record.
-        let mut session = OpenSession::new(ledger.taking_record(self.id.clone(), None));
+        // A try on another replica that has already saved goes on, and its reply follows the apology.
+        let mut session = OpenSession::new(ledger.settling(Some(record.into())));
         session.end();
         Ok(session)
     }
@@ -301,7 +308,7 @@ impl Drop for Taken {
     fn drop(&mut self) {
         self.engine.0.queued.send_modify(|lines| {
             if let Some(line) = lines.get_mut(&self.origin)
-                && line.running.remove(&self.id)
+                && line.running.remove(&self.place.record)
                 && line.running.is_empty()
             {
                 lines.remove(&self.origin);
