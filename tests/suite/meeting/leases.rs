@@ -70,3 +70,49 @@ async fn a_turn_that_is_refused_after_its_wait_holds_up_no_other() {
     other.say(id, "Hello").await;
     assert_eq!(started.elapsed(), Duration::ZERO);
 }
+
+#[derive(Clone)]
+struct Distant;
+
+impl Tap for Distant {
+    async fn around<T: Send>(
+        &self,
+        call: impl Future<Output = Result<T, StoreError>> + Send,
+    ) -> Result<T, StoreError> {
+        sleep(Duration::from_millis(10)).await;
+        call.await
+    }
+
+    async fn commit(&self, store: &MemoryStore, record: SessionRecord) -> Result<(), StoreError> {
+        self.around(store.commit(record)).await
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_turn_keeps_its_place_while_signals_take_the_numbers_of_the_inbox() {
+    let store = MemoryStore::new();
+    let one = Rig::new(|builder| builder.flow::<Desk>().store(store.clone()));
+    let tap = Distant;
+    let other = Rig::new(|builder| builder.flow::<Desk>().store(Tapped { store, tap }));
+    let id = one.open().await;
+    one.model_takes(SECOND);
+    let answered = Log::default();
+    let say = async |rig: &Rig, text, after| {
+        sleep(after).await;
+        rig.say(id, text).await;
+        answered.add(text);
+    };
+    let flood = async {
+        for _ in 0..80 {
+            sleep(Duration::from_millis(15)).await;
+            one.engine.signal(id, &Nudge).await.unwrap();
+        }
+    };
+    tokio::join!(
+        say(&one, "First", Duration::ZERO),
+        say(&other, "Second", SECOND / 10),
+        say(&one, "Third", SECOND * 9 / 10),
+        flood
+    );
+    assert_eq!(answered.all(), ["First", "Second", "Third"]);
+}

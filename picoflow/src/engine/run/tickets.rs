@@ -1,6 +1,7 @@
 //! The tickets that keep the places of turns which wait for another replica.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::sleep;
@@ -12,6 +13,9 @@ use crate::document::{Document, Receipt, Ticket, Waiting};
 use crate::error::Error;
 use crate::session::{OpenSession, read_inbox};
 use crate::store::{Store, split};
+
+/// Each lost race means that a signal or another ticket has taken the number, or that the session is gone.
+const RACES: usize = 32;
 
 impl Request<'_> {
     /// Says whether it did.
@@ -48,11 +52,19 @@ impl Request<'_> {
         {
             return Ok(false);
         }
-        let number = last.map_or(0, |(number, _)| number).max(head.flow.taken()) + 1;
+        let next = last.map_or(0, |(number, _)| number).max(head.flow.taken()) + 1;
         let ticket = Waiting::ticket(id, self.arrived, kind);
-        let body = serde_json::to_vec(&ticket).map_err(Document::unwritable)?;
-        // As a job, a ticket that is left over would keep the session from every purge.
-        Ok(store.post(session, number, body.into(), false).await?)
+        let body = Arc::from(serde_json::to_vec(&ticket).map_err(Document::unwritable)?);
+        for number in (next..).take(RACES) {
+            // As a job, a ticket that is left over would keep the session from every purge.
+            if store
+                .post(session, number, Arc::clone(&body), false)
+                .await?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The repeats of a request share one.
