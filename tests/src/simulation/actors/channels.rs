@@ -10,7 +10,7 @@ use super::Actors;
 use crate::simulation::flow::FLOW;
 
 const TEXTER: &str = "texter";
-const CALLER: &str = "caller";
+pub const CALLER: &str = "caller";
 pub const APOLOGY: &str = "Sorry";
 
 impl Actors<'_> {

@@ -124,7 +124,8 @@ impl SessionAudit {
     fn was_answered_with(&self, text: &str) -> bool {
         let memory = self.last.flow.memory.values().flat_map(|it| &it.messages);
         let is_kept = memory.into_iter().any(|message| message.text() == text);
-        self.turns.iter().any(|it| it.reply == text) || self.last.keyed.is_none() && is_kept
+        let was_given = self.turns.iter().any(|it| it.reply == text) || self.spoken.contains(text);
+        was_given || self.last.keyed.is_none() && is_kept
     }
 
     /// A handler that runs within a user's turn gives that turn its reply.

@@ -68,6 +68,8 @@ pub struct SessionAudit {
     idempotency_keys: BTreeMap<String, String>,
     /// What users said, and a rewind or a provider's refusal has taken back.
     taken_back: BTreeSet<String>,
+    /// Each reply that a caller was given. An interruption may have cut it from the memory since.
+    spoken: BTreeSet<String>,
     ever_parked: BTreeSet<String>,
     /// By its id, the order of each refund that staff have approved.
     approved: BTreeMap<String, String>,

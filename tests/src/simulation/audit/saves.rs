@@ -4,6 +4,7 @@ use picoflow::Message;
 
 use super::document::{Document, order_of};
 use super::{Save, SessionAudit, Verdict, demand};
+use crate::simulation::actors::channels::CALLER;
 
 pub(super) fn check_history(messages: &[Message]) -> Verdict {
     picoflow_testkit::check_transcript(messages)
@@ -17,6 +18,7 @@ impl SessionAudit {
         self.saves
             .push((document.journal.length, save.whole.into()));
         self.note_what_is_taken_back(&document);
+        self.note_what_is_spoken(&document);
         self.note_jobs(&document);
         let earlier = std::mem::replace(&mut self.last, document);
 
@@ -44,6 +46,14 @@ impl SessionAudit {
             let (before, after) = (self.last.said(), next.said());
             let gone = before.difference(&after).map(ToString::to_string);
             self.taken_back.extend(gone);
+        }
+    }
+
+    fn note_what_is_spoken(&mut self, next: &Document) {
+        if next.owner.as_deref() == Some(CALLER) {
+            let memory = next.flow.memory.values();
+            let replies = memory.filter_map(|history| history.messages.last());
+            self.spoken.extend(replies.map(|it| it.text().into()));
         }
     }
 
